@@ -1,0 +1,97 @@
+import * as v from 'valibot';
+import { parseIsoTime } from '../runtime/iso-time.js';
+import type { JobRef } from './job.js';
+import { ACCOUNT_NAME, REPOSITORY_NAME } from './owner.js';
+
+const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+/** A damaged optional field is read as absent: it is no reason to lose a live job's message. */
+const optional = <Schema extends v.GenericSchema>(schema: Schema) =>
+  v.optional(v.fallback(v.optional(schema), undefined));
+
+/** Unknown fields are kept, so that a message passes through whole. */
+const messageSchema = v.looseObject({
+  id: v.pipe(count, v.minValue(1)),
+  eventType: optional(v.string()),
+  repositoryOwner: v.pipe(v.string(), v.regex(ACCOUNT_NAME, 'not an account name')),
+  repositoryName: v.pipe(v.string(), v.regex(REPOSITORY_NAME, 'not a repository name')),
+  repoOwnerType: optional(v.string()),
+  installationId: optional(count),
+  labels: v.nullish(v.array(v.string())),
+  retryCounter: optional(count),
+  launches: optional(count),
+  firstSeenAt: optional(v.string()),
+  reconcileAttempt: optional(count),
+});
+
+/** The body of a build or retry message. */
+export type DispatchMessage = v.InferOutput<typeof messageSchema>;
+
+/** The part of Lambda's SQS record that is read. */
+export interface QueueRecord {
+  messageId: string;
+  body: string;
+  attributes?: { SentTimestamp?: string; ApproximateReceiveCount?: string };
+}
+
+export interface QueueEvent {
+  Records: QueueRecord[];
+}
+
+export interface Dispatch {
+  messageId: string;
+  message: DispatchMessage;
+  job: JobRef;
+  sentAt: number;
+  firstSeenAt: number;
+  redelivered: boolean;
+}
+
+export function parseDispatch(record: QueueRecord, now: number): Dispatch | { problem: string } {
+  let body: unknown;
+  try {
+    body = JSON.parse(record.body);
+  } catch (error) {
+    return { problem: `the body is not JSON: ${(error as SyntaxError).message}` };
+  }
+  const parsed = v.safeParse(messageSchema, body);
+  if (!parsed.success) {
+    return { problem: parsed.issues.map((issue) => `${v.getDotPath(issue) ?? 'body'}: ${issue.message}`).join('; ') };
+  }
+  const message = parsed.output;
+  const sentAt = Number(record.attributes?.SentTimestamp) || now;
+  return {
+    messageId: record.messageId,
+    message,
+    job: {
+      repository: `${message.repositoryOwner}/${message.repositoryName}`,
+      id: message.id,
+      installationId: message.installationId || undefined,
+    },
+    sentAt,
+    firstSeenAt: Math.min(sentAt, parseIsoTime(message.firstSeenAt) ?? sentAt),
+    redelivered: Number(record.attributes?.ApproximateReceiveCount) > 1,
+  };
+}
+
+/** The stock build message. */
+export function buildMessage(job: JobRef, labels: string[], repoOwnerType: string, queueUrl: string): DispatchMessage {
+  const [repositoryOwner = '', repositoryName = ''] = job.repository.split('/');
+  return {
+    id: job.id,
+    eventType: 'workflow_job',
+    repositoryOwner,
+    repositoryName,
+    repoOwnerType,
+    installationId: job.installationId ?? 0,
+    queueId: queueUrl,
+    labels,
+  };
+}
+
+export const reconcileKey = (jobId: number, attempt: number): string => `${jobId}:reconcile-${attempt}`;
+
+/** The same for every copy of a dispatch, and different for each retry: the value of the `ghr:dispatch` tag. */
+export function dispatchKey({ id, retryCounter, reconcileAttempt }: DispatchMessage): string {
+  if (reconcileAttempt !== undefined) return reconcileKey(id, reconcileAttempt);
+  return `${id}:${retryCounter ?? 'first'}`;
+}

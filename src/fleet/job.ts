@@ -1,0 +1,39 @@
+export interface JobRef {
+  /** `owner/name` */
+  repository: string;
+  id: number;
+  /** As in `Owner`. */
+  installationId?: number;
+}
+
+export interface Job extends JobRef {
+  runId: number;
+  /** `queued`, `waiting`, `pending`, `requested`, `in_progress` or `completed`; GitHub may add more. */
+  status: string;
+  labels: string[];
+  createdAt: number;
+  runnerName?: string;
+}
+
+export interface WorkflowRun {
+  id: number;
+  status: string;
+}
+
+export interface Repository {
+  /** `owner/name` */
+  name: string;
+  pushedAt: number;
+  /** Archived or disabled, so it runs no job. */
+  dormant: boolean;
+}
+
+/** A status that we do not know counts as not started: that costs a boot, where the opposite strands a job. */
+export const needsRunner = (job: Job): boolean => job.status !== 'in_progress' && job.status !== 'completed';
+
+export const jobKey = (job: JobRef): string => `${job.repository}#${job.id}`;
+
+export function parseJobKey(text: string | undefined): JobRef | undefined {
+  const match = /^([\w-]+\/[\w.-]+)#(\d{1,16})$/.exec(text ?? '');
+  return match ? { repository: match[1]!, id: Number(match[2]) } : undefined;
+}

@@ -1,0 +1,142 @@
+// What the use cases need from the outside world. Every call ends by its deadline, and throws only `Failure`.
+import type { Deadline } from '../runtime/deadline.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Instance, InstanceState } from './instance.js';
+import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
+import type { Owner } from './owner.js';
+import type { Runner, RunnerGroup } from './runner.js';
+import type { Tags } from './tags.js';
+
+export const PAGE_SIZE = 100;
+
+/** Pages count from 1 and hold `PAGE_SIZE` items. Entries can slide between pages while they are read. */
+export interface Page<T> {
+  items: T[];
+  total: number;
+}
+
+/** All given conditions must hold. An id that EC2 does not know is left out, and an empty list matches nothing. */
+export interface InstanceQuery {
+  ids?: string[];
+  states?: InstanceState[];
+  /** Tag key to accepted values. */
+  tags?: Record<string, string[]>;
+}
+
+/** Fields of an EC2 fleet override, as dynamic labels set them. */
+export type LaunchOverrides = Record<string, unknown>;
+
+export type CapacityType = 'spot' | 'on-demand';
+
+export interface InstanceRequest {
+  count: number;
+  capacityType: CapacityType;
+  launchTemplate: string;
+  subnetIds: string[];
+  instanceTypes: string[];
+  priorities: Record<string, number>;
+  allocationStrategy: string;
+  /** For one instance, an hour. */
+  maxSpotPrice?: string;
+  imageId?: string;
+  dedicatedHost: boolean;
+  overrides: LaunchOverrides;
+  tags: Tags;
+}
+
+export interface InstanceGrant {
+  instanceIds: string[];
+  /** Why there are fewer than asked for. */
+  errors: { code: string; message: string }[];
+}
+
+export interface InstancePort {
+  describe(query: InstanceQuery, deadline: Deadline): Promise<Instance[]>;
+  launch(request: InstanceRequest, deadline: Deadline): Promise<InstanceGrant>;
+  /** In these three, one unknown (`not-found`) or protected (`rejected`) instance fails the whole call. */
+  tag(ids: string[], tags: Tags, deadline: Deadline): Promise<void>;
+  untag(ids: string[], keys: string[], deadline: Deadline): Promise<void>;
+  terminate(ids: string[], deadline: Deadline): Promise<void>;
+}
+
+export interface ParameterPage {
+  items: { name: string; modifiedAt: number }[];
+  next?: string;
+}
+
+export interface ParameterPort {
+  /** Decrypted values in the order of `names`. A missing one is `not-found`. */
+  read(names: string[], deadline: Deadline): Promise<string[]>;
+  /** Never overwrites: a name that is taken is a `conflict`. */
+  createSecret(name: string, value: string, tags: Tags, deadline: Deadline): Promise<void>;
+  list(path: string, next: string | undefined, deadline: Deadline): Promise<ParameterPage>;
+  delete(name: string, deadline: Deadline): Promise<void>;
+}
+
+export interface QueuePort {
+  send(queueUrl: string, body: string, delaySeconds: number | undefined, deadline: Deadline): Promise<void>;
+  /** Visible, in-flight and delayed messages together. */
+  depth(queueUrl: string, deadline: Deadline): Promise<number>;
+}
+
+export interface JitRequest {
+  name: string;
+  groupId: number;
+  labels: string[];
+}
+
+/** `not-found` can also mean lost access. A failure to authenticate is never `not-found`. */
+export interface RunnerPort {
+  list(owner: Owner, page: number, deadline: Deadline): Promise<Page<Runner>>;
+  get(owner: Owner, id: number, deadline: Deadline): Promise<Runner>;
+  findByName(owner: Owner, name: string, deadline: Deadline): Promise<Runner[]>;
+  /** A runner that GitHub holds to be busy is `rejected`. */
+  deregister(owner: Owner, id: number, deadline: Deadline): Promise<void>;
+  /** A name that is taken is a `conflict`. */
+  registerJit(owner: Owner, request: JitRequest, deadline: Deadline): Promise<{ runnerId: number; config: string }>;
+  registrationToken(owner: Owner, deadline: Deadline): Promise<string>;
+  listGroups(owner: Owner, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+}
+
+export interface JobPort {
+  get(job: JobRef, deadline: Deadline): Promise<Job>;
+  getRun(repository: string, runId: number, deadline: Deadline): Promise<WorkflowRun>;
+  getRepository(repository: string, deadline: Deadline): Promise<Repository>;
+  /** The repositories that the App's installation on this account can see. */
+  listRepositories(account: string, page: number, deadline: Deadline): Promise<Page<Repository>>;
+  listRuns(repository: string, status: string, page: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
+  listJobs(repository: string, runId: number, page: number, deadline: Deadline): Promise<Page<Job>>;
+  /** Requests left in the account's hourly quota, as of the last answer. */
+  remainingQuota(account: string): number | undefined;
+}
+
+export interface Delivery {
+  /** A 64-bit number. */
+  id: string;
+  /** The same for every attempt to deliver one event. */
+  guid: string;
+  event: string;
+  action: string | undefined;
+  statusCode: number;
+  deliveredAt: number;
+}
+
+/** The App that owns the webhook. */
+export interface AppPort {
+  listAccounts(deadline: Deadline): Promise<{ login: string; isOrganization: boolean; installationId: number }[]>;
+  /** Newest first. */
+  listDeliveries(cursor: string | undefined, deadline: Deadline): Promise<{ items: Delivery[]; next?: string }>;
+  redeliver(deliveryId: string, deadline: Deadline): Promise<void>;
+}
+
+export interface Ports {
+  instances: InstancePort;
+  parameters: ParameterPort;
+  queues: QueuePort;
+  runners: RunnerPort;
+  jobs: JobPort;
+  app: AppPort;
+}
+
+/** The ports that a use case names, with the runtime. */
+export type Services<Used extends keyof Ports = keyof Ports> = Pick<Ports, Used> & Runtime;

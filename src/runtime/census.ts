@@ -1,0 +1,36 @@
+import type { Runtime } from './runtime.js';
+
+export interface CensusForm<Category extends string> {
+  /** What is counted, as the log line calls it. */
+  noun: string;
+  metricPrefix: string;
+  categories: readonly Category[];
+}
+
+export type Census<Category extends string> = Record<Category | 'evaluated', number>;
+
+const camelCase = (text: string) => text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+
+/** Logs and publishes counts that add up to the number of outcomes. */
+export function reportCensus<Category extends string>(
+  { log, metrics }: Pick<Runtime, 'log' | 'metrics'>,
+  settings: { environment: string; metrics: boolean; dryRun: boolean },
+  form: CensusForm<Category>,
+  outcomes: readonly Category[],
+  otherMetrics: Record<string, number> = {},
+): Census<Category> {
+  const census = { evaluated: outcomes.length } as Census<Category>;
+  for (const category of form.categories) census[category] = 0;
+  for (const category of outcomes) census[category] += 1;
+
+  const fields: Record<string, unknown> = {};
+  for (const [name, count] of Object.entries(census)) fields[camelCase(name)] = count;
+  const counts = form.categories.map((category) => `${category}=${census[category]}`).join(' ');
+  log.info(`evaluated ${outcomes.length} ${form.noun}(s): ${counts}`, { ...fields, dryRun: settings.dryRun });
+
+  if (settings.metrics) {
+    const named = Object.entries(census).map(([name, count]) => [camelCase(`${form.metricPrefix}-${name}`), count]);
+    metrics.publish({ ...Object.fromEntries(named), ...otherMetrics }, { Environment: settings.environment });
+  }
+  return census;
+}

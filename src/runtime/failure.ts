@@ -1,0 +1,46 @@
+export type FailureKind =
+  /** Not attempted: no time was left. */
+  | 'deadline'
+  | 'rate-limited'
+  /** A 5xx, a timeout, a lost connection or an unreadable answer. A write may have happened all the same. */
+  | 'unavailable'
+  /** Bad credentials, a missing right, or an App that is not installed. */
+  | 'denied'
+  | 'not-found'
+  | 'conflict'
+  /** Understood and refused: a busy runner, a protected instance, a bad parameter. */
+  | 'rejected';
+
+/** What every port throws. The message is safe to log: it never holds a request or its headers. */
+export class Failure extends Error {
+  override readonly name = 'Failure';
+  readonly kind: FailureKind;
+  /** The AWS error code or the HTTP status. */
+  readonly code: string | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: FailureKind, message: string, detail: { code?: string; retryAfterMs?: number } = {}) {
+    super(message);
+    this.kind = kind;
+    this.code = detail.code;
+    this.retryAfterMs = detail.retryAfterMs;
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const asFailure = (error: unknown): Failure =>
+  error instanceof Failure ? error : new Failure('unavailable', messageOf(error));
+
+/** Turns a failed call into a value, so that one item's failure cannot stop the rest. */
+export const attempt = <T>(call: Promise<T>): Promise<T | Failure> => call.catch(asFailure);
+
+export const failed = (result: unknown): result is Failure => result instanceof Failure;
+
+/** For `.catch`, where one kind of failure is an ordinary answer. */
+export const tolerate =
+  (kind: FailureKind) =>
+  (error: unknown): undefined => {
+    if (failed(error) && error.kind === kind) return undefined;
+    throw error;
+  };

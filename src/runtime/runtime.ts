@@ -1,0 +1,25 @@
+import type { Clock } from './clock.js';
+
+export type LogFields = Record<string, unknown>;
+
+/** A Powertools logger fits, and so does `console`. */
+export interface Logger {
+  debug(message: string, fields: LogFields): void;
+  info(message: string, fields: LogFields): void;
+  warn(message: string, fields: LogFields): void;
+  error(message: string, fields: LogFields): void;
+}
+
+export interface Metrics {
+  /** Publishes counts that share their dimensions. */
+  publish(counts: Record<string, number>, dimensions: Record<string, string>): void;
+}
+
+/** All that a use case needs besides its ports. */
+export interface Runtime {
+  clock: Clock;
+  /** In [0, 1). */
+  random: () => number;
+  log: Logger;
+  metrics: Metrics;
+}
