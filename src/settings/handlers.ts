@@ -1,0 +1,63 @@
+import { parseSettings, type Environment, type Rule, type SettingsOf, type Variable, type Variables } from './parse.js';
+import * as variables from './variables.js';
+
+export type CommonSettings = SettingsOf<typeof variables.common>;
+export type GitHubSettings = SettingsOf<typeof variables.github>;
+export type ScaleDownSettings = SettingsOf<typeof variables.scaleDown>;
+export type LaunchSettings = SettingsOf<typeof variables.launch>;
+export type ScaleUpSettings = SettingsOf<typeof variables.scaleUp>;
+export type PoolSettings = SettingsOf<typeof variables.pool>;
+export type JobRetrySettings = SettingsOf<typeof variables.jobRetry>;
+export type HousekeeperSettings = SettingsOf<typeof variables.housekeeper>;
+export type JobEventSettings = SettingsOf<typeof variables.jobEvents>;
+export type WebhookSettings = SettingsOf<typeof variables.webhook>;
+export type ReconcileSettings = SettingsOf<typeof variables.reconcile>;
+export type RoutingSettings = WebhookSettings | ReconcileSettings;
+
+const problemIf = (broken: unknown, { name }: Variable, problem: string) =>
+  broken ? { variable: name, problem } : undefined;
+
+const oneKeyAnApp: Rule<GitHubSettings> = ({ appIdParameters: ids, appKeyParameters: keys }) =>
+  problemIf(
+    ids && keys && ids.length !== keys.length,
+    variables.github.appKeyParameters,
+    `names ${keys?.length} key(s) for ${ids?.length} App id(s)`,
+  );
+
+const jitNeedsLabels: Rule<LaunchSettings> = ({ ephemeral, jitConfig, runnerLabels }) =>
+  problemIf(
+    ephemeral && jitConfig && !runnerLabels?.length,
+    variables.launch.runnerLabels,
+    'is required for JIT runners',
+  );
+
+const hostsAreOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capacityType }) =>
+  problemIf(
+    dedicatedHost && capacityType === 'spot',
+    variables.launch.dedicatedHost,
+    'needs INSTANCE_TARGET_CAPACITY_TYPE=on-demand',
+  );
+
+const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
+  problemIf(jobRetry?.enable && !jobRetry.queueUrl, variables.scaleUp.jobRetry, 'queueUrl is missing');
+
+const oneSourceOfPools: Rule<Pick<WebhookSettings, 'pools' | 'poolsParameter'>> = ({ pools, poolsParameter }) =>
+  problemIf(!pools === !poolsParameter, variables.webhook.pools, 'set either this or PARAMETER_RUNNER_POOLS_NAME');
+
+function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf<NoInfer<Group>>>[]) {
+  return { variables: group, read: (environment: Environment) => parseSettings(environment, group, rules) };
+}
+
+/** What each Lambda handler reads. `read` throws a `SettingsError`. */
+export const HANDLER_SETTINGS = {
+  scaleDownHandler: reader(variables.scaleDown, oneKeyAnApp),
+  scaleUpHandler: reader(variables.scaleUp, oneKeyAnApp, jitNeedsLabels, hostsAreOnDemand, retryNeedsQueue),
+  adjustPool: reader(variables.pool, oneKeyAnApp, jitNeedsLabels, hostsAreOnDemand),
+  jobRetryCheck: reader(variables.jobRetry, oneKeyAnApp),
+  ssmHousekeeper: reader(variables.housekeeper),
+  jobEventHandler: reader(variables.jobEvents),
+  webhookHandler: reader(variables.webhook, oneSourceOfPools),
+  reconcileHandler: reader(variables.reconcile, oneKeyAnApp, oneSourceOfPools),
+};
+
+export type HandlerName = keyof typeof HANDLER_SETTINGS;

@@ -1,0 +1,47 @@
+import * as v from 'valibot';
+import type { Pool } from '../fleet/pools.js';
+import { decimal, flag, integer, json, oneOf, sparse, url } from './values.js';
+
+const name = v.pipe(v.string(), v.trim(), v.nonEmpty('expected a name'));
+const names = v.array(name);
+const labelKey = v.pipe(
+  name,
+  v.toLowerCase(),
+  v.transform((key) => key.replace(/^ghr-ec2-/, '')),
+);
+
+// Strict, because a misspelt key in a policy would silently allow what it was meant to forbid.
+const rule = sparse(
+  v.strictObject({ allowed: v.optional(names), denied: v.optional(names), max: v.optional(decimal(0)) }),
+);
+const policy = sparse(
+  v.strictObject({
+    blocked_keys: v.optional(v.array(labelKey), []),
+    restricted_keys: v.optional(v.record(labelKey, rule), {}),
+  }),
+);
+
+const pool = sparse(
+  v.strictObject({
+    key: name,
+    queueUrl: url,
+    environment: name,
+    organizationRunners: v.optional(flag, false),
+    labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
+    exactMatch: v.optional(flag, true),
+    bidirectionalLabelMatch: v.optional(flag, false),
+    priority: v.optional(integer(0, 999), 999),
+    enableDynamicLabels: v.optional(flag, false),
+    dynamicLabelPolicy: v.optional(policy, {}),
+  }),
+);
+
+export const pools: v.GenericSchema<string, Pool[]> = json(
+  v.pipe(
+    v.array(pool, 'expected a JSON array'),
+    v.minLength(1, 'expected at least one pool'),
+    v.check((all) => new Set(all.map(({ key }) => key)).size === all.length, 'two pools have the same key'),
+  ),
+);
+
+export const selectionStrategy = oneOf('first', 'random', 'all');

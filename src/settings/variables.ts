@@ -1,0 +1,233 @@
+// Every variable, grouped by who reads it. The names and defaults are promised for good.
+import * as v from 'valibot';
+import { isOwnerName } from '../fleet/owner.js';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { idleSchedule } from './idle-schedule.js';
+import { defaulted, optional, required } from './parse.js';
+import { pools, selectionStrategy } from './pools.js';
+import {
+  decimal,
+  duration,
+  flag,
+  integer,
+  json,
+  list,
+  nonEmptyList,
+  oneOf,
+  parameterPath,
+  sparse,
+  text,
+  url,
+} from './values.js';
+
+/** One entry an App, joined by colons. A parameter's ARN holds five colons of its own. */
+const perApp = v.pipe(
+  text,
+  v.transform((value) =>
+    [...`${value}:`.matchAll(/\s*((?:arn(?::[^:]*){4}:)?[^:]*):/g)].map(([, name]) => name!.trim()),
+  ),
+);
+const oneForEachApp = v.pipe(
+  perApp,
+  v.check((names) => names.every(Boolean), 'expected SSM parameter names joined by colons'),
+);
+
+export const observability = {
+  logLevel: defaulted(
+    'LOG_LEVEL',
+    oneOf('silly', 'trace', 'debug', 'info', 'warn', 'error', 'fatal', 'critical', 'silent'),
+    'info',
+  ),
+  logEvent: defaulted('POWERTOOLS_LOGGER_LOG_EVENT', flag, 'false'),
+  serviceName: defaulted('POWERTOOLS_SERVICE_NAME', text, 'ec2-runner-control-plane'),
+  metricsNamespace: defaulted('POWERTOOLS_METRICS_NAMESPACE', text, 'GitHub Runners'),
+  tracing: defaulted('POWERTOOLS_TRACE_ENABLED', flag, 'false'),
+};
+
+export const common = {
+  ...observability,
+  environment: required('ENVIRONMENT', text),
+  dryRun: defaulted('DRY_RUN', flag, 'false'),
+  metrics: defaulted('ENABLE_METRICS', flag, 'false'),
+  ssmWritesPerSecond: defaulted('SSM_WRITES_PER_SECOND', integer(1, 1000), '3'),
+};
+
+export const github = {
+  appIdParameters: required('PARAMETER_GITHUB_APP_ID_NAME', oneForEachApp),
+  appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', oneForEachApp),
+  installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', perApp),
+  ghesUrl: optional('GHES_URL', url),
+  userAgent: defaulted('USER_AGENT', text, 'github-aws-runners'),
+  pointsPerMinute: defaulted('GITHUB_POINTS_PER_MINUTE', integer(5), '850'),
+  rateLimitMetric: defaulted('ENABLE_METRIC_GITHUB_APP_RATE_LIMIT', flag, 'false'),
+};
+
+const computeProvider = defaulted('COMPUTE_PROVIDER_TYPE', oneOf('ec2'), 'ec2');
+const bootTimeMs = defaulted('RUNNER_BOOT_TIME_IN_MINUTES', duration(MINUTE_MS), '5');
+const runnerNamePrefix = defaulted(
+  'RUNNER_NAME_PREFIX',
+  v.pipe(text, v.maxLength(45, 'expected 45 characters at most')),
+  '',
+);
+const organizationRunners = defaulted('ENABLE_ORGANIZATION_RUNNERS', flag, 'true');
+
+const scan = {
+  scanMaxRequests: defaulted('GITHUB_SCAN_MAX_REQUESTS', integer(10), '400'),
+  quotaReserve: defaulted('GITHUB_QUOTA_RESERVE', integer(0), '1000'),
+};
+
+const countOrPercentage = v.pipe(
+  text,
+  v.regex(/^(\d+|(100|\d?\d(\.\d+)?)\s*%)$/, 'expected a count such as 20 or a percentage such as 10%'),
+  v.transform((value) => ({ amount: Number.parseFloat(value), isPercentage: value.endsWith('%') })),
+);
+
+export const scaleDown = {
+  ...common,
+  ...github,
+  ...scan,
+  computeProvider,
+  bootTimeMs,
+  runnerNamePrefix,
+  minimumRunningTimeMs: defaulted('MINIMUM_RUNNING_TIME_IN_MINUTES', duration(MINUTE_MS), '5'),
+  idleSchedule: defaulted('SCALE_DOWN_CONFIG', idleSchedule, '[]'),
+  windowMs: defaulted('SCALE_DOWN_IDLE_CONFIRMATION_SECONDS', duration(SECOND_MS), '0'),
+  jobCheck: optional('SCALE_DOWN_JOB_CHECK', flag),
+  maxTerminations: optional('SCALE_DOWN_MAX_TERMINATIONS', countOrPercentage),
+  hungGraceMs: defaulted('SCALE_DOWN_HUNG_GRACE_MINUTES', duration(MINUTE_MS, 30), '180'),
+  maxAgeMs: optional('SCALE_DOWN_MAX_AGE_MINUTES', duration(MINUTE_MS, 1)),
+};
+
+const allocationStrategy = oneOf(
+  'lowest-price',
+  'diversified',
+  'capacity-optimized',
+  'capacity-optimized-prioritized',
+  'price-capacity-optimized',
+  'prioritized',
+);
+const parameterTags = v.pipe(
+  json(v.array(v.object({ Key: v.string(), Value: v.string() }))),
+  v.transform((tags) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]))),
+);
+
+export const launch = {
+  ...common,
+  ...github,
+  computeProvider,
+  runnerNamePrefix,
+  ephemeral: defaulted('ENABLE_EPHEMERAL_RUNNERS', flag, 'false'),
+  jitConfig: defaulted('ENABLE_JIT_CONFIG', flag, 'true'),
+  disableAutoUpdate: defaulted('DISABLE_RUNNER_AUTOUPDATE', flag, 'false'),
+  runnerLabels: defaulted('RUNNER_LABELS', list, ''),
+  runnerGroup: defaulted('RUNNER_GROUP_NAME', text, 'Default'),
+  launchTemplate: required('LAUNCH_TEMPLATE_NAME', text),
+  subnetIds: required('SUBNET_IDS', nonEmptyList),
+  instanceTypes: required('INSTANCE_TYPES', nonEmptyList),
+  instanceTypePriorities: defaulted('INSTANCE_TYPE_PRIORITIES', json(v.nullable(v.record(text, decimal(0)), {})), '{}'),
+  capacityType: defaulted('INSTANCE_TARGET_CAPACITY_TYPE', oneOf('spot', 'on-demand'), 'spot'),
+  allocationStrategy: defaulted('INSTANCE_ALLOCATION_STRATEGY', allocationStrategy, 'lowest-price'),
+  maxSpotPrice: optional('INSTANCE_MAX_SPOT_PRICE', decimal(0.001)),
+  amiParameter: optional('AMI_ID_SSM_PARAMETER_NAME', text),
+  dedicatedHost: defaulted('USE_DEDICATED_HOST', flag, 'false'),
+  onDemandFailoverErrors: defaulted('ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS', list, '[]'),
+  capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
+  tokenPath: required('SSM_TOKEN_PATH', parameterPath),
+  parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
+};
+
+const maximumCount = v.pipe(
+  integer(-1),
+  v.transform((count) => (count === -1 ? Infinity : count)),
+);
+const jobRetryConfig = json(
+  sparse(
+    v.object({
+      enable: v.optional(flag, false),
+      maxAttempts: v.optional(integer(0), 1),
+      delayInSeconds: v.optional(decimal(0), 300),
+      delayBackoff: v.optional(decimal(0), 2),
+      queueUrl: v.optional(url),
+    }),
+  ),
+);
+
+export const scaleUp = {
+  ...launch,
+  organizationRunners,
+  maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '3'),
+  checkEveryJob: defaulted('ENABLE_JOB_QUEUED_CHECK', flag, 'true'),
+  checkWaitedJobs: defaulted('SCALE_UP_WAITED_CHECK', flag, 'true'),
+  followDisplacedJobs: defaulted('SCALE_UP_FOLLOW_DISPLACED_JOBS', flag, 'true'),
+  maxWaitMs: defaulted('SCALE_UP_MAX_WAIT_SECONDS', duration(SECOND_MS, 1), '21600'),
+  // A launch and its retry are two invocations, and Lambda stops a chain at about sixteen.
+  maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 7), '5'),
+  jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
+  reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
+};
+
+export const pool = {
+  ...launch,
+  bootTimeMs,
+  maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '-1'),
+  owner: required('RUNNER_OWNER', v.pipe(text, v.check(isOwnerName, 'expected an organisation or owner/repository'))),
+  includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
+};
+
+export const jobRetry = {
+  ...common,
+  ...github,
+  buildQueueUrl: required('JOB_QUEUE_SCALE_UP_URL', url),
+  retryMetric: defaulted('ENABLE_METRIC_JOB_RETRY', flag, 'false'),
+};
+
+const cleanupConfig = v.pipe(
+  json(
+    sparse(
+      v.object({
+        tokenPath: parameterPath,
+        minimumDaysOld: v.optional(decimal(1), 1),
+        dryRun: v.optional(flag, false),
+      }),
+    ),
+  ),
+  v.transform(({ minimumDaysOld, ...rest }) => ({ ...rest, minimumAgeMs: minimumDaysOld * DAY_MS })),
+);
+
+export const housekeeper = {
+  ...common,
+  cleanup: required('SSM_CLEANUP_CONFIG', cleanupConfig),
+};
+
+export const jobEvents = {
+  ...common,
+  environments: optional('JOB_EVENT_ENVIRONMENTS', nonEmptyList),
+};
+
+const routing = {
+  pools: optional('RUNNER_POOLS', pools),
+  poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
+  repositoryAllowList: defaulted('REPOSITORY_ALLOW_LIST', list, '[]'),
+  selectionStrategy: defaulted('QUEUE_SELECTION_STRATEGY', selectionStrategy, 'first'),
+};
+
+export const webhook = {
+  ...common,
+  ...routing,
+  secretParameter: required('PARAMETER_GITHUB_APP_WEBHOOK_SECRET', text),
+};
+
+export const reconcile = {
+  ...common,
+  ...github,
+  ...routing,
+  ...scan,
+  bootTimeMs,
+  minQueuedMs: defaulted(
+    'RECONCILE_MIN_QUEUED_SECONDS',
+    v.pipe(duration(SECOND_MS, 60), v.maxValue(15 * MINUTE_MS, 'expected 900 at most')),
+    '300',
+  ),
+  launchesPerJob: defaulted('RECONCILE_LAUNCHES_PER_JOB', integer(5, 9), '5'),
+  redeliverWebhooks: defaulted('RECONCILE_REDELIVER_WEBHOOKS', flag, 'true'),
+};
