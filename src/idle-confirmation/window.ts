@@ -1,0 +1,24 @@
+import { parseIsoTime } from '../runtime/iso-time.js';
+
+export interface SpanQuestion {
+  /** The tag that holds the time of the span's first reading. */
+  tag: string | undefined;
+  /** A tag from this time or before is void: something has broken the span since. */
+  brokenAt: number;
+  now: number;
+  windowMs: number;
+}
+
+export interface Span {
+  /** `start`: write the tag and wait. `open`: wait. `complete`: the readings span the window. */
+  state: 'start' | 'open' | 'complete';
+  since: number;
+}
+
+/** Where one more reading of the same kind leaves a span. It measures time, so extra invocations change nothing. */
+export function extendSpan({ tag, brokenAt, now, windowMs }: SpanQuestion): Span {
+  if (windowMs === 0) return { state: 'complete', since: now };
+  const since = parseIsoTime(tag);
+  if (since === undefined || since > now || since <= brokenAt) return { state: 'start', since: now };
+  return { state: now - since >= windowMs ? 'complete' : 'open', since };
+}

@@ -1,0 +1,68 @@
+import type { Sighting } from './reading.js';
+
+export const SWEEP_CATEGORIES = [
+  'busy',
+  'idle-deferred',
+  'terminated',
+  'would-terminate',
+  'kept',
+  'booting',
+  'suspect',
+  'postponed',
+  'unknown',
+  'failed',
+] as const;
+
+export type SweepCategory = (typeof SWEEP_CATEGORIES)[number];
+
+/** Reason code to census category and meaning. The codes are promised for good. */
+export const SWEEP_REASONS = {
+  busy: ['busy', 'GitHub reports the runner busy'],
+  'busy-on-deregister': ['busy', 'GitHub refused to deregister the runner because it is busy'],
+  'job-running': ['busy', 'a job in progress names the runner'],
+  'window-started': ['idle-deferred', 'first not-busy reading; the window starts'],
+  'window-open': ['idle-deferred', 'not busy, but the readings do not span the window yet'],
+  idle: ['terminated', 'online and not busy for the whole window'],
+  offline: ['terminated', 'offline and not busy for the whole window'],
+  'max-age': ['terminated', 'past the maximum age, and not busy for the whole window'],
+  orphan: ['terminated', 'no runner, by direct look-ups in two sweeps'],
+  hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],
+  bypassed: ['kept', 'tagged ghr:bypass-removal'],
+  'no-owner': ['kept', 'no usable ghr:Owner and ghr:Type tags'],
+  'minimum-running-time': ['kept', 'within the minimum running time'],
+  'idle-reserve': ['kept', 'one of the idle runners that SCALE_DOWN_CONFIG keeps'],
+  booting: ['booting', 'not online yet, and within the boot time'],
+  'orphan-suspected': ['suspect', 'a direct look-up found no runner; a later sweep looks again'],
+  'orphan-pending': ['suspect', 'still no runner, but suspected less than a minute ago'],
+  'hung-suspected': ['suspect', 'offline and busy; the grace period starts'],
+  'hung-pending': ['suspect', 'offline and busy, within the grace period'],
+  'termination-cap': ['postponed', 'this sweep has reached SCALE_DOWN_MAX_TERMINATIONS'],
+  'out-of-time': ['postponed', 'no time or request budget was left in this sweep'],
+  'changed-meanwhile': ['postponed', 'the instance or its runner changed during the sweep'],
+  'reading-failed': ['unknown', 'the runner or the instance could not be read'],
+  'job-check-failed': ['unknown', 'the jobs API could not be read'],
+  'tagging-failed': ['failed', 'a tag could not be written or cleared'],
+  'deregistration-failed': ['failed', 'the runner could not be deregistered, so the instance stays'],
+  'termination-failed': ['failed', 'EC2 did not terminate the instance'],
+} as const satisfies Record<string, readonly [SweepCategory, string]>;
+
+export type SweepReason = keyof typeof SWEEP_REASONS;
+
+export interface Verdict extends Sighting {
+  reason: SweepReason;
+  /** The first reading of the span that the verdict rests on. */
+  since?: number;
+  /** The earliest time at which it could go, if the readings stay as they are. */
+  removableAt?: number;
+  /** `window-alone`: the organisation is too large to scan, and no job tagged on the instance is running. */
+  jobCheck?: 'off' | 'no-job' | 'window-alone';
+  /** The job that names the runner, as `owner/repo#id`. */
+  job?: string;
+  deregistered?: boolean;
+  error?: string;
+}
+
+export const isRemoval = ({ reason }: Verdict): boolean => SWEEP_REASONS[reason][0] === 'terminated';
+
+export const categoryOf = (verdict: Verdict, dryRun: boolean): SweepCategory =>
+  dryRun && isRemoval(verdict) ? 'would-terminate' : SWEEP_REASONS[verdict.reason][0];
