@@ -1,0 +1,144 @@
+locals {
+  # Each source is the two dimensions of one function's own metrics.
+  scale_up_sources   = [for environment in keys(var.pools) : { service = "${environment}-scale-up", Environment = environment }]
+  scale_down_sources = [for environment in keys(var.pools) : { service = "${environment}-scale-down", Environment = environment }]
+  reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
+  github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources)
+
+  function_names     = concat(local.github_sources[*].service, var.webhook_function_name[*], var.other_function_names)
+  build_queues       = values(var.pools)[*].build_queue_name
+  dead_letter_queues = flatten(values(var.pools)[*].dead_letter_queue_names)
+
+  # A period is five minutes.
+  alarm_defaults = {
+    namespace  = var.metrics_namespace
+    statistic  = "Sum"
+    comparison = "GreaterThanOrEqualToThreshold"
+    threshold  = 1
+    periods    = 1
+    breaching  = 1
+    if_silent  = "notBreaching"
+  }
+  two_of_three = { periods = 3, breaching = 2 }
+
+  census_periods = var.alarms.census_silence_minutes / 5
+  no_census = {
+    kind       = "no-census"
+    meaning    = "The scheduled run has stopped reporting."
+    statistic  = "SampleCount"
+    comparison = "LessThanThreshold"
+    periods    = local.census_periods
+    breaching  = local.census_periods
+    if_silent  = "breaching"
+  }
+
+  handler_alarms = concat(
+    [for source in local.scale_down_sources : merge(local.no_census, {
+      subject    = source.service
+      metric     = "ScaleDownEvaluated"
+      dimensions = source
+    })],
+    [for source in local.reconciler_sources : merge(local.no_census, {
+      subject    = source.service
+      metric     = "ReconcileEvaluated"
+      dimensions = source
+    })],
+    [for source in local.scale_down_sources : {
+      kind       = "failed-boots"
+      meaning    = "Instances start, but their runners never come online."
+      subject    = source.Environment
+      metric     = "InstancesNeverOnline"
+      dimensions = source
+      threshold  = var.alarms.failed_boots
+    }],
+    [for source in local.scale_up_sources : merge(local.two_of_three, {
+      kind       = "failed-launches"
+      meaning    = "Scale-up keeps failing to launch or register runners."
+      subject    = source.Environment
+      metric     = "ScaleUpFailed"
+      dimensions = source
+    })],
+    # SQS leaves a message that was received three times out of its age metric, so that one misses parked dispatches.
+    [for source in local.scale_up_sources : {
+      kind       = "overdue-dispatches"
+      meaning    = "A job has waited for a slot past the wait bound."
+      subject    = source.Environment
+      metric     = "DispatchesOverdue"
+      dimensions = source
+    }],
+    [for source in local.github_sources : {
+      kind       = "low-github-quota"
+      meaning    = "The App's hourly GitHub quota is nearly spent."
+      subject    = source.service
+      metric     = "GitHubQuotaRemaining"
+      dimensions = source
+      statistic  = "Minimum"
+      comparison = "LessThanThreshold"
+      threshold  = var.alarms.github_quota_remaining
+    }],
+  )
+
+  aws_alarms = concat(
+    # For the frequent functions, one bad period is weather: the next run repairs it.
+    [for name in local.function_names : merge(contains(local.github_sources[*].service, name) ? local.two_of_three : {}, {
+      kind       = "failed-runs"
+      meaning    = "The function throws or times out."
+      subject    = name
+      namespace  = "AWS/Lambda"
+      metric     = "Errors"
+      dimensions = { FunctionName = name }
+    })],
+    [for name in var.webhook_function_name[*] : {
+      kind       = "failed-deliveries"
+      meaning    = "The webhook answers GitHub with a server error."
+      subject    = name
+      namespace  = "AWS/Lambda"
+      metric     = "Url5xxCount"
+      dimensions = { FunctionName = name }
+    }],
+    [for environment, pool in var.pools : {
+      kind       = "oldest-dispatch"
+      meaning    = "Dispatches wait in the build queue."
+      subject    = environment
+      namespace  = "AWS/SQS"
+      metric     = "ApproximateAgeOfOldestMessage"
+      dimensions = { QueueName = pool.build_queue_name }
+      statistic  = "Maximum"
+      threshold  = var.alarms.oldest_dispatch_seconds
+    }],
+    [for name in local.dead_letter_queues : {
+      kind       = "dead-letters"
+      meaning    = "A message was given up."
+      subject    = name
+      namespace  = "AWS/SQS"
+      metric     = "ApproximateNumberOfMessagesVisible"
+      dimensions = { QueueName = name }
+      statistic  = "Maximum"
+    }],
+  )
+
+  alarms = merge(
+    { for alarm in local.aws_alarms : "${alarm.subject}-${alarm.kind}" => merge(local.alarm_defaults, alarm) },
+    { for alarm in local.handler_alarms : "${alarm.subject}-${alarm.kind}" => merge(local.alarm_defaults, alarm) if var.handler_metrics },
+  )
+}
+
+resource "aws_cloudwatch_metric_alarm" "this" {
+  for_each = local.alarms
+
+  alarm_name          = each.key
+  alarm_description   = "${each.value.meaning} See \"${each.value.kind}\" in docs/runbook.md of ec2-runner-control-plane."
+  namespace           = each.value.namespace
+  metric_name         = each.value.metric
+  dimensions          = each.value.dimensions
+  statistic           = each.value.statistic
+  comparison_operator = each.value.comparison
+  threshold           = each.value.threshold
+  period              = 300
+  evaluation_periods  = each.value.periods
+  datapoints_to_alarm = each.value.breaching
+  treat_missing_data  = each.value.if_silent
+  alarm_actions       = var.alarms.actions
+  ok_actions          = var.alarms.actions
+  tags                = var.tags
+}

@@ -1,0 +1,9 @@
+output "alarm_names" {
+  description = "Names of all alarms."
+  value       = keys(aws_cloudwatch_metric_alarm.this)
+}
+
+output "dashboard_name" {
+  description = "Name of the dashboard."
+  value       = aws_cloudwatch_dashboard.this.dashboard_name
+}

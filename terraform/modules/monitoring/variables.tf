@@ -1,0 +1,63 @@
+variable "name" {
+  description = "Name of the dashboard."
+  type        = string
+}
+
+variable "pools" {
+  description = "Queues by `ghr:environment`. Each pool has the functions `<environment>-scale-up` and `-scale-down`."
+  type        = map(object({ build_queue_name = string, dead_letter_queue_names = list(string) }))
+}
+
+variable "other_function_names" {
+  description = "Further functions whose errors raise an alarm."
+  type        = list(string)
+}
+
+variable "webhook_function_name" {
+  description = "The function behind the function URL, if there is one."
+  type        = string
+  default     = null
+}
+
+variable "reconciler" {
+  description = "The reconciler, if there is one."
+  type        = object({ function_name = string, environment = string })
+  default     = null
+}
+
+variable "metrics_namespace" {
+  description = "Namespace of the handlers' own metrics."
+  type        = string
+}
+
+variable "handler_metrics" {
+  description = "Whether the handlers emit metrics. If not, only the alarms on AWS's metrics are made."
+  type        = bool
+  default     = true
+}
+
+variable "alarms" {
+  description = "Who is told, and the thresholds. Unset fields take these defaults."
+  type = object({
+    actions                 = optional(list(string), [])
+    census_silence_minutes  = optional(number, 15)
+    oldest_dispatch_seconds = optional(number, 1800)
+    failed_boots            = optional(number, 3)
+    github_quota_remaining  = optional(number, 500)
+  })
+
+  validation {
+    condition     = var.alarms.census_silence_minutes >= 10 && var.alarms.census_silence_minutes % 5 == 0
+    error_message = "alarms.census_silence_minutes must be a multiple of 5, and 10 or more."
+  }
+
+  validation {
+    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, var.alarms.github_quota_remaining) >= 1
+    error_message = "alarms.oldest_dispatch_seconds, failed_boots and github_quota_remaining must be 1 or more."
+  }
+}
+
+variable "tags" {
+  description = "Tags of the alarms."
+  type        = map(string)
+}

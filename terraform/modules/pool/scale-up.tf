@@ -1,0 +1,46 @@
+module "scale_up" {
+  source = "../function"
+
+  name                = "${var.environment}-scale-up"
+  handler             = "scaleUpHandler"
+  description         = "Launches an instance for each dispatch whose job still needs one"
+  lambda              = var.lambda
+  timeout_seconds     = 60
+  readable_parameters = local.launch_parameters
+
+  # Two invocations would count the same free slots.
+  serial = true
+
+  environment = merge(local.launch_environment, {
+    ENABLE_ORGANIZATION_RUNNERS   = var.config.organization_runners
+    ENABLE_JOB_QUEUED_CHECK       = coalesce(var.config.check_every_job, !var.config.ephemeral)
+    ENABLE_RECONCILER             = var.reconciler_enabled
+    SCALE_UP_MAX_WAIT_SECONDS     = var.config.scale_up_max_wait_seconds
+    SCALE_UP_MAX_LAUNCHES_PER_JOB = var.config.scale_up_max_launches_per_job
+
+    JOB_RETRY_CONFIG = one([
+      for retry in var.config.job_retry[*] : jsonencode({
+        enable         = true
+        maxAttempts    = retry.max_attempts
+        delayInSeconds = retry.delay_seconds
+        delayBackoff   = retry.backoff
+        queueUrl       = aws_sqs_queue.retries[0].url
+      })
+    ])
+  })
+
+  rights = merge(local.launch_rights, {
+    UndoLaunches       = local.terminate_instances
+    ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
+    ConsumeDispatches  = { actions = local.queue_consumer_actions, resources = [aws_sqs_queue.builds.arn] }
+    SendRetries        = { actions = ["sqs:SendMessage"], resources = aws_sqs_queue.retries[*].arn }
+  })
+}
+
+resource "aws_lambda_event_source_mapping" "builds" {
+  event_source_arn        = aws_sqs_queue.builds.arn
+  function_name           = module.scale_up.arn
+  batch_size              = 10
+  function_response_types = ["ReportBatchItemFailures"]
+  tags                    = var.lambda.tags
+}

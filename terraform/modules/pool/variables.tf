@@ -1,0 +1,29 @@
+variable "environment" {
+  description = "The `ghr:environment` of the pool's instances, and the start of every name."
+  type        = string
+}
+
+variable "config" {
+  description = "One entry of the root module's `runner_config`, which types and validates it."
+  type        = any
+}
+
+variable "github" {
+  description = "The settings of a handler that calls GitHub, and the SSM parameters that they name."
+  type        = object({ environment = map(string), scan_environment = map(string), parameters = list(string) })
+}
+
+variable "reconciler_enabled" {
+  description = "Whether a reconciler brings back live jobs whose dispatch was given up."
+  type        = bool
+}
+
+variable "ssm_writes_per_second" {
+  description = "Pace of each function's SSM writes."
+  type        = number
+}
+
+variable "lambda" {
+  description = "Passed to the function module."
+  type        = any
+}

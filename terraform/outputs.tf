@@ -1,0 +1,32 @@
+output "webhook_url" {
+  description = "The webhook URL to give the GitHub App."
+  value       = aws_lambda_function_url.webhook.function_url
+}
+
+output "pools" {
+  description = "By pool: its environment tag, build queue, token path, function names, and the policy for its runner role."
+  value = {
+    for key, pool in module.pool : key => {
+      environment        = pool.environment
+      build_queue        = pool.build_queue
+      token_path         = pool.token_path
+      runner_policy_json = pool.runner_policy_json
+      function_names     = { for role, function in pool.functions : role => function.name }
+    }
+  }
+}
+
+output "function_names" {
+  description = "The functions that serve all pools. Each has a role of the same name."
+  value       = { for role, function in local.functions : role => function.name }
+}
+
+output "alarm_names" {
+  description = "Names of all alarms."
+  value       = module.monitoring.alarm_names
+}
+
+output "dashboard_name" {
+  description = "Name of the CloudWatch dashboard."
+  value       = module.monitoring.dashboard_name
+}

@@ -1,0 +1,38 @@
+locals {
+  launches_per_job = 10
+
+  # The first dispatch launches once, and each retry once more.
+  scale_up_launches_per_job = max([
+    for config in var.runner_config : min(try(config.job_retry.max_attempts, 0) + 1, config.scale_up_max_launches_per_job)
+  ]...)
+
+  reconcile_minutes = var.reconciler.interval_minutes
+}
+
+module "reconciler" {
+  source = "./modules/function"
+  count  = var.reconciler.enabled ? 1 : 0
+
+  name                = "${var.prefix}-reconciler"
+  handler             = "reconcileHandler"
+  description         = "Dispatches queued jobs that have no runner on its way (routes ${local.routes_digest})"
+  lambda              = local.lambda
+  readable_parameters = concat(local.github.parameters, [aws_ssm_parameter.routes.name])
+  schedules           = [{ expression = "rate(${local.reconcile_minutes} ${local.reconcile_minutes == 1 ? "minute" : "minutes"})" }]
+
+  # Two runs at once would dispatch the same shortfall twice.
+  timeout_seconds = min(local.reconcile_minutes * 60 - 5, 120)
+  serial          = true
+
+  environment = merge(local.github.environment, local.github.scan_environment, local.routing_environment, {
+    RUNNER_BOOT_TIME_IN_MINUTES  = max(values(var.runner_config)[*].boot_time_minutes...)
+    RECONCILE_MIN_QUEUED_SECONDS = var.reconciler.min_queued_seconds
+    RECONCILE_REDELIVER_WEBHOOKS = var.reconciler.redeliver_webhooks
+    RECONCILE_LAUNCHES_PER_JOB   = local.launches_per_job - local.scale_up_launches_per_job
+  })
+
+  rights = {
+    DescribeInstances = { actions = ["ec2:DescribeInstances"], resources = ["*"] }
+    CountAndSend      = { actions = ["sqs:GetQueueAttributes", "sqs:SendMessage"], resources = local.build_queue_arns }
+  }
+}

@@ -1,0 +1,46 @@
+# Which pool takes which job. The webhook and the reconciler read the same table.
+
+locals {
+  routes = jsonencode([
+    for key, config in var.runner_config : {
+      key                     = key
+      environment             = local.environments[key]
+      queueUrl                = module.pool[key].build_queue.url
+      organizationRunners     = config.organization_runners
+      labelMatchers           = coalesce(config.label_matchers, [config.labels])
+      exactMatch              = config.label_match != "any"
+      bidirectionalLabelMatch = config.label_match == "equal"
+      priority                = config.priority
+      enableDynamicLabels     = config.dynamic_labels != null
+      dynamicLabelPolicy      = config.dynamic_labels
+    }
+  ])
+
+  routing_environment = {
+    ENVIRONMENT                 = var.prefix
+    PARAMETER_RUNNER_POOLS_NAME = aws_ssm_parameter.routes.name
+    REPOSITORY_ALLOW_LIST       = jsonencode(var.repository_allow_list)
+    QUEUE_SELECTION_STRATEGY    = var.pool_selection
+  }
+
+  # Part of each reader's description, so that a new table replaces the warm containers that cached the old one.
+  routes_digest = substr(sha256(aws_ssm_parameter.routes.insecure_value), 0, 12)
+
+  build_queue_arns = [for pool in module.pool : pool.build_queue.arn]
+}
+
+# A parameter, because a Lambda's whole environment holds only 4 KB.
+resource "aws_ssm_parameter" "routes" {
+  name           = "/${var.prefix}/pools"
+  type           = "String"
+  tier           = "Intelligent-Tiering"
+  insecure_value = local.routes
+  tags           = var.tags
+
+  lifecycle {
+    precondition {
+      condition     = length(local.routes) <= 8192
+      error_message = "The routing table of runner_config is over SSM's 8 KB. Split the pools over two deployments."
+    }
+  }
+}

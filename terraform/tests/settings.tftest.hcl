@@ -1,0 +1,194 @@
+mock_provider "aws" {
+  mock_data "aws_partition" { defaults = { partition = "aws" } }
+  mock_data "aws_region" { defaults = { region = "eu-west-1" } }
+  mock_data "aws_caller_identity" { defaults = { account_id = "111122223333" } }
+  mock_resource "aws_iam_role" { defaults = { arn = "arn:aws:iam::111122223333:role/mock" } }
+  mock_resource "aws_lambda_function" { defaults = { arn = "arn:aws:lambda:eu-west-1:111122223333:function:mock" } }
+  mock_resource "aws_cloudwatch_event_rule" { defaults = { arn = "arn:aws:events:eu-west-1:111122223333:rule/mock" } }
+  mock_resource "aws_sqs_queue" { defaults = { arn = "arn:aws:sqs:eu-west-1:111122223333:mock" } }
+}
+
+variables {
+  prefix                   = "ci"
+  webhook_secret_parameter = "/app/secret"
+  github_apps              = [{ id_parameter = "/app/id", key_base64_parameter = "/app/key" }]
+
+  runner_config = {
+    linux = {
+      labels          = ["self-hosted", "linux"]
+      launch_template = { name = "runner", arn = "arn:aws:ec2:eu-west-1:111122223333:launch-template/lt-1" }
+      runner_role_arn = "arn:aws:iam::111122223333:role/runner"
+      subnet_ids      = ["subnet-1"]
+      instance_types  = ["m6i.large"]
+    }
+  }
+}
+
+run "safe_by_default" {
+  assert {
+    condition     = module.pool["linux"].functions.scale_down.environment.SCALE_DOWN_IDLE_CONFIRMATION_SECONDS == "300" && module.pool["linux"].functions.scale_down.environment.SCALE_DOWN_JOB_CHECK == "true"
+    error_message = "The window and the job check must be on."
+  }
+
+  assert {
+    condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_JIT_CONFIG == "true" && module.pool["linux"].functions.scale_up.environment.ENABLE_JOB_QUEUED_CHECK == "false"
+    error_message = "Runners must be ephemeral and JIT, with no look-up for a fresh dispatch."
+  }
+
+  assert {
+    condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "true" && module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "9"
+    error_message = "With no retries the reconciler gets nine of the ten launches."
+  }
+
+  assert {
+    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["reconciler", "webhook"]
+    error_message = "Optional functions must be absent."
+  }
+
+  assert {
+    condition = output.alarm_names == [
+      "ci-linux-builds-dlq-dead-letters",
+      "ci-linux-failed-boots",
+      "ci-linux-failed-launches",
+      "ci-linux-housekeeper-failed-runs",
+      "ci-linux-oldest-dispatch",
+      "ci-linux-overdue-dispatches",
+      "ci-linux-scale-down-failed-runs",
+      "ci-linux-scale-down-low-github-quota",
+      "ci-linux-scale-down-no-census",
+      "ci-linux-scale-up-failed-runs",
+      "ci-linux-scale-up-low-github-quota",
+      "ci-reconciler-failed-runs",
+      "ci-reconciler-low-github-quota",
+      "ci-reconciler-no-census",
+      "ci-webhook-failed-deliveries",
+      "ci-webhook-failed-runs",
+    ]
+    error_message = "The set of alarms changed."
+  }
+}
+
+run "the_longest_retry_chain_sets_the_reconcilers_share" {
+  variables {
+    runner_config = {
+      linux = {
+        labels          = ["self-hosted", "linux"]
+        launch_template = { name = "runner", arn = "arn:aws:ec2:eu-west-1:111122223333:launch-template/lt-1" }
+        runner_role_arn = "arn:aws:iam::111122223333:role/runner"
+        subnet_ids      = ["subnet-1"]
+        instance_types  = ["m6i.large"]
+        job_retry       = { max_attempts = 1 }
+      }
+      arm = {
+        labels                        = ["self-hosted", "arm"]
+        launch_template               = { name = "runner", arn = "arn:aws:ec2:eu-west-1:111122223333:launch-template/lt-1" }
+        runner_role_arn               = "arn:aws:iam::111122223333:role/runner"
+        subnet_ids                    = ["subnet-1"]
+        instance_types                = ["m6i.large"]
+        job_retry                     = { max_attempts = 6 }
+        scale_up_max_launches_per_job = 4
+      }
+    }
+  }
+
+  assert {
+    condition     = module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "6"
+    error_message = "Four launches by scale-up leave six."
+  }
+}
+
+run "without_the_reconciler" {
+  variables {
+    reconciler = { enabled = false }
+    runner_config = {
+      linux = {
+        labels                        = ["self-hosted", "linux"]
+        launch_template               = { name = "runner", arn = "arn:aws:ec2:eu-west-1:111122223333:launch-template/lt-1" }
+        runner_role_arn               = "arn:aws:iam::111122223333:role/runner"
+        subnet_ids                    = ["subnet-1"]
+        instance_types                = ["m6i.large"]
+        job_retry                     = { max_attempts = 6 }
+        scale_up_max_launches_per_job = 7
+        ephemeral                     = false
+      }
+    }
+  }
+
+  assert {
+    condition     = length(module.reconciler) == 0 && module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "false"
+    error_message = "Scale-up must keep overdue dispatches when nothing would bring them back."
+  }
+
+  assert {
+    condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_JIT_CONFIG == "false" && module.pool["linux"].functions.scale_up.environment.ENABLE_JOB_QUEUED_CHECK == "true"
+    error_message = "Persistent runners use a registration token and check every job."
+  }
+}
+
+run "every_option" {
+  variables {
+    parameter_key_arn = "arn:aws:kms:eu-west-1:111122223333:key/1"
+    tracing           = true
+    lambda_vpc        = { subnet_ids = ["subnet-2"], security_group_ids = ["sg-1"] }
+    job_events        = { event_bus_name = "github" }
+
+    github_apps = [
+      { id_parameter = "/app/id", key_base64_parameter = "/app/key" },
+      { id_parameter = "/two/id", key_base64_parameter = "arn:aws:ssm:eu-west-1:444455556666:parameter/key", installation_id_parameter = "/two/installation" },
+    ]
+
+    runner_config = {
+      linux = {
+        labels           = ["self-hosted", "linux"]
+        launch_template  = { name = "runner", arn = "arn:aws:ec2:eu-west-1:111122223333:launch-template/lt-1" }
+        runner_role_arn  = "arn:aws:iam::111122223333:role/runner"
+        subnet_ids       = ["subnet-1"]
+        instance_types   = ["m6i.large"]
+        ami_id_parameter = "/aws/service/ami"
+        label_match      = "equal"
+        dynamic_labels   = { restricted_keys = { ebs-volume-size = { max = 200 } } }
+        warm_pool        = { owner = "acme/site", schedules = [{ expression = "rate(5 minutes)", size = 2 }] }
+      }
+    }
+  }
+
+  assert {
+    condition     = module.pool["linux"].functions.warm_pool.environment.PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME == ":/two/installation"
+    error_message = "Installation ids must keep their positions."
+  }
+
+  assert {
+    condition = toset(module.pool["linux"].functions.scale_up.statements.ReadParameters.Resource) == toset([
+      "arn:aws:ssm:eu-west-1:111122223333:parameter/app/id",
+      "arn:aws:ssm:eu-west-1:111122223333:parameter/app/key",
+      "arn:aws:ssm:eu-west-1:111122223333:parameter/two/id",
+      "arn:aws:ssm:eu-west-1:111122223333:parameter/two/installation",
+      "arn:aws:ssm:eu-west-1:444455556666:parameter/key",
+      "arn:aws:ssm:eu-west-1::parameter/aws/service/ami",
+    ])
+    error_message = "Scale-up must read the Apps' parameters and the AMI's, and no others."
+  }
+
+  assert {
+    condition     = keys(module.pool["linux"].functions.housekeeper.statements) == ["DeleteTokens", "JoinVpc", "ListTokens", "WriteLogs", "WriteTraces"] && can(module.webhook.statements.DecryptParameters)
+    error_message = "Only functions that read parameters may use their key."
+  }
+
+  assert {
+    condition     = contains(module.pool["linux"].functions.scale_up.statements.UseLaunchResources.Resource, "arn:aws:ec2:eu-west-1:*:subnet/*")
+    error_message = "A dynamic label may name any subnet."
+  }
+
+  assert {
+    condition = alltrue([
+      for route in jsondecode(aws_ssm_parameter.routes.insecure_value) :
+      route.bidirectionalLabelMatch && route.enableDynamicLabels && route.dynamicLabelPolicy.restricted_keys["ebs-volume-size"].max == 200
+    ])
+    error_message = "The label rules must reach the routing table."
+  }
+
+  assert {
+    condition     = module.job_events[0].function.environment.JOB_EVENT_ENVIRONMENTS == jsonencode(["ci-linux"])
+    error_message = "Job events must be recorded on the pools' instances."
+  }
+}

@@ -1,0 +1,29 @@
+module "job_tags" {
+  source       = "./modules/job-tag-rights"
+  environments = values(local.environments)
+}
+
+module "webhook" {
+  source = "./modules/function"
+
+  name                = "${var.prefix}-webhook"
+  handler             = "webhookHandler"
+  description         = "Turns GitHub's job events into dispatches (routes ${local.routes_digest})"
+  lambda              = local.lambda
+  readable_parameters = [var.webhook_secret_parameter, aws_ssm_parameter.routes.name]
+
+  # GitHub waits no longer for an answer.
+  timeout_seconds = 10
+
+  environment = merge(local.routing_environment, { PARAMETER_GITHUB_APP_WEBHOOK_SECRET = var.webhook_secret_parameter })
+
+  rights = merge(module.job_tags.rights, {
+    SendDispatches = { actions = ["sqs:SendMessage"], resources = local.build_queue_arns }
+  })
+}
+
+# GitHub cannot sign AWS requests; the handler checks GitHub's own signature. The provider adds the public permissions.
+resource "aws_lambda_function_url" "webhook" {
+  function_name      = module.webhook.name
+  authorization_type = "NONE"
+}

@@ -1,0 +1,34 @@
+// Terraform, the handlers and the manual share names that no compiler checks.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { TAG } from '../../src/fleet/tags.js';
+import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+
+const read = (path) => readFileSync(join(import.meta.dirname, '../..', path), 'utf8');
+
+const allTerraform = readdirSync(join(import.meta.dirname, '../../terraform'), { recursive: true })
+  .filter((path) => path.endsWith('.tf'))
+  .map((path) => read(`terraform/${path}`))
+  .join('\n');
+
+function namesIn(text, pattern) {
+  const names = [...new Set([...text.matchAll(pattern)].map(([, name]) => name))];
+  if (names.length === 0) throw new Error(`Nothing matches ${pattern}`);
+  return names;
+}
+
+it('sets only variables that a handler reads', () => {
+  const known = Object.values(HANDLER_SETTINGS).flatMap(({ variables }) => Object.values(variables).map((v) => v.name));
+  const set = namesIn(allTerraform, /(?:^|\{) +([A-Z][A-Z_\d]{3,}) += /gm);
+  expect(set.filter((name) => !known.includes(name))).toEqual([]);
+});
+
+it('deploys every handler', () => {
+  expect(new Set(namesIn(allTerraform, /^ +handler += "(\w+)"/gm))).toEqual(new Set(Object.keys(HANDLER_SETTINGS)));
+});
+
+it('names only tags that the handlers use', () => {
+  const tags = namesIn(allTerraform, /(ghr:[\w:-]+)/g);
+  expect(tags.filter((tag) => !Object.values(TAG).includes(tag))).toEqual([]);
+});
