@@ -26,7 +26,7 @@ export function reportCensus<Category extends string>(
   const fields: Record<string, unknown> = {};
   for (const [name, count] of Object.entries(census)) fields[camelCase(name)] = count;
   const counts = form.categories.map((category) => `${category}=${census[category]}`).join(' ');
-  log.info(`evaluated ${outcomes.length} ${form.noun}(s): ${counts}`, { ...fields, dryRun: settings.dryRun });
+  log.info(`evaluated ${outcomes.length} ${form.noun}: ${counts}`, { ...fields, dryRun: settings.dryRun });
 
   if (settings.metrics) {
     const named = Object.entries(census).map(([name, count]) => [camelCase(`${form.metricPrefix}-${name}`), count]);

@@ -22,4 +22,6 @@ export interface Runtime {
   random: () => number;
   log: Logger;
   metrics: Metrics;
+  /** The X-Ray root id of the current invocation, when tracing. */
+  traceId?: () => string | undefined;
 }

@@ -7,7 +7,7 @@ import type { Logger, Runtime } from '../runtime/runtime.js';
 import type { CommonSettings } from '../settings/handlers.js';
 import { categoryOf, isRemoval, SWEEP_CATEGORIES, SWEEP_REASONS, type SweepCategory, type Verdict } from './verdict.js';
 
-export const SWEEP_CENSUS = { noun: 'runner', metricPrefix: 'ScaleDown', categories: SWEEP_CATEGORIES };
+export const SWEEP_CENSUS = { noun: 'runner(s)', metricPrefix: 'ScaleDown', categories: SWEEP_CATEGORIES };
 
 export function reportSweep(
   runtime: Runtime,

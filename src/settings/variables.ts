@@ -161,7 +161,7 @@ export const scaleUp = {
   followDisplacedJobs: defaulted('SCALE_UP_FOLLOW_DISPLACED_JOBS', flag, 'true'),
   maxWaitMs: defaulted('SCALE_UP_MAX_WAIT_SECONDS', duration(SECOND_MS, 1), '21600'),
   // A launch and its retry are two invocations, and Lambda stops a chain at about sixteen.
-  maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 7), '5'),
+  maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 6), '5'),
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };

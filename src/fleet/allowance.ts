@@ -1,0 +1,38 @@
+// The reconciler's launches for one job, bounded without a database: each is tied to an age of the job.
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
+
+/** EC2 shows a terminated instance for about an hour, so for this long its tags prove that an attempt was used. */
+export const HISTORY_MS = 50 * MINUTE_MS;
+
+const HANDOVER_AGES_MS = [6, 12, 18].map((hours) => hours * HOUR_MS);
+/** After the first attempt, in the order in which a larger allowance adds them. */
+const LATER_AGES_MS = [...HANDOVER_AGES_MS, 20 * MINUTE_MS, 90 * MINUTE_MS, 3 * HOUR_MS, 45 * MINUTE_MS, 9 * HOUR_MS];
+
+export interface Allowance {
+  minQueuedMs: number;
+  launchesPerJob: number;
+}
+
+/** A job can be older than a day if it waited for approval; each day has an allowance of its own. */
+function attemptsAllowed({ minQueuedMs, launchesPerJob }: Allowance, ageMs: number): number {
+  if (ageMs < 0) return 0;
+  const ages = [minQueuedMs, ...LATER_AGES_MS].slice(0, launchesPerJob);
+  return Math.floor(ageMs / DAY_MS) * launchesPerJob + ages.filter((age) => age <= ageMs % DAY_MS).length;
+}
+
+/**
+ * The number of the attempt that may be made now, if any. With no attempt in sight, every one that was allowed
+ * before the visible history began is taken as used.
+ */
+export function nextAttempt(
+  allowance: Allowance,
+  ageMs: number,
+  lastVisibleAttempt: number | undefined,
+): number | undefined {
+  const used = lastVisibleAttempt ?? attemptsAllowed(allowance, ageMs - HISTORY_MS);
+  return used < attemptsAllowed(allowance, ageMs) ? used + 1 : undefined;
+}
+
+/** Whether the reconciler would bring back a job of this age if its dispatch were given up now. */
+export const canHandOver = (ageMs: number): boolean =>
+  HANDOVER_AGES_MS.some((age) => ageMs % DAY_MS >= age && ageMs % DAY_MS < age + HISTORY_MS / 2);

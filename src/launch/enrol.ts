@@ -1,0 +1,86 @@
+import type { Services } from '../fleet/ports.js';
+import { TAG, type Tags } from '../fleet/tags.js';
+import { SECOND_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed, tolerate, type Failure } from '../runtime/failure.js';
+import { retry, type RetryPolicy } from '../runtime/retry.js';
+import type { LaunchSettings } from '../settings/handlers.js';
+import type { Registrar } from './registrar.js';
+
+const UNDO_MS = 3 * SECOND_MS;
+/** EC2 can deny for some seconds that a new instance exists. */
+const UNTIL_VISIBLE: RetryPolicy = { attempts: 7, when: ({ kind }) => kind === 'not-found' };
+
+export interface Enrolment {
+  services: Services<'instances' | 'parameters'>;
+  settings: LaunchSettings;
+  registrar: Registrar;
+  /** The stock pool role may not terminate. */
+  mayTerminate: boolean;
+}
+
+/** Gives a new instance its registration and token, or undoes all three. Returns the tags that it now has. */
+export async function enrol(
+  enrolment: Enrolment,
+  instanceId: string,
+  tags: Tags,
+  deadline: Deadline,
+): Promise<Tags | Failure> {
+  const { services, settings, registrar } = enrolment;
+  const workDeadline = deadline.sparing(UNDO_MS);
+  const registration = await attempt(registrar.register(instanceId, workDeadline));
+  if (failed(registration)) {
+    await Promise.all([withdraw(enrolment, instanceId, deadline), discard(enrolment, instanceId, deadline)]);
+    return registration;
+  }
+
+  const parameterTags = { ...settings.parameterTags, InstanceId: instanceId };
+  const stored = await attempt(
+    services.parameters
+      .createSecret(`${settings.tokenPath}/${instanceId}`, registration.secret, parameterTags, workDeadline)
+      // The name holds a new instance's id, so it is our own write, whose reply was lost.
+      .catch(tolerate('conflict')),
+  );
+  if (failed(stored)) {
+    const withdrawn = await withdraw(enrolment, instanceId, deadline.share(1 / 2));
+    // With a registration, and perhaps a token, it could take a job. Scale-down will judge it on evidence.
+    if (withdrawn || stored.kind !== 'unavailable') await discard(enrolment, instanceId, deadline);
+    return stored;
+  }
+
+  // Only now, because the dispatch tag says that this dispatch has its runner. The runner works without the tags.
+  const allTags = { ...registration.tags, ...tags };
+  if (Object.keys(allTags).length === 0) return allTags;
+  const tagged = await untilVisible(services, workDeadline, () =>
+    services.instances.tag([instanceId], allTags, workDeadline),
+  );
+  if (failed(tagged)) services.log.warn(`could not tag ${instanceId}`, { instanceId, error: tagged.message });
+  return allTags;
+}
+
+const untilVisible = ({ clock }: Enrolment['services'], deadline: Deadline, call: () => Promise<void>) =>
+  attempt(retry(clock, deadline, UNTIL_VISIBLE, call));
+
+async function withdraw({ services, registrar }: Enrolment, instanceId: string, deadline: Deadline): Promise<boolean> {
+  const result = await attempt(registrar.withdraw(instanceId, deadline));
+  if (failed(result)) services.log.warn(`could not deregister ${instanceId}`, { instanceId, error: result.message });
+  return !failed(result);
+}
+
+/** Ends an instance that has no token, or else flags it for scale-down. */
+export async function discard(
+  { services, mayTerminate }: Enrolment,
+  instanceId: string,
+  deadline: Deadline,
+): Promise<void> {
+  const { instances, log } = services;
+  if (mayTerminate) {
+    const result = await untilVisible(services, deadline, () => instances.terminate([instanceId], deadline));
+    if (!failed(result))
+      return log.info(`terminated ${instanceId}: its launch failed`, { instanceId, reason: 'launch-undone' });
+  }
+  const flagged = await untilVisible(services, deadline, () =>
+    instances.tag([instanceId], { [TAG.orphan]: 'true' }, deadline),
+  );
+  log.warn(`left ${instanceId} for scale-down: its launch failed`, { instanceId, flagged: !failed(flagged) });
+}

@@ -1,0 +1,47 @@
+import { inEnvironment, isLive, LIVE_STATES, type Instance } from '../fleet/instance.js';
+import type { Owner } from '../fleet/owner.js';
+import type { Services } from '../fleet/ports.js';
+import { TAG } from '../fleet/tags.js';
+import { MINUTE_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+
+/** AWS advises waiting this long for a write to show. */
+const CONSISTENCY_MS = 5 * MINUTE_MS;
+
+/** Adds what this container has just launched to EC2's listings, which can lag behind a launch and its tags. */
+export class RecentLaunches {
+  readonly #services: Services<'instances'>;
+  readonly #environment: string;
+  readonly #launched = new Map<string, Instance>();
+
+  constructor(services: Services<'instances'>, environment: string) {
+    this.#services = services;
+    this.#environment = environment;
+  }
+
+  remember(instance: Instance): void {
+    this.#launched.set(instance.id, instance);
+  }
+
+  /** An owner's pending and running instances; with `tags`, at least those that match. */
+  async liveInstances(owner: Owner, deadline: Deadline, tags: Record<string, string[]> = {}): Promise<Instance[]> {
+    const { instances, clock } = this.#services;
+    const ofOwner = { ...inEnvironment(this.#environment), [TAG.ownerType]: [owner.type], [TAG.owner]: [owner.name] };
+    const listed = await instances.describe({ states: LIVE_STATES, tags: { ...ofOwner, ...tags } }, deadline);
+    const live = new Map(listed.map((instance) => [instance.id, instance]));
+
+    for (const { id, launchedAt } of this.#launched.values()) {
+      if (clock.now() - launchedAt > CONSISTENCY_MS) this.#launched.delete(id);
+    }
+    const remembered = () => [...this.#launched.values()].filter((instance) => instance.tags[TAG.owner] === owner.name);
+    const ids = remembered().flatMap(({ id }) => (live.has(id) ? [] : id));
+    for (const instance of ids.length > 0 ? await instances.describe({ ids }, deadline) : []) {
+      if (!isLive(instance)) this.#launched.delete(instance.id);
+    }
+    for (const instance of remembered()) {
+      const seen = live.get(instance.id) ?? instance;
+      live.set(instance.id, { ...seen, tags: { ...instance.tags, ...seen.tags } });
+    }
+    return [...live.values()];
+  }
+}

@@ -1,0 +1,119 @@
+import QuickLRU from 'quick-lru';
+import { canHandOver } from '../fleet/allowance.js';
+import { dispatchKey } from '../fleet/dispatch.js';
+import type { Instance } from '../fleet/instance.js';
+import type { JobRef } from '../fleet/job.js';
+import { dynamicLabelsOf } from '../fleet/labels.js';
+import type { Services } from '../fleet/ports.js';
+import { TAG } from '../fleet/tags.js';
+import { readCustomisation, type Customisation } from '../launch/ec2-labels.js';
+import type { Launcher } from '../launch/launcher.js';
+import { MINUTE_MS } from '../runtime/clock.js';
+import { mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
+import type { ScaleUpSettings } from '../settings/handlers.js';
+import { askDemand, hasWaited, type Demand } from './demand.js';
+import { categoryOf, outcomeOf, type DispatchOutcome } from './outcome.js';
+import type { Applicant } from './screen.js';
+
+/** A job is queued anew after an approval. A message sent this long after a launch is not a copy of its cause. */
+const COPY_LAG_MS = 5 * MINUTE_MS;
+const OVERDUE_CHECK_INTERVAL_MS = 10 * MINUTE_MS;
+
+export interface Admitted {
+  applicant: Applicant;
+  demand: Demand;
+  target: JobRef;
+  customisation: Customisation;
+}
+
+export interface Admission {
+  admitted: Admitted[];
+  /** Copies of a dispatch that has its instance. */
+  served: { applicant: Applicant; instance: Instance }[];
+  settled: DispatchOutcome[];
+}
+
+/** The function that it returns gives one owner's free slots to the oldest dispatches that still need a runner. */
+export function createAdmission(
+  services: Services<'jobs' | 'instances'>,
+  settings: ScaleUpSettings,
+  launcher: Launcher,
+): (applicants: [Applicant, ...Applicant[]], deadline: Deadline) => Promise<Admission> {
+  const { clock } = services;
+  const lastOverdueCheck = new QuickLRU<number, number>({ maxSize: 20_000 });
+  const mustAsk = (applicant: Applicant) =>
+    settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(applicant, clock.now()));
+
+  async function park(applicant: Applicant, deadline: Deadline): Promise<DispatchOutcome> {
+    const now = clock.now();
+    if (now - applicant.firstSeenAt < settings.maxWaitMs) return outcomeOf(applicant, 'at-maximum');
+    const checkedAt = lastOverdueCheck.get(applicant.job.id) ?? -Infinity;
+    if (!mustAsk(applicant) || now - checkedAt < OVERDUE_CHECK_INTERVAL_MS) return outcomeOf(applicant, 'overdue');
+
+    const { reason, job, error } = await askDemand(services, settings, applicant, deadline);
+    if (categoryOf(reason) === 'dropped') return outcomeOf(applicant, reason);
+    if (settings.reconcilerEnabled && job?.status === 'queued' && canHandOver(now - job.createdAt)) {
+      return outcomeOf(applicant, 'handed-over', { target: job });
+    }
+    lastOverdueCheck.set(applicant.job.id, now);
+    return outcomeOf(applicant, 'overdue', { error });
+  }
+
+  return async (applicants, deadline) => {
+    const admission: Admission = { admitted: [], served: [], settled: [] };
+    const unlimited = settings.maximumCount === Infinity;
+    const onlyCopies = { [TAG.dispatch]: applicants.map(({ message }) => dispatchKey(message)) };
+    const listed = await attempt(
+      launcher.liveInstances(applicants[0].owner, deadline.share(3 / 4), unlimited ? onlyCopies : {}),
+    );
+    if (failed(listed) && !unlimited) {
+      return {
+        ...admission,
+        settled: applicants.map((one) => outcomeOf(one, 'slots-unknown', { error: listed.message })),
+      };
+    }
+    const live = failed(listed) ? [] : listed;
+
+    const waiting: Applicant[] = [];
+    for (const applicant of applicants) {
+      const instance = live.find((one) => wasLaunchedBy(applicant, one));
+      if (instance) admission.served.push({ applicant, instance });
+      else waiting.push(applicant);
+    }
+
+    const freeSlots = () => settings.maximumCount - live.length - admission.admitted.length;
+    while (waiting.length > 0 && freeSlots() > 0) {
+      const answers = await mapConcurrently(waiting.splice(0, freeSlots()), async (applicant) => {
+        const demand: Demand = mustAsk(applicant)
+          ? await askDemand(services, settings, applicant, deadline)
+          : { reason: 'unchecked' };
+        return { applicant, demand };
+      });
+      for (const { applicant, demand } of answers) {
+        const result = admit(applicant, demand, admission.admitted);
+        if ('reason' in result) admission.settled.push(result);
+        else admission.admitted.push(result);
+      }
+    }
+    admission.settled.push(...(await mapConcurrently(waiting, (applicant) => park(applicant, deadline))));
+    return admission;
+  };
+}
+
+function wasLaunchedBy({ message, sentAt }: Applicant, { tags, launchedAt }: Instance): boolean {
+  return tags[TAG.dispatch] === dispatchKey(message) && sentAt < launchedAt + COPY_LAG_MS;
+}
+
+function admit(applicant: Applicant, demand: Demand, earlier: Admitted[]): Admitted | DispatchOutcome {
+  if (categoryOf(demand.reason) === 'dropped') return outcomeOf(applicant, demand.reason);
+  const target = demand.job ?? applicant.job;
+  if (earlier.some((other) => other.target.id === target.id)) return outcomeOf(applicant, 'duplicate', { target });
+
+  const displaced = demand.reason === 'displaced-job' && demand.job;
+  const customisation = displaced ? readCustomisation(dynamicLabelsOf(displaced.labels)) : applicant.customisation;
+  if ('problem' in customisation)
+    return outcomeOf(applicant, 'invalid-label', { target, error: customisation.problem });
+  return { applicant, demand, target, customisation };
+}

@@ -1,0 +1,98 @@
+import type { Dispatch } from '../fleet/dispatch.js';
+import { launchedFor } from '../fleet/instance.js';
+import type { Job, JobRef } from '../fleet/job.js';
+import type { Services } from '../fleet/ports.js';
+import { instanceIdOf } from '../fleet/runner.js';
+import { CREATED_BY, TAG } from '../fleet/tags.js';
+import { SECOND_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
+import type { ScaleUpSettings } from '../settings/handlers.js';
+import { readJobState } from './job-state.js';
+import type { DispatchReason } from './outcome.js';
+
+const FRESH_MS = 120 * SECOND_MS;
+const MOST_HOPS = 5;
+
+type Askers = Services<'jobs' | 'instances'>;
+
+/** Whether a dispatch still stands for a job that needs a runner. */
+export interface Demand {
+  reason: DispatchReason;
+  /** The job that needs it, where that is known. */
+  job?: Job;
+  error?: string;
+}
+
+export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
+  const retried = message.retryCounter !== undefined || message.reconcileAttempt !== undefined;
+  return redelivered || retried || now - firstSeenAt > FRESH_MS;
+}
+
+export async function askDemand(
+  services: Askers,
+  settings: ScaleUpSettings,
+  dispatch: Dispatch,
+  deadline: Deadline,
+): Promise<Demand> {
+  const state = await readJobState(services, dispatch.job, deadline);
+  if (state.reason === 'job-missing' && !hasWaited(dispatch, services.clock.now())) {
+    return { reason: 'job-unknown', error: 'the jobs API does not show the job yet' };
+  }
+  if (state.reason !== 'job-started' && state.reason !== 'job-finished') return state;
+  const follow = settings.ephemeral && settings.followDisplacedJobs;
+  return (
+    (follow ? await findDisplacedJob(services, settings, state.job, deadline) : undefined) ?? { reason: state.reason }
+  );
+}
+
+/**
+ * Any idle runner takes any matching job. If this job took a runner launched for another, that job's message is
+ * gone and this one is all it has; and that job may in turn have taken a third's.
+ */
+async function findDisplacedJob(
+  services: Askers,
+  settings: ScaleUpSettings,
+  first: Job,
+  deadline: Deadline,
+): Promise<Demand | undefined> {
+  const visited = new Set([first.id]);
+  for (let job = first; ;) {
+    const next = await intendedJob(services, settings, job, deadline);
+    if (!next || 'reason' in next) return next;
+    if (visited.has(next.id)) return undefined;
+    if (visited.size > MOST_HOPS) return { reason: 'displaced-unknown', error: `no end after ${MOST_HOPS} hops` };
+    visited.add(next.id);
+
+    const state = await readJobState(services, next, deadline);
+    if (state.reason === 'job-unknown') return { reason: 'displaced-unknown', error: state.error };
+    if (state.reason === 'job-queued') return { reason: 'displaced-job', job: state.job };
+    if (state.reason === 'job-missing' || state.reason === 'run-finished') return undefined;
+    job = state.job;
+  }
+}
+
+/** The job for which this job's runner was launched. Undefined for no runner, a foreign one or a pool's. */
+async function intendedJob(
+  { instances }: Askers,
+  settings: ScaleUpSettings,
+  job: Job,
+  deadline: Deadline,
+): Promise<JobRef | Demand | undefined> {
+  const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error });
+  const id = instanceIdOf(job.runnerName);
+  if (!id) return job.status === 'in_progress' && !job.runnerName ? unknown('the job names no runner yet') : undefined;
+
+  const found = await attempt(instances.describe({ ids: [id] }, deadline));
+  if (failed(found)) return unknown(found.message);
+  const [instance] = found;
+  // EC2 drops a terminated instance's tags some time before it drops the instance.
+  if (!instance || Object.keys(instance.tags).length === 0) {
+    return job.runnerName === `${settings.runnerNamePrefix}${id}` ? unknown(`${id} has vanished`) : undefined;
+  }
+  if (instance.tags[TAG.environment] !== settings.environment) return undefined;
+  const launchedForAJob = instance.tags[TAG.createdBy] === CREATED_BY.scaleUp;
+  return (
+    launchedFor(instance) ?? (launchedForAJob ? unknown(`${id} does not say which job it was launched for`) : undefined)
+  );
+}

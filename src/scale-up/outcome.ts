@@ -1,0 +1,69 @@
+import type { Dispatch } from '../fleet/dispatch.js';
+import type { JobRef } from '../fleet/job.js';
+import { LAUNCH_FAILURES } from '../launch/launcher.js';
+
+export const DISPATCH_CATEGORIES = [
+  'launched',
+  'would-launch',
+  'dropped',
+  'duplicate',
+  'invalid',
+  'parked',
+  'failed',
+] as const;
+
+export type DispatchCategory = (typeof DISPATCH_CATEGORIES)[number];
+
+/** Reason code to census category and meaning. The codes are promised for good. */
+export const DISPATCH_REASONS = {
+  unchecked: ['launched', 'the dispatch is fresh, or the checks are off'],
+  'job-queued': ['launched', 'the job still needs a runner'],
+  'job-unknown': ['launched', 'the state of the job could not be read'],
+  'displaced-job': ['launched', 'the job took the runner of another job, which still needs one'],
+  'displaced-unknown': ['launched', 'the job has started, and may have taken the runner of another job'],
+  'job-finished': ['dropped', 'the job has ended'],
+  'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
+  'job-missing': ['dropped', 'the job no longer exists'],
+  'run-finished': ['dropped', 'the job is still queued, but its run has ended'],
+  'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
+  'handed-over': ['dropped', 'past the wait bound; the reconciler will bring the job back'],
+  duplicate: ['duplicate', 'another copy of this dispatch stands for it'],
+  malformed: ['invalid', 'the message cannot be read'],
+  'unsupported-event': ['invalid', 'ephemeral runners need workflow_job events'],
+  'user-repository': ['invalid', 'organisation runners cannot serve a repository that a user owns'],
+  'invalid-label': ['invalid', 'a dynamic label cannot be used'],
+  'at-maximum': ['parked', 'the owner is at RUNNERS_MAXIMUM_COUNT'],
+  overdue: ['parked', 'at the maximum and past the wait bound, but not known to be gone'],
+  'slots-unknown': ['failed', 'the instances could not be counted'],
+  'follow-up-failed': ['failed', 'the runner is launched, but the retry message could not be sent'],
+  'no-capacity': ['failed', LAUNCH_FAILURES['no-capacity']],
+  'launch-failed': ['failed', LAUNCH_FAILURES['launch-failed']],
+  'github-unavailable': ['failed', LAUNCH_FAILURES['github-unavailable']],
+  'registration-failed': ['failed', LAUNCH_FAILURES['registration-failed']],
+  'launches-paused': ['failed', LAUNCH_FAILURES['launches-paused']],
+  'out-of-time': ['failed', LAUNCH_FAILURES['out-of-time']],
+} as const satisfies Record<string, readonly [DispatchCategory, string]>;
+
+export type DispatchReason = keyof typeof DISPATCH_REASONS;
+
+export interface DispatchOutcome {
+  messageId: string;
+  /** Absent if the message could not be read. */
+  dispatch?: Dispatch;
+  reason: DispatchReason;
+  /** The job that the instance is for, which is not the message's job if that displaced it. */
+  target?: JobRef;
+  instanceId?: string;
+  error?: string;
+}
+
+export const outcomeOf = (
+  dispatch: Dispatch,
+  reason: DispatchReason,
+  detail: Pick<DispatchOutcome, 'target' | 'instanceId' | 'error'> = {},
+): DispatchOutcome => ({ messageId: dispatch.messageId, dispatch, reason, ...detail });
+
+export const categoryOf = (reason: DispatchReason): DispatchCategory => DISPATCH_REASONS[reason][0];
+
+export const keepsMessage = ({ reason }: DispatchOutcome): boolean =>
+  categoryOf(reason) === 'parked' || categoryOf(reason) === 'failed';
