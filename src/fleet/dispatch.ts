@@ -88,10 +88,13 @@ export function buildMessage(job: JobRef, labels: string[], repoOwnerType: strin
   };
 }
 
-export const reconcileKey = (jobId: number, attempt: number): string => `${jobId}:reconcile-${attempt}`;
-
 /** The same for every copy of a dispatch, and different for each retry: the value of the `ghr:dispatch` tag. */
 export function dispatchKey({ id, retryCounter, reconcileAttempt }: DispatchMessage): string {
-  if (reconcileAttempt !== undefined) return reconcileKey(id, reconcileAttempt);
+  if (reconcileAttempt !== undefined) return `${id}:reconcile-${reconcileAttempt}`;
   return `${id}:${retryCounter ?? 'first'}`;
+}
+
+export function parseReconcileKey(key: string | undefined): { jobId: number; attempt: number } | undefined {
+  const match = /^(\d+):reconcile-(\d+)$/.exec(key ?? '');
+  return match ? { jobId: Number(match[1]), attempt: Number(match[2]) } : undefined;
 }

@@ -118,6 +118,7 @@ export interface Delivery {
   event: string;
   action: string | undefined;
   statusCode: number;
+  redelivery: boolean;
   deliveredAt: number;
 }
 

@@ -1,30 +1,39 @@
-import type { Clock } from './clock.js';
+import { SECOND_MS, type Clock } from './clock.js';
 import type { Deadline } from './deadline.js';
 import { Failure } from './failure.js';
 
-/** Lets at most `limit` calls start in any period of `periodMs`. */
-export class Pacer {
-  readonly #clock: Clock;
-  readonly #limit: number;
-  readonly #periodMs: number;
-  readonly #recentStarts: number[] = [];
+/** Waits for a call's turn, or fails at once if the turn would come after the deadline. */
+export type Pacer = (what: string, deadline: Deadline) => Promise<void>;
 
-  constructor(clock: Clock, limit: number, periodMs: number) {
-    this.#clock = clock;
-    this.#limit = Math.max(1, Math.floor(limit));
-    this.#periodMs = periodMs;
-  }
-
-  /** Waits for this call's turn, or fails at once if the turn comes after the deadline. */
-  async turn(what: string, deadline: Deadline): Promise<void> {
-    const now = this.#clock.now();
-    const full = this.#recentStarts.length === this.#limit;
-    const waitMs = full ? Math.max(0, this.#recentStarts[0]! + this.#periodMs - now) : 0;
+function pacer(clock: Clock, nextStart: () => number, book: (start: number) => void): Pacer {
+  return async (what, deadline) => {
+    const now = clock.now();
+    const waitMs = Math.max(0, nextStart() - now);
     if (waitMs >= deadline.remainingMs) {
       throw new Failure('deadline', `${what}: ${waitMs > 0 ? 'the request budget is spent' : 'no time left'}`);
     }
-    if (full) this.#recentStarts.shift();
-    this.#recentStarts.push(now + waitMs);
-    if (waitMs > 0) await this.#clock.sleep(waitMs);
-  }
+    book(now + waitMs);
+    if (waitMs > 0) await clock.sleep(waitMs);
+  };
+}
+
+/** At most `limit` calls in any period, as GitHub counts. */
+export function slidingWindow(clock: Clock, limit: number, periodMs: number): Pacer {
+  const starts: number[] = [];
+  return pacer(
+    clock,
+    () => (starts.length < limit ? -Infinity : starts[0]! + periodMs),
+    (start) => starts.push(start) > limit && starts.shift(),
+  );
+}
+
+/** A bucket that holds one second's calls, as AWS counts. It refills a little slowly, to allow for jitter. */
+export function tokenBucket(clock: Clock, perSecond: number): Pacer {
+  const intervalMs = (SECOND_MS / perSecond) * 1.06;
+  let fullAt = -Infinity;
+  return pacer(
+    clock,
+    () => fullAt - (perSecond - 1) * intervalMs,
+    (start) => (fullAt = Math.max(fullAt, start) + intervalMs),
+  );
 }

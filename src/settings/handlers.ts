@@ -1,4 +1,12 @@
-import { parseSettings, type Environment, type Rule, type SettingsOf, type Variable, type Variables } from './parse.js';
+import {
+  parseSettings,
+  parseVariable,
+  type Environment,
+  type Rule,
+  type SettingsOf,
+  type Variable,
+  type Variables,
+} from './parse.js';
 import * as variables from './variables.js';
 
 export type CommonSettings = SettingsOf<typeof variables.common>;
@@ -61,3 +69,11 @@ export const HANDLER_SETTINGS = {
 };
 
 export type HandlerName = keyof typeof HANDLER_SETTINGS;
+
+/** Never throws, for the logger has to exist before a problem with any setting can be reported. */
+export function readObservability(environment: Environment): SettingsOf<typeof variables.observability> {
+  const usable = Object.values<Variable>(variables.observability)
+    .filter((variable) => parseVariable(variable, environment[variable.name]).problems.length === 0)
+    .map(({ name }) => [name, environment[name]]);
+  return parseSettings(Object.fromEntries(usable), variables.observability);
+}

@@ -1,0 +1,42 @@
+import type { Clock } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { failed, Failure, messageOf, type FailureKind } from '../runtime/failure.js';
+import type { Pacer } from '../runtime/pacer.js';
+import { isTransient, retry, withTimeout } from '../runtime/retry.js';
+
+const KINDS: [RegExp, FailureKind][] = [
+  [/Throttl|^RequestLimitExceeded$|^TooManyUpdates$|^TooManyRequests/, 'rate-limited'],
+  [/Unauthorized|AccessDenied|AuthFailure|ExpiredToken|Credentials|UnrecognizedClient|InvalidClientTokenId/, 'denied'],
+  [/NotFound|DoesNotExist|NonExistent/, 'not-found'],
+  [/AlreadyExists/, 'conflict'],
+  // EC2 sends these with a 5xx, but asking again at once does not help.
+  [/^Insufficient/, 'rejected'],
+];
+
+export function classify(action: string, error: unknown): Failure {
+  if (failed(error)) return error;
+  const { name: code = 'Error', $metadata } = error as { name?: string; $metadata?: { httpStatusCode?: number } };
+  const status = $metadata?.httpStatusCode ?? 0;
+  const byStatus =
+    status === 401 || status === 403 ? 'denied' : status >= 400 && status < 500 ? 'rejected' : 'unavailable';
+  const kind = KINDS.find(([pattern]) => pattern.test(code))?.[1] ?? byStatus;
+  return new Failure(kind, `${action}: ${code}: ${messageOf(error)}`, { code });
+}
+
+export type AwsCall = <T>(
+  action: string,
+  deadline: Deadline,
+  send: (options: { abortSignal: AbortSignal }) => Promise<T>,
+  pace?: Pacer,
+) => Promise<T>;
+
+/** Retries here, and not in the SDK, so that no pause outlasts the deadline and every attempt is paced. */
+export const awsCaller =
+  (clock: Clock): AwsCall =>
+  (action, deadline, send, pace) =>
+    retry(clock, deadline, { attempts: 5, when: isTransient }, async () => {
+      await pace?.(action, deadline);
+      return withTimeout(action, deadline, (abortSignal) => send({ abortSignal })).catch((error: unknown) => {
+        throw classify(action, error);
+      });
+    });

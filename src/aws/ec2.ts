@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import {
+  CreateFleetCommand,
+  CreateTagsCommand,
+  DeleteTagsCommand,
+  DescribeInstancesCommand,
+  DescribeLaunchTemplateVersionsCommand,
+  RunInstancesCommand,
+  TerminateInstancesCommand,
+  type EC2Client,
+  type Filter,
+  type Instance as SdkInstance,
+} from '@aws-sdk/client-ec2';
+import type { Instance } from '../fleet/instance.js';
+import type { InstancePort, InstanceRequest } from '../fleet/ports.js';
+import type { Tags } from '../fleet/tags.js';
+import type { Clock } from '../runtime/clock.js';
+import { chunk } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { Failure } from '../runtime/failure.js';
+import { awsCaller } from './call.js';
+import { dedicatedHostRequest, fleetRequest, tagList, type LabelOverrides } from './launch-request.js';
+
+const INSTANCES_A_PAGE = 1000;
+const IDS_A_FILTER = 150;
+
+const filter = (Name: string, values: string[]): Filter => ({
+  Name,
+  Values: values.map((value) => value.replace(/[*?\\]/g, '\\$&')),
+});
+
+export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
+  const call = awsCaller(clock);
+
+  function toInstance({ InstanceId, State, LaunchTime, Tags = [] }: SdkInstance): Instance {
+    const tags: Tags = {};
+    for (const { Key, Value = '' } of Tags) if (Key?.startsWith('ghr:')) tags[Key] = Value;
+    return { id: InstanceId!, state: State?.Name ?? 'pending', launchedAt: LaunchTime?.getTime() ?? clock.now(), tags };
+  }
+
+  async function describeAll(Filters: Filter[], deadline: Deadline): Promise<Instance[]> {
+    const found = new Map<string, Instance>();
+    let NextToken: string | undefined;
+    do {
+      const command = new DescribeInstancesCommand({ Filters, MaxResults: INSTANCES_A_PAGE, NextToken });
+      const page = await call('DescribeInstances', deadline, (options) => client.send(command, options));
+      for (const { Instances = [] } of page.Reservations ?? []) {
+        for (const instance of Instances.map(toInstance)) found.set(instance.id, instance);
+      }
+      NextToken = page.NextToken;
+    } while (NextToken);
+    return [...found.values()];
+  }
+
+  async function withDeviceName(request: InstanceRequest, deadline: Deadline): Promise<InstanceRequest> {
+    const { BlockDevice } = request.overrides as LabelOverrides;
+    if (!BlockDevice || BlockDevice.DeviceName) return request;
+    const command = new DescribeLaunchTemplateVersionsCommand({
+      LaunchTemplateName: request.launchTemplate,
+      Versions: ['$Default'],
+    });
+    const answer = await call('DescribeLaunchTemplateVersions', deadline, (options) => client.send(command, options));
+    const devices = answer.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.BlockDeviceMappings ?? [];
+    const DeviceName = (devices.find((device) => device.Ebs) ?? devices[0])?.DeviceName;
+    if (!DeviceName) {
+      throw new Failure(
+        'rejected',
+        `${request.launchTemplate} names no block device; add a ghr-ec2-block-device-name label`,
+      );
+    }
+    return { ...request, overrides: { ...request.overrides, BlockDevice: { ...BlockDevice, DeviceName } } };
+  }
+
+  return {
+    async describe({ ids, states, tags = {} }, deadline) {
+      if ([states, ...Object.values(tags)].some((values) => values?.length === 0)) return [];
+      const filters = Object.entries(tags).map(([key, values]) => filter(`tag:${key}`, values));
+      if (states) filters.push(filter('instance-state-name', states));
+      if (!ids) return describeAll(filters, deadline);
+      // As a filter, because one unknown id in InstanceIds fails the call.
+      const parts = chunk(ids, IDS_A_FILTER).map((some) =>
+        describeAll([...filters, filter('instance-id', some)], deadline),
+      );
+      return (await Promise.all(parts)).flat();
+    },
+
+    async launch(wanted, deadline) {
+      const request = await withDeviceName(wanted, deadline);
+      // Shared by this call's retries only. A redelivered message must not get back instances that were undone.
+      const ClientToken = randomUUID();
+      if (request.dedicatedHost) {
+        const command = new RunInstancesCommand({ ...dedicatedHostRequest(request), ClientToken });
+        const { Instances = [] } = await call('RunInstances', deadline, (options) => client.send(command, options));
+        return { instanceIds: Instances.map((instance) => instance.InstanceId!), errors: [] };
+      }
+      const command = new CreateFleetCommand({ ...fleetRequest(request), ClientToken });
+      const { Instances = [], Errors = [] } = await call('CreateFleet', deadline, (options) =>
+        client.send(command, options),
+      );
+      return {
+        instanceIds: Instances.flatMap((group) => group.InstanceIds ?? []),
+        errors: Errors.map((error) => ({ code: error.ErrorCode ?? 'Unknown', message: error.ErrorMessage ?? '' })),
+      };
+    },
+
+    async tag(Resources, tags, deadline) {
+      const command = new CreateTagsCommand({ Resources, Tags: tagList(tags) });
+      await call('CreateTags', deadline, (options) => client.send(command, options));
+    },
+
+    async untag(Resources, keys, deadline) {
+      // With no keys, EC2 deletes every tag.
+      if (keys.length === 0) return;
+      const command = new DeleteTagsCommand({ Resources, Tags: keys.map((Key) => ({ Key })) });
+      await call('DeleteTags', deadline, (options) => client.send(command, options));
+    },
+
+    async terminate(InstanceIds, deadline) {
+      const command = new TerminateInstancesCommand({ InstanceIds });
+      await call('TerminateInstances', deadline, (options) => client.send(command, options));
+    },
+  };
+}

@@ -1,0 +1,94 @@
+import type {
+  _InstanceType,
+  CreateFleetRequest,
+  FleetBlockDeviceMappingRequest,
+  FleetLaunchTemplateOverridesRequest,
+  InstanceRequirementsRequest,
+  ResourceType,
+  RunInstancesRequest,
+  SpotAllocationStrategy,
+  Tag,
+} from '@aws-sdk/client-ec2';
+import type { InstanceRequest } from '../fleet/ports.js';
+import type { Tags } from '../fleet/tags.js';
+
+export type LabelOverrides = FleetLaunchTemplateOverridesRequest & { BlockDevice?: FleetBlockDeviceMappingRequest };
+
+export const tagList = (tags: Tags): Required<Tag>[] => Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
+
+const tagSpecifications = (tags: Tags, ...types: ResourceType[]) =>
+  types.map((ResourceType) => ({ ResourceType, Tags: tagList(tags) }));
+
+const template = (request: InstanceRequest) => ({ LaunchTemplateName: request.launchTemplate, Version: '$Default' });
+
+/** Splits what the labels set into the lists that they replace and the fields that every override gets. */
+function resolve(request: InstanceRequest) {
+  const { InstanceType, SubnetId, BlockDevice, ...fields } = request.overrides as LabelOverrides;
+  return {
+    types: (InstanceType?.split(';').filter(Boolean) ?? request.instanceTypes) as _InstanceType[],
+    subnets: SubnetId?.split(';').filter(Boolean) ?? request.subnetIds,
+    fields: { ImageId: request.imageId, ...fields, BlockDeviceMappings: BlockDevice && [BlockDevice] },
+  };
+}
+
+function strategyOf({ capacityType, allocationStrategy }: InstanceRequest): string {
+  const isForOnDemand = allocationStrategy === 'prioritized';
+  return isForOnDemand === (capacityType === 'on-demand') ? allocationStrategy : 'lowest-price';
+}
+
+/** EC2 insists on a minimum for these two. */
+const withMinimums = (given: InstanceRequirementsRequest): InstanceRequirementsRequest => ({
+  ...given,
+  VCpuCount: { Min: 0, ...given.VCpuCount },
+  MemoryMiB: { Min: 0, ...given.MemoryMiB },
+});
+
+export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
+  const { types, subnets, fields } = resolve(request);
+  const strategy = strategyOf(request);
+  const spot = request.capacityType === 'spot';
+  // EC2 takes either a type or requirements, never both.
+  const shapes: FleetLaunchTemplateOverridesRequest[] = fields.InstanceRequirements
+    ? [{ InstanceRequirements: withMinimums(fields.InstanceRequirements) }]
+    : types.map((InstanceType, position) => ({
+        InstanceType,
+        Priority:
+          fields.Priority ??
+          (strategy.endsWith('prioritized') ? (request.priorities[InstanceType] ?? position) : undefined),
+      }));
+  // For each instance: the fleet's MaxTotalPrice would be shared by the whole batch.
+  const MaxPrice = spot ? (fields.MaxPrice ?? request.maxSpotPrice) : undefined;
+  const Overrides = subnets.flatMap((SubnetId) => shapes.map((shape) => ({ ...fields, ...shape, SubnetId, MaxPrice })));
+
+  return {
+    Type: 'instant',
+    LaunchTemplateConfigs: [{ LaunchTemplateSpecification: template(request), Overrides }],
+    TargetCapacitySpecification: {
+      // The target is in weighted units, and every job needs a whole instance.
+      TotalTargetCapacity: Math.ceil(request.count * (fields.WeightedCapacity ?? 1)),
+      DefaultTargetCapacityType: request.capacityType,
+    },
+    ...(spot
+      ? { SpotOptions: { AllocationStrategy: strategy as SpotAllocationStrategy } }
+      : { OnDemandOptions: { AllocationStrategy: strategy as 'lowest-price' | 'prioritized' } }),
+    TagSpecifications: tagSpecifications(request.tags, 'instance', 'volume', 'fleet'),
+  };
+}
+
+/** Fleets cannot launch on dedicated hosts. */
+export function dedicatedHostRequest(request: InstanceRequest): RunInstancesRequest {
+  const { types, subnets, fields } = resolve(request);
+  const { AvailabilityZone, AvailabilityZoneId } = fields;
+  const hasPlacement = AvailabilityZone ?? AvailabilityZoneId ?? fields.Placement;
+  return {
+    LaunchTemplate: template(request),
+    MinCount: 1,
+    MaxCount: request.count,
+    InstanceType: types[0],
+    SubnetId: subnets[0],
+    ImageId: fields.ImageId,
+    Placement: hasPlacement ? { AvailabilityZone, AvailabilityZoneId, ...fields.Placement } : undefined,
+    BlockDeviceMappings: fields.BlockDeviceMappings,
+    TagSpecifications: tagSpecifications(request.tags, 'instance', 'volume'),
+  };
+}

@@ -1,0 +1,65 @@
+import {
+  DeleteParameterCommand,
+  GetParametersByPathCommand,
+  GetParametersCommand,
+  PutParameterCommand,
+  type SSMClient,
+} from '@aws-sdk/client-ssm';
+import type { ParameterPort } from '../fleet/ports.js';
+import type { Clock } from '../runtime/clock.js';
+import { chunk } from '../runtime/collections.js';
+import { failed, Failure } from '../runtime/failure.js';
+import { tokenBucket } from '../runtime/pacer.js';
+import { awsCaller } from './call.js';
+import { tagList } from './launch-request.js';
+
+const NAMES_A_CALL = 10;
+const ADVANCED_TIER_BYTES = 4000;
+
+export function ssmParameters(client: SSMClient, clock: Clock, writesPerSecond: number): ParameterPort {
+  const call = awsCaller(clock);
+  const pace = tokenBucket(clock, writesPerSecond);
+
+  return {
+    async read(names, deadline) {
+      const answers = await Promise.all(
+        chunk([...new Set(names)], NAMES_A_CALL).map((Names) => {
+          const command = new GetParametersCommand({ Names, WithDecryption: true });
+          return call('GetParameters', deadline, (options) => client.send(command, options));
+        }),
+      );
+      const values = new Map<string, string | undefined>();
+      for (const { Name, ARN, Selector = '', Value } of answers.flatMap((answer) => answer.Parameters ?? [])) {
+        values.set(`${Name}${Selector}`, Value).set(`${ARN}${Selector}`, Value);
+      }
+      const missing = names.filter((name) => values.get(name) === undefined);
+      if (missing.length > 0) throw new Failure('not-found', `no such SSM parameter: ${missing.join(', ')}`);
+      return names.map((name) => values.get(name)!);
+    },
+
+    async createSecret(Name, Value, tags, deadline) {
+      const Tier = Buffer.byteLength(Value) >= ADVANCED_TIER_BYTES ? 'Advanced' : 'Standard';
+      const command = new PutParameterCommand({ Name, Value, Type: 'SecureString', Tier, Tags: tagList(tags) });
+      await call('PutParameter', deadline, (options) => client.send(command, options), pace).catch((error: unknown) => {
+        // A validation error can quote the value.
+        if (!failed(error) || error.kind !== 'rejected') throw error;
+        throw new Failure('rejected', `PutParameter: ${error.code} for ${Name} (${Value.length} characters)`, error);
+      });
+    },
+
+    async list(Path, NextToken, deadline) {
+      const command = new GetParametersByPathCommand({ Path, NextToken, MaxResults: NAMES_A_CALL });
+      const page = await call('GetParametersByPath', deadline, (options) => client.send(command, options));
+      const items = (page.Parameters ?? []).map(({ Name, LastModifiedDate }) => ({
+        name: Name!,
+        modifiedAt: LastModifiedDate?.getTime() ?? clock.now(),
+      }));
+      return { items, next: page.NextToken || undefined };
+    },
+
+    async delete(Name, deadline) {
+      const command = new DeleteParameterCommand({ Name });
+      await call('DeleteParameter', deadline, (options) => client.send(command, options), pace);
+    },
+  };
+}

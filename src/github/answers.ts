@@ -1,0 +1,127 @@
+// GitHub's answers, cut down to the fleet's vocabulary.
+import * as v from 'valibot';
+import type { Job, Repository } from '../fleet/job.js';
+import type { Delivery, Page } from '../fleet/ports.js';
+import type { Runner, RunnerGroup } from '../fleet/runner.js';
+
+type Answer<T> = v.GenericSchema<unknown, T>;
+
+const time = v.pipe(v.string(), v.transform(Date.parse), v.number());
+
+export const page = <T>(key: string, item: Answer<T>): Answer<Page<T>> =>
+  v.pipe(
+    v.object({ total_count: v.number(), [key]: v.array(item) }),
+    v.transform((body) => ({ total: body.total_count as number, items: body[key] as T[] })),
+  );
+
+export const runner: Answer<Runner> = v.pipe(
+  v.object({
+    id: v.number(),
+    name: v.string(),
+    status: v.string(),
+    busy: v.boolean(),
+    os: v.nullish(v.string()),
+    ephemeral: v.nullish(v.boolean()),
+    version: v.nullish(v.string()),
+    labels: v.nullish(v.array(v.object({ name: v.string() })), []),
+  }),
+  v.transform(({ id, name, status, busy, os, ephemeral, version, labels }) => ({
+    id,
+    name,
+    busy,
+    online: status !== 'offline',
+    labels: labels.map((label) => label.name),
+    neverConnected: status === 'offline' && !version && (os === 'unknown' || ephemeral === true),
+  })),
+);
+
+export const runnerGroup: Answer<RunnerGroup> = v.pipe(
+  v.object({ id: v.number(), name: v.string(), default: v.optional(v.boolean(), false) }),
+  v.transform((group) => ({ id: group.id, name: group.name, isDefault: group.default })),
+);
+
+export const jitConfig = v.pipe(
+  v.object({ runner: v.object({ id: v.number() }), encoded_jit_config: v.pipe(v.string(), v.nonEmpty()) }),
+  v.transform((body) => ({ runnerId: body.runner.id, config: body.encoded_jit_config })),
+);
+
+export const registrationToken = v.pipe(
+  v.object({ token: v.pipe(v.string(), v.nonEmpty()) }),
+  v.transform((body) => body.token),
+);
+
+export const jobIn = (repository: string): Answer<Job> =>
+  v.pipe(
+    v.object({
+      id: v.number(),
+      run_id: v.number(),
+      status: v.string(),
+      labels: v.nullish(v.array(v.string()), []),
+      // Older GHES releases have only `started_at`, which is also set before the start.
+      created_at: v.nullish(time),
+      started_at: v.nullish(time),
+      runner_name: v.nullish(v.string()),
+    }),
+    v.transform((job) => ({
+      repository,
+      id: job.id,
+      runId: job.run_id,
+      status: job.status,
+      labels: job.labels,
+      createdAt: job.created_at ?? job.started_at ?? Infinity,
+      runnerName: job.runner_name || undefined,
+    })),
+  );
+
+export const run = v.object({ id: v.number(), status: v.nullish(v.string(), 'unknown') });
+
+export const repository: Answer<Repository> = v.pipe(
+  v.object({
+    full_name: v.string(),
+    pushed_at: v.nullish(time),
+    archived: v.nullish(v.boolean()),
+    disabled: v.nullish(v.boolean()),
+  }),
+  v.transform((body) => ({
+    name: body.full_name,
+    pushedAt: body.pushed_at ?? 0,
+    dormant: !!(body.archived || body.disabled),
+  })),
+);
+
+export const installations = v.array(
+  v.object({
+    id: v.number(),
+    suspended_at: v.nullish(v.string()),
+    // An enterprise's installation has no login, and no repositories.
+    account: v.nullish(v.object({ login: v.optional(v.string()), type: v.optional(v.string()) })),
+  }),
+);
+
+export const deliveries: Answer<Delivery[]> = v.array(
+  v.pipe(
+    v.object({
+      id: v.union([v.number(), v.bigint()]),
+      guid: v.string(),
+      event: v.string(),
+      action: v.nullish(v.string()),
+      status_code: v.number(),
+      redelivery: v.boolean(),
+      delivered_at: time,
+    }),
+    v.transform((body) => ({
+      id: String(body.id),
+      guid: body.guid,
+      event: body.event,
+      action: body.action ?? undefined,
+      statusCode: body.status_code,
+      redelivery: body.redelivery,
+      deliveredAt: body.delivered_at,
+    })),
+  ),
+);
+
+export const nothing = v.pipe(
+  v.unknown(),
+  v.transform(() => undefined),
+);

@@ -1,0 +1,146 @@
+import { createAppAuth } from '@octokit/auth-app';
+import type { Octokit } from '@octokit/rest';
+import QuickLRU from 'quick-lru';
+import * as v from 'valibot';
+import { accountOf } from '../fleet/owner.js';
+import { MINUTE_MS, type Clock } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { failed, Failure, tolerate } from '../runtime/failure.js';
+import { withTimeout } from '../runtime/retry.js';
+import { signJwt, type Credentials } from './credentials.js';
+import { readAnswer, scopeOf, type Endpoint } from './endpoint.js';
+import { Lane } from './lane.js';
+
+/** Longer than any invocation's last request takes. */
+const RENEW_BEFORE_MS = 5 * MINUTE_MS;
+
+export interface Connection {
+  request: Octokit['request'];
+  clock: Clock;
+  pointsPerMinute: number;
+}
+
+/** An organisation or a repository, with the installation that a webhook named for it. */
+export interface Scope {
+  name: string;
+  installationId?: number | undefined;
+}
+
+export interface Installation {
+  id: number;
+  lane: Lane;
+  token?: { value: string; mintedAt: number; expiresAt: number; permissions: Record<string, string> };
+}
+
+/** One GitHub App: its JWT, its installations and their tokens. */
+export class App {
+  credentials: Credentials;
+  readonly #connection: Connection;
+  readonly #lane: Lane;
+  readonly #installations = new QuickLRU<number, Installation>({ maxSize: 1000 });
+  /** `verified`: GitHub said so. A stored or hinted id can be stale, or another account's. */
+  readonly #byAccount = new QuickLRU<string, { id: number; verified: boolean }>({ maxSize: 1000 });
+  readonly #underWay = new Map<string, Promise<unknown>>();
+
+  constructor(connection: Connection, credentials: Credentials) {
+    this.#connection = connection;
+    this.credentials = credentials;
+    this.#lane = new Lane(connection.clock, connection.pointsPerMinute);
+  }
+
+  /** The lowest quota of any installation. */
+  get remainingQuota(): number | undefined {
+    const quotas = [...this.#installations.values()].flatMap(({ lane }) => lane.remainingQuota ?? []);
+    return quotas.length > 0 ? Math.min(...quotas) : undefined;
+  }
+
+  laneFor(name: string): Lane | undefined {
+    const known = this.#byAccount.get(accountKey(name));
+    return known && this.#installations.get(known.id)?.lane;
+  }
+
+  noteInstallation(account: string, id: number): void {
+    this.#byAccount.set(accountKey(account), { id, verified: true });
+  }
+
+  /** A request as the App itself. */
+  async request<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
+    const { data, headers } = await this.#lane.send(endpoint.route, deadline, (signal) => {
+      const { jwt } = signJwt(this.credentials, this.#connection.clock.now());
+      const options = { ...endpoint.parameters, headers: { authorization: `bearer ${jwt}` }, request: { signal } };
+      return this.#connection.request(endpoint.route, options);
+    });
+    return { value: readAnswer(endpoint, data), link: headers.link };
+  }
+
+  /** The scope's installation, with a token that is good for a while. */
+  async authenticate(scope: Scope, deadline: Deadline): Promise<Required<Installation>> {
+    const known = this.#byAccount.get(accountKey(scope.name));
+    const guess = known?.id ?? this.credentials.installationId ?? scope.installationId;
+    const guessed = guess ? await this.#withToken(guess, deadline).catch(tolerate('not-found')) : undefined;
+    if (guessed) {
+      if (!this.#byAccount.has(accountKey(scope.name)))
+        this.#byAccount.set(accountKey(scope.name), { id: guessed.id, verified: false });
+      return guessed;
+    }
+    return this.#withToken(await this.#lookUp(scope, deadline), deadline).catch(notInstalledOn(scope));
+  }
+
+  /** After a 404: whether the installation that was used turns out to be the wrong one. */
+  async correctsInstallation(scope: Scope, usedId: number, deadline: Deadline): Promise<boolean> {
+    const known = this.#byAccount.get(accountKey(scope.name));
+    return (known?.verified ? known.id : await this.#lookUp(scope, deadline)) !== usedId;
+  }
+
+  #lookUp(scope: Scope, deadline: Deadline): Promise<number> {
+    return this.#once(scope.name, deadline, async () => {
+      const { path, parameters } = scopeOf(scope.name);
+      const endpoint = { route: `GET ${path}/installation`, parameters, answer: v.object({ id: v.number() }) };
+      const { value } = await this.request(endpoint, deadline).catch(notInstalledOn(scope));
+      this.noteInstallation(scope.name, value.id);
+      return value.id;
+    });
+  }
+
+  async #withToken(id: number, deadline: Deadline): Promise<Required<Installation>> {
+    const { clock, pointsPerMinute } = this.#connection;
+    const installation = this.#installations.get(id) ?? { id, lane: new Lane(clock, pointsPerMinute) };
+    this.#installations.set(id, installation);
+    if (!installation.token || installation.token.expiresAt - clock.now() < RENEW_BEFORE_MS) {
+      installation.token = await this.#once(`#${id}`, deadline, () => this.#mint(id, deadline));
+    }
+    return installation as Required<Installation>;
+  }
+
+  async #mint(installationId: number, deadline: Deadline): Promise<Required<Installation>['token']> {
+    const { request, clock } = this.#connection;
+    const route = 'POST /app/installations/{installation_id}/access_tokens';
+    const { token, expiresAt, permissions } = await this.#lane.send(route, deadline, (signal) =>
+      createAppAuth({
+        appId: this.credentials.appId,
+        createJwt: async () => signJwt(this.credentials, clock.now()),
+        request: request.defaults({ request: { signal } }),
+      })({ type: 'installation', installationId }),
+    );
+    if (!token) throw new Failure('unavailable', `${route}: the answer holds no token`);
+    return { value: token, mintedAt: clock.now(), expiresAt: Date.parse(expiresAt) || 0, permissions };
+  }
+
+  /** Lets concurrent callers share one request, each waiting no longer than its own deadline. */
+  #once<T>(key: string, deadline: Deadline, work: () => Promise<T>): Promise<T> {
+    const underWay = this.#underWay.get(key) as Promise<T> | undefined;
+    if (underWay) return withTimeout('GitHub authentication', deadline, () => underWay);
+    const started = work().finally(() => this.#underWay.delete(key));
+    this.#underWay.set(key, started);
+    return started;
+  }
+}
+
+const accountKey = (name: string) => accountOf(name).toLowerCase();
+
+const notInstalledOn =
+  (scope: Scope) =>
+  (error: unknown): never => {
+    if (!failed(error) || error.kind !== 'not-found') throw error;
+    throw new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
+  };

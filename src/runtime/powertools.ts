@@ -1,0 +1,31 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import { Metrics as Emf, MetricUnit } from '@aws-lambda-powertools/metrics';
+import type { Metrics } from './runtime.js';
+
+const LEVELS = {
+  silly: 'DEBUG',
+  // Not TRACE, at which Powertools prints a stack with every line.
+  trace: 'DEBUG',
+  debug: 'DEBUG',
+  info: 'INFO',
+  warn: 'WARN',
+  error: 'ERROR',
+  fatal: 'CRITICAL',
+  critical: 'CRITICAL',
+  silent: 'SILENT',
+} as const;
+
+export const jsonLogger = (settings: { logLevel: keyof typeof LEVELS; serviceName: string }): Logger =>
+  new Logger({ logLevel: LEVELS[settings.logLevel], serviceName: settings.serviceName });
+
+/** Embedded metric format on stdout, which needs no IAM right. */
+export function emfMetrics(settings: { metricsNamespace: string; serviceName: string }): Metrics {
+  return {
+    publish(counts, dimensions) {
+      const emf = new Emf({ namespace: settings.metricsNamespace, serviceName: settings.serviceName });
+      for (const [name, value] of Object.entries(dimensions)) emf.addDimension(name, value);
+      for (const [name, count] of Object.entries(counts)) emf.addMetric(name, MetricUnit.Count, count);
+      emf.publishStoredMetrics();
+    },
+  };
+}
