@@ -1,0 +1,71 @@
+import { JobScan, SCAN_LIMIT, UNFINISHED_RUN_STATUSES } from '../fleet/job-scan.js';
+import type { Job } from '../fleet/job.js';
+import type { Pool } from '../fleet/pools.js';
+import type { Services } from '../fleet/ports.js';
+import { isAllowed, route } from '../fleet/routing.js';
+import { mapConcurrently, rotate } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
+import type { ReconcileSettings } from '../settings/handlers.js';
+
+/** A queued job that one of the pools would take. */
+export interface QueuedJob {
+  job: Job;
+  pools: Pool[];
+  labels: string[];
+  ownerType: 'Organization' | 'User';
+}
+
+export interface QueuedJobs {
+  jobs: QueuedJob[];
+  /** Set if not one repository could be read. */
+  failure?: Failure;
+}
+
+/** Throws if the App's installations cannot be listed. */
+export async function findQueuedJobs(
+  { app, jobs, log, random }: Services<'app' | 'jobs'>,
+  settings: ReconcileSettings,
+  pools: Pool[],
+  deadline: Deadline,
+): Promise<QueuedJobs> {
+  const found = new Map<number, QueuedJob>();
+  const faults: Failure[] = [];
+  let repositoriesRead = 0;
+
+  await mapConcurrently(
+    rotate(await app.listAccounts(deadline), random),
+    async ({ login, isOrganization, installationId }) => {
+      const usable = pools.filter((pool) => isOrganization || !pool.organizationRunners);
+      const note = (job: Job) => {
+        if (job.status !== 'queued') return;
+        const { pools: candidates, labels } = route(usable, settings.repositoryAllowList, job);
+        const ownerType = isOrganization ? 'Organization' : 'User';
+        if (candidates.length > 0)
+          found.set(job.id, { job: { ...job, installationId }, pools: candidates, labels, ownerType });
+      };
+
+      const scan = new JobScan(jobs, login, settings, deadline);
+      const listed = await attempt(scan.repositories());
+      const names = failed(listed) ? [] : listed.names.filter((name) => isAllowed(settings.repositoryAllowList, name));
+      // If the budget falls short, the likeliest are read every time and the others take turns.
+      const always = Math.floor(scan.affordableRepositories / 4);
+      const order = [...names.slice(0, always), ...rotate(names.slice(always), random)];
+      const results = await mapConcurrently(order, (name) =>
+        attempt(scan.visitJobs(name, UNFINISHED_RUN_STATUSES, note)),
+      );
+
+      const failures = [listed, ...results].filter(failed);
+      repositoriesRead += results.filter((result) => !failed(result)).length;
+      faults.push(...failures.filter(({ code }) => code !== SCAN_LIMIT.size && code !== SCAN_LIMIT.quota));
+      if (failures.length > 0) {
+        log.warn(`the scan of ${login} is incomplete`, {
+          account: login,
+          unread: failures.length,
+          error: failures[0]!.message,
+        });
+      }
+    },
+  );
+  return { jobs: [...found.values()], failure: repositoriesRead === 0 ? faults[0] : undefined };
+}

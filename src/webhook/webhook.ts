@@ -1,0 +1,91 @@
+import { buildMessage } from '../fleet/dispatch.js';
+import { jobKey } from '../fleet/job.js';
+import type { Services } from '../fleet/ports.js';
+import { choosePools, route } from '../fleet/routing.js';
+import { parseJobEvent, type JobEvent } from '../job-events/payload.js';
+import { recordJobStart } from '../job-events/record.js';
+import { cached } from '../runtime/cached.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
+import { toIsoTime } from '../runtime/iso-time.js';
+import type { WebhookSettings } from '../settings/handlers.js';
+import { poolsLoader } from '../settings/load-pools.js';
+import { headerOf, openRequest, reply, type HttpRequest, type HttpResponse, type Reply } from './request.js';
+
+/** GitHub waits ten seconds for the answer. */
+const ANSWER_WITHIN_MS = 8 * SECOND_MS;
+const LATE_MS = MINUTE_MS;
+
+export function createWebhook(
+  services: Services<'parameters' | 'queues' | 'instances'>,
+  settings: WebhookSettings,
+): (request: HttpRequest, deadline: Deadline) => Promise<HttpResponse> {
+  const { clock, log, parameters, queues } = services;
+  const loadPools = poolsLoader(services, settings);
+  const loadSecret = cached(
+    clock,
+    async (deadline) => (await parameters.read([settings.secretParameter], deadline))[0]!,
+  );
+
+  async function dispatch({ job, ownerType, createdAt }: JobEvent, deadline: Deadline): Promise<Reply> {
+    const { pools, labels, refusal } = route(await loadPools(deadline), settings.repositoryAllowList, job);
+    if (refusal) return reply(202, refusal.reason, `${jobKey(job)}: ${refusal.detail}`);
+    const chosen = choosePools(pools, settings.selectionStrategy, services.random);
+    const summary = `${jobKey(job)} to ${chosen.map((pool) => pool.key).join(', ')}`;
+    if (settings.dryRun) return reply(202, 'would-dispatch', summary);
+
+    // A late or redelivered event would otherwise pass for fresh, and boot a runner unchecked.
+    const lateness = createdAt !== undefined &&
+      clock.now() - createdAt > LATE_MS && { firstSeenAt: toIsoTime(createdAt) };
+    const sent = await Promise.all(
+      chosen.map(({ queueUrl }) => {
+        const body = JSON.stringify({ ...buildMessage(job, labels, ownerType, queueUrl), ...lateness });
+        return attempt(queues.send(queueUrl, body, undefined, deadline));
+      }),
+    );
+    const failure = sent.find(failed);
+    if (failure) throw failure;
+    return reply(201, 'dispatched', summary);
+  }
+
+  async function answer(request: HttpRequest, deadline: Deadline): Promise<Reply> {
+    const opened = await openRequest(request, () => loadSecret(deadline));
+    if ('statusCode' in opened) return opened;
+    const eventName = headerOf(request, 'x-github-event');
+    if (!eventName) return reply(400, 'malformed', 'there is no X-GitHub-Event header');
+    if (eventName === 'ping') return reply(200, 'ping', 'pong');
+    if (eventName !== 'workflow_job') return reply(202, 'other-event', 'only workflow_job events are used');
+
+    const event = parseJobEvent(opened.payload);
+    if ('problem' in event) return reply(400, 'malformed', event.problem);
+    if (event.action === 'queued') return dispatch(event, deadline);
+    // Whatever the allow list says: an organisation's runner can take a job from any of its repositories.
+    const environments = (await loadPools(deadline)).map((pool) => pool.environment);
+    const reason = await recordJobStart(services, { environments, dryRun: settings.dryRun }, event, deadline);
+    return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
+  }
+
+  return async (request, deadline) => {
+    const result = await attempt(answer(request, deadline.atMost(ANSWER_WITHIN_MS)));
+    // The cause names AWS resources, and the caller may be anyone, so it goes to the log alone.
+    const { statusCode, reason, message } = failed(result)
+      ? reply(503, 'failed', 'the event could not be handled')
+      : result;
+    const delivery = headerOf(request, 'x-github-delivery')?.slice(0, 64);
+    const level = statusCode >= 500 ? 'error' : statusCode >= 400 ? 'warn' : 'info';
+    log[level](`${reason}: ${message}`, {
+      statusCode,
+      reason,
+      delivery,
+      error: failed(result) ? result.message : undefined,
+    });
+    if (settings.metrics && statusCode >= 400) {
+      services.metrics.publish(
+        { [statusCode >= 500 ? 'WebhookFailed' : 'WebhookRefused']: 1 },
+        { Environment: settings.environment },
+      );
+    }
+    return { statusCode, headers: { 'content-type': 'application/json' }, body: JSON.stringify({ reason, message }) };
+  };
+}
