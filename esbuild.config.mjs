@@ -1,0 +1,64 @@
+// Writes dist/lambda/ and dist/runners.zip. The library in dist/lib/ is the type checker's output.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { zipSync } from 'fflate';
+
+const root = fileURLToPath(new URL('.', import.meta.url));
+
+/** The SDK's schemas use computed keys, which stop esbuild from dropping the 700 EC2 commands that are not used. */
+const shakeSdkSchemas = {
+  name: 'shake-sdk-schemas',
+  setup(bundler) {
+    bundler.onLoad({ filter: /@aws-sdk[\\/].*[\\/]dist-es[\\/].*schemas_0\.js$/ }, ({ path }) => {
+      const source = readFileSync(path, 'utf8');
+      const literals = new Map(
+        Array.from(source.matchAll(/^const (_\w+) = ("[^"]*");$/gm), ([, name, text]) => [name, text]),
+      );
+      return { contents: source.replace(/\[(_\w+)\](?=:)/g, (computed, name) => literals.get(name) ?? computed) };
+    });
+  },
+};
+
+export async function bundleLambda(dist) {
+  const folder = join(dist, 'lambda');
+  await build({
+    absWorkingDir: root,
+    entryPoints: { index: 'src/lambda.ts', tracing: 'src/tracing.ts' },
+    outdir: folder,
+    external: ['./tracing.js'],
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    mainFields: ['module', 'main'],
+    minify: true,
+    sourcemap: true,
+    sourcesContent: false,
+    legalComments: 'eof',
+    // CommonJS dependencies require Node's own modules.
+    banner: { js: "import{createRequire as makeRequire}from'node:module';const require=makeRequire(import.meta.url);" },
+    plugins: [shakeSdkSchemas],
+    logLevel: 'warning',
+  });
+  const { name, version, license } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  writeFileSync(
+    join(folder, 'package.json'),
+    `${JSON.stringify({ name, version, license, type: 'module' }, null, 2)}\n`,
+  );
+
+  // A zip holds local time, so a date without a zone gives the same bytes everywhere.
+  const fixed = { mtime: new Date(2020, 0, 1, 12), os: 3, attrs: 0o100644 << 16, level: 9 };
+  const files = readdirSync(folder)
+    .sort()
+    .map((file) => [file, readFileSync(join(folder, file))]);
+  writeFileSync(join(dist, 'runners.zip'), zipSync(Object.fromEntries(files), fixed));
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const dist = join(root, 'dist');
+  rmSync(join(dist, 'lambda'), { recursive: true, force: true });
+  rmSync(join(dist, 'lib'), { recursive: true, force: true });
+  await bundleLambda(dist);
+}

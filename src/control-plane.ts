@@ -1,0 +1,173 @@
+import { connectAll, connectAws, type Clients } from './connect.js';
+import type { QueueEvent } from './fleet/dispatch.js';
+import type { Services } from './fleet/ports.js';
+import { createHousekeeper, HOUSEKEEPER_CENSUS } from './housekeeper/housekeeper.js';
+import { createJobEvents, type BusEvent } from './job-events/job-events.js';
+import { createJobRetry, RETRY_CENSUS } from './job-retry/job-retry.js';
+import { createPool, POOL_CENSUS, type PoolEvent } from './pool/pool.js';
+import { createReconcile, RECONCILE_CENSUS } from './reconcile/reconcile.js';
+import { reportCensus, type CensusForm } from './runtime/census.js';
+import { SECOND_MS, systemClock, type Clock } from './runtime/clock.js';
+import { Deadline } from './runtime/deadline.js';
+import { messageOf } from './runtime/failure.js';
+import { emfMetrics, jsonLogger } from './runtime/powertools.js';
+import type { Logger, Metrics, Runtime } from './runtime/runtime.js';
+import { SWEEP_CENSUS } from './scale-down/report.js';
+import { createScaleDown } from './scale-down/scale-down.js';
+import { DISPATCH_CENSUS } from './scale-up/report.js';
+import { createScaleUp } from './scale-up/scale-up.js';
+import { HANDLER_SETTINGS, readObservability, type CommonSettings, type GitHubSettings } from './settings/handlers.js';
+import type { Environment } from './settings/parse.js';
+import type { HttpRequest, HttpResponse } from './webhook/request.js';
+import { createWebhook } from './webhook/webhook.js';
+
+const REPORT_MS = SECOND_MS;
+
+export interface ControlPlaneOptions extends Clients {
+  /** The variables of the settings reference, by name. Each handler reads its own on its first call. */
+  settings: Environment;
+  clock?: Clock;
+  /** The default writes JSON lines to stdout. */
+  logger?: Logger;
+  /** The default writes CloudWatch's embedded metric format to stdout. */
+  metrics?: Metrics;
+  /** The X-Ray root id with which to tag new instances. */
+  traceId?: () => string | undefined;
+}
+
+/** Lambda's context fits. */
+export interface InvocationContext {
+  getRemainingTimeInMillis(): number;
+}
+
+export type Handler<Event, Result> = (event: Event, context: InvocationContext) => Promise<Result>;
+
+/** `evaluated`, and counts by category that add up to it. */
+export type CensusCounts = Record<string, number>;
+
+/** A handler that could not do its job rejects, after it has logged its census. */
+export interface ControlPlane {
+  scaleDownHandler: Handler<unknown, CensusCounts>;
+  scaleUpHandler: Handler<QueueEvent, { batchItemFailures: { itemIdentifier: string }[] }>;
+  adjustPool: Handler<PoolEvent, CensusCounts>;
+  jobRetryCheck: Handler<QueueEvent, CensusCounts>;
+  ssmHousekeeper: Handler<unknown, CensusCounts>;
+  jobEventHandler: Handler<BusEvent, { reason: string }>;
+  webhookHandler: Handler<HttpRequest, HttpResponse>;
+  reconcileHandler: Handler<unknown, CensusCounts>;
+}
+
+type UseCase<Event, Report> = (event: Event, deadline: Deadline) => Promise<Report>;
+
+const ignoringEvent =
+  <Report>(run: (deadline: Deadline) => Promise<Report>): UseCase<unknown, Report> =>
+  (_, deadline) =>
+    run(deadline);
+
+function censusOrThrow({ census, failure }: { census: CensusCounts; failure?: string }): CensusCounts {
+  if (failure) throw new Error(failure);
+  return census;
+}
+
+/** Makes no call. Keep the result between invocations: it holds the tokens, the ETags and the request budgets. */
+export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
+  const observability = readObservability(options.settings);
+  const runtime: Runtime = {
+    clock: options.clock ?? systemClock,
+    random: Math.random,
+    log: options.logger ?? jsonLogger(observability),
+    metrics: options.metrics ?? emfMetrics(observability),
+    traceId: options.traceId,
+  };
+
+  function handler<Settings, Event, Report, Result>(
+    { read }: { read: (environment: Environment) => Settings },
+    census: CensusForm<string> | undefined,
+    build: (settings: Settings) => UseCase<Event, Report>,
+    resultOf: (report: Report) => Result,
+  ): Handler<Event, Result> {
+    let run: UseCase<Event, Report> | undefined;
+    return async (event, context) => {
+      let report: Report | undefined;
+      try {
+        const deadline = new Deadline(runtime.clock, context.getRemainingTimeInMillis()).sparing(REPORT_MS);
+        run ??= build(read(options.settings));
+        report = await run(event, deadline);
+        return resultOf(report);
+      } catch (error) {
+        if (census && !report) reportCensus(runtime, { environment: '', metrics: false, dryRun: false }, census, []);
+        runtime.log.error(messageOf(error), {});
+        throw error;
+      }
+    };
+  }
+
+  const withGitHub =
+    <Settings extends CommonSettings & GitHubSettings, Event, Report>(
+      create: (services: Services, settings: Settings) => UseCase<Event, Report>,
+    ) =>
+    (settings: Settings): UseCase<Event, Report> => {
+      const services = connectAll(options, runtime, settings);
+      const run = create(services, settings);
+      return (event, deadline) =>
+        run(event, deadline).finally(() => publishQuotas(runtime, settings, services.github.quotas()));
+    };
+  const aws = (settings: CommonSettings) => connectAws(options, runtime, settings);
+
+  return {
+    scaleDownHandler: handler(
+      HANDLER_SETTINGS.scaleDownHandler,
+      SWEEP_CENSUS,
+      withGitHub((services, settings) => ignoringEvent(createScaleDown(services, settings))),
+      censusOrThrow,
+    ),
+    scaleUpHandler: handler(
+      HANDLER_SETTINGS.scaleUpHandler,
+      DISPATCH_CENSUS,
+      withGitHub(createScaleUp),
+      ({ batchItemFailures }) => ({
+        batchItemFailures,
+      }),
+    ),
+    adjustPool: handler(HANDLER_SETTINGS.adjustPool, POOL_CENSUS, withGitHub(createPool), censusOrThrow),
+    jobRetryCheck: handler(HANDLER_SETTINGS.jobRetryCheck, RETRY_CENSUS, withGitHub(createJobRetry), censusOrThrow),
+    ssmHousekeeper: handler(
+      HANDLER_SETTINGS.ssmHousekeeper,
+      HOUSEKEEPER_CENSUS,
+      (settings) => ignoringEvent(createHousekeeper(aws(settings), settings)),
+      censusOrThrow,
+    ),
+    jobEventHandler: handler(
+      HANDLER_SETTINGS.jobEventHandler,
+      undefined,
+      (settings) => createJobEvents(aws(settings), settings),
+      (result) => result,
+    ),
+    webhookHandler: handler(
+      HANDLER_SETTINGS.webhookHandler,
+      undefined,
+      (settings) => createWebhook(aws(settings), settings),
+      (response) => response,
+    ),
+    reconcileHandler: handler(
+      HANDLER_SETTINGS.reconcileHandler,
+      RECONCILE_CENSUS,
+      withGitHub((services, settings) => ignoringEvent(createReconcile(services, settings))),
+      censusOrThrow,
+    ),
+  };
+}
+
+function publishQuotas(
+  { metrics }: Runtime,
+  settings: CommonSettings & GitHubSettings,
+  quotas: { appId: string; remaining: number }[],
+): void {
+  if (quotas.length === 0 || !(settings.metrics || settings.rateLimitMetric)) return;
+  for (const { appId, remaining } of quotas)
+    metrics.publish({ GitHubAppRateLimitRemaining: remaining }, { AppId: appId });
+  if (!settings.metrics) return;
+  // Terraform cannot name the App id in an alarm, because the id is in SSM.
+  const lowest = Math.min(...quotas.map(({ remaining }) => remaining));
+  metrics.publish({ GitHubQuotaRemaining: lowest }, { Environment: settings.environment });
+}

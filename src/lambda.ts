@@ -1,0 +1,39 @@
+import { createControlPlane, type ControlPlane, type InvocationContext } from './control-plane.js';
+import { defaultClients } from './default-clients.js';
+import { jsonLogger } from './runtime/powertools.js';
+import { lambdaEnvironment } from './settings/environment.js';
+import { readObservability } from './settings/handlers.js';
+
+async function start() {
+  const settings = lambdaEnvironment(import.meta.url);
+  const observability = readObservability(settings);
+  const logger = jsonLogger(observability);
+  const clients = defaultClients();
+  const tracing = observability.tracing
+    ? (await import('./tracing.js')).startTracing(observability.serviceName, clients)
+    : undefined;
+  const plane = createControlPlane({ settings, ...clients, logger, traceId: tracing?.traceId });
+  return { plane, logger, tracing, logEvent: observability.logEvent };
+}
+
+let container: ReturnType<typeof start> | undefined;
+
+function entryPoint(name: keyof ControlPlane) {
+  return async (event: unknown, context: InvocationContext & { awsRequestId?: string }): Promise<unknown> => {
+    const { plane, logger, tracing, logEvent } = await (container ??= start());
+    logger.appendKeys({ function_request_id: context.awsRequestId });
+    // A webhook request is unverified input at this point, and carries a signature.
+    if (logEvent && name !== 'webhookHandler') logger.info('invocation event', { event });
+    const run = (): Promise<unknown> => plane[name](event as never, context);
+    return tracing ? tracing.trace(name, run) : run();
+  };
+}
+
+export const scaleDownHandler = entryPoint('scaleDownHandler');
+export const scaleUpHandler = entryPoint('scaleUpHandler');
+export const adjustPool = entryPoint('adjustPool');
+export const jobRetryCheck = entryPoint('jobRetryCheck');
+export const ssmHousekeeper = entryPoint('ssmHousekeeper');
+export const jobEventHandler = entryPoint('jobEventHandler');
+export const webhookHandler = entryPoint('webhookHandler');
+export const reconcileHandler = entryPoint('reconcileHandler');
