@@ -1,0 +1,112 @@
+// Runs the simulator over many seeds, on every core. Needs a build.
+import { availableParallelism } from 'node:os';
+import { parseArgs } from 'node:util';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
+import { ABLATIONS, firstCatch, runSeed } from '../dist/lib/simulator/campaign.js';
+import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
+
+const USAGE = 'usage: npm run campaign -- [--seeds N] [--from SEED] [--set NAME=VALUE]... [--replay SEED]';
+const FAILURES_SHOWN = 20;
+const ABLATION_SEEDS = 1000;
+
+function readOptions() {
+  const text = { type: 'string' };
+  const { values } = parseArgs({
+    options: { seeds: text, from: text, replay: text, set: { ...text, multiple: true } },
+  });
+  const count = (name, fallback) => {
+    if (values[name] === undefined) return fallback;
+    if (!/^[1-9]\d{0,8}$/.test(values[name])) throw new Error(`--${name} takes a positive whole number`);
+    return Number(values[name]);
+  };
+  const assignments = (values.set ?? []).map((pair) => /^(\w+)=(.*)$/s.exec(pair)?.slice(1));
+  if (assignments.includes(undefined)) throw new Error('--set takes NAME=VALUE');
+  return {
+    seeds: count('seeds', 10_000),
+    from: count('from', 1),
+    replay: count('replay'),
+    settings: Object.fromEntries(assignments),
+  };
+}
+
+function replayCommand(seed, settings) {
+  const flags = Object.entries(settings).map(([name, value]) => ` --set '${name}=${value.replaceAll("'", "'\\''")}'`);
+  return `npm run campaign -- --replay ${seed}${flags.join('')}`;
+}
+
+async function replay(seed, settings) {
+  const { trace, ...result } = await simulate(SCENARIOS.chaos, { seed, settings, trace: true });
+  for (const { at, handler, decisions } of trace.ticks) {
+    for (const { reason, message } of decisions)
+      console.log(`${new Date(at).toISOString()} ${handler} [${reason}] ${message}`);
+  }
+  console.log(JSON.stringify(result, null, 2));
+  return result.violations.length === 0;
+}
+
+async function campaign({ seeds, from, settings }) {
+  const startedAt = performance.now();
+  const totals = {};
+  const failures = [];
+  let done = 0;
+  const collect = (result) => {
+    for (const [name, count] of Object.entries(result.totals)) totals[name] = (totals[name] ?? 0) + count;
+    if (result.violations.length > 0) failures.push(result);
+    if (++done % 1000 === 0) console.error(`${done} of ${seeds} seeds, ${failures.length} failed`);
+  };
+  const step = availableParallelism();
+  const runWorker = (_, index) =>
+    new Promise((resolve, reject) => {
+      const work = { first: from + index, last: from + seeds - 1, step, settings };
+      new Worker(new URL(import.meta.url), { workerData: work })
+        .on('message', collect)
+        .on('error', reject)
+        .on('exit', resolve);
+    });
+  await Promise.all(Array.from({ length: step }, runWorker));
+
+  for (const { seed, violations } of failures.sort((a, b) => a.seed - b.seed).slice(0, FAILURES_SHOWN)) {
+    console.log(`seed ${seed}: ${violations[0].checker}: ${violations[0].detail}\n  ${replayCommand(seed, settings)}`);
+  }
+  const counts = Object.entries(totals).map(([name, count]) => `${name}=${count}`);
+  console.log(`${counts.join(' ')} in ${Math.round((performance.now() - startedAt) / 1000)} s on ${step} cores`);
+  console.log(`seeds: ${done - failures.length} passed, ${failures.length} failed`);
+  return failures.length === 0;
+}
+
+async function checkersCanFail() {
+  let allCaught = true;
+  for (const [name, ablation] of Object.entries(ABLATIONS)) {
+    const caught = await firstCatch(ablation, ABLATION_SEEDS);
+    console.log(
+      `${name} off: ${caught ? `${ablation.caughtBy}, as it should: ${replayCommand(caught.seed, ablation.settings)}` : 'NOT CAUGHT'}`,
+    );
+    allCaught &&= !!caught;
+  }
+  return allCaught;
+}
+
+async function main() {
+  const options = readOptions();
+  if (options.replay) return replay(options.replay, options.settings);
+  const passed = await campaign(options);
+  return Object.keys(options.settings).length > 0 ? passed : (await checkersCanFail()) && passed;
+}
+
+if (isMainThread) {
+  try {
+    process.exitCode = (await main()) ? 0 : 1;
+  } catch (error) {
+    console.error(`${error.message}\n${USAGE}`);
+    process.exit(2);
+  }
+} else {
+  const { first, last, step, settings } = workerData;
+  for (let seed = first; seed <= last; seed += step) {
+    const result = await runSeed(seed, settings).catch((error) => {
+      if (error.name === 'SettingsError') throw error;
+      return { seed, totals: {}, violations: [{ checker: 'exception', detail: error.stack }] };
+    });
+    parentPort.postMessage(result);
+  }
+}

@@ -1,0 +1,55 @@
+import { HOUR_MS, SECOND_MS } from '../runtime/clock.js';
+import { isNeedless, isStranded } from './checkers.js';
+import type { World } from './world/world.js';
+
+export interface Figures {
+  jobs: number;
+  jobsSucceeded: number;
+  jobsCancelled: number;
+  /** By the control plane. */
+  jobsKilled: number;
+  /** To a spot reclaim or a hung runner. */
+  jobsLost: number;
+  jobsStranded: number;
+  boots: number;
+  /** Runners launched for a job that came online and never ran one. */
+  needlessBoots: number;
+  /** From queued to started, over the jobs that started. */
+  waitSeconds: { p50: number; p90: number; p99: number; max: number };
+  instanceHours: number;
+  /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */
+  apiCalls: { github: number; aws: number; byCall: Record<string, number> };
+  simulatedHours: number;
+}
+
+const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
+const hours = (ms: number) => Math.round((ms / HOUR_MS) * 100) / 100;
+
+export function figuresOf({ github, ec2, calls, startAt }: World, endAt: number): Figures {
+  const jobs = [...github.jobs.values()];
+  const machines = [...ec2.machines.values()];
+  const ended = (ending: string) => jobs.filter((job) => job.ending === ending).length;
+  const waits = jobs
+    .flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt))
+    .sort((a, b) => a - b);
+  const percentile = (share: number) => Math.round((waits[Math.ceil(share * waits.length) - 1] ?? 0) / SECOND_MS);
+  const aws = { ...calls.ec2, ...calls.ssm, ...calls.sqs };
+  return {
+    jobs: jobs.length,
+    jobsSucceeded: ended('success'),
+    jobsCancelled: ended('cancelled'),
+    jobsKilled: ended('killed'),
+    jobsLost: ended('lost'),
+    jobsStranded: jobs.filter(isStranded).length,
+    boots: machines.filter(({ launchedAt }) => launchedAt >= startAt).length,
+    needlessBoots: machines.filter(isNeedless).length,
+    waitSeconds: { p50: percentile(0.5), p90: percentile(0.9), p99: percentile(0.99), max: percentile(1) },
+    instanceHours: hours(sum(machines.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
+    apiCalls: {
+      github: sum(Object.values(calls.github)),
+      aws: sum(Object.values(aws)),
+      byCall: { ...calls.github, ...aws },
+    },
+    simulatedHours: hours(endAt - startAt),
+  };
+}

@@ -1,0 +1,117 @@
+import type { LogFields, Logger } from '../runtime/runtime.js';
+import type { HandlerName } from '../settings/handlers.js';
+import type { Interval, Machine, TrueJob } from './world/truth.js';
+import type { World } from './world/world.js';
+
+/** All times in a trace are milliseconds since the epoch. */
+export interface Decision {
+  at: number;
+  reason: string;
+  /** The log line. */
+  message: string;
+  instanceId?: string;
+}
+
+/** One invocation that reported a census. */
+export interface Tick {
+  at: number;
+  handler: HandlerName;
+  census: string;
+  decisions: Decision[];
+}
+
+export interface Phase {
+  kind: 'booting' | 'working' | 'idle' | 'hung';
+  from: number;
+  to: number;
+  job?: { id: number; repository: string; durationMs: number; ending: TrueJob['ending'] };
+}
+
+export interface InstanceTimeline {
+  id: string;
+  launchedAt: number;
+  endedAt: number;
+  endedBy: Machine['endedBy'];
+  /** The truth. */
+  phases: Phase[];
+  /** What GitHub's flag said. */
+  reportedBusy: Interval[];
+  /** Only those that differ from the one before. */
+  decisions: Decision[];
+}
+
+export interface Trace {
+  ticks: Tick[];
+  instances: InstanceTimeline[];
+}
+
+const ignore = () => {};
+export const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** Builds a trace from the handlers' own log lines. */
+export class Recorder {
+  readonly #world: World;
+  readonly #ticks: Tick[] = [];
+  readonly #byInstance = new Map<string, Decision[]>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  loggerFor(handler: HandlerName): Logger {
+    if (handler === 'webhookHandler') return SILENT;
+    let decisions: Decision[] = [];
+    const record = (message: string, fields: LogFields) => {
+      const at = this.#world.clock.now();
+      const { reason, instanceId } = fields as Partial<Decision>;
+      if ('evaluated' in fields) {
+        this.#ticks.push({ at, handler, census: message, decisions });
+        decisions = [];
+      } else if (reason) {
+        const decision = { at, reason, message, instanceId };
+        decisions.push(decision);
+        if (!instanceId) return;
+        const earlier = this.#byInstance.get(instanceId) ?? [];
+        if (earlier.at(-1)?.reason !== reason) this.#byInstance.set(instanceId, [...earlier, decision]);
+      }
+    };
+    return { ...SILENT, info: record, warn: record };
+  }
+
+  trace(until: number): Trace {
+    const instances = [...this.#world.ec2.machines.values()].map((machine) => ({
+      ...timelineOf(machine, machine.endedAt ?? until),
+      decisions: this.#byInstance.get(machine.id) ?? [],
+    }));
+    return { ticks: this.#ticks, instances };
+  }
+}
+
+function timelineOf(machine: Machine, endedAt: number): Omit<InstanceTimeline, 'decisions'> {
+  const { id, launchedAt, endedBy, onlineAt = endedAt, hungAt } = machine;
+  const phases: Phase[] = [{ kind: 'booting', from: launchedAt, to: onlineAt }];
+  const reportedBusy: Interval[] = [];
+  for (const job of machine.jobs) {
+    const [from, to] = [job.startedAt!, job.endedAt ?? endedAt];
+    const { repository, durationMs } = job.spec;
+    phases.push({ kind: 'idle', from: phases.at(-1)!.to, to: from });
+    phases.push({ kind: 'working', from, to, job: { id: job.id, repository, durationMs, ending: job.ending } });
+    reportedBusy.push(...without([from, to], job.flagFalse));
+  }
+  phases.push({ kind: hungAt === undefined ? 'idle' : 'hung', from: phases.at(-1)!.to, to: endedAt });
+  if (hungAt !== undefined) reportedBusy.push([hungAt, endedAt]);
+  return { id, launchedAt, endedAt, endedBy, phases: phases.filter(({ from, to }) => to > from), reportedBusy };
+}
+
+function without(whole: Interval, gaps: Interval[]): Interval[] {
+  return gaps.reduce<Interval[]>(
+    (parts, [gapFrom, gapTo]) =>
+      parts
+        .flatMap(([from, to]): Interval[] => [
+          [from, Math.min(to, gapFrom)],
+          [Math.max(from, gapTo), to],
+        ])
+        .filter(([from, to]) => to > from),
+    [whole],
+  );
+}

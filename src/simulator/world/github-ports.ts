@@ -1,0 +1,139 @@
+import type { Job, Repository, WorkflowRun } from '../../fleet/job.js';
+import { accountOf, type Owner } from '../../fleet/owner.js';
+import { PAGE_SIZE, type Page, type Ports } from '../../fleet/ports.js';
+import type { Runner } from '../../fleet/runner.js';
+import { Failure } from '../../runtime/failure.js';
+import type { Line } from './line.js';
+import type { TrueJob, TrueRunner } from './truth.js';
+import type { World } from './world.js';
+
+function found<T>(value: T | undefined | false): T {
+  if (!value) throw new Failure('not-found', '404 Not Found', { code: '404' });
+  return value;
+}
+
+const pageOf = <T, View>(all: T[], page: number, view: (item: T) => View): Page<View> => ({
+  total: all.length,
+  items: all.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(view),
+});
+
+const jobView = ({ id, runId, spec, status, labels, createdAt, runnerName }: TrueJob): Job => ({
+  repository: spec.repository,
+  id,
+  runId,
+  status,
+  labels,
+  createdAt,
+  runnerName,
+});
+
+const repositoryView = (name: string): Repository => ({ name, pushedAt: 0, dormant: false });
+
+/** What GitHub's API reports. */
+export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | 'jobs' | 'app'> {
+  const { github, faults, observer, webhooks } = world;
+  const ofOwner = (owner: Owner) => [...github.runners.values()].filter((runner) => runner.owner === owner.name);
+  const runnerOf = (owner: Owner, id: number) =>
+    found(github.runners.get(id)?.owner === owner.name && github.runners.get(id));
+  const visible = (repository: string) => found(github.repositories.has(repository) && repository);
+
+  function runnerView(runner: TrueRunner): Runner {
+    const { id, name, labels, everConnected } = runner;
+    const busy = github.reportedBusy(runner);
+    observer.reported?.(runner, busy, line.invocation);
+    return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected };
+  }
+
+  function runView(id: number): WorkflowRun {
+    const jobs = found(github.runs.get(id));
+    const uniform = jobs.every(({ status }) => status === jobs[0]!.status);
+    return { id, status: uniform ? jobs[0]!.status : 'in_progress' };
+  }
+
+  return {
+    runners: {
+      list: (owner, page, deadline) =>
+        line.call('github', 'ListRunners', deadline, () => {
+          const { total, items } = pageOf(ofOwner(owner), page, (runner) => runner);
+          return { total, items: items.filter(() => !faults.strikes('listingSlip')).map(runnerView) };
+        }),
+      get: (owner, id, deadline) => line.call('github', 'GetRunner', deadline, () => runnerView(runnerOf(owner, id))),
+      findByName: (owner, name, deadline) =>
+        line.call('github', 'FindRunner', deadline, () =>
+          ofOwner(owner)
+            .filter((runner) => runner.name === name)
+            .map(runnerView),
+        ),
+      deregister: (owner, id, deadline) =>
+        line.call('github', 'DeleteRunner', deadline, () => {
+          const runner = runnerOf(owner, id);
+          if (runnerView(runner).busy)
+            throw new Failure('rejected', '422 the runner is running a job', { code: '422' });
+          observer.deregistering?.(runner, line.invocation);
+          github.deregister(runner);
+        }),
+      registerJit: (owner, { name, labels }, deadline) =>
+        line.call('github', 'RegisterJit', deadline, () => {
+          if (ofOwner(owner).some((runner) => runner.name === name))
+            throw new Failure('conflict', '409 the name is taken', { code: '409' });
+          const { id } = github.register(owner.name, name, labels, true);
+          return { runnerId: id, config: `jit:${id}` };
+        }),
+      registrationToken: (_, deadline) => line.call('github', 'RegistrationToken', deadline, () => 'token'),
+      listGroups: (_, page, deadline) =>
+        line.call('github', 'ListGroups', deadline, () =>
+          pageOf(world.runnerGroups, page, (name) => ({ id: 1, name, isDefault: name === 'Default' })),
+        ),
+    },
+
+    jobs: {
+      get: ({ repository, id }, deadline) =>
+        line.call('github', 'GetJob', deadline, () =>
+          jobView(found(github.jobs.get(id)?.spec.repository === visible(repository) && github.jobs.get(id))),
+        ),
+      getRun: (_, runId, deadline) => line.call('github', 'GetRun', deadline, () => runView(runId)),
+      getRepository: (repository, deadline) =>
+        line.call('github', 'GetRepository', deadline, () => repositoryView(visible(repository))),
+      listRepositories: (account, page, deadline) =>
+        line.call('github', 'ListRepositories', deadline, () =>
+          pageOf(
+            [...github.repositories].filter((name) => accountOf(name) === account),
+            page,
+            repositoryView,
+          ),
+        ),
+      listRuns: (repository, status, page, deadline) =>
+        line.call('github', 'ListRuns', deadline, () => {
+          visible(repository);
+          const runs = [...github.unfinishedRuns]
+            .filter((id) => github.runs.get(id)![0]!.spec.repository === repository)
+            .map(runView);
+          return pageOf(runs.filter((run) => run.status === status).reverse(), page, (run) => run);
+        }),
+      listJobs: (_, runId, page, deadline) =>
+        line.call('github', 'ListJobs', deadline, () => pageOf(found(github.runs.get(runId)), page, jobView)),
+      remainingQuota: () => undefined,
+    },
+
+    app: {
+      listAccounts: (deadline) =>
+        line.call('github', 'ListInstallations', deadline, () =>
+          [...new Set([...github.repositories].map(accountOf))].map((login, index) => ({
+            login,
+            isOrganization: true,
+            installationId: index + 1,
+          })),
+        ),
+      listDeliveries: (cursor, deadline) =>
+        line.call('github', 'ListDeliveries', deadline, () => {
+          const end = Number(cursor ?? webhooks.deliveries.length);
+          const start = Math.max(0, end - PAGE_SIZE);
+          return {
+            items: webhooks.deliveries.slice(start, end).reverse(),
+            next: start > 0 ? String(start) : undefined,
+          };
+        }),
+      redeliver: (id, deadline) => line.call('github', 'Redeliver', deadline, () => webhooks.redeliver(id)),
+    },
+  };
+}

@@ -1,0 +1,154 @@
+import { hasAllLabels } from '../../fleet/labels.js';
+import { ownerNamed, serves } from '../../fleet/owner.js';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
+import { Random } from '../random.js';
+import type { Interval, JobSpec, TrueJob, TrueRunner } from './truth.js';
+import type { World } from './world.js';
+
+export const FLEET_LABELS = ['self-hosted', 'linux', 'x64'];
+const LOST_RUNNER_MS = 10 * MINUTE_MS;
+
+const within = (intervals: Interval[], now: number) => intervals.some(([from, to]) => from <= now && now < to);
+
+/** Jobs and runners, and how GitHub brings them together. */
+export class GitHub {
+  readonly jobs = new Map<number, TrueJob>();
+  readonly runners = new Map<number, TrueRunner>();
+  readonly repositories = new Set<string>();
+  readonly runs = new Map<number, TrueJob[]>();
+  readonly unfinishedRuns = new Set<number>();
+  /** Called when a job is queued or starts. */
+  announce: (job: TrueJob) => void = () => {};
+  readonly #world: World;
+  readonly #queued = new Set<TrueJob>();
+  readonly #flagSeed: number;
+
+  constructor(world: World) {
+    this.#world = world;
+    this.#flagSeed = world.random.between(0, 2 ** 31);
+  }
+
+  queue(spec: JobSpec): TrueJob {
+    const { clock, startAt } = this.#world;
+    const id = this.jobs.size + 1;
+    const job: TrueJob = {
+      id,
+      runId: spec.run === undefined ? 2 * id : 2 * spec.run + 1,
+      spec,
+      labels: [...FLEET_LABELS, ...(spec.labels ?? [])],
+      createdAt: startAt + spec.atMs,
+      status: 'queued',
+      flagFalse: [],
+      shownOffline: [],
+    };
+    this.jobs.set(id, job);
+    this.repositories.add(spec.repository);
+    this.runs.set(job.runId, [...(this.runs.get(job.runId) ?? []), job]);
+    this.unfinishedRuns.add(job.runId);
+    this.#queued.add(job);
+    this.announce(job);
+
+    const ageMs = clock.now() - job.createdAt;
+    const { cancelAfterMs = Infinity } = spec;
+    if (cancelAfterMs <= ageMs) this.end(job, 'cancelled', job.createdAt + cancelAfterMs);
+    else if (cancelAfterMs < Infinity) clock.after(cancelAfterMs - ageMs, () => this.end(job, 'cancelled'));
+    clock.after(DAY_MS - ageMs, () => job.status === 'queued' && this.end(job, 'expired'));
+
+    const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
+    if (idle.length > 0) this.start(job, this.#world.random.pick(idle));
+    return job;
+  }
+
+  register(owner: string, name: string, labels: string[], ephemeral: boolean): TrueRunner {
+    const id = this.#world.nextId();
+    const runner = { id, name, owner, labels, ephemeral, online: false, everConnected: false, stuckBusyUntil: 0 };
+    this.runners.set(id, runner);
+    return runner;
+  }
+
+  connect(runner: TrueRunner): void {
+    runner.online = runner.everConnected = true;
+    this.#offerWork(runner);
+  }
+
+  /** The runner's machine has stopped. GitHub takes some minutes to notice that it was working. */
+  disconnect(runner: TrueRunner, ending: 'lost' | 'killed'): void {
+    runner.online = false;
+    if (runner.job || runner.stuckBusyUntil > 0) runner.stuckBusyUntil = this.#world.clock.now() + LOST_RUNNER_MS;
+    if (runner.job) this.end(runner.job, ending);
+  }
+
+  deregister(runner: TrueRunner): void {
+    this.runners.delete(runner.id);
+    this.disconnect(runner, 'killed');
+  }
+
+  reportedBusy({ job, stuckBusyUntil }: TrueRunner): boolean {
+    const now = this.#world.clock.now();
+    return job ? !within(job.flagFalse, now) : now < stuckBusyUntil;
+  }
+
+  reportedOnline({ job, online }: TrueRunner): boolean {
+    return online && !(job && within(job.shownOffline, this.#world.clock.now()));
+  }
+
+  start(job: TrueJob, runner: TrueRunner): void {
+    const { clock, faults } = this.#world;
+    const now = clock.now();
+    const { durationMs, flagFalseMs } = job.spec;
+    this.#queued.delete(job);
+    Object.assign(job, { status: 'in_progress', startedAt: now, machine: runner.machine, runnerName: runner.name });
+    runner.job = job;
+    runner.machine?.jobs.push(job);
+
+    // The job's own dice, so that runs with different settings meet the same lies.
+    const dice = new Random(this.#flagSeed + Math.imul(job.id, 0x632be5ab));
+    const spell = (longestMs: number): Interval => {
+      const from = now + dice.between(0, durationMs);
+      return [from, from + dice.between(20 * SECOND_MS, longestMs)];
+    };
+    if (flagFalseMs) job.flagFalse = flagFalseMs.map(([from, to]) => [now + from, now + to]);
+    else {
+      if (faults.strikes('flagLag', dice)) job.flagFalse.push([now, now + dice.between(25, 70) * SECOND_MS]);
+      if (faults.strikes('staleFlag', dice))
+        job.flagFalse.push(spell(faults.plan.longestStaleFlagMs ?? 15 * MINUTE_MS));
+    }
+    if (faults.strikes('shownOffline', dice)) job.shownOffline.push(spell(5 * 60 * MINUTE_MS));
+    if (faults.strikes('hungRunner', dice))
+      clock.after(dice.between(0, durationMs - 1), () => runner.job === job && this.#hang(runner));
+    clock.after(durationMs, () => this.end(job, 'success'));
+    this.announce(job);
+  }
+
+  end(job: TrueJob, ending: NonNullable<TrueJob['ending']>, endedAt = this.#world.clock.now()): void {
+    if (job.status === 'completed') return;
+    this.#queued.delete(job);
+    Object.assign(job, { status: 'completed', ending, endedAt });
+    if (this.runs.get(job.runId)!.every(({ status }) => status === 'completed')) this.unfinishedRuns.delete(job.runId);
+
+    const runner = job.machine?.runner;
+    if (runner?.job !== job) return;
+    runner.job = undefined;
+    if (!runner.online) return;
+    if (!runner.ephemeral) return this.#offerWork(runner);
+    this.deregister(runner);
+    this.#world.ec2.shutDownSoon(job.machine!);
+  }
+
+  #hang(runner: TrueRunner): void {
+    this.disconnect(runner, 'lost');
+    runner.stuckBusyUntil = Infinity;
+    runner.machine!.hungAt = this.#world.clock.now();
+  }
+
+  #canTake(runner: TrueRunner, job: TrueJob): boolean {
+    const free = runner.online && !runner.job && job.status === 'queued' && !job.spec.zombie;
+    return free && serves(ownerNamed(runner.owner), job.spec.repository) && hasAllLabels(runner.labels, job.labels);
+  }
+
+  #offerWork(runner: TrueRunner): void {
+    const { random, outOfTurn } = this.#world;
+    const jobs = [...this.#queued].filter((job) => this.#canTake(runner, job));
+    if (jobs.length > 0) this.start(random.chance(outOfTurn) ? random.pick(jobs) : jobs[0]!, runner);
+  }
+}

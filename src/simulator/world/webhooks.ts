@@ -1,0 +1,92 @@
+import { createHmac } from 'node:crypto';
+import type { Delivery } from '../../fleet/ports.js';
+import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
+import { toIsoTime } from '../../runtime/iso-time.js';
+import type { HttpRequest } from '../../webhook/request.js';
+import type { TrueJob } from './truth.js';
+import type { World } from './world.js';
+
+export const WEBHOOK_SECRET = 'simulated';
+
+interface Webhook {
+  guid: string;
+  action: string;
+  body: string;
+}
+
+/** GitHub's `workflow_job` webhooks, and its log of their deliveries. */
+export class Webhooks {
+  /** Oldest first; the id is the position. */
+  readonly deliveries: Delivery[] = [];
+  inTransit = 0;
+  /** Resolves to the HTTP status. */
+  receiver: ((request: HttpRequest) => Promise<number>) | undefined;
+  readonly #world: World;
+  readonly #sent: Webhook[] = [];
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  announce(job: TrueJob): void {
+    const { clock, faults, random, startAt } = this.#world;
+    const { repository, webhookAtMs } = job.spec;
+    const workflow_job = {
+      id: job.id,
+      labels: job.labels,
+      runner_name: job.runnerName ?? null,
+      created_at: toIsoTime(job.createdAt),
+      started_at: toIsoTime(job.startedAt ?? job.createdAt),
+    };
+    const body = JSON.stringify({
+      action: job.status,
+      workflow_job,
+      repository: { full_name: repository, owner: { type: 'Organization' } },
+    });
+    const webhook = { guid: `${job.id}-${job.status}`, action: job.status, body };
+
+    if (faults.strikes('lostWebhook')) {
+      // Half of them fail on the way and can be redelivered; the others are never sent.
+      if (random.chance(0.5)) this.#log(webhook, 502, false);
+      return;
+    }
+    const dueMs =
+      job.status === 'queued' && webhookAtMs !== undefined
+        ? startAt + webhookAtMs - clock.now()
+        : random.between(200, 2000);
+    const lateMs = () => random.between(10 * SECOND_MS, 10 * MINUTE_MS);
+    this.#deliver(webhook, faults.strikes('lateWebhook') ? dueMs + lateMs() : dueMs, false);
+    if (faults.strikes('duplicateWebhook')) this.#deliver(webhook, dueMs + (random.chance(0.5) ? lateMs() : 0), false);
+  }
+
+  redeliver(id: string): void {
+    this.#deliver(this.#sent[Number(id)]!, SECOND_MS, true);
+  }
+
+  #deliver(webhook: Webhook, delayMs: number, redelivery: boolean): void {
+    const { body } = webhook;
+    const signature = `sha256=${createHmac('sha256', WEBHOOK_SECRET).update(body).digest('hex')}`;
+    const request = { body, headers: { 'x-github-event': 'workflow_job', 'x-hub-signature-256': signature } };
+    this.inTransit += 1;
+    this.#world.clock.after(delayMs, () => {
+      void (this.receiver?.(request) ?? Promise.resolve(404)).then((statusCode) => {
+        this.inTransit -= 1;
+        this.#log(webhook, statusCode, redelivery);
+      });
+    });
+  }
+
+  #log(webhook: Webhook, statusCode: number, redelivery: boolean): void {
+    const { guid, action } = webhook;
+    const id = String(this.#sent.push(webhook) - 1);
+    this.deliveries.push({
+      id,
+      guid,
+      action,
+      event: 'workflow_job',
+      statusCode,
+      redelivery,
+      deliveredAt: this.#world.clock.now(),
+    });
+  }
+}
