@@ -1,0 +1,75 @@
+import { ec2DryRuns } from '../../aws/dry-run.js';
+import type { AwsSession } from '../../aws/session.js';
+import { connectAll, connectAws } from '../../connect.js';
+import { defaultClients } from '../../default-clients.js';
+import { inEnvironment, LIVE_STATES, ownerOf, type Instance } from '../../fleet/instance.js';
+import { ownerKey, ownerNamed, type Owner } from '../../fleet/owner.js';
+import { MINUTE_MS } from '../../runtime/clock.js';
+import { Deadline } from '../../runtime/deadline.js';
+import { attempt, failed } from '../../runtime/failure.js';
+import { scaleDown } from '../../settings/variables.js';
+import { SILENT_RUNTIME } from '../deployment.js';
+import { counted } from '../format.js';
+import type { Terminal } from '../terminal.js';
+import { findingsOf, type Finding } from './finding.js';
+import { checkApp, eachApp, type GitHubQuestion } from './github.js';
+import { checkIam } from './iam.js';
+import { checkParameters, checkQueues } from './resources.js';
+import type { Handlers } from './settings.js';
+
+const { ok, fail } = findingsOf('aws');
+
+/** The checks that call AWS and GitHub. At least one handler's settings must be valid. */
+export async function examine(
+  session: AwsSession,
+  handlers: Handlers,
+  options: { owner?: string[]; iam: boolean },
+  terminal: Terminal,
+): Promise<Finding[]> {
+  const all = Object.values(handlers);
+  const { environment } = all[0]!;
+  const clients = defaultClients(session);
+  const aws = connectAws(clients, SILENT_RUNTIME, all[0]!);
+  const step = (what: string) => {
+    terminal.progress(`Checking ${what}...`);
+    return new Deadline(aws.clock, MINUTE_MS);
+  };
+
+  const query = { tags: inEnvironment(environment), states: LIVE_STATES };
+  const listed = await attempt(aws.instances.describe(query, step('the fleet')));
+  const instances = failed(listed) ? [] : listed;
+  const parameters = await checkParameters(aws, handlers, step('SSM'));
+  const findings = [
+    failed(listed)
+      ? fail(listed.message, 'Check the network and --profile: you need ec2:DescribeInstances.')
+      : ok(`${counted(instances.length, 'live instance')} of ${environment} in ${session.region}`),
+    ...parameters,
+    ...(await checkQueues(aws, handlers, step('the queues'))),
+  ];
+
+  const github = all.find((settings) => 'appIdParameters' in settings);
+  for (const app of github ? eachApp(github) : []) {
+    const question = gitHubQuestion(handlers, instances, options.owner ?? []);
+    findings.push(...(await checkApp(connectAll(clients, SILENT_RUNTIME, app), question, step('GitHub'))));
+  }
+
+  if (options.iam && !failed(listed)) {
+    const deadline = step('IAM');
+    const dryRuns = await attempt(ec2DryRuns(clients.ec2, aws.clock, deadline));
+    findings.push(...(await checkIam(dryRuns, aws, { handlers, sample: instances[0] }, deadline)));
+  }
+  return findings;
+}
+
+function gitHubQuestion(handlers: Handlers, instances: Instance[], named: string[]): GitHubQuestion {
+  const { scaleUpHandler, scaleDownHandler, reconcileHandler, adjustPool } = handlers;
+  const owners: Owner[] = [
+    ...[...named, ...(adjustPool ? [adjustPool.owner] : [])].map(ownerNamed),
+    ...instances.flatMap((instance) => ownerOf(instance) ?? []),
+  ];
+  return {
+    owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()],
+    ownerType: scaleUpHandler && (scaleUpHandler.organizationRunners ? 'Org' : 'Repo'),
+    quotaReserve: (scaleDownHandler ?? reconcileHandler)?.quotaReserve ?? Number(scaleDown.quotaReserve.fallback),
+  };
+}

@@ -1,0 +1,24 @@
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+
+const UNITS = [
+  ['d', DAY_MS],
+  ['h', HOUR_MS],
+  ['m', MINUTE_MS],
+  ['s', SECOND_MS],
+] as const;
+
+/** The two largest units: `45s`, `5m`, `2h10m`. */
+export function formatDuration(ms: number): string {
+  const rounded = Math.round(Math.max(0, ms) / SECOND_MS) * SECOND_MS;
+  const first = UNITS.findIndex(([, unitMs]) => rounded >= unitMs);
+  if (first === -1) return '0s';
+  const [unit, unitMs] = UNITS[first]!;
+  const next = UNITS[first + 1];
+  const rest = next ? Math.floor((rounded % unitMs) / next[1]) : 0;
+  return `${Math.floor(rounded / unitMs)}${unit}${rest ? `${rest}${next![0]}` : ''}`;
+}
+
+export const formatNumber = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 1 });
+
+export const counted = (count: number, noun: string): string =>
+  `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,0 +1,63 @@
+import { EXIT } from './exit.js';
+
+export const HISTORY_LIMITS = { mebibytes: 128, days: 100 };
+
+/** What follows each command's options in `--help`. */
+export const HELP = {
+  runnerctl: `
+Examples:
+  runnerctl simulate                             the incidents; needs no account
+  runnerctl status --function ci-scale-down      what is running, and why
+  runnerctl doctor --function ci-scale-down      what is wrong, and the fix
+
+Exit codes:
+  ${EXIT.ok}   done
+  ${EXIT.findings}   doctor found a fault
+  ${EXIT.usage}   a mistake in the arguments, the settings or an input file
+  ${EXIT.unreachable}   AWS or GitHub could not be read
+  ${EXIT.notInFleet}   explain: not a live instance of this environment
+  ${EXIT.bug}  a bug in runnerctl`,
+
+  status: `
+Runs scale-down's own sweep as a dry run, so nothing is written.
+
+Examples:
+  runnerctl status --function ci-scale-down --profile prod
+  runnerctl status --env-file ci.env --json | jq '.instances[].reason'`,
+
+  explain: `
+Runs scale-down's own sweep as a dry run, so nothing is written.
+
+Example:
+  runnerctl explain i-0123456789abcdef0 --function ci-scale-down`,
+
+  doctor: `
+Checks the settings, the SSM parameters and queues that they name, the App's
+rights and quota, IAM, and the window against the schedule. Nothing is written.
+IAM is tested by EC2 dry runs with your credentials, not the function's role.
+
+Examples:
+  runnerctl doctor --function ci-scale-down --sweep-minutes 1
+  runnerctl doctor --env-file ci.env --owner acme --no-iam`,
+
+  package: `
+The stock module cannot pass new variables to its functions, so these go into
+the zip, as settings.env. A function's own environment wins over them. The same
+settings give the same bytes.
+
+Example:
+  runnerctl package --set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300`,
+
+  simulate: `
+Runs on virtual time, with no network. --jobs takes one object, concatenated
+pages, an array or JSON Lines, in UTF-8 or UTF-16, up to ${HISTORY_LIMITS.mebibytes} MiB and ${HISTORY_LIMITS.days} days.
+
+Examples:
+  runnerctl simulate
+  runnerctl simulate busy-day --seed 7 --set RUNNERS_MAXIMUM_COUNT=20 --json
+  runnerctl simulate busy-day --html day.html \\
+    --compare SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0,120,300
+
+  gh api --paginate repos/acme/api/actions/runs/RUN_ID/jobs >> jobs.json
+  runnerctl simulate --jobs jobs.json`,
+};

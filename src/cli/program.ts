@@ -1,0 +1,86 @@
+// The command line. Each command is imported only when it runs, so that help and `simulate` never load the AWS SDK.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import type { ExitCode } from './exit.js';
+import { HELP } from './help.js';
+import { MANIFEST } from './manifest.js';
+import { printable, type Terminal } from './terminal.js';
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+const wholeNumber = (min: number, max: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+  throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
+};
+
+const onlyOnce = (value: string, earlier: string | undefined) => {
+  if (earlier === undefined) return value;
+  throw new InvalidArgumentError('It can be given only once.');
+};
+
+export function createProgram(terminal: Terminal, finish: (code: ExitCode) => void): Command {
+  const program = new Command('runnerctl')
+    .description('Inspect, check, package and simulate a control plane for GitHub Actions runners on EC2.')
+    .version(MANIFEST.version)
+    .addHelpText('after', HELP.runnerctl)
+    .showHelpAfterError('(add --help for usage)')
+    .exitOverride()
+    .configureOutput({
+      writeOut: (text) => terminal.stdout.write(text),
+      writeErr: (text) => terminal.stderr.write(text),
+      outputError: (text, write) => write(text.split('\n').map(printable).join('\n')),
+    });
+
+  const command = (name: keyof typeof HELP, summary: string) =>
+    program.command(name).description(summary).addHelpText('after', HELP[name]);
+  const onDeployment = (name: keyof typeof HELP, summary: string) =>
+    command(name, summary)
+      .option('--function <name>', 'read the settings of this deployed Lambda', onlyOnce)
+      .addOption(
+        new Option('--env-file <file>', 'read settings from this file, over those in the environment')
+          .argParser(onlyOnce)
+          .conflicts('function'),
+      )
+      .option('--profile <name>', 'AWS profile')
+      .option('--region <region>', 'AWS region');
+  const noJobLookup = ['--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would"] as const;
+
+  onDeployment('status', 'show each instance and what the next sweep would do with it')
+    .option(...noJobLookup)
+    .action(async (options) => finish(await (await import('./fleet/status.js')).status(options, terminal)));
+
+  onDeployment('explain', 'say why one instance is alive, and when it could go')
+    .argument('<instance>', "an instance id, or a runner's name")
+    .option(...noJobLookup)
+    .action(async (name, options) =>
+      finish(await (await import('./fleet/explain.js')).explain(name, options, terminal)),
+    );
+
+  onDeployment('doctor', 'check a deployment, and say how to fix each finding')
+    .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
+    .option('--sweep-minutes <minutes>', "scale-down's schedule; 5 is assumed", wholeNumber(1, 1440))
+    .option('--no-iam', 'skip the dry runs, as when your own rights are read-only')
+    .action(async (options) => finish(await (await import('./doctor/doctor.js')).doctor(options, terminal)));
+
+  command('package', 'write a runners.zip with your defaults in it')
+    .option('--set <NAME=VALUE>', 'a default for a setting (repeatable)', collect)
+    .option('-o, --output <file>', 'where to write the zip', 'runners.zip')
+    .option('--from <zip>', 'start from this zip, not the one that comes with runnerctl')
+    .action(async (options) => finish((await import('./package.js')).writePackage(options, terminal)));
+
+  command('simulate', 'run the real handlers against a simulated fleet')
+    .argument('[scenario]', 'one of --list; with none, every incident is replayed')
+    .option('--list', 'list the scenarios')
+    .option('--seed <number>', 'one seed gives one run', wholeNumber(0, 2 ** 32 - 1), 1)
+    .option('--set <NAME=VALUE>', 'change a setting (repeatable)', collect)
+    .option('--compare <NAME=A,B,...>', 'run once for each value of one setting', onlyOnce)
+    .option('--jobs <file>', 'replay your own jobs, as the jobs API lists them; - for stdin', onlyOnce)
+    .option('--label <label>', 'of --jobs, replay only those with this label (repeatable)', collect)
+    .option('--ticks', "show every tick's census and decisions")
+    .option('--html <file>', 'also write a page with a timeline for each instance')
+    .action(async (scenario, options) =>
+      finish(await (await import('./simulate/command.js')).runSimulation(scenario, options, terminal)),
+    );
+
+  for (const each of program.commands) each.option('--json', 'print the result as JSON');
+  return program;
+}

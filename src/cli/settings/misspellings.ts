@@ -1,0 +1,18 @@
+import { suggest } from '../suggest.js';
+import { isSetting, SETTING_NAMES } from './names.js';
+import type { SettingsSource } from './source.js';
+import { STOCK_VARIABLES } from './stock.js';
+
+/** Not ours, and not read by the stock module's code, Node or the SDK either. */
+export const isStray = (name: string): boolean =>
+  !isSetting(name) && !STOCK_VARIABLES.always.has(name) && !/^(AWS|NODE)_/.test(name);
+
+/** A handler ignores a name that it does not know, so a misspelt setting silently keeps its default. */
+export function misspellings({ environment }: SettingsSource): { name: string; meant: string }[] {
+  return Object.keys(environment)
+    .filter(isStray)
+    .flatMap((name) => {
+      const meant = suggest(name, SETTING_NAMES);
+      return meant ? { name, meant } : [];
+    });
+}

@@ -1,0 +1,78 @@
+import { groupBy } from '../../runtime/collections.js';
+import type { Tick, Trace } from '../../simulator/index.js';
+import { formatNumber } from '../format.js';
+import { styled, type Span } from '../terminal.js';
+import { clockTime, jobEnding, shortenIds } from './figures.js';
+
+const HANDLER_NAMES: Partial<Record<Tick['handler'], string>> = {
+  scaleDownHandler: 'scale-down',
+  scaleUpHandler: 'scale-up',
+  reconcileHandler: 'reconcile',
+  jobRetryCheck: 'job-retry',
+  adjustPool: 'pool',
+};
+
+/** A log of up to `whole` entries is shown in full; of a longer one, the first `head`. */
+const BRIEF = { whole: 16, head: 6 };
+
+interface Entry {
+  at: number;
+  rows: Span[][];
+}
+
+/** Table rows: each tick's census and decisions, among what really happened to the jobs. */
+export function tickLog(trace: Trace, inFull: boolean): Span[][] {
+  const entries = [...foldRepeats(trace.ticks).map(tickEntry), ...jobEntries(trace)].sort((a, b) => a.at - b.at);
+  if (inFull || entries.length <= BRIEF.whole) return entries.flatMap(({ rows }) => rows);
+  const rest = `${formatNumber(entries.length - BRIEF.head)} more; --ticks shows them all`;
+  return [...entries.slice(0, BRIEF.head).flatMap(({ rows }) => rows), ['...', '', '', styled('dim', rest)]];
+}
+
+/** Groups each tick with those of its handler that repeat it. One that had nothing to decide is left out. */
+function foldRepeats(ticks: Tick[]): Tick[][] {
+  const groups: Tick[][] = [];
+  const latest = new Map<Tick['handler'], { decided: string; group: Tick[] }>();
+  for (const tick of ticks) {
+    const messages = tick.decisions.map(({ message }) => message);
+    const decided = messages.sort().join('\n');
+    if (latest.get(tick.handler)?.decided !== decided) {
+      latest.set(tick.handler, { decided, group: [] });
+      if (decided) groups.push(latest.get(tick.handler)!.group);
+    }
+    latest.get(tick.handler)!.group.push(tick);
+  }
+  return groups;
+}
+
+function tickEntry(repeats: Tick[]): Entry {
+  const { at, handler, census, decisions } = repeats[0]!;
+  const counts = census.match(/\S+=[1-9]\d*/g)?.join(' ') ?? '';
+  const lines = [...groupBy(decisions, ({ reason }) => reason).values()].map(
+    ([first, ...alike]) => shortenIds(first.message) + (alike.length > 0 ? ` (and ${alike.length} more)` : ''),
+  );
+  const heading = [clockTime(at), HANDLER_NAMES[handler] ?? handler, styled('cyan', counts)];
+  const rows: Span[][] = lines.map((line, index) => [...(index === 0 ? heading : ['', '', '']), line]);
+  if (repeats.length > 1) {
+    const again = repeats.length === 2 ? 'once more, at' : `${repeats.length - 1} more times, until`;
+    rows.push(['', '', '', styled('dim', `the same ${again} ${clockTime(repeats.at(-1)!.at)}`)]);
+  }
+  return { at, rows };
+}
+
+function jobEntries({ instances }: Trace): Entry[] {
+  const entry = (at: number, text: Span): Entry => ({ at, rows: [[clockTime(at), 'job', '', text]] });
+  return instances.flatMap(({ id, phases }) =>
+    phases.flatMap((phase) => {
+      const { job } = phase;
+      if (!job) return [];
+      const name = `${job.repository}#${job.id}`;
+      const ending = `${name} ${jobEnding({ ...phase, job })}`;
+      // A tick is stamped when it reports, a moment after the kill that it caused.
+      const endsAt = phase.to + (job.ending === 'killed' ? 999 - (phase.to % 1000) : 0);
+      return [
+        entry(phase.from, styled('bold', `${name} starts on ${shortenIds(id)}`)),
+        entry(endsAt, styled(job.ending === 'killed' ? 'red' : 'green', ending)),
+      ];
+    }),
+  );
+}
