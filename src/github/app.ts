@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { accountOf } from '../fleet/owner.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { failed, Failure, tolerate } from '../runtime/failure.js';
+import { attempt, failed, Failure } from '../runtime/failure.js';
 import { withTimeout } from '../runtime/retry.js';
 import { signJwt, type Credentials } from './credentials.js';
 import { readAnswer, scopeOf, type Endpoint } from './endpoint.js';
@@ -65,38 +65,41 @@ export class App {
 
   /** A request as the App itself. */
   async request<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
-    const { data, headers } = await this.#lane.send(endpoint.route, deadline, (signal) => {
+    const answer = await this.#lane.send(endpoint.route, deadline, (signal) => {
       const { jwt } = signJwt(this.credentials, this.#connection.clock.now());
       const options = { ...endpoint.parameters, headers: { authorization: `bearer ${jwt}` }, request: { signal } };
       return this.#connection.request(endpoint.route, options);
     });
-    return { value: readAnswer(endpoint, data), link: headers.link };
+    return { value: readAnswer(endpoint, answer), link: answer.headers.link };
   }
 
   /** The scope's installation, with a token that is good for a while. */
   async authenticate(scope: Scope, deadline: Deadline): Promise<Required<Installation>> {
     const known = this.#byAccount.get(accountKey(scope.name));
     const guess = known?.id ?? this.credentials.installationId ?? scope.installationId;
-    const guessed = guess ? await this.#withToken(guess, deadline).catch(tolerate('not-found')) : undefined;
-    if (guessed) {
+    const guessed = guess ? await attempt(this.#withToken(guess, deadline)) : undefined;
+    if (failed(guessed)) {
+      const worthLookingUp = known?.verified ? guessed.kind === 'not-found' : suggestsWrongInstallation(guessed);
+      if (!worthLookingUp) refusedOn(scope)(guessed);
+    } else if (guessed) {
       if (!this.#byAccount.has(accountKey(scope.name)))
         this.#byAccount.set(accountKey(scope.name), { id: guessed.id, verified: false });
       return guessed;
     }
-    return this.#withToken(await this.#lookUp(scope, deadline), deadline).catch(notInstalledOn(scope));
+    return this.#withToken(await this.#lookUp(scope, deadline), deadline).catch(refusedOn(scope));
   }
 
-  /** After a 404: whether the installation that was used turns out to be the wrong one. */
-  async correctsInstallation(scope: Scope, usedId: number, deadline: Deadline): Promise<boolean> {
+  /** The scope's installation id on GitHub's own word. `authenticate` uses it from then on. */
+  async verifyInstallation(scope: Scope, deadline: Deadline): Promise<number> {
     const known = this.#byAccount.get(accountKey(scope.name));
-    return (known?.verified ? known.id : await this.#lookUp(scope, deadline)) !== usedId;
+    return known?.verified ? known.id : this.#lookUp(scope, deadline);
   }
 
   #lookUp(scope: Scope, deadline: Deadline): Promise<number> {
     return this.#once(scope.name, deadline, async () => {
       const { path, parameters } = scopeOf(scope.name);
       const endpoint = { route: `GET ${path}/installation`, parameters, answer: v.object({ id: v.number() }) };
-      const { value } = await this.request(endpoint, deadline).catch(notInstalledOn(scope));
+      const { value } = await this.request(endpoint, deadline).catch(refusedOn(scope));
       this.noteInstallation(scope.name, value.id);
       return value.id;
     });
@@ -138,9 +141,17 @@ export class App {
 
 const accountKey = (name: string) => accountOf(name).toLowerCase();
 
-const notInstalledOn =
+/** Another account's token gets 404 for what is private and 403 for what is public. */
+export const suggestsWrongInstallation = ({ kind, code }: Failure): boolean =>
+  kind === 'not-found' || (kind === 'denied' && code === '403');
+
+/** Callers must not take a refusal to authenticate for GitHub's answer about a runner or a job. */
+const refusedOn =
   (scope: Scope) =>
   (error: unknown): never => {
-    if (!failed(error) || error.kind !== 'not-found') throw error;
-    throw new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
+    if (!failed(error)) throw error;
+    if (error.kind === 'not-found') {
+      throw new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
+    }
+    throw error.kind === 'rejected' || error.kind === 'conflict' ? new Failure('denied', error.message) : error;
   };

@@ -9,7 +9,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { App, type Connection, type Installation, type Scope } from './app.js';
+import { App, suggestsWrongInstallation, type Connection, type Installation, type Scope } from './app.js';
 import { readCredentials } from './credentials.js';
 import { apiUrl, readAnswer, type Endpoint } from './endpoint.js';
 
@@ -93,11 +93,13 @@ export class GitHubClient {
     const { clock } = this.#connection;
     let renewed = false;
     return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && renewed }, async () => {
+      // Such a route names no account, so a wrong installation would answer for its own and not be found out.
+      if (endpoint.route.includes(' /installation/')) await app.verifyInstallation(scope, deadline);
       const installation = await app.authenticate(scope, deadline);
       const { token } = installation;
       const result = await attempt(this.#send(installation, endpoint, deadline));
       if (!failed(result)) return result;
-      if (result.kind === 'not-found' && (await app.correctsInstallation(scope, installation.id, deadline))) {
+      if (suggestsWrongInstallation(result) && (await app.verifyInstallation(scope, deadline)) !== installation.id) {
         return this.#send(await app.authenticate(scope, deadline), endpoint, deadline);
       }
       // A token keeps the rights that it was minted with, so a 403 also calls for a new one before long.
@@ -117,7 +119,7 @@ export class GitHubClient {
       this.#connection.request(route, { ...parameters, headers, request: { signal } }).catch(acceptNotModified),
     );
     if (earlier && answer.status === 304) return earlier.value as T;
-    const value = readAnswer(endpoint, answer.data);
+    const value = readAnswer(endpoint, answer);
     if (key !== undefined && answer.headers.etag) this.#answers.set(key, { etag: answer.headers.etag, value });
     return value;
   }

@@ -38,10 +38,12 @@ export async function readCredentials(
 function parseKey(parameter: string, value: string): KeyObject {
   const pem = value.startsWith('-----') ? value : Buffer.from(value, 'base64').toString();
   try {
-    return createPrivateKey(pem.replaceAll('\\n', '\n'));
+    const key = createPrivateKey(pem.replaceAll('\\n', '\n'));
+    if (key.asymmetricKeyType === 'rsa') return key;
   } catch {
-    throw new Failure('denied', `${parameter} does not hold a base64-encoded PEM private key`);
+    // The parser's own message helps nobody.
   }
+  throw new Failure('denied', `${parameter} does not hold a base64-encoded PEM private key (RSA)`);
 }
 
 /** Has a `jti`, without which two Lambdas in the same second would sign the same JWT and GitHub refuse one. */

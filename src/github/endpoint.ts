@@ -6,6 +6,8 @@ export interface Endpoint<T> {
   route: string;
   parameters?: Record<string, unknown>;
   answer: v.GenericSchema<unknown, T>;
+  /** Where the answer has no body to check, only this tells it from a proxy's page. */
+  status?: number;
   /** Keep the answer with its ETag: a 304 is free of the hourly quota. */
   cache?: boolean;
 }
@@ -19,8 +21,11 @@ export function scopeOf(name: string): { path: string; parameters: Record<string
 }
 
 /** A proxy's error page or a cut-off body must not read as an empty list. The message quotes no value. */
-export function readAnswer<T>({ route, answer }: Endpoint<T>, data: unknown): T {
-  const parsed = v.safeParse(answer, data, { abortEarly: true });
+export function readAnswer<T>({ route, answer, status }: Endpoint<T>, got: { status: number; data: unknown }): T {
+  if (status !== undefined && got.status !== status) {
+    throw new Failure('unavailable', `${route}: expected status ${status}, got ${got.status}`);
+  }
+  const parsed = v.safeParse(answer, got.data, { abortEarly: true });
   if (parsed.success) return parsed.output;
   throw new Failure(
     'unavailable',

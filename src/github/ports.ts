@@ -29,6 +29,7 @@ function scoped(client: GitHubClient) {
         ...(isListing && { per_page: PAGE_SIZE }),
       },
       answer,
+      status: route.startsWith('DELETE') ? 204 : undefined,
       cache: isListing,
     };
     return client.request(scope, endpoint, deadline);
@@ -115,9 +116,8 @@ export function githubApp(client: GitHubClient): AppPort {
 
     async redeliver(delivery_id, deadline) {
       const route = 'POST /app/hook/deliveries/{delivery_id}/attempts';
-      await (
-        await webhookApp(deadline)
-      ).request({ route, parameters: { delivery_id }, answer: answers.nothing }, deadline);
+      const app = await webhookApp(deadline);
+      await app.request({ route, parameters: { delivery_id }, answer: answers.nothing, status: 202 }, deadline);
     },
   };
 }

@@ -32,6 +32,12 @@ const oneForEachApp = v.pipe(
   v.check((names) => names.every(Boolean), 'expected SSM parameter names joined by colons'),
 );
 
+/** Takes the address of the API too. Runners register at the web root. */
+const webRoot = v.pipe(
+  url,
+  v.transform((value) => value.replace(/\/api\/v3$/, '').replace(/\/\/api\.(?=github\.com$|[^/]+\.ghe\.com$)/, '//')),
+);
+
 export const observability = {
   logLevel: defaulted(
     'LOG_LEVEL',
@@ -56,7 +62,7 @@ export const github = {
   appIdParameters: required('PARAMETER_GITHUB_APP_ID_NAME', oneForEachApp),
   appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', oneForEachApp),
   installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', perApp),
-  ghesUrl: optional('GHES_URL', url),
+  ghesUrl: optional('GHES_URL', webRoot),
   userAgent: defaulted('USER_AGENT', text, 'github-aws-runners'),
   pointsPerMinute: defaulted('GITHUB_POINTS_PER_MINUTE', integer(5), '850'),
   rateLimitMetric: defaulted('ENABLE_METRIC_GITHUB_APP_RATE_LIMIT', flag, 'false'),

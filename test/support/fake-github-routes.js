@@ -18,9 +18,10 @@ const listing = (key, items, query, show) => ({
   body: { total_count: items.length, [key]: pageOf(items, query).map(show) },
 });
 
-const showRunner = ({ owner: _, labels, ...runner }) => ({ ...runner, labels: labels.map((name) => ({ name })) });
-const showGroup = ({ owner: _, ...group }) => group;
-const showInRepository = ({ repository: _, ...record }) => record;
+const without = (field) => (record) => ({ ...record, [field]: undefined });
+const showRunner = (runner) => ({ ...without('owner')(runner), labels: runner.labels.map((name) => ({ name })) });
+const showGroup = without('owner');
+const showInRepository = without('repository');
 const showInstallation = ({ id, appId, login, type, permissions, suspended_at }) => ({
   id,
   app_id: appId,
