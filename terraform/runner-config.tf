@@ -162,18 +162,18 @@ variable "runner_config" {
   }
 
   validation {
-    condition     = alltrue([for pool in var.runner_config : contains(range(1, 8), pool.scale_up_max_launches_per_job)])
-    error_message = "scale_up_max_launches_per_job must be a whole number from 1 to 7."
+    condition     = alltrue([for pool in var.runner_config : contains(range(1, 7), pool.scale_up_max_launches_per_job)])
+    error_message = "scale_up_max_launches_per_job must be a whole number from 1 to 6."
   }
 
   validation {
     condition = alltrue([
       for pool in var.runner_config :
       pool.job_retry == null ? true : (
-        contains(range(1, 7), pool.job_retry.max_attempts) && contains(range(901), pool.job_retry.delay_seconds) && pool.job_retry.backoff >= 1
+        contains(range(1, 6), pool.job_retry.max_attempts) && contains(range(901), pool.job_retry.delay_seconds) && pool.job_retry.backoff >= 1
       )
     ])
-    error_message = "job_retry takes max_attempts from 1 to 6, delay_seconds from 0 to 900, and a backoff of 1 or more."
+    error_message = "job_retry takes max_attempts from 1 to 5, delay_seconds from 0 to 900, and a backoff of 1 or more."
   }
 
   validation {

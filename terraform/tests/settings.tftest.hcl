@@ -50,6 +50,7 @@ run "safe_by_default" {
       "ci-linux-builds-dlq-dead-letters",
       "ci-linux-failed-boots",
       "ci-linux-failed-launches",
+      "ci-linux-failed-removals",
       "ci-linux-housekeeper-failed-runs",
       "ci-linux-oldest-dispatch",
       "ci-linux-overdue-dispatches",
@@ -58,6 +59,7 @@ run "safe_by_default" {
       "ci-linux-scale-down-no-census",
       "ci-linux-scale-up-failed-runs",
       "ci-linux-scale-up-low-github-quota",
+      "ci-linux-unknown-instances",
       "ci-reconciler-failed-runs",
       "ci-reconciler-low-github-quota",
       "ci-reconciler-no-census",
@@ -85,7 +87,7 @@ run "the_longest_retry_chain_sets_the_reconcilers_share" {
         runner_role_arn               = "arn:aws:iam::111122223333:role/runner"
         subnet_ids                    = ["subnet-1"]
         instance_types                = ["m6i.large"]
-        job_retry                     = { max_attempts = 6 }
+        job_retry                     = { max_attempts = 5 }
         scale_up_max_launches_per_job = 4
       }
     }
@@ -107,8 +109,8 @@ run "without_the_reconciler" {
         runner_role_arn               = "arn:aws:iam::111122223333:role/runner"
         subnet_ids                    = ["subnet-1"]
         instance_types                = ["m6i.large"]
-        job_retry                     = { max_attempts = 6 }
-        scale_up_max_launches_per_job = 7
+        job_retry                     = { max_attempts = 5 }
+        scale_up_max_launches_per_job = 6
         ephemeral                     = false
       }
     }

@@ -9,17 +9,18 @@ locals {
   build_queues       = values(var.pools)[*].build_queue_name
   dead_letter_queues = flatten(values(var.pools)[*].dead_letter_queue_names)
 
-  # A period is five minutes.
   alarm_defaults = {
     namespace  = var.metrics_namespace
     statistic  = "Sum"
     comparison = "GreaterThanOrEqualToThreshold"
     threshold  = 1
+    period     = 300
     periods    = 1
     breaching  = 1
     if_silent  = "notBreaching"
   }
-  two_of_three = { periods = 3, breaching = 2 }
+  two_of_three   = { periods = 3, breaching = 2 }
+  three_in_a_row = { periods = 3, breaching = 3 }
 
   census_periods = var.alarms.census_silence_minutes / 5
   no_census = {
@@ -50,7 +51,24 @@ locals {
       metric     = "InstancesNeverOnline"
       dimensions = source
       threshold  = var.alarms.failed_boots
+      # Long, because the reconciler slows to one launch at a time while boots fail.
+      period = 3600
     }],
+    # Scale-down keeps what it cannot judge or remove, so these two would otherwise show only on the bill.
+    [for source in local.scale_down_sources : merge(local.three_in_a_row, {
+      kind       = "unknown-instances"
+      meaning    = "Scale-down keeps instances because it cannot read their state."
+      subject    = source.Environment
+      metric     = "ScaleDownUnknown"
+      dimensions = source
+    })],
+    [for source in local.scale_down_sources : merge(local.three_in_a_row, {
+      kind       = "failed-removals"
+      meaning    = "Scale-down keeps failing to tag, deregister or terminate."
+      subject    = source.Environment
+      metric     = "ScaleDownFailed"
+      dimensions = source
+    })],
     [for source in local.scale_up_sources : merge(local.two_of_three, {
       kind       = "failed-launches"
       meaning    = "Scale-up keeps failing to launch or register runners."
@@ -79,7 +97,7 @@ locals {
   )
 
   aws_alarms = concat(
-    # For the frequent functions, one bad period is weather: the next run repairs it.
+    # These run so often that the next run repairs one bad period.
     [for name in local.function_names : merge(contains(local.github_sources[*].service, name) ? local.two_of_three : {}, {
       kind       = "failed-runs"
       meaning    = "The function throws or times out."
@@ -134,7 +152,7 @@ resource "aws_cloudwatch_metric_alarm" "this" {
   statistic           = each.value.statistic
   comparison_operator = each.value.comparison
   threshold           = each.value.threshold
-  period              = 300
+  period              = each.value.period
   evaluation_periods  = each.value.periods
   datapoints_to_alarm = each.value.breaching
   treat_missing_data  = each.value.if_silent
