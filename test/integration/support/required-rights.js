@@ -1,0 +1,100 @@
+// What IAM is asked when a call arrives: one { action, resource, context } for each resource that it touches.
+import {
+  DescribeInstancesCommand,
+  DescribeLaunchTemplatesCommand,
+  DescribeLaunchTemplateVersionsCommand,
+} from '@aws-sdk/client-ec2';
+import { ACCOUNT } from './moto.js';
+import { REGION } from './tools.js';
+
+const arn = (service, resource) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${resource}`;
+const onParameter = (action, name) => ({ action, resource: arn('ssm', `parameter${name}`) });
+const onQueue = (action, url) => ({ action, resource: arn('sqs', url.split('/').at(-1)) });
+
+const valuesOf = (form, pattern) => [...form].filter(([key]) => pattern.test(key)).map(([, value]) => value);
+
+function requestTags(form, prefix) {
+  const tags = [...form]
+    .filter(([field]) => field.startsWith(`${prefix}.`) && field.endsWith('.Key'))
+    .map(([field, key]) => [key, form.get(field.replace(/Key$/, 'Value'))]);
+  if (tags.length === 0) return {};
+  return {
+    'aws:TagKeys': tags.map(([key]) => key),
+    ...Object.fromEntries(tags.map(([key, value]) => [`aws:RequestTag/${key}`, value])),
+  };
+}
+
+async function onInstances(action, form, ec2) {
+  const InstanceIds = valuesOf(form, /^(ResourceId|InstanceId)\.\d+$/);
+  const { Reservations } = await ec2.send(new DescribeInstancesCommand({ InstanceIds }));
+  return Reservations.flatMap(({ Instances }) => Instances).map(({ InstanceId, Tags = [] }) => ({
+    action,
+    resource: arn('ec2', `instance/${InstanceId}`),
+    context: {
+      ...requestTags(form, 'Tag'),
+      ...Object.fromEntries(Tags.map(({ Key, Value }) => [`ec2:ResourceTag/${Key}`, Value])),
+    },
+  }));
+}
+
+/** An instant fleet runs its instances with the caller's rights, so it needs RunInstances too. */
+async function forFleet(_, form, ec2) {
+  const [name] = valuesOf(form, /\.LaunchTemplateName$/);
+  const { LaunchTemplates } = await ec2.send(new DescribeLaunchTemplatesCommand({ LaunchTemplateNames: [name] }));
+  const { LaunchTemplateId } = LaunchTemplates[0];
+  const versions = await ec2.send(new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId }));
+  const template = versions.LaunchTemplateVersions[0].LaunchTemplateData;
+
+  const tagsByType = Object.fromEntries(
+    [...form]
+      .filter(([field]) => /^TagSpecification\.\d+\.ResourceType$/.test(field))
+      .map(([field, type]) => [type, requestTags(form, field.replace(/ResourceType$/, 'Tag'))]),
+  );
+  const created = (type) => ({ resource: arn('ec2', `${type}/*`), context: tagsByType[type] });
+  const used = [
+    ...['instance', 'volume', 'network-interface'].map(created),
+    { resource: arn('ec2', `launch-template/${LaunchTemplateId}`) },
+    { resource: `arn:aws:ec2:${REGION}::image/${template.ImageId}` },
+    ...template.SecurityGroupIds.map((id) => ({ resource: arn('ec2', `security-group/${id}`) })),
+    ...valuesOf(form, /\.SubnetId$/).map((id) => ({ resource: arn('ec2', `subnet/${id}`) })),
+  ];
+
+  return [
+    ...[created('fleet'), ...used].map((target) => ({ action: 'ec2:CreateFleet', ...target })),
+    ...used.map((target) => ({ action: 'ec2:RunInstances', ...target })),
+    ...Object.entries(tagsByType).map(([type, tags]) => ({
+      action: 'ec2:CreateTags',
+      resource: created(type).resource,
+      context: { ...tags, 'ec2:CreateAction': 'CreateFleet' },
+    })),
+    {
+      action: 'iam:PassRole',
+      // The example names each instance profile after its role.
+      resource: template.IamInstanceProfile.Arn.replace(':instance-profile/', ':role/'),
+      context: { 'iam:PassedToService': 'ec2.amazonaws.com' },
+    },
+  ];
+}
+
+const RULES = {
+  'ec2:DescribeInstances': (action) => [{ action, resource: '*' }],
+  'ec2:CreateFleet': forFleet,
+  'ec2:CreateTags': onInstances,
+  'ec2:DeleteTags': onInstances,
+  'ec2:TerminateInstances': onInstances,
+  'ssm:GetParameters': (action, { Names }) => Names.map((name) => onParameter(action, name)),
+  'ssm:GetParametersByPath': (action, { Path }) => [onParameter(action, Path)],
+  'ssm:DeleteParameter': (action, { Name }) => [onParameter(action, Name)],
+  'ssm:PutParameter': (action, { Name, Tags }) =>
+    [action, ...(Tags ? ['ssm:AddTagsToResource'] : [])].map((each) => onParameter(each, Name)),
+  'sqs:SendMessage': (action, { QueueUrl }) => [onQueue(action, QueueUrl)],
+  'sqs:GetQueueAttributes': (action, { QueueUrl }) => [onQueue(action, QueueUrl)],
+};
+
+/** Call it before the request takes effect: conditions see the tags that a resource had until then. */
+export async function requiredRights({ service, target, body }, ec2) {
+  const input = target ? JSON.parse(body) : new URLSearchParams(body);
+  const action = `${service}:${target ? target.split('.')[1] : input.get('Action')}`;
+  if (!RULES[action]) throw new Error(`The rights that ${action} needs are not modelled`);
+  return RULES[action](action, input, ec2);
+}
