@@ -7,7 +7,7 @@ import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
 
 const read = (path) => readFileSync(join(import.meta.dirname, '../..', path), 'utf8');
 
-const allTerraform = readdirSync(join(import.meta.dirname, '../../terraform'), { recursive: true })
+const allTerraform = readdirSync(join(import.meta.dirname, '../../terraform'), { recursive: true, encoding: 'utf8' })
   .filter((path) => path.endsWith('.tf'))
   .map((path) => read(`terraform/${path}`))
   .join('\n');
@@ -31,4 +31,15 @@ it('deploys every handler', () => {
 it('names only tags that the handlers use', () => {
   const tags = namesIn(allTerraform, /(ghr:[\w:-]+)/g);
   expect(tags.filter((tag) => !Object.values(TAG).includes(tag))).toEqual([]);
+});
+
+it.each([
+  ['docs/terraform.md', 'terraform/variables.tf', /^variable "(\w+)"/gm],
+  ['docs/terraform.md', 'terraform/outputs.tf', /^output "(\w+)"/gm],
+  ['docs/terraform.md', 'terraform/runner-config.tf', /^ +(\w+) += (?:optional|object|list|string)/gm],
+  ['docs/terraform.md', 'terraform/modules/add-on/variables.tf', /^variable "(\w+)"/gm],
+  ['docs/runbook.md', 'terraform/modules/monitoring/alarms.tf', /kind += "([\w-]+)"/g],
+])('has in %s every name of %s', (page, source, pattern) => {
+  const text = read(page);
+  expect(namesIn(read(source), pattern).filter((name) => !text.includes(`\`${name}\``))).toEqual([]);
 });
