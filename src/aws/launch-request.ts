@@ -64,8 +64,8 @@ export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
     Type: 'instant',
     LaunchTemplateConfigs: [{ LaunchTemplateSpecification: template(request), Overrides }],
     TargetCapacitySpecification: {
-      // The target is in weighted units, and every job needs a whole instance.
-      TotalTargetCapacity: Math.ceil(request.count * (fields.WeightedCapacity ?? 1)),
+      // The target is in whole weighted units, and EC2 rounds the number of instances up.
+      TotalTargetCapacity: Math.floor(request.count * (fields.WeightedCapacity ?? 1)),
       DefaultTargetCapacityType: request.capacityType,
     },
     ...(spot

@@ -17,6 +17,7 @@ const items = (text: string) => text.split(';').filter(Boolean);
 const text: ValueType = { expected: 'text', read: (value) => value };
 const flag: ValueType = { expected: 'true or false', read: (value) => value.toLowerCase() === 'true' };
 const list = matching('a list joined by ";"', /[^;]/, items);
+const names = matching(list.expected, /[^;]/, String);
 const families = matching(list.expected, /[^;]/, (value) => items(value).map((InstanceFamily) => ({ InstanceFamily })));
 const integer = matching('a whole number', /^\d{1,9}$/, Number);
 const decimal = matching('a number', DECIMAL, Number);
@@ -36,14 +37,15 @@ const range = (key: string, field: string, type: ValueType): Row[] =>
   ]);
 
 const ROWS: Row[] = [
-  ['instance-type', 'InstanceType', text],
-  ['subnet-id', 'SubnetId', text],
+  ['instance-type', 'InstanceType', names],
+  ['subnet-id', 'SubnetId', names],
   ['image-id', 'ImageId', text],
   ['availability-zone', 'AvailabilityZone', text],
   ['availability-zone-id', 'AvailabilityZoneId', text],
   ['max-price', 'MaxPrice', price],
   ['priority', 'Priority', decimal],
-  ['weighted-capacity', 'WeightedCapacity', matching('a number above 0', /^(?=.*[1-9])\d{1,4}(\.\d+)?$/, Number)],
+  // Below 1, the smallest target that a fleet takes would already be several instances.
+  ['weighted-capacity', 'WeightedCapacity', matching('a number from 1 to 9999', /^[1-9]\d{0,3}(\.\d+)?$/, Number)],
   ...under('placement-', 'Placement', [
     ['group-name', 'GroupName', text],
     ['group-id', 'GroupId', text],

@@ -1,0 +1,143 @@
+// What the fake AWS answers, by action. Inputs are as sent: form fields for EC2, JSON for SSM and SQS.
+import { createHash, randomUUID } from 'node:crypto';
+
+export const refusal = (code, message = 'Injected fault', status = 400) => ({ code, message, status });
+
+export const escapeXml = (text) => String(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;');
+const element = (name, content) => `<${name}>${content}</${name}>`;
+const set = (name, items) => element(name, items.map((item) => element('item', item)).join(''));
+
+/** The values of `Name.1`, `Name.2` and so on, or of their `field`. */
+function numbered(input, name, field) {
+  const values = [];
+  for (let key; (key = `${name}.${values.length + 1}${field ? `.${field}` : ''}`) in input;) values.push(input[key]);
+  return values;
+}
+
+const tagsIn = (input, name) =>
+  Object.fromEntries(numbered(input, name, 'Key').map((key, index) => [key, input[`${name}.${index + 1}.Value`]]));
+
+function filterPattern(value) {
+  const literal = (character) => character.replace(/\W/, '\\$&');
+  const source = value.replace(/\\(.)|./g, (one, escaped) => ({ '*': '.*', '?': '.' })[one] ?? literal(escaped ?? one));
+  return new RegExp(`^${source}$`);
+}
+
+function filtered(instances, input) {
+  return numbered(input, 'Filter', 'Name').reduce((left, name, index) => {
+    const patterns = numbered(input, `Filter.${index + 1}.Value`).map(filterPattern);
+    const valueOf = ({ id, state, tags }) =>
+      ({ 'instance-id': id, 'instance-state-name': state })[name] ?? tags[name.replace(/^tag:/, '')];
+    return left.filter((one) => valueOf(one) !== undefined && patterns.some((pattern) => pattern.test(valueOf(one))));
+  }, instances);
+}
+
+const showInstance = ({ id, state, launchedAt, tags }) =>
+  element('instanceId', id) +
+  element('instanceState', element('name', state)) +
+  element('launchTime', new Date(launchedAt).toISOString()) +
+  set(
+    'tagSet',
+    Object.entries(tags).map(([key, value]) => element('key', escapeXml(key)) + element('value', escapeXml(value))),
+  );
+
+/** One unknown id fails the whole call. */
+function change(aws, ids, apply) {
+  const instances = ids.map((id) => aws.instances.find((instance) => instance.id === id));
+  if (instances.includes(undefined)) return refusal('InvalidInstanceID.NotFound', 'No such instance');
+  instances.forEach(apply);
+  return { xml: '' };
+}
+
+/** A repeated client token gets the instances of its first use. */
+function launch(aws, input, wanted) {
+  const earlier = aws.instances.filter(({ clientToken }) => clientToken === input.ClientToken);
+  if (earlier.length > 0) return earlier.map(({ id }) => id);
+  return Array.from({ length: Math.min(wanted, aws.capacity) }, () => {
+    const tags = tagsIn(input, 'TagSpecification.1.Tag');
+    return aws.addInstance({ state: 'pending', tags, clientToken: input.ClientToken }).id;
+  });
+}
+
+export const ACTIONS = {
+  DescribeInstances(aws, input) {
+    const matching = filtered(aws.instances, input);
+    const start = Number(input.NextToken ?? 0);
+    const end = start + Math.min(aws.pageSize, Number(input.MaxResults ?? Infinity));
+    const page = matching.slice(start, end).map((instance) => set('instancesSet', [showInstance(instance)]));
+    return { xml: set('reservationSet', page) + (end < matching.length ? element('nextToken', end) : '') };
+  },
+
+  DescribeLaunchTemplateVersions(aws) {
+    const devices = aws.templateDevices.map(
+      ({ name, ebs }) => element('deviceName', name) + (ebs ? element('ebs', element('volumeSize', 30)) : ''),
+    );
+    const version = element('launchTemplateData', set('blockDeviceMappingSet', devices));
+    return { xml: set('launchTemplateVersionSet', [version]) };
+  },
+
+  CreateFleet(aws, input) {
+    const weight = input['LaunchTemplateConfigs.1.Overrides.1.WeightedCapacity'] ?? 1;
+    const wanted = Math.ceil(input['TargetCapacitySpecification.TotalTargetCapacity'] / weight);
+    const ids = launch(aws, input, wanted);
+    const shortage = element('errorCode', 'InsufficientInstanceCapacity') + element('errorMessage', 'None left');
+    return {
+      xml: set('fleetInstanceSet', [set('instanceIds', ids)]) + set('errorSet', ids.length < wanted ? [shortage] : []),
+    };
+  },
+
+  RunInstances(aws, input) {
+    const instances = launch(aws, input, input.MaxCount).map((id) => element('instanceId', id));
+    return { xml: set('instancesSet', instances) };
+  },
+
+  CreateTags: (aws, input) =>
+    change(aws, numbered(input, 'ResourceId'), ({ tags }) => Object.assign(tags, tagsIn(input, 'Tag'))),
+
+  DeleteTags: (aws, input) =>
+    change(aws, numbered(input, 'ResourceId'), ({ tags }) => {
+      const keys = numbered(input, 'Tag', 'Key');
+      for (const key of keys.length > 0 ? keys : Object.keys(tags)) delete tags[key];
+    }),
+
+  TerminateInstances: (aws, input) =>
+    change(aws, numbered(input, 'InstanceId'), (instance) => (instance.state = 'terminated')),
+
+  GetParameters(aws, { Names }) {
+    if (Names.length > 10) return refusal('ValidationException', 'Ten names at most');
+    const arnOf = (name) => `arn:aws:ssm:eu-west-1:123456789012:parameter${name}`;
+    const Parameters = [...aws.parameters]
+      .map(([Name, { value }]) => ({ Name, ARN: arnOf(Name), Value: value }))
+      .filter(({ Name, ARN }) => Names.includes(Name) || Names.includes(ARN));
+    return { json: { Parameters } };
+  },
+
+  PutParameter(aws, { Name, Value, Overwrite }) {
+    if (aws.parameters.has(Name) && !Overwrite) return refusal('ParameterAlreadyExists', 'The name is taken');
+    aws.addParameter(Name, Value);
+    return { json: { Version: 1 } };
+  },
+
+  GetParametersByPath(aws, { Path, MaxResults, NextToken = '' }) {
+    const names = [...aws.parameters.keys()]
+      .filter((name) => name.startsWith(`${Path}/`) && name > NextToken)
+      .sort((a, b) => (a < b ? -1 : 1));
+    const Parameters = names
+      .slice(0, MaxResults)
+      .map((Name) => ({ Name, LastModifiedDate: aws.parameters.get(Name).modifiedAt / 1000 }));
+    return { json: { Parameters, NextToken: names.length > MaxResults ? names[MaxResults - 1] : undefined } };
+  },
+
+  DeleteParameter: (aws, { Name }) => (aws.parameters.delete(Name) ? { json: {} } : refusal('ParameterNotFound')),
+
+  SendMessage(aws, { QueueUrl, MessageBody, DelaySeconds }) {
+    aws.messages.push({ queueUrl: QueueUrl, body: MessageBody, delaySeconds: DelaySeconds });
+    const MD5OfMessageBody = createHash('md5').update(MessageBody).digest('hex');
+    return { json: { MessageId: randomUUID(), MD5OfMessageBody } };
+  },
+
+  GetQueueAttributes(aws, { QueueUrl }) {
+    const waiting = aws.messages.filter(({ queueUrl }) => queueUrl === QueueUrl);
+    return { json: { Attributes: { ApproximateNumberOfMessages: String(waiting.length) } } };
+  },
+};
