@@ -1,12 +1,13 @@
 import { createControlPlane, type ControlPlane, type InvocationContext } from './control-plane.js';
 import { defaultClients } from './default-clients.js';
 import { jsonLogger } from './runtime/powertools.js';
-import { lambdaEnvironment } from './settings/environment.js';
+import { lambdaEnvironment, respellForPowertools } from './settings/environment.js';
 import { readObservability } from './settings/handlers.js';
 
 async function start() {
   const settings = lambdaEnvironment(import.meta.url);
   const observability = readObservability(settings);
+  respellForPowertools(observability);
   const logger = jsonLogger(observability);
   const clients = defaultClients();
   const tracing = observability.tracing

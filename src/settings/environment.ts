@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { parseEnv } from 'node:util';
+import { basename } from 'node:path';
+import { parseEnvText } from './env-file.js';
 import type { Environment } from './parse.js';
 
 export const DEFAULTS_FILE = 'settings.env';
@@ -14,7 +15,8 @@ export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-8').decode(bytes);
 }
 
-export const readEnvFile = (path: string | URL): Environment => parseEnv(decodeText(readFileSync(path))) as Environment;
+export const readEnvFile = (path: string | URL): Environment =>
+  parseEnvText(decodeText(readFileSync(path)), basename(String(path)));
 
 /** Later layers win, except where they are blank. */
 export function layer(...layers: Environment[]): Environment {
@@ -27,4 +29,9 @@ export const processEnvironment = (): Environment => process.env;
 export function lambdaEnvironment(bundleUrl: string): Environment {
   const file = new URL(DEFAULTS_FILE, bundleUrl);
   return layer(existsSync(file) ? readEnvFile(file) : {}, processEnvironment());
+}
+
+/** Powertools reads this variable itself, and throws on a blank or on any spelling but its own. */
+export function respellForPowertools({ logEvent }: { logEvent: boolean }): void {
+  process.env.POWERTOOLS_LOGGER_LOG_EVENT = String(logEvent);
 }
