@@ -12,7 +12,9 @@ import { isRemoval, type Verdict } from './verdict.js';
 
 /** Small, so that the last reading is a moment old when the runner is deregistered. */
 const WAVE_SIZE = 25;
-const SHORTEST_WAVE_MS = 1.5 * SECOND_MS;
+/** A DELETE that the deadline cuts short leaves an instance without its runner, so waves shrink as time runs out. */
+const WAVE_OVERHEAD_MS = 1.2 * SECOND_MS;
+const REMOVAL_MS = 100;
 /** Evidence goes stale while a step waits; what takes longer is left to the next sweep. */
 const LONGEST_STEP_MS = 5 * SECOND_MS;
 
@@ -42,8 +44,10 @@ export async function removeInstances(
 
   let allowance = cap;
   let waiting = candidates;
-  while (waiting.length > 0 && allowance > 0 && deadline.remainingMs >= SHORTEST_WAVE_MS) {
-    const wave = waiting.slice(0, Math.min(WAVE_SIZE, allowance));
+  while (waiting.length > 0) {
+    const size = Math.min(WAVE_SIZE, allowance, Math.floor((deadline.remainingMs - WAVE_OVERHEAD_MS) / REMOVAL_MS));
+    if (size <= 0) break;
+    const wave = waiting.slice(0, size);
     const confirmed = await confirm(services, rules, wave, deadline);
     const step = deadline.share(1 / 2).atMost(LONGEST_STEP_MS);
     const released = await mapConcurrently(confirmed, (verdict) => deregister(services, verdict, noteFailure, step));

@@ -49,6 +49,6 @@ function toApplicant(dispatch: Dispatch, settings: ScaleUpSettings): Applicant |
   const launches = message.launches ?? Math.min(retryCounter + 1, settings.maxLaunchesPerJob - 1);
   if (launches >= settings.maxLaunchesPerJob) return outcomeOf(dispatch, 'launch-cap');
 
-  const owner = { ...ownerFor(job.repository, settings.organizationRunners), installationId: job.installationId };
-  return { ...dispatch, owner, customisation, launches };
+  const owner = { installationId: job.installationId, ...ownerFor(job.repository, settings.organizationRunners) };
+  return { owner, customisation, launches, ...dispatch };
 }

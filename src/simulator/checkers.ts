@@ -33,6 +33,7 @@ export class Checkers {
   readonly #blindMs: number;
   /** When sweeps were told that a runner is not busy, since the last busy report that one could act on. */
   readonly #notBusyAt = new Map<TrueRunner, number[]>();
+  readonly #firstShownHungAt = new Map<TrueRunner, number>();
   readonly #busyReports = new Map<Invocation, [TrueRunner, number][]>();
 
   constructor(world: World, deployment: Deployment, blindMs = JOB_CHECK_TO_DELETE_MS) {
@@ -86,6 +87,8 @@ export class Checkers {
   #reported(runner: TrueRunner, busy: boolean, to: Invocation): void {
     if (to.handler !== 'scaleDownHandler') return;
     const now = this.#world.clock.now();
+    const shownHung = busy && !this.#world.github.reportedOnline(runner);
+    if (shownHung && !this.#firstShownHungAt.has(runner)) this.#firstShownHungAt.set(runner, now);
     if (!busy) append(this.#notBusyAt, runner, now);
     else if (this.#notBusyAt.has(runner)) append(this.#busyReports, to, [runner, now]);
   }
@@ -122,8 +125,7 @@ export class Checkers {
     if (by.handler !== 'scaleDownHandler') {
       if (machine.onlineAt !== undefined) lacking('after it had come online');
     } else if (registered) {
-      // GitHub can show a runner offline and busy from the start of its last job.
-      const hungSince = machine.hungAt === undefined ? Infinity : machine.jobs.at(-1)!.startedAt!;
+      const hungSince = (machine.hungAt !== undefined && this.#firstShownHungAt.get(machine.runner!)) || Infinity;
       if (clock.now() - hungSince < hungGraceMs)
         lacking('with its runner registered, and not hung for the grace period');
     } else if (machine.onlineAt === undefined && clock.now() - machine.launchedAt < bootTimeMs)

@@ -64,7 +64,8 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     const jobsLeft = setup.jobs.length - github.jobs.size + unfinished.length;
     const inTransit =
       world.webhooks.inTransit > 0 || [...world.queues.values()].some((queue) => queue.messages.size > 0);
-    if (jobsLeft > 0 || inTransit) lastWorkAt = clock.now();
+    const faultsGoOn = clock.now() < world.startAt + (setup.faults?.untilMs ?? 0);
+    if (jobsLeft > 0 || inTransit || faultsGoOn) lastWorkAt = clock.now();
     const drained = ec2.running.size + github.runners.size + deployment.scaleDown.active.size === 0;
     done = clock.now() > lastWorkAt && (drained || clock.now() - lastWorkAt > LONGEST_DRAIN_MS);
     onProgress?.(1 - jobsLeft / Math.max(1, setup.jobs.length));

@@ -96,6 +96,7 @@ export const chaos: Scenario = {
     const setup: Setup = {
       startAt: Date.parse('2026-03-18T09:00:00Z'),
       jobs,
+      quietRepositories: repositories,
       settings: { ...settings, RUNNER_OWNER: organization ? 'acme' : repositories[0] },
       faults: drawFaults(random, reconciler, periodMs + 10 * MINUTE_MS),
       sweepEveryMs: random.pick([MINUTE_MS, MINUTE_MS, 5 * MINUTE_MS]),
@@ -111,7 +112,7 @@ export const chaos: Scenario = {
 /** Here the window is on its own wherever a job event is missing, so the flag may not lie for a whole window. */
 const tooLargeToScan = (setup: Setup): Setup => ({
   ...setup,
-  quietRepositories: repositoriesOf('acme', 6, 'quiet'),
+  quietRepositories: [...repositoriesOf('acme', 6, 'quiet'), ...(setup.quietRepositories ?? [])],
   scaleDownSettings: { GITHUB_SCAN_MAX_REQUESTS: '10' },
   faults: { ...setup.faults, longestStaleFlagMs: 2 * MINUTE_MS },
   sweepEveryMs: MINUTE_MS,

@@ -1,0 +1,115 @@
+import { expect, test } from 'vitest';
+import { startedJobTag } from '../../src/fleet/instance.js';
+import { DAY, HOUR, isUp, MINUTE, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
+
+function withCandidate({ owner = 'acme', repositories = 0, settings } = {}) {
+  const fleet = new SimulatedFleet({ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300', ...settings });
+  const { github, ec2 } = fleet.world;
+  github.repositories.clear();
+  for (let index = 0; index < repositories; index++) github.repositories.add(`acme/quiet-${index}`);
+  github.repositories.add('acme/api');
+  const machine = fleet.addRunner({ owner, tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } });
+  const tagJob = (id, ageMs = HOUR, repository = 'acme/api') =>
+    ec2.retag(machine, startedJobTag({ repository, id, startedAt: fleet.now() - ageMs }));
+  return { fleet, machine, tagJob };
+}
+
+test.each(['acme', 'acme/api'])('a job on a runner of %s counts as a busy reading and a save', async (owner) => {
+  const { fleet, machine } = withCandidate({ owner, repositories: 100 });
+  const job = fleet.startJob(machine, { hidden: true });
+  const { outcomes, census } = await fleet.sweep();
+  expect(outcomes[0]).toMatchObject({ reason: 'job-running', job: `acme/api#${job.id}` });
+  expect([census.busy, fleet.metrics.JobsSaved, machine.tags[TAG.idleSince]]).toEqual([1, 1, undefined]);
+});
+
+test('it is found on the last page of a run’s jobs, and of the runs', async () => {
+  const { fleet, machine } = withCandidate({ owner: 'acme/api' });
+  const [last] = Array.from({ length: 250 }, () => fleet.addJob({ run: 1 })).reverse();
+  fleet.startJob(machine, { hidden: true, job: last });
+  for (let run = 0; run < 150; run++) fleet.startJob(fleet.addRunner({ owner: 'acme/api' }));
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+});
+
+test('an orphan that a job names is spared and untagged', async () => {
+  const { fleet, machine } = withCandidate();
+  fleet.startJob(machine);
+  fleet.world.github.runners.clear();
+  fleet.world.ec2.retag(machine, { [TAG.orphan]: 'true' });
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+  expect(machine.tags).not.toHaveProperty(TAG.orphan);
+});
+
+test.each([
+  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' }, 'idle'],
+  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' }, 'job-running'],
+  [{ SCALE_DOWN_JOB_CHECK: 'false' }, 'idle'],
+])('the switch follows the window unless set: %j', async (settings, reason) => {
+  const { fleet, machine } = withCandidate({ settings });
+  fleet.startJob(machine, { hidden: true });
+  expect(await fleet.reasonFor(machine)).toBe(reason);
+});
+
+test('there is no scan without a candidate, and one for any number of them', async () => {
+  const { fleet } = withCandidate({ settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '900' } });
+  for (let index = 0; index < 60; index++) fleet.addRunner();
+  await fleet.sweep();
+  expect(fleet.count('ListRepositories')).toBe(0);
+  await fleet.advance(HOUR);
+  expect((await fleet.sweep()).census.terminated).toBe(61);
+  expect([fleet.count('ListRepositories'), fleet.count('ListRuns')]).toEqual([1, 3]);
+});
+
+test.each(['ListRepositories', 'ListRuns', 'ListJobs'])(
+  'a failure of %s defers the removal, and keeps the span',
+  async (call) => {
+    const { fleet, machine } = withCandidate();
+    fleet.addJob();
+    fleet.fail(call, 'unavailable', 1);
+    expect(await fleet.reasonFor(machine)).toBe('job-check-failed');
+    expect(await fleet.reasonFor(machine)).toBe('idle');
+  },
+);
+
+test('a scan leaves the reserve of the quota alone, and defers', async () => {
+  const { fleet, machine } = withCandidate();
+  fleet.patch = ({ jobs }) => (jobs.remainingQuota = () => 1000);
+  expect(await fleet.reasonFor(machine)).toBe('job-check-failed');
+  expect(fleet.count('ListRepositories')).toBe(0);
+});
+
+test('a tagged job settles the question with one request, in an organisation of any size', async () => {
+  const { fleet, machine, tagJob } = withCandidate({ repositories: 3000 });
+  tagJob(fleet.startJob(machine, { hidden: true }).id);
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+  expect([fleet.count('GetJob'), fleet.count('ListRepositories')]).toEqual([1, 0]);
+});
+
+test('a tagged job that has ended does not hide a newer one, and its repository is scanned first', async () => {
+  const { fleet, machine, tagJob } = withCandidate({ repositories: 3000 });
+  tagJob(fleet.cancelledJob().id);
+  fleet.startJob(machine, { hidden: true });
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+});
+
+test('a job that started after the first reading restarts the window', async () => {
+  const { fleet, machine, tagJob } = withCandidate();
+  tagJob(fleet.cancelledJob().id, 2 * MINUTE);
+  expect(await fleet.reasonFor(machine)).toBe('window-started');
+});
+
+test.each([
+  [HOUR, 'job-check-failed'],
+  [6 * DAY, 'idle'],
+])('a tagged job in an unseen repository, %i ms old, gives %s', async (ageMs, reason) => {
+  const { fleet, machine, tagJob } = withCandidate();
+  tagJob(5, ageMs, 'acme/hidden');
+  expect(await fleet.reasonFor(machine)).toBe(reason);
+});
+
+test('in an organisation too large to scan the window decides, says so, and keeps to the budget', async () => {
+  const { fleet, machine } = withCandidate({ repositories: 3000 });
+  const { outcomes } = await fleet.sweep();
+  expect([outcomes[0].jobCheck, isUp(machine)]).toEqual(['window-alone', false]);
+  expect(fleet.logs.find(({ reason }) => reason === 'idle').message).toMatch('the window alone decided');
+  expect(fleet.count('ListRepositories') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
+});

@@ -1,0 +1,135 @@
+import { describe, expect, test } from 'vitest';
+import { ABLATIONS, firstCatch, runSeed } from '../../src/simulator/campaign.js';
+import { Checkers } from '../../src/simulator/checkers.js';
+import { historyScenario, INCIDENTS, SCENARIOS, simulate } from '../../src/simulator/index.js';
+import { RECOMMENDED } from '../../src/simulator/settings.js';
+import { FAULTS } from '../../src/simulator/world/faults.js';
+import { HOUR, MINUTE, retryConfig, SimulatedFleet } from '../support/simulated-fleet.js';
+
+const offAndOn = (scenario) =>
+  Promise.all(
+    scenario.compare.values.map((value) =>
+      simulate(scenario, { settings: { [scenario.compare.name]: value }, trace: true }),
+    ),
+  );
+
+test.each([
+  ['lagging-flag', 'jobsKilled', 1],
+  ['flipping-flag', 'jobsKilled', 1],
+  ['stuck-flag', 'jobsKilled', 1],
+  ['stale-dispatches', 'needlessBoots', 23],
+  ['stolen-runner', 'jobsStranded', 1],
+])('incident %s: %s falls from %i to none', async (name, figure, harm) => {
+  const [off, on] = await offAndOn(INCIDENTS[name]);
+  expect([off[figure], on[figure], on.violations]).toEqual([harm, 0, []]);
+  expect(on.jobsSucceeded).toBe(on.jobs - on.jobsCancelled);
+});
+
+test.each([
+  ['lagging-flag', '23:45:18'],
+  ['flipping-flag', '03:10:12'],
+])('without the window, %s kills at %s', async (name, time) => {
+  const [{ trace }] = await offAndOn(INCIDENTS[name]);
+  expect(new Date(trace.instances[0].endedAt).toISOString()).toContain(time);
+});
+
+test('stale dispatches cost 34 slot-hours and make live jobs wait four hours, unless they are checked', async () => {
+  const [off, on] = await offAndOn(INCIDENTS['stale-dispatches']);
+  expect(off.instanceHours - on.instanceHours).toBeGreaterThan(34);
+  expect(off.waitSeconds.max).toBeGreaterThan(4 * 3600);
+  expect(on.waitSeconds.max).toBeLessThan(120);
+});
+
+test('one seed gives one run, byte for byte', async () => {
+  const run = async (seed) => JSON.stringify(await simulate(SCENARIOS.chaos, { seed, trace: true }));
+  const [first, again, other] = await Promise.all([run(5), run(5), run(6)]);
+  expect(again).toBe(first);
+  expect(other).not.toBe(first);
+});
+
+test('the promises hold over 150 seeds, in which every fault strikes', async () => {
+  const struck = new Set();
+  for (let seed = 1; seed <= 150; seed++) {
+    const { violations, faultsStruck } = await simulate(SCENARIOS.chaos, { seed });
+    expect(violations, `seed ${seed}`).toEqual([]);
+    for (const fault of Object.keys(faultsStruck)) struck.add(fault);
+  }
+  expect(struck).toEqual(new Set([...FAULTS, 'outage']));
+}, 180_000);
+
+test.each(Object.keys(ABLATIONS))(
+  'with the %s off, a checker fails',
+  async (name) => {
+    const { seed, violations } = await firstCatch(ABLATIONS[name], 500);
+    expect(violations.map(({ checker }) => checker)).toContain(ABLATIONS[name].caughtBy);
+    expect((await runSeed(seed)).violations).toEqual([]);
+  },
+  180_000,
+);
+
+describe('the checkers that no setting can trip', () => {
+  const sweep = { handler: 'scaleDownHandler' };
+  function watched() {
+    const fleet = new SimulatedFleet();
+    const scaleDownSettings = { windowMs: 5 * MINUTE, bootTimeMs: 5 * MINUTE, hungGraceMs: 3 * HOUR };
+    return { fleet, checkers: new Checkers(fleet.world, { scaleDown: {}, scaleDownSettings }) };
+  }
+
+  test.each([
+    ['with its runner registered', (fleet) => fleet.world.observer.terminating(fleet.addRunner(), sweep)],
+    ['within its boot time', (fleet) => fleet.world.observer.terminating(fleet.addInstance({ ageMs: 0 }), sweep)],
+    [
+      'after it had come online',
+      (fleet) => fleet.world.observer.terminating(fleet.addRunner(), { handler: 'scaleUpHandler' }),
+    ],
+    [
+      'after not-busy reports that span',
+      (fleet) => fleet.world.observer.deregistering(fleet.addRunner().runner, sweep),
+    ],
+  ])('a removal %s lacks evidence', (detail, act) => {
+    const { fleet, checkers } = watched();
+    act(fleet);
+    expect(checkers.violations).toEqual([{ checker: 'no-evidence', detail: expect.stringContaining(detail) }]);
+  });
+
+  test('an instance, a registration and a token that are left are each reported', () => {
+    const { fleet, checkers } = watched();
+    fleet.addRunner();
+    fleet.world.parameters.set('/token', {});
+    checkers.checkOutcome();
+    expect(checkers.violations.map(({ checker }) => checker)).toEqual(Array(3).fill('not-drained'));
+  });
+});
+
+test.each([
+  ['whose runners idle', {}],
+  ['whose runners never boot', { rates: { failedBoot: 1 } }],
+])('a job that stays queued for a day, %s, costs ten launches at most', async (_, faults) => {
+  const zombie = { atMs: 0, durationMs: MINUTE, repository: 'acme/api', zombie: true };
+  const scenario = {
+    settings: { ...RECOMMENDED, JOB_RETRY_CONFIG: retryConfig(50) },
+    build: () => ({ startAt: 0, jobs: [zombie], faults }),
+  };
+  const { boots } = await simulate(scenario);
+  expect(boots).toBeGreaterThan(5);
+  expect(boots).toBeLessThanOrEqual(10);
+});
+
+test('a runner that is shown offline in one job and hangs in a later one has had its grace', async () => {
+  expect((await runSeed(5772)).violations).toEqual([]);
+});
+
+test('a team’s history is replayed', async () => {
+  const createdAt = Date.parse('2027-01-04T08:00:00Z');
+  const jobs = [
+    { createdAt: createdAt + HOUR, durationMs: 10 * MINUTE },
+    { createdAt, durationMs: MINUTE, cancelledAfterMs: 5000 },
+  ];
+  expect(await simulate(historyScenario(jobs))).toMatchObject({
+    jobs: 2,
+    jobsSucceeded: 1,
+    jobsCancelled: 1,
+    boots: 2,
+    needlessBoots: 1,
+  });
+});

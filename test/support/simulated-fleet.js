@@ -1,0 +1,162 @@
+import { createHousekeeper } from '../../src/housekeeper/housekeeper.js';
+import { createJobRetry } from '../../src/job-retry/job-retry.js';
+import { createPool } from '../../src/pool/pool.js';
+import { createReconcile } from '../../src/reconcile/reconcile.js';
+import { Deadline } from '../../src/runtime/deadline.js';
+import { Failure } from '../../src/runtime/failure.js';
+import { createScaleDown } from '../../src/scale-down/scale-down.js';
+import { createScaleUp } from '../../src/scale-up/scale-up.js';
+import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { simulatedEnvironment } from '../../src/simulator/settings.js';
+import { Line } from '../../src/simulator/world/line.js';
+import { BUILD_QUEUE, RETRY_QUEUE, World } from '../../src/simulator/world/world.js';
+
+export { DAY_MS as DAY, HOUR_MS as HOUR, MINUTE_MS as MINUTE, SECOND_MS as SECOND } from '../../src/runtime/clock.js';
+export { TAG } from '../../src/fleet/tags.js';
+
+export const retryConfig = (maxAttempts) =>
+  JSON.stringify({
+    enable: 'true',
+    maxAttempts: `${maxAttempts}`,
+    delayInSeconds: '300',
+    delayBackoff: '2',
+    queueUrl: RETRY_QUEUE,
+  });
+
+const USE_CASES = {
+  scaleDownHandler: createScaleDown,
+  scaleUpHandler: createScaleUp,
+  adjustPool: createPool,
+  jobRetryCheck: createJobRetry,
+  ssmHousekeeper: createHousekeeper,
+  reconcileHandler: createReconcile,
+};
+
+/** The simulator's world with no triggers: a test invokes each use case itself. It starts on a Wednesday morning. */
+export class SimulatedFleet {
+  logs = [];
+  metrics = {};
+  calls = [];
+  /** Runs on each new container's ports, for a test that has to see or change one of them. */
+  patch = () => {};
+  #hooks = [];
+  #containers = new Map();
+
+  constructor(settings = {}, options = {}) {
+    this.settings = settings;
+    this.world = new World({ seed: 1, startAt: Date.parse('2027-01-13T10:05:20Z'), ...options });
+    this.world.github.repositories.add('acme/api');
+    this.world.intercept = (call) => {
+      this.calls.push(call);
+      return this.#hooks.map((hook) => hook(call)).find((result) => result instanceof Failure);
+    };
+  }
+
+  now = () => this.world.clock.now();
+  ago = (ms) => new Date(this.now() - ms).toISOString();
+  advance = (ms) => this.world.clock.finish(this.world.clock.sleep(ms));
+  count = (call) => this.calls.filter((name) => name === call).length;
+  machines = () => [...this.world.ec2.machines.values()];
+  running = () => [...this.world.ec2.running];
+  coldStart = () => this.#containers.clear();
+  heal = () => void (this.#hooks = []);
+
+  on(call, action) {
+    this.#hooks.push((name) => (name === call ? action() : undefined));
+  }
+
+  fail(call, kind = 'unavailable', times = Infinity) {
+    this.on(call, () => (times-- > 0 ? new Failure(kind, `${call} failed: ${kind}`) : undefined));
+  }
+
+  addRunner({ owner = 'acme', ageMs = 30 * 60_000, tags, busy = false, online = true } = {}) {
+    const machine = this.world.addRunner(owner, ageMs, tags);
+    Object.assign(machine.runner, { online, stuckBusyUntil: busy ? Infinity : 0 });
+    return machine;
+  }
+
+  addInstance({ owner = 'acme', ageMs = 30 * 60_000, tags } = {}) {
+    return this.world.addInstance(owner, ageMs, tags);
+  }
+
+  /** Stays queued until a test starts it. */
+  addJob({ ageMs = 0, ...spec } = {}) {
+    const atMs = this.now() - this.world.startAt - ageMs;
+    return this.world.github.queue({ atMs, durationMs: 4 * 86_400_000, repository: 'acme/api', zombie: true, ...spec });
+  }
+
+  cancelledJob(spec) {
+    const job = this.addJob(spec);
+    this.world.github.end(job, 'cancelled');
+    return job;
+  }
+
+  /** With `hidden`, GitHub reports the runner not busy throughout. */
+  startJob(machine, { hidden = false, job = this.addJob(), ...spec } = {}) {
+    job.spec = { ...job.spec, ...spec, flagFalseMs: hidden ? [[0, Infinity]] : [] };
+    this.world.github.start(job, machine.runner);
+    return job;
+  }
+
+  record(job, { ageMs = 30_000, receives = 1, body, ...fields } = {}) {
+    const [repositoryOwner, repositoryName] = job.spec.repository.split('/');
+    const message = {
+      id: job.id,
+      eventType: 'workflow_job',
+      repositoryOwner,
+      repositoryName,
+      repoOwnerType: 'Organization',
+    };
+    return {
+      messageId: `m-${this.world.nextId()}`,
+      body: body ?? JSON.stringify({ ...message, installationId: 0, labels: job.labels, ...fields }),
+      attributes: { SentTimestamp: `${this.now() - ageMs}`, ApproximateReceiveCount: `${receives}` },
+    };
+  }
+
+  /** Empties a queue and returns its messages as records. */
+  takeMessages(queue) {
+    const { messages } = this.world.queues.get(queue === 'build' ? BUILD_QUEUE : RETRY_QUEUE);
+    const taken = [...messages.values()].map(({ id, body, sentAt, visibleAt }) => ({
+      messageId: id,
+      body,
+      attributes: { SentTimestamp: `${sentAt}`, ApproximateReceiveCount: '1' },
+      delaySeconds: (visibleAt - sentAt) / 1000,
+    }));
+    messages.clear();
+    return taken;
+  }
+
+  sweep = (timeoutMs) => this.#invoke('scaleDownHandler', [], timeoutMs);
+  scaleUp = (Records, timeoutMs = 30_000) => this.#invoke('scaleUpHandler', [{ Records }], timeoutMs);
+  retry = (Records) => this.#invoke('jobRetryCheck', [{ Records }], 30_000);
+  adjustPool = (event) => this.#invoke('adjustPool', [event]);
+  keepHouse = () => this.#invoke('ssmHousekeeper', []);
+  reconcile = () => this.#invoke('reconcileHandler', []);
+
+  /** Sweeps, and returns one instance's reason code. */
+  async reasonFor(machine) {
+    return (await this.sweep()).outcomes.find(({ instance }) => instance.id === machine.id)?.reason;
+  }
+
+  #invoke(handler, args, timeoutMs = 60_000) {
+    if (!this.#containers.has(handler)) this.#containers.set(handler, this.#start(handler));
+    const { clock } = this.world;
+    return clock.finish(this.#containers.get(handler)(...args, new Deadline(clock, timeoutMs)));
+  }
+
+  #start(handler) {
+    const { world } = this;
+    const settings = HANDLER_SETTINGS[handler].read(simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
+    const ports = world.ports(new Line(world, { handler, crashed: false }), settings.ssmWritesPerSecond);
+    this.patch(ports);
+    const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
+    const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
+    const metrics = { publish: (counts) => Object.assign(this.metrics, counts) };
+    return USE_CASES[handler]({ ...ports, clock: world.clock, random: world.random.next, log, metrics }, settings);
+  }
+}
+
+export const isUp = (machine) => machine.endedAt === undefined;
+export const reasonsOf = ({ outcomes }) => outcomes.map(({ reason }) => reason).sort();
+export const keptIds = ({ batchItemFailures }) => batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
