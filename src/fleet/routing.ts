@@ -14,9 +14,10 @@ export const isAllowed = (allowList: string[], repository: string): boolean =>
 
 /** The rules by which the webhook and the reconciler alike find a job's pools. */
 export function route(pools: Pool[], allowList: string[], job: { repository: string; labels: string[] }): Route {
-  const plain = job.labels.filter((label) => !isDynamic(label));
+  // The launch trims labels, so a padded one must not get past the policy as a plain one.
+  const plain = job.labels.filter((label) => !isDynamic(label.trim()));
   const dynamic = dynamicLabelsOf(job.labels);
-  const labels = job.labels.filter((label) => !isDynamic(label) || dynamic.includes(label));
+  const labels = job.labels.filter((label) => plain.includes(label) || dynamic.includes(label));
   const refuse = (reason: NonNullable<Route['refusal']>['reason'], detail: string) => ({
     pools: [],
     labels,

@@ -1,0 +1,108 @@
+import * as v from 'valibot';
+import { describe, expect, it } from 'vitest';
+import { choosePools, route } from '../../src/fleet/routing.js';
+import { readCustomisation } from '../../src/launch/ec2-labels.js';
+import { pools as poolsSchema } from '../../src/settings/pools.js';
+import { poolOf } from '../control-plane/deploy.js';
+
+const LOOSE = { exactMatch: false };
+const EXACT = { exactMatch: true };
+const BOTH_WAYS = { exactMatch: false, bidirectionalLabelMatch: true };
+
+function routeOver(pools, labels) {
+  const text = JSON.stringify(Object.entries(pools).map(([key, fields]) => poolOf(key, fields)));
+  return route(v.parse(poolsSchema, text), [], { repository: 'acme/api', labels });
+}
+const keysOf = ({ pools }) => pools.map(({ key }) => key);
+
+it.each([
+  [
+    ['Self-Hosted', 'LINUX', 'x64'],
+    ['loose', 'exact', 'bothWays'],
+  ],
+  [['gpu'], ['loose', 'exact', 'bothWays']],
+  [
+    ['linux', 'x64'],
+    ['loose', 'exact'],
+  ],
+  [['linux', 'arm64'], ['loose']],
+  [['linux', 'gpu'], ['loose']],
+  [['windows'], []],
+  [[], ['loose']],
+])('matches %j to the pools that are %j', (labels, kinds) => {
+  const labelMatchers = [['self-hosted', 'Linux', 'x64'], ['gpu']];
+  const matching = Object.entries({ loose: LOOSE, exact: EXACT, bothWays: BOTH_WAYS }).filter(
+    ([, kind]) => !routeOver({ only: { ...kind, labelMatchers } }, labels).refusal,
+  );
+  expect(matching.map(([name]) => name)).toEqual(kinds);
+});
+
+it.each([
+  ['exact before loose, whatever the priority', { a: { ...LOOSE, priority: 0 }, b: EXACT }, ['b']],
+  ['by ascending priority', { a: { priority: 100 }, b: { priority: 20 }, c: {} }, ['b', 'a', 'c']],
+  ['then by key', { b: LOOSE, a: LOOSE }, ['a', 'b']],
+  ['bidirectional first, with the pools that share its exactMatch', { a: LOOSE, b: BOTH_WAYS, c: EXACT }, ['b', 'a']],
+])('orders %s', (_, pools, keys) => {
+  expect(keysOf(routeOver(pools, ['self-hosted', 'linux', 'x64']))).toEqual(keys);
+});
+
+it.each([
+  ['first', 0.9, ['a']],
+  ['random', 0, ['a']],
+  ['random', 0.99, ['c']],
+  ['all', 0.5, ['a', 'b', 'c']],
+])('chooses %s at %d', (strategy, random, chosen) => {
+  expect(choosePools(['a', 'b', 'c'], strategy, () => random)).toEqual(chosen);
+});
+
+describe('dynamic labels', () => {
+  const dynamicLabelPolicy = {
+    blocked_keys: ['ghr-ec2-Image-Id'],
+    restricted_keys: {
+      'instance-type': { allowed: ['m5.*', 'c?.large'], denied: ['*.metal'] },
+      'ebs-volume-size': { max: 200 },
+    },
+  };
+  const pools = {
+    closed: { priority: 1 },
+    guarded: { priority: 2, enableDynamicLabels: true, dynamicLabelPolicy },
+    open: { priority: 3, enableDynamicLabels: true },
+  };
+
+  it.each([
+    ['ghr-team:web', 'guarded'],
+    ['ghr-ec2-constructor:x', 'guarded'],
+    ['ghr-ec2-instance-type:m5.xlarge;c5.large', 'guarded'],
+    ['ghr-ec2-ebs-volume-size:200', 'guarded'],
+    ['ghr-ec2-ebs-volume-size:201', 'open'],
+    ['ghr-ec2-ebs-volume-size:big', 'open'],
+    ['ghr-ec2-image-id:ami-1', 'open'],
+    ['GHR-EC2-IMAGE-ID:ami-1', 'open'],
+    ['ghr-ec2-instance-type:m5a.large', 'open'],
+    ['ghr-ec2-instance-type:c6i.large', 'open'],
+    ['ghr-ec2-instance-type:m5.METAL', 'open'],
+    ['ghr-ec2-instance-type:m5.large;p5.48xlarge', 'open'],
+  ])('send %s to the %s pool alone', (label, key) => {
+    expect(routeOver(pools, ['x64', label])).toMatchObject({ pools: [{ key }], labels: ['x64', label] });
+  });
+
+  it.each([
+    ['closed', 'closed: dynamic labels are not enabled'],
+    ['guarded', 'guarded: instance-type may not be "p5.48xlarge"'],
+  ])('go nowhere when only the %s pool matches', (key, detail) => {
+    const labels = ['x64', 'ghr-ec2-instance-type:m5.large', 'ghr-ec2-instance-type:p5.48xlarge'];
+    expect(routeOver({ [key]: pools[key] }, labels)).toMatchObject({
+      pools: [],
+      refusal: { reason: 'dynamic-labels-refused', detail },
+    });
+  });
+
+  it.each([`ghr-${'x'.repeat(125)}`, 'ghr-a b', 'ghr-$(id)', 'ghr-ec2-image-id:ami-1 ', ' ghr-ec2-image-id:ami-1'])(
+    'never reach a launch as %j',
+    (label) => {
+      const routed = routeOver({ closed: LOOSE }, ['x64', label]);
+      expect(keysOf(routed)).toEqual(['closed']);
+      expect(readCustomisation(routed.labels)).toEqual({ labels: [], overrides: {} });
+    },
+  );
+});
