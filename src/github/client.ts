@@ -65,17 +65,19 @@ export class GitHubClient {
 
   async request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
-    let first: Failure | undefined;
+    const failures: Failure[] = [];
     for (const app of this.#ranked(scope.name)) {
       const result = await attempt(
         this.#requestAs(app, app === webhookApp ? scope : { name: scope.name }, endpoint, deadline),
       );
       if (!failed(result)) return result;
-      if (result.kind !== 'denied' && result.kind !== 'rate-limited') throw result;
+      // Each App can be installed on its own selection of an account's repositories.
+      const maybeUnseen = result.kind === 'not-found' && scope.name.includes('/');
+      if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !maybeUnseen) throw result;
       if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, scope.name), this.#connection.clock.now());
-      first ??= result;
+      failures.push(result);
     }
-    throw first!;
+    throw failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!;
   }
 
   #ranked(name: string): App[] {

@@ -233,6 +233,15 @@ describe('several Apps', () => {
     ]);
   });
 
+  it('falls through one that cannot see the repository, and says not-found only if none finds it', async () => {
+    const { github, installation, app, jobs, within } = await setUpTwo(0);
+    const job = github.addJob('acme/api');
+    await app.listAccounts(within());
+    github.fault((call) => call.installation === installation, { status: 404 });
+    expect(await jobs.get(job, within())).toMatchObject({ id: job.id });
+    await expect(jobs.get({ ...job, id: 1 }, within())).rejects.toMatchObject({ kind: 'not-found' });
+  });
+
   it('does not give the second a write whose reply the first lost', async () => {
     const { github, runners, within } = await setUpTwo(0);
     github.fault(/jitconfig/, { loseReply: true }, 1);
