@@ -1,6 +1,6 @@
 // Writes dist/lambda/ and dist/runners.zip. The library in dist/lib/ is the type checker's output.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { zipSync } from 'fflate';
@@ -22,11 +22,12 @@ const shakeSdkSchemas = {
 };
 
 export async function bundleLambda(dist) {
-  const folder = join(dist, 'lambda');
-  await build({
+  const { outputFiles } = await build({
     absWorkingDir: root,
     entryPoints: { index: 'src/lambda.ts', tracing: 'src/tracing.ts' },
-    outdir: folder,
+    // Fixed, because the source maps hold paths relative to it.
+    outdir: 'dist/lambda',
+    write: false,
     external: ['./tracing.js'],
     bundle: true,
     platform: 'node',
@@ -43,16 +44,16 @@ export async function bundleLambda(dist) {
     logLevel: 'warning',
   });
   const { name, version, license } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-  writeFileSync(
-    join(folder, 'package.json'),
-    `${JSON.stringify({ name, version, license, type: 'module' }, null, 2)}\n`,
-  );
+  const manifest = `${JSON.stringify({ name, version, license, type: 'module' }, null, 2)}\n`;
+  const files = outputFiles.map(({ path, contents }) => [basename(path), contents]);
+  files.push(['package.json', Buffer.from(manifest)]);
+  files.sort(([a], [b]) => (a < b ? -1 : 1));
+
+  mkdirSync(join(dist, 'lambda'), { recursive: true });
+  for (const [file, contents] of files) writeFileSync(join(dist, 'lambda', file), contents);
 
   // A zip holds local time, so a date without a zone gives the same bytes everywhere.
   const fixed = { mtime: new Date(2020, 0, 1, 12), os: 3, attrs: 0o100644 << 16, level: 9 };
-  const files = readdirSync(folder)
-    .sort()
-    .map((file) => [file, readFileSync(join(folder, file))]);
   writeFileSync(join(dist, 'runners.zip'), zipSync(Object.fromEntries(files), fixed));
 }
 

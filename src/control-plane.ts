@@ -10,7 +10,6 @@ import { reportCensus, type CensusForm } from './runtime/census.js';
 import { SECOND_MS, systemClock, type Clock } from './runtime/clock.js';
 import { Deadline } from './runtime/deadline.js';
 import { messageOf } from './runtime/failure.js';
-import { emfMetrics, jsonLogger } from './runtime/powertools.js';
 import type { Logger, Metrics, Runtime } from './runtime/runtime.js';
 import { SWEEP_CENSUS } from './scale-down/report.js';
 import { createScaleDown } from './scale-down/scale-down.js';
@@ -69,29 +68,42 @@ function censusOrThrow({ census, failure }: { census: CensusCounts; failure?: st
   return census;
 }
 
+/** Powertools is loaded only if it is needed, because importing it sets AWS_SDK_UA_APP_ID for the whole process. */
+async function runtimeOf({
+  settings,
+  clock = systemClock,
+  logger,
+  metrics,
+  traceId,
+}: ControlPlaneOptions): Promise<Runtime> {
+  const powertools = () => import('./runtime/powertools.js');
+  const observability = readObservability(settings);
+  return {
+    clock,
+    random: Math.random,
+    log: logger ?? (await powertools()).jsonLogger(observability),
+    metrics: metrics ?? (await powertools()).emfMetrics(observability),
+    traceId,
+  };
+}
+
 /** Makes no call. Keep the result between invocations: it holds the tokens, the ETags and the request budgets. */
 export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
-  const observability = readObservability(options.settings);
-  const runtime: Runtime = {
-    clock: options.clock ?? systemClock,
-    random: Math.random,
-    log: options.logger ?? jsonLogger(observability),
-    metrics: options.metrics ?? emfMetrics(observability),
-    traceId: options.traceId,
-  };
+  let sharedRuntime: Promise<Runtime> | undefined;
 
   function handler<Settings, Event, Report, Result>(
     { read }: { read: (environment: Environment) => Settings },
     census: CensusForm<string> | undefined,
-    build: (settings: Settings) => UseCase<Event, Report>,
+    build: (settings: Settings, runtime: Runtime) => UseCase<Event, Report>,
     resultOf: (report: Report) => Result,
   ): Handler<Event, Result> {
     let run: UseCase<Event, Report> | undefined;
     return async (event, context) => {
+      const runtime = await (sharedRuntime ??= runtimeOf(options));
       let report: Report | undefined;
       try {
         const deadline = new Deadline(runtime.clock, context.getRemainingTimeInMillis()).sparing(REPORT_MS);
-        run ??= build(read(options.settings));
+        run ??= build(read(options.settings), runtime);
         report = await run(event, deadline);
         return resultOf(report);
       } catch (error) {
@@ -106,13 +118,18 @@ export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
     <Settings extends CommonSettings & GitHubSettings, Event, Report>(
       create: (services: Services, settings: Settings) => UseCase<Event, Report>,
     ) =>
-    (settings: Settings): UseCase<Event, Report> => {
+    (settings: Settings, runtime: Runtime): UseCase<Event, Report> => {
       const services = connectAll(options, runtime, settings);
       const run = create(services, settings);
       return (event, deadline) =>
         run(event, deadline).finally(() => publishQuotas(runtime, settings, services.github.quotas()));
     };
-  const aws = (settings: CommonSettings) => connectAws(options, runtime, settings);
+  const withAws =
+    <Settings extends CommonSettings, Event, Report>(
+      create: (services: ReturnType<typeof connectAws>, settings: Settings) => UseCase<Event, Report>,
+    ) =>
+    (settings: Settings, runtime: Runtime) =>
+      create(connectAws(options, runtime, settings), settings);
 
   return {
     scaleDownHandler: handler(
@@ -134,21 +151,11 @@ export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
     ssmHousekeeper: handler(
       HANDLER_SETTINGS.ssmHousekeeper,
       HOUSEKEEPER_CENSUS,
-      (settings) => ignoringEvent(createHousekeeper(aws(settings), settings)),
+      withAws((services, settings) => ignoringEvent(createHousekeeper(services, settings))),
       censusOrThrow,
     ),
-    jobEventHandler: handler(
-      HANDLER_SETTINGS.jobEventHandler,
-      undefined,
-      (settings) => createJobEvents(aws(settings), settings),
-      (result) => result,
-    ),
-    webhookHandler: handler(
-      HANDLER_SETTINGS.webhookHandler,
-      undefined,
-      (settings) => createWebhook(aws(settings), settings),
-      (response) => response,
-    ),
+    jobEventHandler: handler(HANDLER_SETTINGS.jobEventHandler, undefined, withAws(createJobEvents), (result) => result),
+    webhookHandler: handler(HANDLER_SETTINGS.webhookHandler, undefined, withAws(createWebhook), (response) => response),
     reconcileHandler: handler(
       HANDLER_SETTINGS.reconcileHandler,
       RECONCILE_CENSUS,
