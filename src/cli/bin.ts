@@ -10,4 +10,10 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// The AWS SDK has eight lines to say about its plans for Node 20, which would bury each answer.
+const warningPrinters = process.listeners('warning');
+process.removeAllListeners('warning').on('warning', (warning) => {
+  if (!warning.message.startsWith('NodeVersionSupportWarning')) for (const print of warningPrinters) print(warning);
+});
+
 process.exitCode = await run(process.argv.slice(2), new Terminal(process.stdout, process.stderr, processEnvironment()));

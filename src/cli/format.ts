@@ -18,7 +18,7 @@ export function formatDuration(ms: number): string {
   return `${Math.floor(rounded / unitMs)}${unit}${rest ? `${rest}${next![0]}` : ''}`;
 }
 
-export const formatNumber = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 1 });
+export const formatNumber = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 2 });
 
 export const counted = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;

@@ -54,7 +54,7 @@ pages, an array or JSON Lines, in UTF-8 or UTF-16, up to ${HISTORY_LIMITS.mebiby
 
 Examples:
   runnerctl simulate
-  runnerctl simulate busy-day --seed 7 --set RUNNERS_MAXIMUM_COUNT=20 --json
+  runnerctl simulate busy-day --seed 7 --set RUNNERS_MAXIMUM_COUNT=100 --json
   runnerctl simulate busy-day --html day.html \\
     --compare SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0,120,300
 

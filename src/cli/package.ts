@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
-import { parseEnv } from 'node:util';
 import { unzipSync, zipSync, type Unzipped } from 'fflate';
+import { parseEnvText } from '../settings/env-file.js';
 import { DEFAULTS_FILE } from '../settings/environment.js';
 import { EXIT, UsageError, withFile, type ExitCode } from './exit.js';
 import { formatNumber } from './format.js';
@@ -18,7 +18,7 @@ export interface PackageOptions {
 }
 
 /** A zip holds local time, so a date without a zone gives the same bytes everywhere. */
-const FIXED_METADATA = { mtime: new Date(2020, 0, 1, 12), os: 3, attrs: 0o100644 << 16, level: 9 } as const;
+const FIXED_METADATA = { mtime: '2020-01-01T12:00:00', os: 3, attrs: 0o100644 << 16, level: 9 } as const;
 
 const SECRETS: [RegExp, string][] = [
   [/-----BEGIN |LS0tLS1CRUdJTi/, 'a private key'],
@@ -79,7 +79,7 @@ function overriddenByStock(name: string): string | undefined {
   return STOCK_VARIABLES.onRequest.has(name) ? `the stock module can set ${name}, ${outcome}` : undefined;
 }
 
-/** The format has no escapes, so the quotes are chosen by what reads back unchanged. */
+/** The quotes are chosen by what reads back unchanged. */
 function envLine([name, value]: [string, string]): string {
   const quotes = /^[\w.,:/%@+-]+$/.test(value) ? [''] : ["'", '`', '"'].filter((quote) => !value.includes(quote));
   const line = quotes.map((quote) => `${name}=${quote}${value}${quote}\n`).find((one) => readBack(one) === value);
@@ -90,7 +90,13 @@ function envLine([name, value]: [string, string]): string {
   );
 }
 
-const readBack = (line: string): unknown => Object.values(parseEnv(line))[0];
+function readBack(line: string): string | undefined {
+  try {
+    return Object.values(parseEnvText(line, DEFAULTS_FILE))[0];
+  } catch {
+    return undefined;
+  }
+}
 
 function findBuiltZip(): string {
   try {

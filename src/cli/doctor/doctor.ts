@@ -36,7 +36,8 @@ export async function doctor(options: DoctorOptions, terminal: Terminal): Promis
 
   const caller = `your own credentials${options.profile ? ` (profile ${options.profile})` : ''}`;
   const role = `the function's role${source.deployed?.role ? ` (${source.deployed.role})` : ''}`;
-  const rightsTested = session && !failed(session) ? `AWS rights were tested with ${caller}, not ${role}.` : null;
+  const reachedAws = findings.some(({ check, level }) => level === 'ok' && (check === 'aws' || check === 'ssm'));
+  const rightsTested = reachedAws ? `AWS rights were tested with ${caller}, not ${role}.` : null;
   const count = (level: Finding['level']) => findings.filter((finding) => finding.level === level).length;
   const [failures, warnings] = [count('fail'), count('warn')];
 

@@ -43,12 +43,18 @@ export async function examine(
     failed(listed)
       ? fail(listed.message, 'Check the network and --profile: you need ec2:DescribeInstances.')
       : ok(`${counted(instances.length, 'live instance')} of ${environment} in ${session.region}`),
-    ...parameters,
+    ...parameters.values(),
     ...(await checkQueues(aws, handlers, step('the queues'))),
   ];
 
+  const unreadable = new Set([...parameters].filter(([, { level }]) => level === 'fail').map(([name]) => name));
   const github = all.find((settings) => 'appIdParameters' in settings);
   for (const app of github ? eachApp(github) : []) {
+    const [name] = app.appIdParameters;
+    if ([...app.appIdParameters, ...app.appKeyParameters].some((one) => unreadable.has(one))) {
+      findings.push(findingsOf('github').skip(`the App of ${name} was not tried`, 'Put its parameters right first.'));
+      continue;
+    }
     const question = gitHubQuestion(handlers, instances, options.owner ?? []);
     findings.push(...(await checkApp(connectAll(clients, SILENT_RUNTIME, app), question, step('GitHub'))));
   }

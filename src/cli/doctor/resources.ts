@@ -27,21 +27,24 @@ function parametersNamed(handlers: Handlers): string[] {
   return [...new Set(names.filter((name): name is string => !!name))];
 }
 
-/** One by one, because one refusal fails a whole call. No value is shown. */
-export function checkParameters(
+/** By name, and read one by one, because one refusal fails a whole call. No value is shown. */
+export async function checkParameters(
   { parameters }: Services<'parameters'>,
   handlers: Handlers,
   deadline: Deadline,
-): Promise<Finding[]> {
+): Promise<Map<string, Finding>> {
   const { ok, fail } = findingsOf('ssm');
-  return mapConcurrently(parametersNamed(handlers), async (name) => {
+  const findings = await mapConcurrently(parametersNamed(handlers), async (name): Promise<[string, Finding]> => {
     const result = await attempt(parameters.read([name], deadline));
-    if (!failed(result)) return ok(`${name} can be read`);
-    return fail(
-      result.message.includes(name) ? result.message : `${name}: ${result.message}`,
-      fixFor(result, 'Create the parameter', 'ssm:GetParameters on it (and kms:Decrypt for a key of your own)'),
+    if (!failed(result)) return [name, ok(`${name} can be read`)];
+    const fix = fixFor(
+      result,
+      'Create the parameter',
+      'ssm:GetParameters on it (and kms:Decrypt for a key of your own)',
     );
+    return [name, fail(result.message.includes(name) ? result.message : `${name}: ${result.message}`, fix)];
   });
+  return new Map(findings);
 }
 
 export async function checkQueues(

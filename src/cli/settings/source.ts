@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
-import { parseEnv } from 'node:util';
 import { unzipSync } from 'fflate';
 import { describeFunction, downloadCode, type DeployedFunction } from '../../aws/lambda.js';
 import type { AwsSession } from '../../aws/session.js';
 import { MINUTE_MS, systemClock } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
-import { messageOf, tolerate } from '../../runtime/failure.js';
+import { attempt, failed, tolerate } from '../../runtime/failure.js';
+import { parseEnvText } from '../../settings/env-file.js';
 import { decodeText, DEFAULTS_FILE, layer, readEnvFile } from '../../settings/environment.js';
 import type { Environment } from '../../settings/parse.js';
 import { UsageError, withFile } from '../exit.js';
@@ -49,11 +49,6 @@ function readSettingsFile(path: string): Environment {
       throw new UsageError(`${path} is over 1 MiB: not a settings file`);
     return readEnvFile(path);
   });
-  // Node's parser joins a line that has no "=" to the next name, which would silently lose that setting.
-  const garbled = Object.keys(file).find((name) => !/^[\w.-]+$/.test(name));
-  if (garbled !== undefined) {
-    throw new UsageError(`${path}: expected NAME=VALUE at "${garbled.trim().split('\n')[0]!.slice(0, 40)}"`);
-  }
   if (Object.keys(file).length === 0) throw new UsageError(`${path} holds no NAME=VALUE line`);
   return file;
 }
@@ -73,20 +68,18 @@ export async function deployedSource(name: string, session: AwsSession): Promise
     deployed,
   });
 
-  try {
-    const files = unzipSync(await downloadCode(deployed, deadline), {
-      filter: (file) => file.name === DEFAULTS_FILE || file.name === 'package.json',
-    });
-    const defaults = files[DEFAULTS_FILE] && (parseEnv(decodeText(files[DEFAULTS_FILE])) as Environment);
-    if (files['package.json'] && decodeText(files['package.json']).includes(MANIFEST.name)) return source(defaults);
-    return source(defaults, {
-      problem: `${name} does not run this project's zip, so it may decide otherwise`,
-      fix: 'Deploy the zip that "runnerctl package" writes.',
-    });
-  } catch (error) {
+  const wanted = ({ name: file }: { name: string }) => file === DEFAULTS_FILE || file === 'package.json';
+  const files = await attempt(downloadCode(deployed, deadline).then((zip) => unzipSync(zip, { filter: wanted })));
+  if (failed(files)) {
     return source(undefined, {
-      problem: `could not read ${DEFAULTS_FILE} in the zip of ${name} (${messageOf(error)}), so any defaults in it are left out`,
+      problem: `could not read ${DEFAULTS_FILE} in the zip of ${name} (${files.message}), so any defaults in it are left out`,
       fix: 'Get lambda:GetFunction and access to S3, or pass all the settings with --env-file.',
     });
   }
+  const defaults = files[DEFAULTS_FILE] && parseEnvText(decodeText(files[DEFAULTS_FILE]), DEFAULTS_FILE);
+  if (files['package.json'] && decodeText(files['package.json']).includes(MANIFEST.name)) return source(defaults);
+  return source(defaults, {
+    problem: `${name} does not run this project's zip, so it may decide otherwise`,
+    fix: 'Deploy the zip that "runnerctl package" writes.',
+  });
 }

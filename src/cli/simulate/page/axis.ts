@@ -16,7 +16,7 @@ export class Axis {
     this.from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
     const last = instances.reduce((latest, { endedAt }) => Math.max(latest, endedAt), this.from + MINUTE_MS);
     // Room for the last mark and its label.
-    this.to = last + (last - this.from) * 0.04;
+    this.to = last + (last - this.from) * 0.09;
   }
 
   percent(at: number): number {
@@ -31,8 +31,8 @@ export class Axis {
   render(): Markup {
     const stepMs = STEPS_MS.find((step) => (this.to - this.from) / step <= MOST_MARKS) ?? STEPS_MS.at(-1)!;
     const marks: Markup[] = [];
-    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < 97; at += stepMs) {
-      const label = at % DAY_MS === 0 ? new Date(at).toISOString().slice(5, 10) : clockTime(at).slice(0, 5);
+    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < 95; at += stepMs) {
+      const label = at % DAY_MS === 0 ? new Date(at).toUTCString().slice(5, 11) : clockTime(at).slice(0, 5);
       marks.push(markup`<span style="left:${this.percent(at)}%">${label}</span>`);
     }
     return markup`<div class="axis">${marks}</div>`;

@@ -1,5 +1,4 @@
 import type { InstanceTimeline } from '../../../simulator/index.js';
-import { formatDuration } from '../../format.js';
 import type { Axis } from './axis.js';
 import { markup, type Markup } from './markup.js';
 import { killedAJob } from './timeline.js';
@@ -38,7 +37,7 @@ export function renderOverview(instances: InstanceTimeline[], axis: Axis, links:
     return markup`<a href="#${id}" style="${style}" tabindex="-1" aria-hidden="true"></a>`;
   });
   return markup`<div class="timeline">${axis.render()}<div class="row overview">
-<small>up to ${peak} instances, as means of ${formatDuration((axis.to - axis.from) / COLUMNS)}</small><span class="track">
+<small>the fleet, up to ${peak} instances</small><span class="track">
 <svg viewBox="0 0 ${COLUMNS} ${peak}" preserveAspectRatio="none" role="img" aria-label="Instances over time">${areas.reverse()}</svg>
 ${kills}${jumps}</span></div></div>`;
 }

@@ -88,7 +88,7 @@ function renderRun({ label, result }: Run, id: string, axis: Axis | undefined): 
         ? renderTimeline(instances, axis, true)
         : renderLargeFleet(instances, id, axis);
   return markup`<section><h2><code>${label}</code>${badges}
-${harms.length === 0 && markup`<span class="badge good">No job killed or stranded</span>`}</h2>${body}</section>`;
+${result.jobsKilled + result.jobsStranded === 0 && markup`<span class="badge good">No job killed or stranded</span>`}</h2>${body}</section>`;
 }
 
 function renderLargeFleet(instances: InstanceTimeline[], runId: string, axis: Axis): Markup {

@@ -45,7 +45,7 @@ th[scope=row] code { font-weight: 600; overflow-wrap: normal }
 .timeline { position: relative; overflow: hidden }
 .axis { position: absolute; inset: 0 0 0 var(--gutter); pointer-events: none }
 .axis span { position: absolute; height: 100%; padding-left: 4px; border-left: 1px solid var(--rule);
-  color: var(--muted); font-size: 11px }
+  color: var(--muted); font-size: 11px; white-space: nowrap }
 .axis + * { margin-top: 20px }
 .row { display: grid; grid-template-columns: var(--gutter) 1fr }
 .row:hover { background: var(--soft) }
@@ -53,16 +53,16 @@ th[scope=row] code { font-weight: 600; overflow-wrap: normal }
 .track > * { position: absolute }
 .track i { top: 2px; height: 13px; min-width: 1px }
 .track .flag, .track .lie { top: 16px; height: 3px }
-.track b { top: 4px; margin-left: -4px }
+.track b { top: 5px; width: 7px; height: 7px; margin-left: -3px }
 .track em { margin-left: 9px; color: var(--bad); font: 600 12px/17px system-ui, sans-serif; white-space: nowrap }
-.annotated .track { height: 64px; margin-right: 0 }
+.annotated .track { height: 64px }
 .annotated .track i { height: 22px }
 .annotated .track .flag, .annotated .track .lie { top: 26px; height: 4px }
-.annotated .track b { top: 9px }
+.annotated .track b { top: 9px; width: 9px; height: 9px; margin-left: -4px }
 .annotated .track em, .annotated .row > code { line-height: 26px }
 .track small { position: absolute; top: 0; left: 2px; margin-top: 7px; padding: 16px 0 0 4px;
   border-left: 1px solid var(--muted); color: var(--ink); font: 11px/14px ui-monospace, monospace; white-space: nowrap }
-.track .line-1 { padding-top: 30px }
+.track .line-1 { padding-top: 30px; border-color: #8886 }
 .timeline ol { position: relative; margin: .2rem 0 .6rem var(--gutter); padding: .5rem .8rem; border-radius: 6px;
   background: var(--soft); font-size: .85rem; list-style: none }
 

@@ -1,3 +1,4 @@
+import { SECOND_MS } from '../../../runtime/clock.js';
 import type { InstanceTimeline, Phase } from '../../../simulator/index.js';
 import { formatDuration } from '../../format.js';
 import { clockTime, jobEnding, shortenIds } from '../figures.js';
@@ -6,8 +7,8 @@ import { markup, type Markup } from './markup.js';
 
 /** With more instances than this there is no room to write each decision's reason beside it. */
 const MOST_ANNOTATED = 3;
-/** The share of the width that one reason needs. */
-const LABEL_PERCENT = 16;
+/** The share of the width that one letter of a label needs. */
+const LETTER_PERCENT = 0.8;
 
 export const killedAJob = ({ phases }: InstanceTimeline): boolean => phases.some(({ job }) => job?.ending === 'killed');
 
@@ -44,9 +45,10 @@ function renderTrack(instance: InstanceTimeline, axis: Axis, annotated: boolean)
   const decisions = instance.decisions.map(({ at, reason, message }) => {
     const left = axis.percent(Math.min(at, instance.endedAt));
     const line = freeFrom.findIndex((free) => free <= left);
-    if (line >= 0) freeFrom[line] = left + Math.min(LABEL_PERCENT, reason.length);
-    const label = line >= 0 && markup`<small class="line-${line}">${reason}</small>`;
     const kind = message.startsWith('terminated') ? 'removal' : 'decision';
+    const text = kind === 'removal' ? 'terminated' : message.startsWith('launched') ? 'launched' : reason;
+    if (line >= 0) freeFrom[line] = left + text.length * LETTER_PERCENT;
+    const label = line >= 0 && markup`<small class="line-${line}">${text}</small>`;
     return markup`<b class="${kind}" style="left:${left}%" title="${clockTime(at)} ${shortenIds(message)}">${label}</b>`;
   });
   const killed = killedAJob(instance) && markup`<em style="left:${axis.percent(instance.endedAt)}%">job killed</em>`;
@@ -56,7 +58,9 @@ function renderTrack(instance: InstanceTimeline, axis: Axis, annotated: boolean)
 
 function renderStory({ phases, decisions, reportedBusy }: InstanceTimeline): Markup {
   const events = [
-    ...phases.map((phase) => ({ at: phase.from, text: describePhase(phase) })),
+    ...phases
+      .filter(({ job, from, to }) => job || to - from >= SECOND_MS)
+      .map((phase) => ({ at: phase.from, text: describePhase(phase) })),
     ...reportedBusy.map(([at, to]) => ({ at, text: `reported busy until ${clockTime(to)}` })),
     ...decisions.map(({ at, reason, message }) => ({ at, text: `${shortenIds(message)} [${reason}]` })),
   ].sort((a, b) => a.at - b.at);
