@@ -41,7 +41,7 @@ it.each([
   [
     'package entry points',
     [...Object.keys(manifest.exports), ...Object.keys(manifest.bin)],
-    '. ./package.json ./runners.zip runnerctl',
+    '. ./*.zip ./package.json runnerctl',
   ],
   [
     'Lambda handlers',

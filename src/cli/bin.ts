@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { processEnvironment } from '../settings/environment.js';
 import { run } from './run.js';
 import { Terminal } from './terminal.js';

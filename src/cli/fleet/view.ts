@@ -55,8 +55,6 @@ export const CATEGORY_STYLES: Partial<Record<SweepCategory, Style>> = {
   suspect: 'yellow',
   postponed: 'yellow',
   booting: 'cyan',
-  terminated: 'red',
   'would-terminate': 'red',
   unknown: 'red',
-  failed: 'red',
 };

@@ -19,7 +19,7 @@ const A_TIME = 'a time with its zone, such as 2026-03-18T09:00:00Z';
 const time = v.nullish(
   v.pipe(
     v.string(A_TIME),
-    v.transform((text): unknown => parseIsoTime(text)),
+    v.transform((text): unknown => parseIsoTime(text.replace(' ', 'T'))),
     v.number(A_TIME),
   ),
 );

@@ -16,7 +16,7 @@ export class Axis {
     this.from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
     const last = instances.reduce((latest, { endedAt }) => Math.max(latest, endedAt), this.from + MINUTE_MS);
     // Room for the last mark and its label.
-    this.to = last + (last - this.from) * 0.09;
+    this.to = last + (last - this.from) * 0.11;
   }
 
   percent(at: number): number {

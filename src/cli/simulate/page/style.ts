@@ -82,5 +82,5 @@ th[scope=row] code { font-weight: 600; overflow-wrap: normal }
 .groups > details[open] { width: 100%; margin: .4rem 0 }
 .groups > details[open] > summary { margin-bottom: .3rem; background: var(--ink); color: var(--page) }
 .groups [id] { scroll-margin-top: 3rem }
-@media (max-width: 40rem) { body { padding: .8rem } .axis span:nth-child(even), .track small { display: none } }
+@media (max-width: 40rem) { body { padding: .8rem } h2 { font-size: .85rem } .axis span:nth-child(even), .track small { display: none } }
 `;

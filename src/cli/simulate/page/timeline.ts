@@ -8,7 +8,7 @@ import { markup, type Markup } from './markup.js';
 /** With more instances than this there is no room to write each decision's reason beside it. */
 const MOST_ANNOTATED = 3;
 /** The share of the width that one letter of a label needs. */
-const LETTER_PERCENT = 0.8;
+const LETTER_PERCENT = 0.76;
 
 export const killedAJob = ({ phases }: InstanceTimeline): boolean => phases.some(({ job }) => job?.ending === 'killed');
 
