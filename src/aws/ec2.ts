@@ -3,7 +3,6 @@ import {
   CreateFleetCommand,
   CreateTagsCommand,
   DeleteTagsCommand,
-  DescribeInstancesCommand,
   DescribeLaunchTemplateVersionsCommand,
   RunInstancesCommand,
   TerminateInstancesCommand,
@@ -20,6 +19,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { Failure } from '../runtime/failure.js';
 import { awsCaller } from './call.js';
 import { dedicatedHostRequest, fleetRequest, tagList, type LabelOverrides } from './launch-request.js';
+import { slimListing } from './slim-listing.js';
 
 const INSTANCES_A_PAGE = 1000;
 const IDS_A_FILTER = 150;
@@ -42,7 +42,7 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
     const found = new Map<string, Instance>();
     let NextToken: string | undefined;
     do {
-      const command = new DescribeInstancesCommand({ Filters, MaxResults: INSTANCES_A_PAGE, NextToken });
+      const command = slimListing({ Filters, MaxResults: INSTANCES_A_PAGE, NextToken });
       const page = await call('DescribeInstances', deadline, (options) => client.send(command, options));
       for (const { Instances = [] } of page.Reservations ?? []) {
         for (const instance of Instances.map(toInstance)) found.set(instance.id, instance);

@@ -1,5 +1,6 @@
 // What the fake AWS answers, by action. Inputs are as sent: form fields for EC2, JSON for SSM and SQS.
 import { createHash, randomUUID } from 'node:crypto';
+import { INSTANCE_DETAILS_XML } from './instance-details.js';
 
 export const refusal = (code, message = 'Injected fault', status = 400) => ({ code, message, status });
 
@@ -35,6 +36,7 @@ function filtered(instances, input) {
 const showInstance = ({ id, state, launchedAt, tags }) =>
   element('instanceId', id) +
   element('instanceState', element('name', state)) +
+  INSTANCE_DETAILS_XML +
   element('launchTime', new Date(launchedAt).toISOString()) +
   set(
     'tagSet',

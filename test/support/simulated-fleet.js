@@ -109,7 +109,8 @@ export class SimulatedFleet {
     };
     return {
       messageId: `m-${this.world.nextId()}`,
-      body: body ?? JSON.stringify({ ...message, installationId: 0, labels: job.labels, ...fields }),
+      body:
+        body ?? JSON.stringify({ ...message, installationId: 0, queueId: BUILD_QUEUE, labels: job.labels, ...fields }),
       attributes: { SentTimestamp: `${this.now() - ageMs}`, ApproximateReceiveCount: `${receives}` },
     };
   }
