@@ -33,6 +33,22 @@ export function nextAttempt(
   return used < attemptsAllowed(allowance, ageMs) ? used + 1 : undefined;
 }
 
-/** Whether the reconciler would bring back a job of this age if its dispatch were given up now. */
-export const canHandOver = (ageMs: number): boolean =>
-  HANDOVER_AGES_MS.some((age) => ageMs % DAY_MS >= age && ageMs % DAY_MS < age + HISTORY_MS / 2);
+/** In a longer backlog the reconciler's scan cannot see every job, so one that was given up might not come back. */
+export const LONGEST_BACKLOG_TO_HAND_OVER = 100;
+const HANDOVER_MS = 25 * MINUTE_MS;
+/** Two runs of the reconciler. */
+const HAND_BACK_MS = 10 * MINUTE_MS;
+
+const isPastAHandoverAge = (ageMs: number, fromMs: number, forMs: number) =>
+  HANDOVER_AGES_MS.some((age) => ageMs % DAY_MS >= age + fromMs && ageMs % DAY_MS < age + fromMs + forMs);
+
+/** Whether scale-up may give up the dispatch of a job of this age: an attempt has just opened. */
+export const canHandOver = (ageMs: number): boolean => isPastAHandoverAge(ageMs, 0, HANDOVER_MS);
+
+/**
+ * Whether a job of this age may just have been given up, and must be dispatched whatever the queue holds.
+ * A dead job's dispatch would otherwise pass for its own until the attempt had closed.
+ */
+export const mustHandBack = (ageMs: number, backlog: number): boolean =>
+  // The backlog may have grown since.
+  backlog <= 2 * LONGEST_BACKLOG_TO_HAND_OVER && isPastAHandoverAge(ageMs, HANDOVER_MS, HAND_BACK_MS);

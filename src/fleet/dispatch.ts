@@ -16,6 +16,7 @@ const messageSchema = v.looseObject({
   repositoryName: v.pipe(v.string(), v.regex(REPOSITORY_NAME, 'not a repository name')),
   repoOwnerType: optional(v.string()),
   installationId: optional(count),
+  queueId: optional(v.string()),
   labels: v.nullish(v.array(v.string())),
   retryCounter: optional(count),
   launches: optional(count),

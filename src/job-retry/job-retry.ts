@@ -5,7 +5,7 @@ import { reportCensus, type Census } from '../runtime/census.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { readJobState } from '../scale-up/job-state.js';
+import { readJobState } from '../fleet/job-state.js';
 import type { JobRetrySettings } from '../settings/handlers.js';
 
 const CATEGORIES = ['forwarded', 'would-forward', 'dropped', 'invalid', 'failed'] as const;

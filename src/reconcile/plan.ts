@@ -1,4 +1,4 @@
-import { HISTORY_MS, nextAttempt } from '../fleet/allowance.js';
+import { HISTORY_MS, mustHandBack, nextAttempt } from '../fleet/allowance.js';
 import { parseReconcileKey } from '../fleet/dispatch.js';
 import { isFlagged, isLive, launchedFor, ownerOf, startedJobs, type Instance } from '../fleet/instance.js';
 import { dynamicLabelsOf, hasAllLabels } from '../fleet/labels.js';
@@ -52,6 +52,8 @@ interface Spare {
 
 interface Stock {
   spares: Spare[];
+  backlog: number;
+  /** Those of the backlog that no job has claimed yet. */
   dispatches: number;
   failing: boolean;
   /** Something is already on its way, and will show whether launches work again. */
@@ -88,6 +90,7 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
 
   const sharedSupply = (queued: QueuedJob): Partial<JobVerdict> | undefined => {
     if (takeSpare(queued, () => true)) return { reason: 'runner-coming' };
+    if (mustHandBack(now - queued.job.createdAt, stocks.get(queued.pools[0]!)!.backlog)) return undefined;
     const stock = queued.pools.map((pool) => stocks.get(pool)!).find(({ dispatches }) => dispatches > 0);
     if (stock) stock.dispatches -= 1;
     return stock || redelivered-- > 0 ? { reason: 'dispatch-waiting' } : undefined;
@@ -143,6 +146,7 @@ function stockOf(supply: PoolSupply, { bootTimeMs }: ReconcileSettings, now: num
   const latest = boots.sort((a, b) => b.launchedAt - a.launchedAt).slice(0, FAILED_BOOTS_TO_PROBE);
   return {
     spares,
+    backlog: supply.dispatches,
     dispatches: supply.dispatches,
     failing: latest.length === FAILED_BOOTS_TO_PROBE && !latest.some(({ cameOnline }) => cameOnline),
     probeIsOut: supply.dispatches > 0 || spares.some(({ booting }) => booting),

@@ -5,7 +5,7 @@ import { reportCensus, type Census } from '../runtime/census.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { readJobState } from '../scale-up/job-state.js';
+import { readJobState } from '../fleet/job-state.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { poolsLoader } from '../settings/load-pools.js';
 import { findQueuedJobs } from './demand.js';

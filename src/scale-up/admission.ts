@@ -1,5 +1,3 @@
-import QuickLRU from 'quick-lru';
-import { canHandOver } from '../fleet/allowance.js';
 import { dispatchKey } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
@@ -13,13 +11,13 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { askDemand, hasWaited, type Demand } from './demand.js';
+import { askDemand, mustAsk, type Demand } from './demand.js';
 import { categoryOf, outcomeOf, type DispatchOutcome } from './outcome.js';
+import { createParking } from './parking.js';
 import type { Applicant } from './screen.js';
 
 /** A job is queued anew after an approval. A message sent this long after a launch is not a copy of its cause. */
 const COPY_LAG_MS = 5 * MINUTE_MS;
-const OVERDUE_CHECK_INTERVAL_MS = 10 * MINUTE_MS;
 
 export interface Admitted {
   applicant: Applicant;
@@ -37,29 +35,12 @@ export interface Admission {
 
 /** The function that it returns gives one owner's free slots to the oldest dispatches that still need a runner. */
 export function createAdmission(
-  services: Services<'jobs' | 'instances'>,
+  services: Services<'jobs' | 'instances' | 'queues'>,
   settings: ScaleUpSettings,
   launcher: Launcher,
 ): (applicants: [Applicant, ...Applicant[]], deadline: Deadline) => Promise<Admission> {
   const { clock } = services;
-  const lastOverdueCheck = new QuickLRU<number, number>({ maxSize: 20_000 });
-  const mustAsk = (applicant: Applicant) =>
-    settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(applicant, clock.now()));
-
-  async function park(applicant: Applicant, deadline: Deadline): Promise<DispatchOutcome> {
-    const now = clock.now();
-    if (now - applicant.firstSeenAt < settings.maxWaitMs) return outcomeOf(applicant, 'at-maximum');
-    const checkedAt = lastOverdueCheck.get(applicant.job.id) ?? -Infinity;
-    if (!mustAsk(applicant) || now - checkedAt < OVERDUE_CHECK_INTERVAL_MS) return outcomeOf(applicant, 'overdue');
-
-    const { reason, job, error } = await askDemand(services, settings, applicant, deadline);
-    if (categoryOf(reason) === 'dropped') return outcomeOf(applicant, reason);
-    if (settings.reconcilerEnabled && job?.status === 'queued' && canHandOver(now - job.createdAt)) {
-      return outcomeOf(applicant, 'handed-over', { target: job });
-    }
-    lastOverdueCheck.set(applicant.job.id, now);
-    return outcomeOf(applicant, 'overdue', { error });
-  }
+  const park = createParking(services, settings);
 
   return async (applicants, deadline) => {
     const admission: Admission = { admitted: [], served: [], settled: [] };
@@ -86,7 +67,7 @@ export function createAdmission(
     const freeSlots = () => settings.maximumCount - live.length - admission.admitted.length;
     while (waiting.length > 0 && freeSlots() > 0) {
       const answers = await mapConcurrently(waiting.splice(0, freeSlots()), async (applicant) => {
-        const demand: Demand = mustAsk(applicant)
+        const demand: Demand = mustAsk(settings, applicant, clock.now())
           ? await askDemand(services, settings, applicant, deadline)
           : { reason: 'unchecked' };
         return { applicant, demand };

@@ -8,7 +8,7 @@ import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { readJobState } from './job-state.js';
+import { readJobState } from '../fleet/job-state.js';
 import type { DispatchReason } from './outcome.js';
 
 const FRESH_MS = 120 * SECOND_MS;
@@ -24,10 +24,13 @@ export interface Demand {
   error?: string;
 }
 
-export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
+function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
   const retried = message.retryCounter !== undefined || message.reconcileAttempt !== undefined;
   return redelivered || retried || now - firstSeenAt > FRESH_MS;
 }
+
+export const mustAsk = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
+  settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));
 
 export async function askDemand(
   services: Askers,

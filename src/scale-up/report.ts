@@ -21,8 +21,9 @@ export function reportBatch(
   const categories = outcomes.map(({ messageId, dispatch, reason, target, instanceId, error }) => {
     const category = settings.dryRun && categoryOf(reason) === 'launched' ? 'would-launch' : categoryOf(reason);
     const job = dispatch && jobKey(dispatch.job);
+    const subject = (categoryOf(reason) === 'launched' && target ? `for ${jobKey(target)}` : job) ?? messageId;
     const worrying = error !== undefined || category === 'invalid' || category === 'failed' || reason === 'launch-cap';
-    runtime.log[worrying ? 'warn' : 'info'](`${category} ${job ?? messageId}: ${DISPATCH_REASONS[reason][1]}`, {
+    runtime.log[worrying ? 'warn' : 'info'](`${category} ${subject}: ${DISPATCH_REASONS[reason][1]}`, {
       messageId,
       job,
       reason,

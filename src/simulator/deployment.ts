@@ -25,6 +25,9 @@ import { BUILD_QUEUE, RETRY_QUEUE, type World } from './world/world.js';
 
 const RECONCILE_EVERY_MS = 5 * MINUTE_MS;
 const POOL_EVERY_MS = 5 * MINUTE_MS;
+/** A real poller would cycle a long backlog without a rest, which changes nothing and would take minutes to simulate. */
+const LONG_BACKLOG = 100;
+const BACKLOG_REST_MS = 5 * SECOND_MS;
 
 export interface Deployment {
   scaleDown: SimulatedLambda<ScaleDownSettings, undefined, SweepReport>;
@@ -78,6 +81,7 @@ export function deploy(
       for (let Records; (Records = queue.receive()).length > 0;) {
         const kept = await handle({ Records });
         for (const { messageId } of Records) if (kept?.includes(messageId) === false) queue.acknowledge(messageId);
+        if (kept?.length === Records.length && queue.messages.size > LONG_BACKLOG) await clock.sleep(BACKLOG_REST_MS);
       }
       consumers -= 1;
     }

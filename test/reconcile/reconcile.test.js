@@ -104,6 +104,24 @@ test('a job that scale-up hands over at the wait bound comes back', async () => 
   expect(reasonsOf(await fleet.scaleUp(fleet.takeMessages('build')))).toEqual(['at-maximum']);
 });
 
+test('it also comes back when a dead job’s dispatch passes for its own', async () => {
+  const fleet = new SimulatedFleet();
+  fleet.addJob({ ageMs: 6 * HOUR });
+  fleet.world.queues.get(BUILD_QUEUE).send(fleet.record(fleet.cancelledJob()).body);
+  expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
+  await fleet.advance(25 * MINUTE);
+  expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+});
+
+test('nothing is handed over, or back, in a backlog that is too long to scan', async () => {
+  const fleet = new SimulatedFleet({ ENABLE_RECONCILER: 'true', RUNNERS_MAXIMUM_COUNT: '0' });
+  for (let index = 0; index <= 200; index++) fleet.world.queues.get(BUILD_QUEUE).send('{}');
+  const record = fleet.record(fleet.addJob({ ageMs: 6 * HOUR }), { ageMs: 6 * HOUR });
+  expect(reasonsOf(await fleet.scaleUp([record]))).toEqual(['overdue']);
+  await fleet.advance(25 * MINUTE);
+  expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
+});
+
 test.each(['ListInstallations', 'ListRepositories', 'ListRuns'])(
   'a run in which %s fails reports, and fails',
   async (call) => {

@@ -92,6 +92,19 @@ describe('the checkers that no setting can trip', () => {
     expect(checkers.violations).toEqual([{ checker: 'no-evidence', detail: expect.stringContaining(detail) }]);
   });
 
+  test.each([
+    [2.9, 1],
+    [3, 0],
+  ])('a hung runner’s grace counts from the first report, in whichever job: %f hours', async (hours, violations) => {
+    const { fleet, checkers } = watched();
+    const machine = fleet.addRunner({ online: false, busy: true });
+    fleet.world.observer.reported(machine.runner, true, sweep);
+    await fleet.advance(hours * HOUR);
+    machine.hungAt = fleet.now();
+    fleet.world.observer.terminating(machine, sweep);
+    expect(checkers.violations).toHaveLength(violations);
+  });
+
   test('an instance, a registration and a token that are left are each reported', () => {
     const { fleet, checkers } = watched();
     fleet.addRunner();
@@ -113,10 +126,6 @@ test.each([
   const { boots } = await simulate(scenario);
   expect(boots).toBeGreaterThan(5);
   expect(boots).toBeLessThanOrEqual(10);
-});
-
-test('a runner that is shown offline in one job and hangs in a later one has had its grace', async () => {
-  expect((await runSeed(5772)).violations).toEqual([]);
 });
 
 test('a team’s history is replayed', async () => {

@@ -1,6 +1,7 @@
 import { hasAllLabels } from '../../fleet/labels.js';
 import { ownerNamed, serves } from '../../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
+import { rotate } from '../../runtime/collections.js';
 import { Random } from '../random.js';
 import type { Interval, JobSpec, TrueJob, TrueRunner } from './truth.js';
 import type { World } from './world.js';
@@ -148,7 +149,9 @@ export class GitHub {
 
   #offerWork(runner: TrueRunner): void {
     const { random, outOfTurn } = this.#world;
-    const jobs = [...this.#queued].filter((job) => this.#canTake(runner, job));
-    if (jobs.length > 0) this.start(random.chance(outOfTurn) ? random.pick(jobs) : jobs[0]!, runner);
+    const canTake = (job: TrueJob) => this.#canTake(runner, job);
+    const queued = [...this.#queued];
+    const job = (random.chance(outOfTurn) ? rotate(queued, random.next) : queued).find(canTake);
+    if (job) this.start(job, runner);
   }
 }

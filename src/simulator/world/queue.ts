@@ -41,18 +41,19 @@ export class Queue {
   receive(): QueueRecord[] {
     const { clock } = this.#world;
     const now = clock.now();
-    const records: QueueRecord[] = [];
+    const received: Message[] = [];
     for (const message of this.messages.values()) {
       if (now - message.sentAt > RETENTION_MS) this.messages.delete(message.id);
-      else if (message.visibleAt <= now && records.length < BATCH_SIZE) {
-        message.visibleAt = now + VISIBILITY_MS;
-        const attributes = {
-          SentTimestamp: String(message.sentAt),
-          ApproximateReceiveCount: String(++message.receives),
-        };
-        records.push({ messageId: message.id, body: message.body, attributes });
-      }
+      else if (message.visibleAt <= now && received.push(message) === BATCH_SIZE) break;
     }
+    const records = received.map((message) => {
+      // To the back of the queue, if it is not acknowledged.
+      this.messages.delete(message.id);
+      this.messages.set(message.id, message);
+      message.visibleAt = now + VISIBILITY_MS;
+      const attributes = { SentTimestamp: String(message.sentAt), ApproximateReceiveCount: String(++message.receives) };
+      return { messageId: message.id, body: message.body, attributes };
+    });
     if (records.length > 0) clock.after(VISIBILITY_MS, () => this.onVisible());
     return records;
   }
