@@ -1,21 +1,25 @@
 import { connectAll, connectAws, type Clients } from './connect.js';
 import type { QueueEvent } from './fleet/dispatch.js';
 import type { Services } from './fleet/ports.js';
-import { createHousekeeper, HOUSEKEEPER_CENSUS } from './housekeeper/housekeeper.js';
+import { failWithoutReport } from './handler-failure.js';
+import { createHousekeeper } from './housekeeper/housekeeper.js';
 import { createJobEvents, type BusEvent } from './job-events/job-events.js';
-import { createJobRetry, RETRY_CENSUS } from './job-retry/job-retry.js';
-import { createPool, POOL_CENSUS, type PoolEvent } from './pool/pool.js';
-import { createReconcile, RECONCILE_CENSUS } from './reconcile/reconcile.js';
-import { reportCensus, type CensusForm } from './runtime/census.js';
+import { createJobRetry } from './job-retry/job-retry.js';
+import { createPool, type PoolEvent } from './pool/pool.js';
+import { createReconcile } from './reconcile/reconcile.js';
 import { SECOND_MS, systemClock, type Clock } from './runtime/clock.js';
 import { Deadline } from './runtime/deadline.js';
-import { messageOf } from './runtime/failure.js';
 import type { Logger, Metrics, Runtime } from './runtime/runtime.js';
-import { SWEEP_CENSUS } from './scale-down/report.js';
 import { createScaleDown } from './scale-down/scale-down.js';
-import { DISPATCH_CENSUS } from './scale-up/report.js';
 import { createScaleUp } from './scale-up/scale-up.js';
-import { HANDLER_SETTINGS, readObservability, type CommonSettings, type GitHubSettings } from './settings/handlers.js';
+import {
+  HANDLER_SETTINGS,
+  readObservability,
+  type CommonSettings,
+  type GitHubSettings,
+  type HandlerName,
+  type SettingsFor,
+} from './settings/handlers.js';
 import type { Environment } from './settings/parse.js';
 import type { HttpRequest, HttpResponse } from './webhook/request.js';
 import { createWebhook } from './webhook/webhook.js';
@@ -63,10 +67,7 @@ const ignoringEvent =
   (_, deadline) =>
     run(deadline);
 
-function censusOrThrow({ census, failure }: { census: CensusCounts; failure?: string }): CensusCounts {
-  if (failure) throw new Error(failure);
-  return census;
-}
+const censusOf = ({ census }: { census: CensusCounts }) => census;
 
 /** Powertools is loaded only if it is needed, because importing it sets AWS_SDK_UA_APP_ID for the whole process. */
 async function runtimeOf({
@@ -91,26 +92,26 @@ async function runtimeOf({
 export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
   let sharedRuntime: Promise<Runtime> | undefined;
 
-  function handler<Settings, Event, Report, Result>(
-    { read }: { read: (environment: Environment) => Settings },
-    census: CensusForm<string> | undefined,
-    build: (settings: Settings, runtime: Runtime) => UseCase<Event, Report>,
+  function handler<Name extends HandlerName, Event, Report extends object, Result>(
+    name: Name,
+    build: (settings: SettingsFor<Name>, runtime: Runtime) => UseCase<Event, Report>,
     resultOf: (report: Report) => Result,
   ): Handler<Event, Result> {
     let run: UseCase<Event, Report> | undefined;
     return async (event, context) => {
       const runtime = await (sharedRuntime ??= runtimeOf(options));
-      let report: Report | undefined;
+      let report: Report;
       try {
         const deadline = new Deadline(runtime.clock, context.getRemainingTimeInMillis()).sparing(REPORT_MS);
-        run ??= build(read(options.settings), runtime);
+        run ??= build(HANDLER_SETTINGS[name].read(options.settings) as SettingsFor<Name>, runtime);
         report = await run(event, deadline);
-        return resultOf(report);
       } catch (error) {
-        if (census && !report) reportCensus(runtime, { environment: '', metrics: false, dryRun: false }, census, []);
-        runtime.log.error(messageOf(error), {});
-        throw error;
+        failWithoutReport(runtime.log, name, error);
       }
+      const { failure } = report as { failure?: string };
+      if (!failure) return resultOf(report);
+      runtime.log.error(failure, {});
+      throw new Error(failure);
     };
   }
 
@@ -133,34 +134,26 @@ export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
 
   return {
     scaleDownHandler: handler(
-      HANDLER_SETTINGS.scaleDownHandler,
-      SWEEP_CENSUS,
+      'scaleDownHandler',
       withGitHub((services, settings) => ignoringEvent(createScaleDown(services, settings))),
-      censusOrThrow,
+      censusOf,
     ),
-    scaleUpHandler: handler(
-      HANDLER_SETTINGS.scaleUpHandler,
-      DISPATCH_CENSUS,
-      withGitHub(createScaleUp),
-      ({ batchItemFailures }) => ({
-        batchItemFailures,
-      }),
-    ),
-    adjustPool: handler(HANDLER_SETTINGS.adjustPool, POOL_CENSUS, withGitHub(createPool), censusOrThrow),
-    jobRetryCheck: handler(HANDLER_SETTINGS.jobRetryCheck, RETRY_CENSUS, withGitHub(createJobRetry), censusOrThrow),
+    scaleUpHandler: handler('scaleUpHandler', withGitHub(createScaleUp), ({ batchItemFailures }) => ({
+      batchItemFailures,
+    })),
+    adjustPool: handler('adjustPool', withGitHub(createPool), censusOf),
+    jobRetryCheck: handler('jobRetryCheck', withGitHub(createJobRetry), censusOf),
     ssmHousekeeper: handler(
-      HANDLER_SETTINGS.ssmHousekeeper,
-      HOUSEKEEPER_CENSUS,
+      'ssmHousekeeper',
       withAws((services, settings) => ignoringEvent(createHousekeeper(services, settings))),
-      censusOrThrow,
+      censusOf,
     ),
-    jobEventHandler: handler(HANDLER_SETTINGS.jobEventHandler, undefined, withAws(createJobEvents), (result) => result),
-    webhookHandler: handler(HANDLER_SETTINGS.webhookHandler, undefined, withAws(createWebhook), (response) => response),
+    jobEventHandler: handler('jobEventHandler', withAws(createJobEvents), (result) => result),
+    webhookHandler: handler('webhookHandler', withAws(createWebhook), (response) => response),
     reconcileHandler: handler(
-      HANDLER_SETTINGS.reconcileHandler,
-      RECONCILE_CENSUS,
+      'reconcileHandler',
       withGitHub((services, settings) => ignoringEvent(createReconcile(services, settings))),
-      censusOrThrow,
+      censusOf,
     ),
   };
 }

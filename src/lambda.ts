@@ -1,14 +1,20 @@
 import { createControlPlane, type ControlPlane, type InvocationContext } from './control-plane.js';
 import { defaultClients } from './default-clients.js';
+import { failWithoutReport } from './handler-failure.js';
 import { jsonLogger } from './runtime/powertools.js';
-import { lambdaEnvironment, respellForPowertools } from './settings/environment.js';
+import { lambdaEnvironment, processEnvironment, respellForPowertools } from './settings/environment.js';
 import { readObservability } from './settings/handlers.js';
+import type { Environment } from './settings/parse.js';
+
+function startLogging(settings: Environment) {
+  const observability = readObservability(settings);
+  respellForPowertools(observability);
+  return { observability, logger: jsonLogger(observability) };
+}
 
 async function start() {
   const settings = lambdaEnvironment(import.meta.url);
-  const observability = readObservability(settings);
-  respellForPowertools(observability);
-  const logger = jsonLogger(observability);
+  const { observability, logger } = startLogging(settings);
   const clients = defaultClients();
   const tracing = observability.tracing
     ? (await import('./tracing.js')).startTracing(observability.serviceName, clients)
@@ -21,7 +27,9 @@ let container: ReturnType<typeof start> | undefined;
 
 function entryPoint(name: keyof ControlPlane) {
   return async (event: unknown, context: InvocationContext & { awsRequestId?: string }): Promise<unknown> => {
-    const { plane, logger, tracing, logEvent } = await (container ??= start());
+    const { plane, logger, tracing, logEvent } = await (container ??= start()).catch((error: unknown) =>
+      failWithoutReport(startLogging(processEnvironment()).logger, name, error),
+    );
     logger.appendKeys({ function_request_id: context.awsRequestId });
     // A webhook request is unverified input at this point, and carries a signature.
     if (logEvent && name !== 'webhookHandler') logger.info('invocation event', { event });

@@ -8,8 +8,8 @@ import type { LaunchSettings } from '../settings/handlers.js';
 import type { Registrar } from './registrar.js';
 
 const UNDO_MS = 3 * SECOND_MS;
-/** EC2 can deny for some seconds that a new instance exists. */
-const UNTIL_VISIBLE: RetryPolicy = { attempts: 7, when: ({ kind }) => kind === 'not-found' };
+/** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
+const UNTIL_VISIBLE: RetryPolicy = { attempts: 7, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
 
 export interface Enrolment {
   services: Services<'instances' | 'parameters'>;

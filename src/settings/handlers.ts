@@ -69,6 +69,7 @@ export const HANDLER_SETTINGS = {
 };
 
 export type HandlerName = keyof typeof HANDLER_SETTINGS;
+export type SettingsFor<Name extends HandlerName> = ReturnType<(typeof HANDLER_SETTINGS)[Name]['read']>;
 
 /** Never throws, for the logger has to exist before a problem with any setting can be reported. */
 export function readObservability(environment: Environment): SettingsOf<typeof variables.observability> {

@@ -20,6 +20,7 @@ export interface Reply {
   statusCode: number;
   reason: string;
   message: string;
+  job?: string;
 }
 
 export const reply = (statusCode: number, reason: string, message: string): Reply => ({ statusCode, reason, message });

@@ -49,6 +49,13 @@ export function createWebhook(
     return reply(201, 'dispatched', summary);
   }
 
+  /** Whatever the allow list says: an organisation's runner can take a job from any of its repositories. */
+  async function record(event: JobEvent, deadline: Deadline): Promise<Reply> {
+    const environments = (await loadPools(deadline)).map((pool) => pool.environment);
+    const reason = await recordJobStart(services, { environments, dryRun: settings.dryRun }, event, deadline);
+    return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
+  }
+
   async function answer(request: HttpRequest, deadline: Deadline): Promise<Reply> {
     const opened = await openRequest(request, () => loadSecret(deadline));
     if ('statusCode' in opened) return opened;
@@ -59,17 +66,13 @@ export function createWebhook(
 
     const event = parseJobEvent(opened.payload);
     if ('problem' in event) return reply(400, 'malformed', event.problem);
-    if (event.action === 'queued') return dispatch(event, deadline);
-    // Whatever the allow list says: an organisation's runner can take a job from any of its repositories.
-    const environments = (await loadPools(deadline)).map((pool) => pool.environment);
-    const reason = await recordJobStart(services, { environments, dryRun: settings.dryRun }, event, deadline);
-    return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
+    return { ...(await (event.action === 'queued' ? dispatch : record)(event, deadline)), job: jobKey(event.job) };
   }
 
   return async (request, deadline) => {
     const result = await attempt(answer(request, deadline.atMost(ANSWER_WITHIN_MS)));
     // The cause names AWS resources, and the caller may be anyone, so it goes to the log alone.
-    const { statusCode, reason, message } = failed(result)
+    const { statusCode, reason, message, job } = failed(result)
       ? reply(503, 'failed', 'the event could not be handled')
       : result;
     const delivery = headerOf(request, 'x-github-delivery')?.slice(0, 64);
@@ -78,6 +81,7 @@ export function createWebhook(
       statusCode,
       reason,
       delivery,
+      job,
       error: failed(result) ? result.message : undefined,
     });
     if (settings.metrics && statusCode >= 400) {

@@ -111,6 +111,17 @@ it('takes defaults from settings.env, below the real environment', async () => {
   expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, 'idle-deferred': 1 });
 });
 
+it('fails on a settings.env that it cannot read, naming the line, with a census and no call', async () => {
+  const world = await startWorld(Date);
+  await expect(
+    runBundle(world, { scaleDownHandler: {} }, {}, { 'settings.env': 'DRY_RUN true' }),
+  ).rejects.toMatchObject({
+    stdout: expect.stringContaining('evaluated 0 runner(s)'),
+    stderr: expect.stringContaining('settings.env line 1'),
+  });
+  expect(world.aws.calls).toEqual([]);
+});
+
 it.each([
   ['', []],
   ['yes', [{ id: 'tick' }]],

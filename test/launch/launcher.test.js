@@ -167,9 +167,13 @@ describe('instance, registration and token are one step', () => {
     expect(fleet.count('TerminateInstances')).toBe(0);
   });
 
-  test.each(['CreateTags', 'TerminateInstances'])('%s waits for EC2 to know the new instance', async (call) => {
+  test.each([
+    ['CreateTags', 'not-found'],
+    ['CreateTags', 'denied'],
+    ['TerminateInstances', 'not-found'],
+  ])('%s %s waits for EC2 to know the new instance', async (call, kind) => {
     const fleet = new SimulatedFleet(JIT);
-    fleet.fail(call, 'not-found', 3);
+    fleet.fail(call, kind, 3);
     if (call === 'TerminateInstances') fleet.fail('RegisterJit', 'rejected');
     await fleet.scaleUp(batchOf(fleet, 1));
     const [{ tags, endedBy }] = fleet.machines();
