@@ -1,0 +1,118 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { TAG } from '../src/fleet/tags.js';
+import { EC2_LABELS } from '../src/launch/ec2-labels.js';
+import { RECONCILE_REASONS } from '../src/reconcile/plan.js';
+import { SWEEP_REASONS } from '../src/scale-down/verdict.js';
+import { DISPATCH_REASONS } from '../src/scale-up/outcome.js';
+import { HANDLER_SETTINGS } from '../src/settings/handlers.js';
+import { parseVariable } from '../src/settings/parse.js';
+import { scaleDown, webhook } from '../src/settings/variables.js';
+
+const root = new URL('../', import.meta.url);
+const read = (page) => readFileSync(new URL(page, root), 'utf8');
+const manual = readdirSync(new URL('docs', root))
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => `docs/${name}`);
+
+/** The cells of the tables with this header, without their backticks. */
+function rowsUnder(page, ...header) {
+  const cellsOf = (line) =>
+    line
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.replaceAll('`', '').trim());
+  const tables = read(page)
+    .match(/(^\|.*\n)+/gm)
+    .map((table) => table.trimEnd().split('\n').map(cellsOf));
+  return tables
+    .filter(([first]) => header.every((name, index) => first[index] === name))
+    .flatMap((table) => table.slice(2));
+}
+
+const SHORT_NAMES = {
+  scaleDownHandler: 'down',
+  scaleUpHandler: 'up',
+  adjustPool: 'pool',
+  jobRetryCheck: 'retry',
+  ssmHousekeeper: 'housekeeper',
+  jobEventHandler: 'events',
+  webhookHandler: 'webhook',
+  reconcileHandler: 'reconciler',
+};
+
+test('the settings reference has every variable, with its default and its readers', () => {
+  const uses = Object.entries(HANDLER_SETTINGS).flatMap(([handler, { variables }]) =>
+    Object.values(variables).map((variable) => ({ handler, ...variable })),
+  );
+  const expected = uses.map(({ name }) => {
+    const ofName = uses.filter((use) => use.name === name);
+    const defaults = new Set(ofName.map(({ required, fallback = '' }) => (required ? 'required' : fallback)));
+    const everywhere = ofName.length === Object.keys(HANDLER_SETTINGS).length;
+    return [
+      name,
+      [[...defaults].join(', '), everywhere ? 'all' : ofName.map(({ handler }) => SHORT_NAMES[handler]).join(', ')],
+    ];
+  });
+  const documented = rowsUnder('docs/settings.md', 'Variable').map(([name, fallback, readers]) => [
+    name,
+    [fallback, readers],
+  ]);
+  expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
+});
+
+test.each([
+  ['scale-down', SWEEP_REASONS],
+  ['scale-up', DISPATCH_REASONS],
+  ['webhook', RECONCILE_REASONS],
+])('%s.md has the reason codes of the code', (page, reasons) => {
+  const lowerCased = (rows) => rows.map((row) => row.join(' | ').toLowerCase());
+  expect(lowerCased(rowsUnder(`docs/${page}.md`, 'Reason', 'Counted as'))).toEqual(
+    lowerCased(Object.entries(reasons).map((entry) => entry.flat())),
+  );
+});
+
+test('every tag is documented', () => {
+  const documented = rowsUnder('docs/tags-and-messages.md', 'Tag').flatMap(([tags]) =>
+    tags.replace('<job id>', '').split(', '),
+  );
+  expect(new Set(documented)).toEqual(new Set(Object.values(TAG)));
+});
+
+test('every dynamic label is documented', () => {
+  const documented = rowsUnder('docs/launching.md', 'Group').flatMap(([group, keys]) => {
+    const names = keys.replace(/ \(.*?\)|[#?]|\[\]/g, '').split(', ');
+    if (group.includes('-min')) return names.flatMap((name) => [`${name}-min`, `${name}-max`]);
+    return names.map((name) => (group.endsWith('-') ? group + name : name));
+  });
+  expect(new Set(documented)).toEqual(new Set(EC2_LABELS.keys()));
+});
+
+test.each([
+  ['scale-down', scaleDown.idleSchedule],
+  ['webhook', webhook.pools],
+])('the JSON example in %s.md is a valid setting', (page, variable) => {
+  const [, example] = /```json\n(.*?)```/s.exec(read(`docs/${page}.md`));
+  expect(parseVariable(variable, example)).toMatchObject({ value: [expect.anything()], problems: [] });
+});
+
+test.each(['README.md', 'CONTRIBUTING.md', ...manual])('the links in %s lead somewhere', (page) => {
+  const anchorsOf = (url) =>
+    read(url)
+      .match(/^#+ .*/gm)
+      .map((heading) =>
+        heading
+          .replace(/^#+ |[^\w -]/g, '')
+          .toLowerCase()
+          .replaceAll(' ', '-'),
+      );
+  const broken = [...read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, path, anchor]) => {
+    const target = new URL(path, new URL(page, root));
+    return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('the README lists every page', () => {
+  expect(manual.filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
+});
