@@ -3,8 +3,7 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { Octokit } from '@octokit/rest';
 import type { Clients } from './connect.js';
-
-const ignore = () => {};
+import { SILENT_LOGGER } from './runtime/runtime.js';
 
 /** Clients on the usual AWS credential and region chain. */
 export function defaultClients(aws: { region?: string; profile?: string } = {}): Clients {
@@ -15,6 +14,6 @@ export function defaultClients(aws: { region?: string; profile?: string } = {}):
     // Otherwise the host in a queue's URL overrides a configured endpoint.
     sqs: new SQSClient({ ...config, useQueueUrlAsEndpoint: false }),
     // Octokit would print every 304 and 404 as an error, outside the structured log.
-    octokit: new Octokit({ log: { debug: ignore, info: ignore, warn: ignore, error: ignore } }),
+    octokit: new Octokit({ log: SILENT_LOGGER }),
   };
 }

@@ -39,6 +39,8 @@ variable "runner_config" {
     maximum_count                 = optional(number, 10)
     dispatch_delay_seconds        = optional(number, 0)
     check_every_job               = optional(bool)
+    scale_up_waited_check         = optional(bool, true)
+    scale_up_follow_displaced     = optional(bool, true)
     scale_up_max_wait_seconds     = optional(number, 21600)
     scale_up_max_launches_per_job = optional(number, 5)
     job_retry = optional(object({

@@ -150,6 +150,7 @@ it.each([
     namesIn(read('terraform/runner-config.tf'), /^ {4}(\w+) += (?:optional|object|list|map|string|number|bool)\b/gm),
     `
     allocation_strategy ami_id_parameter boot_time_minutes capacity_type check_every_job dedicated_host
+    scale_up_follow_displaced scale_up_waited_check
     disable_runner_autoupdate dispatch_delay_seconds dynamic_labels ephemeral idle_config instance_type_priorities
     instance_types jit_config job_retry label_match label_matchers labels launch_template max_spot_price
     maximum_count minimum_running_time_minutes on_demand_failover_errors organization_runners priority runner_group

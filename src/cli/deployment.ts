@@ -1,17 +1,15 @@
 import { openSession, type AwsSession } from '../aws/session.js';
 import { systemClock } from '../runtime/clock.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { NO_METRICS, SILENT_LOGGER, type Runtime } from '../runtime/runtime.js';
 import { deployedSource, localSource, type SettingsSource, type SourceOptions } from './settings/source.js';
 import type { Terminal } from './terminal.js';
-
-const ignore = () => {};
 
 /** The commands present outcomes themselves, so the handlers' log and metrics go nowhere. */
 export const SILENT_RUNTIME: Runtime = {
   clock: systemClock,
   random: Math.random,
-  log: { debug: ignore, info: ignore, warn: ignore, error: ignore },
-  metrics: { publish: ignore },
+  log: SILENT_LOGGER,
+  metrics: NO_METRICS,
 };
 
 export interface Deployment {

@@ -5,10 +5,8 @@ const WELL_FORMED = /^[A-Za-z0-9._/;:-]{1,128}$/;
 /** A label with which a workflow asks for a special runner. */
 export const isDynamic = (label: string): boolean => label.toLowerCase().startsWith(DYNAMIC_PREFIX);
 
-export const isWellFormed = (label: string): boolean => WELL_FORMED.test(label);
-
 export const dynamicLabelsOf = (labels: readonly string[]): string[] =>
-  labels.filter((label) => isDynamic(label) && isWellFormed(label));
+  labels.filter((label) => isDynamic(label) && WELL_FORMED.test(label));
 
 /** Splits `ghr-ec2-<key>:<value>`. The webhook's policy and the launch must read a label the same way. */
 export function splitEc2Label(label: string): { key: string; value: string } | undefined {

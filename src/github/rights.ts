@@ -8,5 +8,7 @@ export async function grantedPermissions(
   deadline: Deadline,
 ): Promise<Record<string, string | undefined>> {
   const [app] = await client.apps(deadline);
+  // A stored id can be another account's, whose token would state that account's rights.
+  await app!.verifyInstallation({ name }, deadline);
   return (await app!.authenticate({ name }, deadline)).token.permissions;
 }

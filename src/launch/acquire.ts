@@ -1,8 +1,19 @@
-import type { CapacityType, InstanceGrant, LaunchOverrides, Services } from '../fleet/ports.js';
+import type { CapacityType, InstanceGrant, InstanceRequest, LaunchOverrides, Services } from '../fleet/ports.js';
 import type { Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { LaunchSettings } from '../settings/handlers.js';
+
+export const configuredRequest = (settings: LaunchSettings): Omit<InstanceRequest, 'count' | 'overrides' | 'tags'> => ({
+  capacityType: settings.capacityType,
+  launchTemplate: settings.launchTemplate,
+  subnetIds: settings.subnetIds,
+  instanceTypes: settings.instanceTypes,
+  priorities: settings.instanceTypePriorities,
+  allocationStrategy: settings.allocationStrategy,
+  maxSpotPrice: settings.maxSpotPrice?.toString(),
+  dedicatedHost: settings.dedicatedHost,
+});
 
 /** Asks EC2 for instances, and for the rest on demand if spot falls short with a listed error. */
 export async function acquireInstances(
@@ -14,22 +25,7 @@ export async function acquireInstances(
   async function request(capacityType: CapacityType, count: number): Promise<InstanceGrant> {
     const { amiParameter } = settings;
     const [imageId] = amiParameter && !wanted.overrides.ImageId ? await parameters.read([amiParameter], deadline) : [];
-    return instances.launch(
-      {
-        ...wanted,
-        count,
-        capacityType,
-        imageId,
-        launchTemplate: settings.launchTemplate,
-        subnetIds: settings.subnetIds,
-        instanceTypes: settings.instanceTypes,
-        priorities: settings.instanceTypePriorities,
-        allocationStrategy: settings.allocationStrategy,
-        maxSpotPrice: settings.maxSpotPrice?.toString(),
-        dedicatedHost: settings.dedicatedHost,
-      },
-      deadline,
-    );
+    return instances.launch({ ...configuredRequest(settings), ...wanted, count, capacityType, imageId }, deadline);
   }
   async function tryRequest(capacityType: CapacityType, count: number): Promise<InstanceGrant> {
     const grant = await attempt(request(capacityType, count));

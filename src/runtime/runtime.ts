@@ -25,3 +25,8 @@ export interface Runtime {
   /** The X-Ray root id of the current invocation, when tracing. */
   traceId?: () => string | undefined;
 }
+
+const ignore = () => {};
+
+export const SILENT_LOGGER = { debug: ignore, info: ignore, warn: ignore, error: ignore } satisfies Logger;
+export const NO_METRICS: Metrics = { publish: ignore };

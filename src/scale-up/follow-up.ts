@@ -10,7 +10,7 @@ import type { Applicant } from './screen.js';
 const LONGEST_DELAY_SECONDS = 900;
 
 /** The retry message that follows a launch. Nothing else raises the count, and no clock lowers it. */
-export function followUpFor(
+function followUpFor(
   { message, messageId, launches, firstSeenAt }: Applicant,
   retry: ScaleUpSettings['jobRetry'],
 ): { message: DispatchMessage; delaySeconds: number } | undefined {

@@ -1,7 +1,7 @@
 import type { Services } from '../fleet/ports.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
-import type { Logger } from '../runtime/runtime.js';
+import { NO_METRICS, type Logger } from '../runtime/runtime.js';
 import type { CommonSettings, HandlerName } from '../settings/handlers.js';
 import { Line } from './world/line.js';
 import type { Invocation } from './world/truth.js';
@@ -11,7 +11,6 @@ const STOCK_TIMEOUT_MS: Partial<Record<HandlerName, number>> = {
   scaleUpHandler: 30 * SECOND_MS,
   jobRetryCheck: 30 * SECOND_MS,
 };
-const NO_METRICS = { publish() {} };
 
 type UseCase<Event, Report> = (event: Event, deadline: Deadline) => Promise<Report>;
 

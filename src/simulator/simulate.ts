@@ -1,11 +1,12 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
+import { SILENT_LOGGER } from '../runtime/runtime.js';
 import type { Environment } from '../settings/parse.js';
 import { Checkers, type Violation } from './checkers.js';
 import { deploy } from './deployment.js';
 import { figuresOf, type Figures } from './figures.js';
 import { Random } from './random.js';
 import type { Scenario } from './scenario.js';
-import { Recorder, SILENT, type Trace } from './trace.js';
+import { Recorder, type Trace } from './trace.js';
 import type { Faults } from './world/faults.js';
 import { World } from './world/world.js';
 
@@ -45,7 +46,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     world,
     setup,
     layers,
-    (handler) => recorder?.loggerFor(handler) ?? SILENT,
+    (handler) => recorder?.loggerFor(handler) ?? SILENT_LOGGER,
     (error) => (bug ??= { error }),
   );
   const checkers = new Checkers(world, deployment, setup.blindMs);

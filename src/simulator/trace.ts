@@ -1,4 +1,4 @@
-import type { LogFields, Logger } from '../runtime/runtime.js';
+import { SILENT_LOGGER, type LogFields, type Logger } from '../runtime/runtime.js';
 import type { HandlerName } from '../settings/handlers.js';
 import type { Interval, Machine, TrueJob } from './world/truth.js';
 import type { World } from './world/world.js';
@@ -45,9 +45,6 @@ export interface Trace {
   instances: InstanceTimeline[];
 }
 
-const ignore = () => {};
-export const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-
 /** Builds a trace from the handlers' own log lines. */
 export class Recorder {
   readonly #world: World;
@@ -59,7 +56,7 @@ export class Recorder {
   }
 
   loggerFor(handler: HandlerName): Logger {
-    if (handler === 'webhookHandler') return SILENT;
+    if (handler === 'webhookHandler') return SILENT_LOGGER;
     let decisions: Decision[] = [];
     const record = (message: string, fields: LogFields) => {
       const at = this.#world.clock.now();
@@ -75,7 +72,7 @@ export class Recorder {
         if (earlier.at(-1)?.reason !== reason) this.#byInstance.set(instanceId, [...earlier, decision]);
       }
     };
-    return { ...SILENT, info: record, warn: record };
+    return { ...SILENT_LOGGER, info: record, warn: record };
   }
 
   trace(until: number): Trace {

@@ -1,7 +1,7 @@
 import { verify } from '@octokit/webhooks-methods';
 
 /** Fifty times a large `workflow_job` payload. */
-export const MAX_BODY_BYTES = 1024 * 1024;
+const MAX_BODY_BYTES = 1024 * 1024;
 
 /** What Lambda function URLs and both kinds of API Gateway have in common. */
 export interface HttpRequest {

@@ -2,6 +2,7 @@ import type { DryRuns } from '../../aws/dry-run.js';
 import type { Instance } from '../../fleet/instance.js';
 import type { Services } from '../../fleet/ports.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
+import { configuredRequest } from '../../launch/acquire.js';
 import type { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { LaunchSettings } from '../../settings/handlers.js';
@@ -69,11 +70,9 @@ async function checkLaunch(
   const image = settings.amiParameter ? await attempt(parameters.read([settings.amiParameter], deadline)) : [];
   if (failed(image)) return skip(`ec2:${action}: the AMI is not known`, `Make ${settings.amiParameter} readable.`);
   const refusal = await dryRuns.launch({
-    ...settings,
+    ...configuredRequest(settings),
     count: 1,
     imageId: image[0],
-    priorities: settings.instanceTypePriorities,
-    maxSpotPrice: settings.maxSpotPrice?.toString(),
     overrides: {},
     tags: { [TAG.application]: APPLICATION, [TAG.environment]: settings.environment },
   });

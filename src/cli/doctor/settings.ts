@@ -1,4 +1,4 @@
-import { HANDLER_SETTINGS, type HandlerName } from '../../settings/handlers.js';
+import { HANDLER_SETTINGS, type HandlerName, type SettingsFor } from '../../settings/handlers.js';
 import { SettingsError, type Environment } from '../../settings/parse.js';
 import { UsageError } from '../exit.js';
 import { isStray, misspellings } from '../settings/misspellings.js';
@@ -9,7 +9,7 @@ import { findingsOf, type Finding } from './finding.js';
 const { ok, warn, fail } = findingsOf('settings');
 
 /** The settings of each handler that is in use and would start. */
-export type Handlers = { [Name in HandlerName]?: ReturnType<(typeof HANDLER_SETTINGS)[Name]['read']> };
+export type Handlers = { [Name in HandlerName]?: SettingsFor<Name> };
 
 /** A function names its handler. Elsewhere, the variables that only one handler needs give it away. */
 function handlersInUse({ deployed, environment }: SettingsSource): HandlerName[] {

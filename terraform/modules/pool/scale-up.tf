@@ -12,11 +12,13 @@ module "scale_up" {
   serial = true
 
   environment = merge(local.launch_environment, {
-    ENABLE_ORGANIZATION_RUNNERS   = var.config.organization_runners
-    ENABLE_JOB_QUEUED_CHECK       = coalesce(var.config.check_every_job, !var.config.ephemeral)
-    ENABLE_RECONCILER             = var.reconciler_enabled
-    SCALE_UP_MAX_WAIT_SECONDS     = var.config.scale_up_max_wait_seconds
-    SCALE_UP_MAX_LAUNCHES_PER_JOB = var.config.scale_up_max_launches_per_job
+    ENABLE_ORGANIZATION_RUNNERS    = var.config.organization_runners
+    ENABLE_JOB_QUEUED_CHECK        = coalesce(var.config.check_every_job, !var.config.ephemeral)
+    SCALE_UP_WAITED_CHECK          = var.config.scale_up_waited_check
+    SCALE_UP_FOLLOW_DISPLACED_JOBS = var.config.scale_up_follow_displaced
+    ENABLE_RECONCILER              = var.reconciler_enabled
+    SCALE_UP_MAX_WAIT_SECONDS      = var.config.scale_up_max_wait_seconds
+    SCALE_UP_MAX_LAUNCHES_PER_JOB  = var.config.scale_up_max_launches_per_job
 
     JOB_RETRY_CONFIG = one([
       for retry in var.config.job_retry[*] : jsonencode({
