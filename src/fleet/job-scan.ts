@@ -1,12 +1,13 @@
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { Failure } from '../runtime/failure.js';
+import { attempt, failed, Failure } from '../runtime/failure.js';
 import type { Job, WorkflowRun } from './job.js';
 import { readAllPages } from './paging.js';
 import { PAGE_SIZE, type JobPort } from './ports.js';
 
 /** In the order in which a run passes through them, so that one that moves on during the scan is still seen. */
-export const UNFINISHED_RUN_STATUSES = ['waiting', 'queued', 'in_progress'];
+export const NOT_STARTED_RUN_STATUSES = ['waiting', 'queued'];
+const UNFINISHED_RUN_STATUSES = [...NOT_STARTED_RUN_STATUSES, 'in_progress'];
 const MOST_RUNS_LISTED = 1000;
 
 /** Failure codes for a scan that stopped at a limit and not at a fault. */
@@ -33,6 +34,10 @@ export class JobScan {
     this.#deadline = deadline;
   }
 
+  get requestsLeft(): number {
+    return this.#requestsLeft;
+  }
+
   /** How many repositories the rest of the budget covers, if none of them has an unfinished run. */
   get affordableRepositories(): number {
     return Math.floor(this.#requestsLeft / UNFINISHED_RUN_STATUSES.length);
@@ -48,26 +53,28 @@ export class JobScan {
     return { names: active.map((repository) => repository.name), complete: steady };
   }
 
-  /** Visits every job of the repository's unfinished runs. If it throws, it may have visited some. */
-  async visitJobs(repository: string, statuses: string[], visit: (job: Job) => void): Promise<void> {
-    const runIds = new Set<number>();
-    let cutOff = false;
-    for (const status of statuses) {
-      const runs = await this.#runs(repository, status);
-      for (const run of runs) runIds.add(run.id);
-      cutOff ||= new Set(runs.map((run) => run.id)).size >= MOST_RUNS_LISTED;
+  /** Visits every job of the repository's unfinished runs. Like the next two, it may have visited some if it throws. */
+  async visitUnfinishedJobs(repository: string, visit: (job: Job) => void): Promise<void> {
+    for (const status of UNFINISHED_RUN_STATUSES) {
+      await this.visitRuns(repository, status, (runId) => this.visitJobs(repository, runId, visit));
     }
-    await mapConcurrently([...runIds], async (runId) => {
-      const { items } = await readAllPages((page) =>
-        this.#spend(() => this.#jobs.listJobs(repository, runId, page, this.#deadline)),
-      );
-      items.forEach(visit);
-    });
-    if (cutOff) {
-      throw new Failure('rejected', `${repository} has more unfinished runs than GitHub lists`, {
-        code: SCAN_LIMIT.size,
-      });
-    }
+  }
+
+  async visitRuns(repository: string, status: string, visit: (runId: number) => Promise<void> | void): Promise<void> {
+    const runIds = new Set((await this.#runs(repository, status)).map((run) => run.id));
+    const results = await mapConcurrently([...runIds], (runId) => attempt(Promise.resolve(visit(runId))));
+    const failure = results.find(failed);
+    if (failure) throw failure;
+    if (runIds.size < MOST_RUNS_LISTED) return;
+    throw new Failure('rejected', `${repository} has more ${status} runs than GitHub lists`, { code: SCAN_LIMIT.size });
+  }
+
+  /** A `free` read is not held to the budget, but still to the quota's reserve. */
+  async visitJobs(repository: string, runId: number, visit: (job: Job) => void, { free = false } = {}): Promise<void> {
+    const { items } = await readAllPages((page) =>
+      this.#spend(() => this.#jobs.listJobs(repository, runId, page, this.#deadline), free),
+    );
+    items.forEach(visit);
   }
 
   async #runs(repository: string, status: string): Promise<WorkflowRun[]> {
@@ -81,15 +88,16 @@ export class JobScan {
     return steady ? items : [...items, ...(await list()).items];
   }
 
-  async #spend<T>(request: () => Promise<T>): Promise<T> {
-    if (this.#requestsLeft <= 0) throw new Failure('rejected', 'the scan budget is spent', { code: SCAN_LIMIT.size });
+  async #spend<T>(request: () => Promise<T>, free = false): Promise<T> {
+    if (!free && this.#requestsLeft <= 0)
+      throw new Failure('rejected', 'the scan budget is spent', { code: SCAN_LIMIT.size });
     const quota = this.#jobs.remainingQuota(this.#account) ?? Infinity;
     if (quota <= this.#quotaReserve) {
       throw new Failure('rate-limited', `the last ${quota} requests of the hour are reserved`, {
         code: SCAN_LIMIT.quota,
       });
     }
-    this.#requestsLeft -= 1;
+    if (!free) this.#requestsLeft -= 1;
     return request();
   }
 }

@@ -1,4 +1,4 @@
-import { JobScan, SCAN_LIMIT, UNFINISHED_RUN_STATUSES } from '../fleet/job-scan.js';
+import { JobScan, SCAN_LIMIT } from '../fleet/job-scan.js';
 import type { Job } from '../fleet/job.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';
@@ -51,9 +51,7 @@ export async function findQueuedJobs(
       // If the budget falls short, the likeliest are read every time and the others take turns.
       const always = Math.floor(scan.affordableRepositories / 4);
       const order = [...names.slice(0, always), ...rotate(names.slice(always), random)];
-      const results = await mapConcurrently(order, (name) =>
-        attempt(scan.visitJobs(name, UNFINISHED_RUN_STATUSES, note)),
-      );
+      const results = await mapConcurrently(order, (name) => attempt(scan.visitUnfinishedJobs(name, note)));
 
       const failures = [listed, ...results].filter(failed);
       repositoriesRead += results.filter((result) => !failed(result)).length;

@@ -1,10 +1,8 @@
 import pLimit from 'p-limit';
 
-const CONCURRENCY = 10;
-
-export function mapConcurrently<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  if (items.length <= CONCURRENCY) return Promise.all(items.map((item) => work(item)));
-  return pLimit(CONCURRENCY).map(items, (item) => work(item));
+export function mapConcurrently<T, R>(items: readonly T[], work: (item: T) => Promise<R>, atOnce = 10): Promise<R[]> {
+  if (items.length <= atOnce) return Promise.all(items.map((item) => work(item)));
+  return pLimit(atOnce).map(items, (item) => work(item));
 }
 
 export function chunk<T>(items: readonly T[], size: number): T[][] {

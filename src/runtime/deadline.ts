@@ -1,5 +1,7 @@
 import type { Clock } from './clock.js';
 
+const SHORTEST_REQUEST_MS = 100;
+
 /** The time by which a piece of work must be over. Every port call takes one. */
 export class Deadline {
   readonly #clock: Clock;
@@ -16,6 +18,11 @@ export class Deadline {
 
   get expired(): boolean {
     return this.remainingMs === 0;
+  }
+
+  /** Too close for another request. One that fails now was most likely cut short. */
+  get isAlmostOver(): boolean {
+    return this.remainingMs < SHORTEST_REQUEST_MS;
   }
 
   /** For a step that must leave time for the steps after it. */

@@ -3,12 +3,12 @@ import type { Deadline } from './deadline.js';
 import { asFailure, Failure } from './failure.js';
 
 const FIRST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 2000;
 const REQUEST_TIMEOUT_MS = 10_000;
-const SHORTEST_REQUEST_MS = 100;
 
 export interface RetryPolicy {
   attempts: number;
-  when(failure: Failure): boolean;
+  when(failure: Failure, tries: number): boolean;
 }
 
 export const isTransient = ({ kind }: Failure): boolean => kind === 'unavailable' || kind === 'rate-limited';
@@ -28,8 +28,8 @@ export async function retry<T>(
       const failure = asFailure(error);
       // `deadline` says that nothing was sent, which would hide an attempt that may have worked.
       if (failure.kind === 'deadline') throw earlier ?? failure;
-      const pauseMs = failure.retryAfterMs ?? FIRST_PAUSE_MS * 2 ** (tries - 1);
-      if (tries >= policy.attempts || !policy.when(failure) || pauseMs > deadline.remainingMs / 2) throw failure;
+      const pauseMs = failure.retryAfterMs ?? Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (tries - 1));
+      if (tries >= policy.attempts || !policy.when(failure, tries) || pauseMs > deadline.remainingMs / 2) throw failure;
       if (earlier?.kind !== 'unavailable') earlier = failure;
       await clock.sleep(pauseMs);
     }
@@ -43,7 +43,7 @@ export async function withTimeout<T>(
   request: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const timeoutMs = Math.floor(Math.min(REQUEST_TIMEOUT_MS, deadline.remainingMs));
-  if (timeoutMs < SHORTEST_REQUEST_MS) throw new Failure('deadline', `${what}: no time left`);
+  if (deadline.isAlmostOver) throw new Failure('deadline', `${what}: no time left`);
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const timedOut = new Promise<never>((_, reject) => {

@@ -6,7 +6,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import { isNotBusy } from './reading.js';
-import type { SweepReason, Verdict } from './verdict.js';
+import { withFailure, type SweepReason, type Verdict } from './verdict.js';
 
 const foundWorking = ({ reason }: Verdict) => reason === 'job-running' || reason === 'busy-on-deregister';
 
@@ -18,8 +18,8 @@ const breaksHungSpan = ({ reading }: Verdict) => reading.state !== 'hung' && rea
 
 const disprovesOrphan = (verdict: Verdict) => foundWorking(verdict) || verdict.reading.runners.length > 0;
 
-export interface MarkFailures {
-  all: Map<string, Failure>;
+export interface Marked {
+  outcomes: Verdict[];
   /** Idle tags that still stand although their span is broken. */
   staleIdleTags: number;
 }
@@ -29,7 +29,7 @@ export async function writeMarks(
   { instances, clock }: Services<'instances'>,
   verdicts: Verdict[],
   deadline: Deadline,
-): Promise<MarkFailures> {
+): Promise<Marked> {
   const idsOf = (test: (verdict: Verdict) => boolean) => verdicts.filter(test).map(({ instance }) => instance.id);
   const marked = (key: string, test: (verdict: Verdict) => boolean) =>
     idsOf((verdict) => key in verdict.instance.tags && test(verdict));
@@ -53,5 +53,10 @@ export async function writeMarks(
   ]);
   // An instance that has vanished needs no tag.
   const real = (failures: Map<string, Failure>) => [...failures].filter(([, { kind }]) => kind !== 'not-found');
-  return { all: new Map(results.flatMap(real)), staleIdleTags: real(results[0]).length };
+  const failures = new Map(results.flatMap(real));
+  const outcomes = verdicts.map((verdict) => {
+    const failure = failures.get(verdict.instance.id);
+    return failure ? withFailure(verdict, 'tagging-failed', failure) : verdict;
+  });
+  return { outcomes, staleIdleTags: real(results[0]).length };
 }

@@ -15,6 +15,10 @@ export interface Snapshot {
   terminated: Sighting[];
 }
 
+/** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
+const LOOK_UP_SHARE = 1 / 3;
+const MOST_GUESSED_PREFIXES = 3;
+
 type Observers = Services<'instances' | 'runners'>;
 
 /** Throws only if the live instances cannot be listed. */
@@ -38,8 +42,9 @@ export async function observe(services: Observers, settings: ScaleDownSettings, 
   const byOwner = [...groupBy(sightings, ({ owner }) => owner && ownerKey(owner)).values()];
   const hasLive = ([first]: [Sighting, ...Sighting[]]) => Number(first.instance.state !== 'terminated');
   const liveOwnersFirst = rotate(byOwner, services.random).sort((a, b) => hasLive(b) - hasLive(a));
+  const lookUps = { left: Math.ceil(settings.pointsPerMinute * LOOK_UP_SHARE) };
   await mapConcurrently(liveOwnersFirst, async (group) => {
-    if (group[0].owner) await readOwner(services, settings, group[0].owner, group, deadline);
+    if (group[0].owner) await readOwner(services, settings, group[0].owner, group, lookUps, deadline);
   });
   return {
     live: sightings.filter(({ instance }) => instance.state !== 'terminated'),
@@ -52,6 +57,7 @@ async function readOwner(
   settings: ScaleDownSettings,
   owner: Owner,
   sightings: Sighting[],
+  lookUps: { left: number },
   deadline: Deadline,
 ): Promise<void> {
   const listed = await attempt(listRegistrations(runners, owner, deadline));
@@ -69,12 +75,19 @@ async function readOwner(
       instance.launchedAt <= bootedBy &&
       !isFlagged(instance, TAG.bypassRemoval),
   );
+  if (failed(listed) || suspects.length === 0) return;
+  // For an instance whose template does not tag it with its prefix.
+  const siblings = sightings.flatMap(({ instance, reading }) =>
+    reading.runners.map(({ name }) => name.slice(0, -instance.id.length)),
+  );
+  const guesses = [...new Set([settings.runnerNamePrefix, ...siblings])].slice(0, MOST_GUESSED_PREFIXES);
+
   // Tagged orphans first: they leave the fleet, so the rest get their turn in a later sweep.
   const tagged = ({ instance }: Sighting) => Number(isFlagged(instance, TAG.orphan));
-  await mapConcurrently(
-    suspects.sort((a, b) => tagged(b) - tagged(a)),
-    async (sighting) => {
-      sighting.reading = await lookUpRunner(runners, sighting, settings.runnerNamePrefix, deadline);
-    },
-  );
+  suspects.sort((a, b) => tagged(b) - tagged(a));
+  await mapConcurrently(suspects, async (sighting) => {
+    const prefix = sighting.instance.tags[TAG.namePrefix];
+    sighting.reading = { state: 'unread', runners: [], namePrefixes: prefix === undefined ? guesses : [prefix] };
+    if (lookUps.left-- > 0) sighting.reading = await lookUpRunner(runners, sighting, deadline);
+  });
 }

@@ -10,14 +10,17 @@ import { isRemoval, type SweepReason, type Verdict } from './verdict.js';
 /** Keeps a duplicated or retried invocation from passing for the later sweep that an orphan needs. */
 const ORPHAN_GRACE_MS = MINUTE_MS;
 
-export interface Circumstances {
+export interface Rules {
   settings: ScaleDownSettings;
-  now: number;
   /** When an instance's idle span was last broken, beyond what its tags say. */
   brokenAt(instanceId: string): number;
 }
 
-type Judgement = Pick<Verdict, 'reason' | 'since' | 'removableAt' | 'error'>;
+interface Circumstances extends Rules {
+  now: number;
+}
+
+type Judgement = Pick<Verdict, 'reason' | 'since' | 'removableAt' | 'failure'>;
 
 /** One verdict an instance, in the order in which to remove them. */
 export function plan(sightings: Sighting[], circumstances: Circumstances): Verdict[] {
@@ -55,9 +58,9 @@ function judge(sighting: Sighting, circumstances: Circumstances): Judgement {
   const bootedAt = instance.launchedAt + settings.bootTimeMs;
   switch (reading.state) {
     case 'unknown':
-      return { reason: 'reading-failed', error: reading.failure?.message };
+      return { reason: 'reading-failed', failure: reading.failure };
     case 'unread':
-      return { reason: 'out-of-time' };
+      return { reason: 'out-of-time', failure: reading.failure };
     case 'busy':
       return { reason: 'busy' };
     case 'hung':

@@ -15,6 +15,8 @@ export interface Reading {
   state: 'busy' | 'hung' | 'idle' | 'offline' | 'absent' | 'unlisted' | 'unknown' | 'unread';
   runners: Runner[];
   failure?: Failure;
+  /** With no runner: what its name may start with. */
+  namePrefixes?: string[];
 }
 
 export interface Sighting {
@@ -42,7 +44,6 @@ export const isNotBusy = ({ state }: Reading): boolean => state === 'idle' || st
 export async function lookUpRunner(
   port: RunnerPort,
   { instance, owner, reading }: Sighting,
-  defaultNamePrefix: string,
   deadline: Deadline,
 ): Promise<Reading> {
   if (!owner) return reading;
@@ -54,8 +55,11 @@ export async function lookUpRunner(
   try {
     const byId = own(await Promise.all(ids.map((id) => port.get(owner, id, deadline).catch(tolerate('not-found')))));
     if (byId.length > 0) return readingOf(byId, 'absent');
-    const name = `${instance.tags[TAG.namePrefix] ?? defaultNamePrefix}${instance.id}`;
-    return readingOf(own(await port.findByName(owner, name, deadline)), 'absent');
+    const { namePrefixes = reading.runners.map(({ name }) => name.slice(0, -instance.id.length)) } = reading;
+    const byName = await Promise.all(
+      namePrefixes.map((prefix) => port.findByName(owner, `${prefix}${instance.id}`, deadline)),
+    );
+    return { ...readingOf(own(byName.flat()), 'absent'), namePrefixes };
   } catch (error) {
     return failedReading(asFailure(error));
   }

@@ -1,6 +1,3 @@
-import { startedJobs } from '../fleet/instance.js';
-import type { Runner } from '../fleet/runner.js';
-import { TAG } from '../fleet/tags.js';
 import { reportCensus, type Census } from '../runtime/census.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { Logger, Runtime } from '../runtime/runtime.js';
@@ -13,30 +10,21 @@ export function reportSweep(
   runtime: Runtime,
   settings: CommonSettings,
   outcomes: Verdict[],
-  leftoversRemoved: Runner[],
+  otherMetrics: Record<string, number>,
 ): Census<SweepCategory> {
   for (const outcome of outcomes) logOutcome(runtime.log, outcome, settings.dryRun);
   const categories = outcomes.map((outcome) => categoryOf(outcome, settings.dryRun));
-  const removed = settings.dryRun ? [] : outcomes.filter(isRemoval);
   return reportCensus(runtime, settings, SWEEP_CENSUS, categories, {
     JobsSaved: outcomes.filter(({ reason }) => reason === 'job-running').length,
-    RegistrationsRemoved: leftoversRemoved.length,
-    // Counted on the way out, so that each instance is counted once.
-    InstancesNeverOnline:
-      removed.filter(neverCameOnline).length + leftoversRemoved.filter((runner) => runner.neverConnected).length,
+    ...otherMetrics,
   });
 }
 
-function neverCameOnline({ instance, reading }: Verdict): boolean {
-  if (reading.runners.length > 0) return reading.runners.every((runner) => runner.neverConnected);
-  return !(TAG.runnerId in instance.tags) && startedJobs(instance).length === 0;
-}
-
 function logOutcome(log: Logger, outcome: Verdict, dryRun: boolean): void {
-  const { instance, owner, reading, reason, since, removableAt, jobCheck, job, deregistered, error } = outcome;
+  const { instance, owner, reading, reason, since, removableAt, jobCheck, job, deregistered, failure } = outcome;
   const category = categoryOf(outcome, dryRun);
   const action = !isRemoval(outcome) ? (dryRun ? 'would keep' : 'kept') : dryRun ? 'would terminate' : 'terminated';
-  const caveat = jobCheck === 'window-alone' ? '; too large to scan for jobs, so the window alone decided' : '';
+  const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
   log[category === 'unknown' || category === 'failed' ? 'warn' : 'info'](
     `${action} ${instance.id}: ${SWEEP_REASONS[reason][1]}${caveat}`,
     {
@@ -53,7 +41,7 @@ function logOutcome(log: Logger, outcome: Verdict, dryRun: boolean): void {
         deregistered,
       },
       removableAt: removableAt === undefined || isRemoval(outcome) ? undefined : toIsoTime(removableAt),
-      error,
+      error: failure?.message,
     },
   );
 }

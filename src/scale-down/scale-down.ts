@@ -5,14 +5,16 @@ import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
+import { sweepFailure } from './failure.js';
 import { checkJobs } from './job-check.js';
 import { removeLeftovers } from './leftovers.js';
-import { breaksIdleSpan, writeMarks } from './marks.js';
+import { breaksIdleSpan, writeMarks, type Marked } from './marks.js';
+import { NeverOnline } from './never-online.js';
 import { observe } from './observe.js';
 import { plan, terminationCap } from './plan.js';
-import { removeInstances } from './remove.js';
+import { Remover } from './remove.js';
 import { reportSweep } from './report.js';
-import { isRemoval, type SweepCategory, type Verdict } from './verdict.js';
+import { isRemoval, stays, type SweepCategory, type Verdict } from './verdict.js';
 
 const LAST_MARKS_MS = 2 * SECOND_MS;
 const LEFTOVERS_MS = 10 * SECOND_MS;
@@ -29,88 +31,56 @@ export function createScaleDown(
   settings: ScaleDownSettings,
 ): (deadline: Deadline) => Promise<SweepReport> {
   const { clock } = services;
+  const { dryRun } = settings;
   const spans = new BrokenSpans();
+  const neverOnline = new NeverOnline();
   const rules = { settings, brokenAt: (instanceId: string) => spans.brokenAt(instanceId) };
 
-  /** Settles instances that stay. */
-  async function mark(verdicts: Verdict[], problems: string[], deadline: Deadline): Promise<Verdict[]> {
-    if (settings.dryRun) return verdicts;
+  async function mark(verdicts: Verdict[], deadline: Deadline): Promise<Marked> {
+    if (dryRun) return { outcomes: verdicts, staleIdleTags: 0 };
     for (const verdict of verdicts) if (breaksIdleSpan(verdict)) spans.break(verdict.instance.id, clock.now());
-    const { all, staleIdleTags } = await writeMarks(services, verdicts, deadline);
-    if (staleIdleTags > 0) problems.push(`${staleIdleTags} idle tag(s) could not be cleared`);
-    const denied = [...all.values()].find(({ kind }) => kind === 'denied');
-    if (denied) problems.push(denied.message);
-    return verdicts.map((verdict) => {
-      const failure = all.get(verdict.instance.id);
-      return failure ? { ...verdict, reason: 'tagging-failed', error: failure.message } : verdict;
-    });
+    return writeMarks(services, verdicts, deadline);
   }
 
-  async function remove(
-    candidates: Verdict[],
-    cap: number,
-    problems: string[],
-    deadline: Deadline,
-  ): Promise<Verdict[]> {
-    const checked = cap === 0 ? candidates : await checkJobs(services, settings, candidates, deadline.share(1 / 2));
-    const cleared = checked.filter(isRemoval);
-    const spared = mark(
-      checked.filter((verdict) => !isRemoval(verdict)),
-      problems,
-      deadline,
-    );
-    if (settings.dryRun) {
-      const capped = cleared.map((verdict, index): Verdict =>
-        index < cap ? verdict : { ...verdict, reason: 'termination-cap' },
-      );
-      return [...(await spared), ...capped];
+  async function remove(candidates: Verdict[], cap: number, deadline: Deadline): Promise<Verdict[]> {
+    const check = (onChecked?: (verdicts: Verdict[]) => void) =>
+      checkJobs(services, settings, candidates, deadline.share(1 / 2), onChecked);
+    if (dryRun || cap === 0) {
+      let allowance = cap;
+      const checked = cap === 0 ? candidates : await check();
+      return checked.map((one) => (stays(one) || allowance-- > 0 ? one : { ...one, reason: 'termination-cap' }));
     }
-    const { outcomes, denied } = await removeInstances(services, rules, cleared, cap, deadline.sparing(LAST_MARKS_MS));
-    const removed = outcomes.filter(isRemoval);
-    if (denied && removed.length === 0) problems.push(denied.message);
-    const stayed = await mark(
-      outcomes.filter((verdict) => !isRemoval(verdict)),
-      problems,
-      deadline,
-    );
-    return [...(await spared), ...stayed, ...removed];
+    const remover = new Remover(services, rules, cap, deadline);
+    const checked = await check((verdicts) => remover.add(verdicts.filter(isRemoval)));
+    return [...checked.filter(stays), ...(await remover.outcomes())];
   }
 
   return async (deadline) => {
     const snapshot = await attempt(observe(services, settings, deadline.share(1 / 2)));
     if (failed(snapshot)) {
       spans.breakAll(clock.now());
-      const census = reportSweep(services, settings, [], []);
+      const census = reportSweep(services, settings, [], {});
       return { outcomes: [], census, failure: `could not list the instances: ${snapshot.message}` };
     }
 
-    const verdicts = plan(snapshot.live, { ...rules, now: clock.now() });
-    const problems = blindness(verdicts);
-    const settled = await Promise.all([
-      mark(
-        verdicts.filter((verdict) => !isRemoval(verdict)),
-        problems,
-        deadline,
-      ),
-      remove(verdicts.filter(isRemoval), terminationCap(settings, verdicts.length), problems, deadline),
+    const planned = plan(snapshot.live, { ...rules, now: clock.now() });
+    const [kept, removals] = await Promise.all([
+      mark(planned.filter(stays), deadline),
+      remove(planned.filter(isRemoval), terminationCap(settings, planned.length), deadline.sparing(LAST_MARKS_MS)),
     ]);
-    const leftovers = await removeLeftovers(
-      services,
-      snapshot.terminated,
-      settings.dryRun,
-      deadline.atMost(LEFTOVERS_MS),
-    );
+    const spared = await mark(removals.filter(stays), deadline);
+    const leftovers = await removeLeftovers(services, snapshot.terminated, dryRun, deadline.atMost(LEFTOVERS_MS));
 
-    const outcomes = settled.flat();
+    const removed = removals.filter(isRemoval);
+    const outcomes = [...kept.outcomes, ...spared.outcomes, ...removed];
+    const census = reportSweep(services, settings, outcomes, {
+      RegistrationsRemoved: leftovers,
+      InstancesNeverOnline: neverOnline.count(dryRun ? [] : removed, snapshot.terminated),
+    });
     return {
       outcomes,
-      census: reportSweep(services, settings, outcomes, leftovers),
-      failure: problems.join('; ') || undefined,
+      census,
+      failure: sweepFailure(planned, removals, outcomes, kept.staleIdleTags + spared.staleIdleTags),
     };
   };
-}
-
-function blindness(verdicts: Verdict[]): string[] {
-  const failures = verdicts.filter(({ owner }) => owner).map(({ reading }) => reading.failure);
-  return failures.length > 0 && failures.every(Boolean) ? [`could not read any runner: ${failures[0]!.message}`] : [];
 }

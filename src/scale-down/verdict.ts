@@ -1,3 +1,4 @@
+import type { Failure } from '../runtime/failure.js';
 import type { Sighting } from './reading.js';
 
 export const SWEEP_CATEGORIES = [
@@ -54,15 +55,23 @@ export interface Verdict extends Sighting {
   since?: number;
   /** The earliest time at which it could go, if the readings stay as they are. */
   removableAt?: number;
-  /** `window-alone`: the organisation is too large to scan, and no job tagged on the instance is running. */
+  /** `window-alone`: the scan could not be complete, and no job tagged on the instance is running. */
   jobCheck?: 'off' | 'no-job' | 'window-alone';
   /** The job that names the runner, as `owner/repo#id`. */
   job?: string;
   deregistered?: boolean;
-  error?: string;
+  failure?: Failure;
 }
 
 export const isRemoval = ({ reason }: Verdict): boolean => SWEEP_REASONS[reason][0] === 'terminated';
+
+export const stays = (verdict: Verdict): boolean => !isRemoval(verdict);
+
+export const withFailure = (verdict: Verdict, reason: SweepReason, failure: Failure): Verdict => ({
+  ...verdict,
+  reason,
+  failure,
+});
 
 export const categoryOf = (verdict: Verdict, dryRun: boolean): SweepCategory =>
   dryRun && isRemoval(verdict) ? 'would-terminate' : SWEEP_REASONS[verdict.reason][0];

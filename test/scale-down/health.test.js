@@ -58,6 +58,25 @@ describe('orphans', () => {
     expect([isUp(machine), machine.tags[TAG.orphan]]).toEqual([true, undefined]);
   });
 
+  test('with no prefix tag and no id tag, the name is guessed from its siblings’', async () => {
+    const fleet = new SimulatedFleet();
+    fleet.world.namePrefix = 'ci-';
+    const [lost] = [0, 1].map(() => fleet.addRunner({ busy: true }));
+    fleet.world.ec2.retag(lost, { [TAG.namePrefix]: undefined });
+    fleet.patch = ({ runners }) => {
+      const { list } = runners;
+      runners.list = async (...args) => ({ total: 1, items: (await list(...args)).items.slice(1) });
+    };
+    expect(await fleet.reasonFor(lost)).toBe('busy');
+  });
+
+  test('a mass of them leaves requests for the look-ups that remove some', async () => {
+    const fleet = new SimulatedFleet();
+    for (let index = 0; index < 900; index++) fleet.addInstance({ tags: FLAGGED });
+    expect((await fleet.sweep()).census).toMatchObject({ terminated: 284, postponed: 616 });
+    expect(fleet.count('FindRunner')).toBeLessThan(850);
+  });
+
   test('a detection time in the future restarts the wait', async () => {
     const fleet = new SimulatedFleet();
     const machine = fleet.addInstance({ tags: { ...FLAGGED, [TAG.orphanSince]: '2099-01-01T00:00:00Z' } });
@@ -114,4 +133,13 @@ test('only registrations whose instance is this environment’s and terminated a
   await fleet.sweep();
   expect([...github.runners.values()]).toEqual([expired.runner, foreign.runner, laptop]);
   expect(fleet.metrics).toMatchObject({ RegistrationsRemoved: 2, InstancesNeverOnline: 1 });
+});
+
+test('an instance that ended itself before it registered is counted as never online, once', async () => {
+  const fleet = new SimulatedFleet();
+  for (const tags of [{}, { [TAG.runnerId]: '7' }]) fleet.world.ec2.end(fleet.addInstance({ tags }), 'itself');
+  for (const count of [1, 0]) {
+    await fleet.sweep();
+    expect(fleet.metrics.InstancesNeverOnline).toBe(count);
+  }
 });

@@ -106,6 +106,63 @@ test.each([
   expect(await fleet.reasonFor(machine)).toBe(reason);
 });
 
+test.each([
+  ['a backlog of queued runs', 0, 450, (fleet) => fleet.addJob()],
+  ['more runs in progress than the budget', 0, 450, (fleet) => fleet.startJob(fleet.addRunner())],
+  ['too many repositories for a whole scan', 380, 0, () => {}],
+])('a job is still found among %s', async (_, repositories, runs, addRun) => {
+  const { fleet, machine } = withCandidate({ repositories });
+  fleet.startJob(machine, { hidden: true });
+  for (let run = 0; run < runs; run++) addRun(fleet);
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+});
+
+test('a repository’s backlog is read within the budget, and does not keep an idle runner for ever', async () => {
+  const { fleet } = withCandidate({ owner: 'acme/api' });
+  for (let run = 0; run < 900; run++) fleet.addJob();
+  expect((await fleet.sweep()).outcomes).toMatchObject([{ reason: 'idle', jobCheck: 'window-alone' }]);
+  expect(fleet.count('ListJobs') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
+});
+
+test('a scan that cannot see the repository that the instance was launched for does not claim that there is no job', async () => {
+  const { fleet, machine } = withCandidate();
+  fleet.world.ec2.retag(machine, { [TAG.launchedFor]: 'acme/hidden#5' });
+  expect((await fleet.sweep()).outcomes).toMatchObject([{ jobCheck: 'window-alone' }]);
+});
+
+test.each([
+  [4 * HOUR, false, 'job-check-failed'],
+  [4 * HOUR, true, 'hung'],
+  [6 * DAY, false, 'hung'],
+])('too large to scan, hung for %i ms, with a finished job’s event %s: %s', async (hungMs, hasEvent, reason) => {
+  const { fleet, machine, tagJob } = withCandidate({ repositories: 3000 });
+  Object.assign(machine.runner, { online: false, stuckBusyUntil: Infinity });
+  fleet.world.ec2.retag(machine, { [TAG.hungSince]: fleet.ago(hungMs) });
+  if (hasEvent) tagJob(fleet.cancelledJob().id);
+  expect(await fleet.reasonFor(machine)).toBe(reason);
+});
+
+test('a slow owner does not let another’s evidence go stale', async () => {
+  const { fleet, machine } = withCandidate();
+  fleet.addRunner({ owner: 'globex', tags: { [TAG.idleSince]: fleet.ago(HOUR) } });
+  fleet.patch = ({ jobs }) => {
+    const { listRepositories } = jobs;
+    jobs.listRepositories = async (account, ...rest) => {
+      if (account === 'globex') await fleet.world.clock.sleep(20_000);
+      return listRepositories(account, ...rest);
+    };
+  };
+  const startedAt = fleet.now();
+  expect((await fleet.sweep()).census.terminated).toBe(2);
+  expect(machine.endedAt - startedAt).toBeLessThan(3000);
+});
+
+test('a missing right to read jobs fails the run', async () => {
+  const { fleet } = withCandidate();
+  fleet.fail('ListRuns', 'denied');
+  expect((await fleet.sweep()).failure).toMatch('could not remove any instance: ListRuns');
+});
+
 test('in an organisation too large to scan the window decides, says so, and keeps to the budget', async () => {
   const { fleet, machine } = withCandidate({ repositories: 3000 });
   const { outcomes } = await fleet.sweep();

@@ -141,6 +141,17 @@ describe('batches', () => {
     expect(isUp(other)).toBe(false);
   });
 
+  test.each(['denied', 'unavailable'])(
+    'once termination is %s, no more runners are deregistered, and the run fails',
+    async (kind) => {
+      const fleet = new SimulatedFleet();
+      times(100, () => fleet.addRunner());
+      fleet.fail('TerminateInstances', kind);
+      expect((await fleet.sweep()).failure).toMatch('TerminateInstances');
+      expect(fleet.count('DeleteRunner')).toBe(25);
+    },
+  );
+
   test('what does not fit the deadline is left whole for the next sweep', async () => {
     const fleet = new SimulatedFleet();
     times(300, () => fleet.addRunner());

@@ -36,7 +36,7 @@ export function viewOf(verdict: Verdict, jobAnswer: Verdict) {
     meaning: SWEEP_REASONS[reason][1],
     since: timeOrNull(verdict.since),
     removableAt: timeOrNull(verdict.removableAt),
-    error: verdict.error ?? jobAnswer.error ?? null,
+    error: (verdict.failure ?? jobAnswer.failure)?.message ?? null,
     tags: instance.tags,
   };
 }

@@ -114,7 +114,8 @@ const tooLargeToScan = (setup: Setup): Setup => ({
   ...setup,
   quietRepositories: [...repositoriesOf('acme', 6, 'quiet'), ...(setup.quietRepositories ?? [])],
   scaleDownSettings: { GITHUB_SCAN_MAX_REQUESTS: '10' },
-  faults: { ...setup.faults, longestStaleFlagMs: 2 * MINUTE_MS },
+  // A hung runner whose job event was lost would be kept for five days.
+  faults: { ...setup.faults, rates: { ...setup.faults?.rates, hungRunner: 0 }, longestStaleFlagMs: 2 * MINUTE_MS },
   sweepEveryMs: MINUTE_MS,
   // The flag's lag, and a stale spell that follows on from it.
   blindMs: 70 * SECOND_MS + 2 * MINUTE_MS,
