@@ -107,7 +107,7 @@ it.each([
     Object.values(TAG),
     `
     ghr:Application ghr:Owner ghr:Type ghr:bypass-removal ghr:created_by ghr:dispatch ghr:environment
-    ghr:github_runner_id ghr:idle_detected_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
+    ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id`,
   ],
   ['runnerctl commands', commands.map((command) => command.name()), 'doctor explain package simulate status'],

@@ -2,7 +2,7 @@ import type { Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure, messageOf, type FailureKind } from '../runtime/failure.js';
 import type { Pacer } from '../runtime/pacer.js';
-import { isTransient, retry, withTimeout } from '../runtime/retry.js';
+import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 
 const KINDS: [RegExp, FailureKind][] = [
   [/Throttl|^RequestLimitExceeded$|^TooManyUpdates$|^TooManyRequests/, 'rate-limited'],
@@ -23,6 +23,13 @@ export function classify(action: string, error: unknown): Failure {
   return new Failure(kind, `${action}: ${code}: ${messageOf(error)}`, { code });
 }
 
+const USUAL: RetryPolicy = { attempts: 5, when: isTransient };
+/** Its quota is the whole account's, and giving up on a token costs an instance. */
+const PACED: RetryPolicy = {
+  attempts: 15,
+  when: (failure, tries) => failure.kind === 'rate-limited' || (tries < USUAL.attempts && isTransient(failure)),
+};
+
 export type AwsCall = <T>(
   action: string,
   deadline: Deadline,
@@ -34,7 +41,7 @@ export type AwsCall = <T>(
 export const awsCaller =
   (clock: Clock): AwsCall =>
   (action, deadline, send, pace) =>
-    retry(clock, deadline, { attempts: 5, when: isTransient }, async () => {
+    retry(clock, deadline, pace ? PACED : USUAL, async () => {
       await pace?.(action, deadline);
       return withTimeout(action, deadline, (abortSignal) => send({ abortSignal })).catch((error: unknown) => {
         throw classify(action, error);

@@ -20,6 +20,13 @@ function attemptsAllowed({ minQueuedMs, launchesPerJob }: Allowance, ageMs: numb
   return Math.floor(ageMs / DAY_MS) * launchesPerJob + ages.filter((age) => age <= ageMs % DAY_MS).length;
 }
 
+/** What the instances launched in the last `HISTORY_MS` show of a job. */
+export interface History {
+  lastAttempt?: number;
+  /** Its first dispatch has only just been launched, so until then it was waiting and had no need of an attempt. */
+  firstLaunch?: boolean;
+}
+
 /**
  * The number of the attempt that may be made now, if any. With no attempt in sight, every one that was allowed
  * before the visible history began is taken as used.
@@ -27,10 +34,15 @@ function attemptsAllowed({ minQueuedMs, launchesPerJob }: Allowance, ageMs: numb
 export function nextAttempt(
   allowance: Allowance,
   ageMs: number,
-  lastVisibleAttempt: number | undefined,
+  { lastAttempt, firstLaunch }: History = {},
 ): number | undefined {
-  const used = lastVisibleAttempt ?? attemptsAllowed(allowance, ageMs - HISTORY_MS);
-  return used < attemptsAllowed(allowance, ageMs) ? used + 1 : undefined;
+  const allowed = attemptsAllowed(allowance, ageMs);
+  const presumed = Math.min(
+    attemptsAllowed(allowance, ageMs - HISTORY_MS),
+    firstLaunch ? Math.max(0, allowed - 1) : Infinity,
+  );
+  const used = lastAttempt ?? presumed;
+  return used < allowed ? used + 1 : undefined;
 }
 
 /** In a longer backlog the reconciler's scan cannot see every job, so one that was given up might not come back. */

@@ -89,13 +89,18 @@ export function buildMessage(job: JobRef, labels: string[], repoOwnerType: strin
   };
 }
 
+/** Whether it comes from job retry or the reconciler, and not from a webhook. */
+export const isRetry = (message: DispatchMessage): boolean =>
+  message.retryCounter !== undefined || message.reconcileAttempt !== undefined;
+
 /** The same for every copy of a dispatch, and different for each retry: the value of the `ghr:dispatch` tag. */
 export function dispatchKey({ id, retryCounter, reconcileAttempt }: DispatchMessage): string {
   if (reconcileAttempt !== undefined) return `${id}:reconcile-${reconcileAttempt}`;
   return `${id}:${retryCounter ?? 'first'}`;
 }
 
-export function parseReconcileKey(key: string | undefined): { jobId: number; attempt: number } | undefined {
-  const match = /^(\d+):reconcile-(\d+)$/.exec(key ?? '');
-  return match ? { jobId: Number(match[1]), attempt: Number(match[2]) } : undefined;
+/** Reads the key of a job's first dispatch, or of one from the reconciler, which has an `attempt`. */
+export function parseDispatchKey(key: string | undefined): { jobId: number; attempt?: number } | undefined {
+  const match = /^(\d+):(?:first|reconcile-(\d+))$/.exec(key ?? '');
+  return match ? { jobId: Number(match[1]), attempt: match[2] ? Number(match[2]) : undefined } : undefined;
 }

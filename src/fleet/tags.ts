@@ -16,6 +16,7 @@ export const TAG = {
   orphanSince: 'ghr:orphan_detected_at',
   idleSince: 'ghr:idle_detected_at',
   hungSince: 'ghr:offline_busy_detected_at',
+  launchId: 'ghr:launch_id',
   launchedFor: 'ghr:launched_for',
   dispatch: 'ghr:dispatch',
   /** Followed by a job id. One key a job, because EC2 has no conditional write to keep a late event from winning. */

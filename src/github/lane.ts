@@ -24,6 +24,7 @@ const KIND_OF_STATUS: Record<number, FailureKind> = {
   409: 'conflict',
   410: 'not-found',
   422: 'rejected',
+  451: 'denied',
 };
 
 type Headers = Record<string, string | number | undefined>;
@@ -117,7 +118,10 @@ export class Lane {
 
     const untilResetMs = exhausted ? Number(headers['x-ratelimit-reset']) * SECOND_MS - this.#clock.now() : NaN;
     const retryAfterMs = askedMs >= 0 ? askedMs : untilResetMs > 0 ? untilResetMs : MINUTE_MS;
-    this.#blockedUntil.set(isCoreQuota(headers) ? EVERY_ROUTE : route, this.#clock.now() + retryAfterMs);
+    // A secondary limit is mostly one endpoint's. When a second is refused too, it is the whole installation's.
+    const another = [...this.#blockedUntil.keys()].some((key) => key !== route && this.#blockedForMs(key) > 0);
+    const everyRoute = isCoreQuota(headers) && (exhausted || another);
+    this.#blockedUntil.set(everyRoute ? EVERY_ROUTE : route, this.#clock.now() + retryAfterMs);
     return new Failure('rate-limited', message, { code, retryAfterMs });
   }
 }

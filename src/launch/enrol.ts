@@ -9,7 +9,7 @@ import type { Registrar } from './registrar.js';
 
 const UNDO_MS = 3 * SECOND_MS;
 /** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
-const UNTIL_VISIBLE: RetryPolicy = { attempts: 7, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
+const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
 
 export interface Enrolment {
   services: Services<'instances' | 'parameters'>;

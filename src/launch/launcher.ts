@@ -7,11 +7,11 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { acquireInstances } from './acquire.js';
-import { LaunchBreaker } from './breaker.js';
 import type { Customisation } from './ec2-labels.js';
 import { discard, enrol } from './enrol.js';
 import { RecentLaunches } from './recent-launches.js';
 import { registrars } from './registrar.js';
+import { TrackRecord } from './track-record.js';
 
 /** A fleet request, a registration and an undo; each token then takes its turn in the SSM quota. */
 const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
@@ -22,15 +22,19 @@ export const LAUNCH_FAILURES = {
   'launch-failed': 'EC2 refused the launch, or the AMI parameter could not be read',
   'github-unavailable': 'GitHub auth or the runner group failed, so nothing was launched',
   'registration-failed': 'the registration or the token failed, so the launch was undone',
-  'launches-paused': 'the last three launches were all undone; paused for five minutes',
+  'launches-paused': 'the last three launches were all wasted, so they are paused or made one at a time',
   'out-of-time': 'the launch could not be finished before the deadline',
 } as const;
 
 export type LaunchResult = { instanceId: string } | { reason: keyof typeof LAUNCH_FAILURES; error?: string };
 
-export interface LaunchOrder {
+/** Orders of one kind share a fleet request. */
+export interface LaunchKind {
   owner: Owner;
   customisation: Customisation;
+}
+
+export interface LaunchOrder extends LaunchKind {
   /** Written once the instance has its token. */
   tags: Tags;
 }
@@ -39,6 +43,7 @@ export type LaunchServices = Services<'instances' | 'parameters' | 'runners'>;
 
 export interface Launcher {
   liveInstances: RecentLaunches['liveInstances'];
+  failedLately(kind: LaunchKind): boolean;
   /** Serves the earlier orders first, if it cannot serve all. */
   launch(orders: LaunchOrder[], deadline: Deadline): Promise<Map<LaunchOrder, LaunchResult>>;
 }
@@ -50,9 +55,9 @@ export function createLauncher(
 ): Launcher {
   const { clock } = services;
   const recent = new RecentLaunches(services, settings.environment);
-  const breaker = new LaunchBreaker();
+  const trackRecord = new TrackRecord();
   const registrarFor = registrars(services, settings);
-  const groupKey = ({ owner, customisation }: LaunchOrder) => JSON.stringify([owner.name, customisation]);
+  const groupKey = ({ owner, customisation }: LaunchKind) => JSON.stringify([owner.name, customisation]);
 
   function affordable(deadline: Deadline): number {
     const tokenMs = (SECOND_MS / settings.ssmWritesPerSecond) * TOKEN_SAFETY_FACTOR;
@@ -78,17 +83,19 @@ export function createLauncher(
     const [{ owner, customisation }] = group;
     const key = groupKey(group[0]);
     const allGet = (result: LaunchResult) => new Map(group.map((order) => [order, result]));
-    if (breaker.isPaused(key, clock.now())) return allGet({ reason: 'launches-paused' });
+    const most = trackRecord.mostToLaunch(key, clock.now());
+    if (most === 0) return allGet({ reason: 'launches-paused' });
     if (affordable(deadline) === 0) return allGet({ reason: 'out-of-time' });
     const registrar = await attempt(registrarFor(owner, customisation.labels, deadline.share(1 / 4)));
     if (failed(registrar)) return allGet({ reason: 'github-unavailable', error: registrar.message });
 
     const results = allGet({ reason: 'out-of-time' });
-    const orders = group.slice(0, affordable(deadline));
+    for (const order of group.slice(most)) results.set(order, { reason: 'launches-paused' });
+    const orders = group.slice(0, Math.min(most, affordable(deadline)));
     if (orders.length === 0) return results;
     const tags = launchTags(owner);
     const wanted = { count: orders.length, overrides: customisation.overrides, tags };
-    const grant = await acquireInstances(services, settings, wanted, deadline.share(1 / 2));
+    const grant = await acquireInstances(services, settings, wanted, deadline.share(3 / 5));
     const launchedAt = clock.now();
     for (const order of orders.slice(grant.instanceIds.length)) results.set(order, shortfall(grant, settings));
 
@@ -101,17 +108,15 @@ export function createLauncher(
       recent.remember({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } });
       results.set(order, { instanceId });
     });
-    if (grant.instanceIds.length > 0)
-      breaker.record(
-        key,
-        [...results.values()].some((result) => 'instanceId' in result),
-        clock.now(),
-      );
+    const launched = [...results.values()].some((result) => 'instanceId' in result);
+    const wasted = grant.instanceIds.length > 0 || grant.inDoubt;
+    trackRecord.record(key, launched ? 'launched' : wasted ? 'wasted' : 'refused', clock.now());
     return results;
   }
 
   return {
     liveInstances: (...args) => recent.liveInstances(...args),
+    failedLately: (kind) => trackRecord.failedLately(groupKey(kind), clock.now()),
     async launch(orders, deadline) {
       const results = new Map<LaunchOrder, LaunchResult>(orders.map((order) => [order, { reason: 'out-of-time' }]));
       const groups = groupBy(orders.slice(0, affordable(deadline)), groupKey);

@@ -5,8 +5,9 @@ import type { LaunchSettings } from '../settings/handlers.js';
 const TAG_VALUE_LENGTH = 256;
 const MOST_LABEL_TAGS = 5;
 
-/** The Windows start script evaluates the arguments as PowerShell. */
-const quoted = (text: string) => (/^[\w,./:-]+$/.test(text) ? text : `'${text.replace(/['‘’‚‛]/g, '$&$&')}'`);
+/** The Windows start script evaluates the arguments as PowerShell. Linux's keeps the quotes, so only where needed. */
+const quoted = (text: string) =>
+  /^(?![@#])[\p{L}\p{N}_,./:+=%@#~^-]+$/u.test(text) ? text : `'${text.replace(/['‘’‚‛]/g, '$&$&')}'`;
 
 export function configArguments(settings: LaunchSettings, owner: Owner, token: string, labels: string[]): string {
   return [

@@ -1,5 +1,5 @@
-import { HISTORY_MS, mustHandBack, nextAttempt } from '../fleet/allowance.js';
-import { parseReconcileKey } from '../fleet/dispatch.js';
+import { HISTORY_MS, mustHandBack, nextAttempt, type History } from '../fleet/allowance.js';
+import { parseDispatchKey } from '../fleet/dispatch.js';
 import { isFlagged, isLive, launchedFor, ownerOf, startedJobs, type Instance } from '../fleet/instance.js';
 import { dynamicLabelsOf, hasAllLabels } from '../fleet/labels.js';
 import { ownerFor, ownerKey, serves } from '../fleet/owner.js';
@@ -22,7 +22,7 @@ export const RECONCILE_REASONS = {
   'runner-coming': ['covered', 'a runner that can take it is idle or booting'],
   'dispatch-waiting': ['covered', 'a dispatch is on the queue, or a webhook is being redelivered'],
   'too-recent': ['held', 'not queued for RECONCILE_MIN_QUEUED_SECONDS yet'],
-  'allowance-spent': ['held', 'it has had the launches that its age allows'],
+  'allowance-spent': ['held', 'it has no attempt open at its age'],
   'launches-failing': ['held', 'the last launches never came online, and a probe is out'],
   'no-longer-queued': ['gone', 'it started or ended during this run'],
   'supply-unknown': ['failed', 'the queue, the instances or the runners could not be read'],
@@ -67,7 +67,7 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
   const stocks = new Map(known.map(([pool, one]) => [pool, stockOf(one, settings, now)]));
   const instances = known.flatMap(([, one]) => one.instances);
   const started = new Set(instances.flatMap(startedJobs).map((job) => job.id));
-  const attempts = lastAttempts(instances, now);
+  const histories = historiesOf(instances, now);
   let { redelivered } = situation;
 
   const takeSpare = ({ job, pools, labels }: QueuedJob, accept: (spare: Spare) => boolean) =>
@@ -99,7 +99,7 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
   const shortfall = ({ job, pools }: QueuedJob): Partial<JobVerdict> => {
     const ageMs = now - job.createdAt;
     if (ageMs < settings.minQueuedMs) return { reason: 'too-recent' };
-    const attempt = nextAttempt(settings, ageMs, attempts.get(job.id));
+    const attempt = nextAttempt(settings, ageMs, histories.get(job.id));
     if (attempt === undefined) return { reason: 'allowance-spent' };
     const pool = pools.find((one) => !stocks.get(one)!.failing) ?? pools[0]!;
     const stock = stocks.get(pool)!;
@@ -154,12 +154,15 @@ function stockOf(supply: PoolSupply, { bootTimeMs }: ReconcileSettings, now: num
 }
 
 /** By job id. An older instance may have outlived a later attempt's, so only recent launches count. */
-function lastAttempts(instances: Instance[], now: number): Map<number, number> {
-  const attempts = new Map<number, number>();
+function historiesOf(instances: Instance[], now: number): Map<number, History> {
+  const histories = new Map<number, History>();
   for (const { tags, launchedAt } of instances) {
-    const key = parseReconcileKey(tags[TAG.dispatch]);
-    if (key && now - launchedAt < HISTORY_MS)
-      attempts.set(key.jobId, Math.max(key.attempt, attempts.get(key.jobId) ?? 0));
+    const key = parseDispatchKey(tags[TAG.dispatch]);
+    if (!key || now - launchedAt >= HISTORY_MS) continue;
+    const history = histories.get(key.jobId) ?? {};
+    if (key.attempt === undefined) history.firstLaunch = true;
+    else history.lastAttempt = Math.max(key.attempt, history.lastAttempt ?? 0);
+    histories.set(key.jobId, history);
   }
-  return attempts;
+  return histories;
 }

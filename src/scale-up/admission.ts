@@ -1,4 +1,4 @@
-import { dispatchKey } from '../fleet/dispatch.js';
+import { dispatchKey, isRetry } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
 import { dynamicLabelsOf } from '../fleet/labels.js';
@@ -6,7 +6,7 @@ import type { Services } from '../fleet/ports.js';
 import { TAG } from '../fleet/tags.js';
 import { readCustomisation, type Customisation } from '../launch/ec2-labels.js';
 import type { Launcher } from '../launch/launcher.js';
-import { MINUTE_MS } from '../runtime/clock.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -18,6 +18,8 @@ import type { Applicant } from './screen.js';
 
 /** A job is queued anew after an approval. A message sent this long after a launch is not a copy of its cause. */
 const COPY_LAG_MS = 5 * MINUTE_MS;
+/** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
+const FAIR_LOOK_UP_MS = 3 * SECOND_MS;
 
 export interface Admitted {
   applicant: Applicant;
@@ -49,11 +51,12 @@ export function createAdmission(
     const listed = await attempt(
       launcher.liveInstances(applicants[0].owner, deadline.share(3 / 4), unlimited ? onlyCopies : {}),
     );
+    const parkAll = (some: Applicant[]) => mapConcurrently(some, (applicant) => park(applicant, deadline));
     if (failed(listed) && !unlimited) {
-      return {
-        ...admission,
-        settled: applicants.map((one) => outcomeOf(one, 'slots-unknown', { error: listed.message })),
-      };
+      const settled = (await parkAll(applicants)).map((outcome): DispatchOutcome =>
+        outcome.reason === 'at-maximum' ? { ...outcome, reason: 'slots-unknown', error: listed.message } : outcome,
+      );
+      return { ...admission, settled };
     }
     const live = failed(listed) ? [] : listed;
 
@@ -64,6 +67,9 @@ export function createAdmission(
       else waiting.push(applicant);
     }
 
+    // Or a job that EC2 keeps refusing would take the slot at every delivery.
+    waiting.sort((a, b) => Number(launcher.failedLately(a)) - Number(launcher.failedLately(b)));
+
     const freeSlots = () => settings.maximumCount - live.length - admission.admitted.length;
     while (waiting.length > 0 && freeSlots() > 0) {
       const answers = await mapConcurrently(waiting.splice(0, freeSlots()), async (applicant) => {
@@ -72,29 +78,34 @@ export function createAdmission(
           : { reason: 'unchecked' };
         return { applicant, demand };
       });
-      for (const { applicant, demand } of answers) {
-        const result = admit(applicant, demand, admission.admitted);
-        if ('reason' in result) admission.settled.push(result);
-        else admission.admitted.push(result);
+      for (const { applicant, demand } of answers) admit(applicant, demand, admission);
+      if (freeSlots() > 0 && deadline.remainingMs < FAIR_LOOK_UP_MS) {
+        admission.settled.push(...waiting.splice(0).map((applicant) => outcomeOf(applicant, 'out-of-time')));
       }
     }
-    admission.settled.push(...(await mapConcurrently(waiting, (applicant) => park(applicant, deadline))));
+    admission.settled.push(...(await parkAll(waiting)));
     return admission;
   };
 }
 
 function wasLaunchedBy({ message, sentAt }: Applicant, { tags, launchedAt }: Instance): boolean {
-  return tags[TAG.dispatch] === dispatchKey(message) && sentAt < launchedAt + COPY_LAG_MS;
+  return tags[TAG.dispatch] === dispatchKey(message) && (isRetry(message) || sentAt < launchedAt + COPY_LAG_MS);
 }
 
-function admit(applicant: Applicant, demand: Demand, earlier: Admitted[]): Admitted | DispatchOutcome {
-  if (categoryOf(demand.reason) === 'dropped') return outcomeOf(applicant, demand.reason);
+function admit(applicant: Applicant, demand: Demand, { admitted, settled }: Admission): void {
+  if (categoryOf(demand.reason) === 'dropped') return void settled.push(outcomeOf(applicant, demand.reason));
   const target = demand.job ?? applicant.job;
-  if (earlier.some((other) => other.target.id === target.id)) return outcomeOf(applicant, 'duplicate', { target });
-
   const displaced = demand.reason === 'displaced-job' && demand.job;
   const customisation = displaced ? readCustomisation(dynamicLabelsOf(displaced.labels)) : applicant.customisation;
-  if ('problem' in customisation)
-    return outcomeOf(applicant, 'invalid-label', { target, error: customisation.problem });
-  return { applicant, demand, target, customisation };
+  if ('problem' in customisation) {
+    return void settled.push(outcomeOf(applicant, 'invalid-label', { target, error: customisation.problem }));
+  }
+
+  const candidate = { applicant, demand, target, customisation };
+  const index = admitted.findIndex((other) => other.target.id === target.id);
+  if (index < 0) return void admitted.push(candidate);
+  // Of two for one job, its own stays, because that one carries its retries.
+  const replaces = !displaced && admitted[index]!.demand.reason === 'displaced-job';
+  const [surplus] = replaces ? admitted.splice(index, 1, candidate) : [candidate];
+  settled.push(outcomeOf(surplus!.applicant, 'duplicate', { target }));
 }

@@ -1,4 +1,4 @@
-import type { Dispatch } from '../fleet/dispatch.js';
+import { isRetry, type Dispatch } from '../fleet/dispatch.js';
 import { launchedFor } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
@@ -25,8 +25,7 @@ export interface Demand {
 }
 
 function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
-  const retried = message.retryCounter !== undefined || message.reconcileAttempt !== undefined;
-  return redelivered || retried || now - firstSeenAt > FRESH_MS;
+  return redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
 }
 
 export const mustAsk = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>

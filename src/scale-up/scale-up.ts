@@ -5,9 +5,10 @@ import type { Services } from '../fleet/ports.js';
 import { TAG } from '../fleet/tags.js';
 import { createLauncher, type LaunchOrder, type LaunchResult } from '../launch/launcher.js';
 import type { Census } from '../runtime/census.js';
-import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { isTransient } from '../runtime/retry.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { createAdmission, type Admission, type Admitted } from './admission.js';
 import { askDemand } from './demand.js';
@@ -17,8 +18,6 @@ import { reportBatch } from './report.js';
 import { screen } from './screen.js';
 
 const FOLLOW_UP_MS = SECOND_MS;
-/** A message kept for its follow-up must go before its instance does, or it would launch again uncounted. */
-const FOLLOW_UP_PATIENCE_MS = 3 * MINUTE_MS;
 
 export interface BatchReport {
   outcomes: DispatchOutcome[];
@@ -44,7 +43,9 @@ export function createScaleUp(
       const ownJobHasStarted = demand.reason === 'displaced-job' || demand.reason === 'displaced-unknown';
       const unsent = ownJobHasStarted ? undefined : await followUp(applicant, result.instanceId, deadline);
       const detail = { target, instanceId: result.instanceId, error: unsent?.message ?? demand.error };
-      return outcomeOf(applicant, unsent ? 'follow-up-failed' : demand.reason, detail);
+      // Kept for one more try at most: a message that outlives its instance would launch again, uncounted.
+      const keep = unsent && (isTransient(unsent) || unsent.kind === 'deadline');
+      return outcomeOf(applicant, keep ? 'follow-up-failed' : demand.reason, detail);
     }
     if (demand.reason === 'unchecked' && settings.checkWaitedJobs) {
       const { reason } = await askDemand(services, settings, applicant, deadline.share(1 / 2));
@@ -60,11 +61,7 @@ export function createScaleUp(
   ): Promise<DispatchOutcome> {
     const owesFollowUp = applicant.redelivered && !settings.dryRun && launchedFor(instance)?.id === applicant.job.id;
     const unsent = owesFollowUp ? await followUp(applicant, instance.id, deadline) : undefined;
-    const keep = unsent && clock.now() - instance.launchedAt < FOLLOW_UP_PATIENCE_MS;
-    return outcomeOf(applicant, keep ? 'follow-up-failed' : 'duplicate', {
-      instanceId: instance.id,
-      error: unsent?.message,
-    });
+    return outcomeOf(applicant, 'duplicate', { instanceId: instance.id, error: unsent?.message });
   }
 
   async function launch(admitted: Admitted[], deadline: Deadline): Promise<DispatchOutcome[]> {

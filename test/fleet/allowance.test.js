@@ -13,7 +13,9 @@ test('on any schedule, and seeing only the last 50 minutes, a day costs no more 
   const property = fc.property(allowance, gaps, (settings, pauses) => {
     const launches = [];
     for (let age = 0, run = 0; age < DAY; age += pauses[run++ % pauses.length]) {
-      const attempt = nextAttempt(settings, age, launches.findLast(({ at }) => age - at < HISTORY_MS)?.attempt);
+      const attempt = nextAttempt(settings, age, {
+        lastAttempt: launches.findLast(({ at }) => age - at < HISTORY_MS)?.attempt,
+      });
       if (attempt) launches.push({ at: age, attempt });
     }
     expect(launches.length).toBeLessThanOrEqual(settings.launchesPerJob);
@@ -24,7 +26,7 @@ test('on any schedule, and seeing only the last 50 minutes, a day costs no more 
 test('a job that is handed over has an attempt open for the next 25 minutes', () => {
   const age = fc.integer({ min: 0, max: 2 * DAY }).filter(canHandOver);
   const property = fc.property(allowance, age, fc.integer({ min: 0, max: 25 * MINUTE }), (settings, ageMs, laterMs) => {
-    expect(nextAttempt(settings, ageMs + laterMs, undefined)).toBeDefined();
+    expect(nextAttempt(settings, ageMs + laterMs)).toBeDefined();
   });
   fc.assert(property, { seed: 7, numRuns: 500 });
 });

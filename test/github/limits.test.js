@@ -28,15 +28,26 @@ describe('rate limits', () => {
   it.each([
     ['retry-after', { status: 429, headers: { 'retry-after': 90 } }, 90_000],
     ['a secondary limit', { status: 403, body: { message: 'You have exceeded a secondary rate limit' } }, MINUTE_MS],
-  ])('sends nothing while %s outlasts the deadline', async (_, fault, pauseMs) => {
+  ])('sends nothing to the endpoint while %s outlasts the deadline', async (_, fault, pauseMs) => {
     const { github, clock, connect, within } = await setUp();
     const { runners } = connect();
     github.fault(LIST, fault, 1);
     await expect(runners.list(ORG, 1, within())).rejects.toMatchObject({ kind: 'rate-limited', retryAfterMs: pauseMs });
-    await expect(runners.registrationToken(ORG, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    await expect(runners.list(ORG, 1, within())).rejects.toMatchObject({ kind: 'rate-limited' });
     expect([github.callsTo(/runners/).length, clock.sleeps]).toEqual([1, []]);
     clock.advance(pauseMs);
     expect((await runners.list(ORG, 1, within())).total).toBe(0);
+  });
+
+  it('goes on using other endpoints, until a second one is limited too', async () => {
+    const { github, connect, within } = await setUp();
+    const { runners } = connect();
+    github.fault(/^GET .*runner/, { status: 429, headers: { 'retry-after': 90 } }, 2);
+    await expect(runners.list(ORG, 1, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    await runners.registrationToken(ORG, within());
+    await expect(runners.listGroups(ORG, 1, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    await expect(runners.registrationToken(ORG, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    expect(github.callsTo(/registration-token/)).toHaveLength(1);
   });
 
   it('rests until the reset once the hourly quota is spent, and still serves other accounts', async () => {

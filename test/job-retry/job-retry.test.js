@@ -97,11 +97,20 @@ test('a follow-up that cannot be sent is sent on redelivery, once, with no secon
   expect([fleet.machines().length, fleet.takeMessages('retry').length]).toEqual([1, 1]);
 });
 
-test('a retry queue that never works does not hold a launched job’s message', async () => {
+test.each([
+  ['denied', [0]],
+  ['unavailable', [1, 0]],
+])('a retry queue that stays %s does not hold the message', async (kind, kept) => {
   const fleet = fleetWith(5);
-  const record = fleet.record(fleet.addJob());
-  fleet.fail('SendMessage', 'denied');
-  await fleet.scaleUp([record]);
-  await fleet.advance(4 * MINUTE);
-  expect(keptIds(await fleet.scaleUp([redelivered(record)]))).toEqual([]);
+  const record = redelivered(fleet.record(fleet.addJob()));
+  fleet.fail('SendMessage', kind);
+  for (const count of kept) expect(keptIds(await fleet.scaleUp([record]))).toHaveLength(count);
+});
+
+test('a retry that is forwarded again, however late, launches nothing beside its instance', async () => {
+  const fleet = fleetWith(5);
+  const job = fleet.addJob();
+  await fleet.scaleUp([fleet.record(job, { retryCounter: 0 })]);
+  await fleet.advance(20 * MINUTE);
+  expect(reasonsOf(await fleet.scaleUp([fleet.record(job, { retryCounter: 0 })]))).toEqual(['duplicate']);
 });

@@ -35,6 +35,11 @@ test.each([
     ['ghr-a:b;$(c)'],
     "--url https://github.com/acme --token token --labels 'self-hosted,linux,x64,ghr-a:b;$(c)' --runnergroup 'Ops'' pool'",
   ],
+  [
+    { RUNNER_LABELS: 'c++,size=größer', RUNNER_GROUP_NAME: 'ci+cd' },
+    [],
+    '--url https://github.com/acme --token token --labels c++,size=größer --runnergroup ci+cd',
+  ],
 ])('token registration with %j and %j', async (settings, labels, expected) => {
   const fleet = new SimulatedFleet(settings);
   await fleet.scaleUp(batchOf(fleet, 1, { labels }));
@@ -178,6 +183,24 @@ describe('instance, registration and token are one step', () => {
     await fleet.scaleUp(batchOf(fleet, 1));
     const [{ tags, endedBy }] = fleet.machines();
     expect(tags[TAG.dispatch] ?? endedBy).toBe(call === 'CreateTags' ? '1:first' : 'scaleUpHandler');
+  });
+
+  test('instances whose fleet request got no answer are found and enrolled', async () => {
+    const fleet = new SimulatedFleet(JIT);
+    wrap(fleet, 'instances', 'launch', async (real, ...args) => {
+      await real(...args);
+      throw new Failure('unavailable', 'no answer');
+    });
+    expect(keptIds(await fleet.scaleUp(batchOf(fleet, 3)))).toEqual([]);
+    expect(inventory(fleet)).toEqual([3, 3, 3]);
+  });
+
+  test('an hour of launches that are all undone costs three batches and four single probes', async () => {
+    const fleet = new SimulatedFleet(JIT);
+    fleet.fail('RegisterJit', 'denied');
+    const records = batchOf(fleet, 10);
+    for (let minute = 0; minute < 60; minute++, await fleet.advance(MINUTE)) await fleet.scaleUp(records);
+    expect(fleet.machines()).toHaveLength(34);
   });
 
   test('instances beyond those asked for are given back', async () => {

@@ -95,6 +95,17 @@ test('every repository of an organisation too large for one scan gets its turn',
   expect(fleet.count('ListRuns')).toBeLessThanOrEqual(10 * 200);
 });
 
+test('a job whose first launch came late, and was lost, gets one attempt between the usual ages', async () => {
+  const fleet = new SimulatedFleet();
+  let records = [fleet.record(fleet.addJob({ ageMs: 2 * HOUR }), { ageMs: 2 * HOUR })];
+  for (const reason of ['stranded', 'allowance-spent']) {
+    await fleet.scaleUp(records);
+    fleet.world.ec2.end(fleet.machines().at(-1), 'spot');
+    expect(reasonsOf(await fleet.reconcile())).toEqual([reason]);
+    records = fleet.takeMessages('build');
+  }
+});
+
 test('a job that scale-up hands over at the wait bound comes back', async () => {
   const fleet = new SimulatedFleet({ ENABLE_RECONCILER: 'true', RUNNERS_MAXIMUM_COUNT: '0' });
   const job = fleet.addJob({ ageMs: 6 * HOUR });

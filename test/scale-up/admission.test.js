@@ -103,6 +103,35 @@ test.each([
   expect(reasonsOf(await fleet.scaleUp([fleet.record(JOBS[state](fleet))]))).toEqual([reason]);
 });
 
+test('a job that EC2 refuses gives way to the rest of its batch', async () => {
+  const fleet = fleetWith({ RUNNERS_MAXIMUM_COUNT: '1' });
+  const records = [
+    fleet.record(fleet.addJob({ labels: ['ghr-ec2-instance-type:m5.lrage'] }), WAITED),
+    fleet.record(fleet.addJob()),
+  ];
+  fleet.fail('CreateFleet', 'rejected', 1);
+  await fleet.scaleUp(records);
+  expect(keptIds(await fleet.scaleUp(records))).toEqual([records[0].messageId]);
+});
+
+test('a slow GitHub boots no runner for a dead job: what cannot be asked in time is returned', async () => {
+  const fleet = fleetWith({ RUNNERS_MAXIMUM_COUNT: '1' });
+  fleet.patch = ({ jobs }) => {
+    const { get } = jobs;
+    jobs.get = async (...args) => (await fleet.world.clock.sleep(1500), get(...args));
+  };
+  const report = await fleet.scaleUp(Array.from({ length: 10 }, () => fleet.record(fleet.cancelledJob(), WAITED)));
+  expect([new Set(reasonsOf(report)), fleet.machines()]).toEqual([new Set(['job-finished', 'out-of-time']), []]);
+});
+
+test('the wait bound holds while EC2 cannot be listed', async () => {
+  const fleet = fleetWith();
+  fleet.fail('DescribeInstances');
+  expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.cancelledJob(), { ageMs: 8 * HOUR })]))).toEqual([
+    'job-finished',
+  ]);
+});
+
 describe('past the wait bound, with no slot', () => {
   const FULL = { RUNNERS_MAXIMUM_COUNT: '0' };
 

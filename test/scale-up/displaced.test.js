@@ -76,6 +76,17 @@ test.each([
   expect(await dispatch(fleet, thief)).toBe(reason);
 });
 
+test('the displaced job’s own retry launches in place of the thief’s dispatch', async () => {
+  const fleet = new SimulatedFleet(SETTINGS);
+  const victim = fleet.addJob();
+  const thief = runOn(fleet, launchedFor(victim));
+  const report = await fleet.scaleUp([fleet.record(thief, { ageMs: HOUR }), fleet.record(victim, { retryCounter: 0 })]);
+  expect([reasonsOf(report), fleet.machines().at(-1).tags[TAG.dispatch]]).toEqual([
+    ['duplicate', 'job-queued'],
+    `${victim.id}:0`,
+  ]);
+});
+
 test('an error on the way launches', async () => {
   const fleet = new SimulatedFleet(SETTINGS);
   const job = runOn(fleet, launchedFor(fleet.cancelledJob()));
