@@ -76,7 +76,7 @@ it.each([
     Object.keys(SWEEP_REASONS),
     `
     booting busy busy-on-deregister bypassed changed-meanwhile deregistration-failed hung hung-pending
-    hung-suspected idle idle-reserve job-check-failed job-running max-age minimum-running-time no-owner offline
+    hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
     termination-failed window-open window-started`,
   ],

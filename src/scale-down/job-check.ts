@@ -1,9 +1,10 @@
 import { startedJobs, type Instance } from '../fleet/instance.js';
 import { lookUpJob } from '../fleet/job-lookup.js';
 import { jobKey, type Job } from '../fleet/job.js';
+import { hasAllLabels } from '../fleet/labels.js';
 import { ownerKey } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
-import { DAY_MS } from '../runtime/clock.js';
+import { DAY_MS, MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
@@ -12,6 +13,10 @@ import { findRunningJobs, instanceRunning } from './running-jobs.js';
 import { withFailure, type Verdict } from './verdict.js';
 
 const LONGEST_JOB_MS = 5 * DAY_MS;
+/** GitHub gives a runner this long to pick a job up. */
+const PICK_UP_MS = MINUTE_MS;
+/** A runner that has been passed over for this long is in a group that the arriving jobs may not use. */
+const LONGEST_WAIT_FOR_A_JOB_MS = 15 * MINUTE_MS;
 
 /** A hung runner says that it is busy, so nothing but the jobs API can clear it for removal. */
 const needsCheck = ({ reason }: Verdict, settings: ScaleDownSettings) =>
@@ -53,16 +58,24 @@ async function checkOwner(
   const question = { owner: candidates[0].owner!, instances };
   const scan = instances.length > 0 ? await findRunningJobs(services.jobs, settings, question, deadline) : undefined;
 
+  const now = services.clock.now();
+  const arriving = scan?.queued.filter((job) => now - job.createdAt < PICK_UP_MS) ?? [];
   return candidates.map((candidate, index): Verdict => {
     const found = byTag[index] ?? scan?.byInstance.get(candidate.instance.id) ?? scan?.failure;
     if (failed(found)) return withFailure(candidate, 'job-check-failed', found);
     if (found) return { ...candidate, reason: 'job-running', job: jobKey(found), removableAt: undefined };
+    if (mayGetOneOf(arriving, candidate, now)) return { ...candidate, reason: 'job-arriving' };
     if (!scan?.incomplete) return { ...candidate, jobCheck: 'no-job' };
-    if (!mayHideAJob(candidate, services.clock.now())) return { ...candidate, jobCheck: 'window-alone' };
+    if (!mayHideAJob(candidate, now)) return { ...candidate, jobCheck: 'window-alone' };
     const doubt = new Failure('rejected', 'it says that it is busy, has no job event, and the scan cannot be complete');
     return withFailure(candidate, 'job-check-failed', doubt);
   });
 }
+
+/** Such a job would start between this check and the DELETE, with the flag still false. */
+const mayGetOneOf = (jobs: Job[], { reading, removableAt = Infinity }: Verdict, now: number) =>
+  now - removableAt < LONGEST_WAIT_FOR_A_JOB_MS &&
+  reading.runners.some((runner) => runner.online && jobs.some((job) => hasAllLabels(runner.labels, job.labels)));
 
 /** No window vouches for a hung runner: every reading has said busy. */
 const mayHideAJob = ({ reason, instance, since = Infinity }: Verdict, now: number) =>

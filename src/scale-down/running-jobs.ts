@@ -19,6 +19,7 @@ export const instanceRunning = (job: Job): string | undefined =>
 
 export interface RunningJobs {
   byInstance: Map<string | undefined, Job>;
+  queued: Job[];
   /** There is more to read than any one scan can. */
   incomplete: boolean;
   /** Something that should have been read was not. */
@@ -33,10 +34,12 @@ export async function findRunningJobs(
   deadline: Deadline,
 ): Promise<RunningJobs> {
   const byInstance: RunningJobs['byInstance'] = new Map();
-  const note = (job: Job) => void byInstance.set(instanceRunning(job), job);
+  const queued: Job[] = [];
+  const note = (job: Job) =>
+    void (job.status === 'queued' ? queued.push(job) : byInstance.set(instanceRunning(job), job));
   const scan = new JobScan(jobs, accountOf(owner.name), limits, deadline);
   const listed = owner.type === 'Repo' ? { names: [owner.name], complete: true } : await attempt(scan.repositories());
-  if (failed(listed)) return { byInstance, incomplete: false, failure: listed };
+  if (failed(listed)) return { byInstance, queued, incomplete: false, failure: listed };
 
   const { names, complete } = listed;
   const likely = new Set(owner.type === 'Repo' ? names : likelyRepositories(owner, instances));
@@ -89,7 +92,7 @@ export async function findRunningJobs(
     );
   await inEach(notStarted, ({ repository, runId }) => scan.visitJobs(repository, runId, note));
 
-  return { byInstance, incomplete, failure: faults[0] ?? (incomplete ? undefined : stops[0]) };
+  return { byInstance, queued, incomplete, failure: faults[0] ?? (incomplete ? undefined : stops[0]) };
 }
 
 function likelyRepositories(owner: Owner, instances: Instance[]): string[] {

@@ -37,6 +37,7 @@ export const SWEEP_REASONS = {
   'orphan-pending': ['suspect', 'still no runner, but suspected less than a minute ago'],
   'hung-suspected': ['suspect', 'offline and busy; the grace period starts'],
   'hung-pending': ['suspect', 'offline and busy, within the grace period'],
+  'job-arriving': ['postponed', 'a job that the runner could take has just been queued'],
   'termination-cap': ['postponed', 'this sweep has reached SCALE_DOWN_MAX_TERMINATIONS'],
   'out-of-time': ['postponed', 'no time or request budget was left in this sweep'],
   'changed-meanwhile': ['postponed', 'the instance or its runner changed during the sweep'],

@@ -1,12 +1,10 @@
 import type { Environment } from '../settings/parse.js';
 import type { Random } from './random.js';
-import type { FaultPlan } from './world/faults.js';
-import type { Interval, JobSpec } from './world/truth.js';
+import type { JobSpec } from './world/truth.js';
+import type { WorldOptions } from './world/world.js';
 
-export interface Setup {
-  startAt: number;
+export interface Setup extends Omit<WorldOptions, 'seed'> {
   jobs: JobSpec[];
-  faults?: FaultPlan;
   /** On top of the scenario's settings, and under the user's. */
   settings?: Environment;
   /** The same, for scale-down alone. */
@@ -17,10 +15,6 @@ export interface Setup {
   quietRepositories?: string[];
   /** Default: a minute. */
   sweepEveryMs?: number;
-  buildQueueDelayMs?: number;
-  bootMs?: Interval;
-  /** How often a runner is given another job than the oldest that it could take. */
-  outOfTurn?: number;
   /** Whether job starts are tagged on instances. Default: yes. */
   jobEvents?: boolean;
   /** A warm pool, topped up until the last job has been queued. */

@@ -63,7 +63,7 @@ test.each(['ListRepositories', 'ListRuns', 'ListJobs'])(
   'a failure of %s defers the removal, and keeps the span',
   async (call) => {
     const { fleet, machine } = withCandidate();
-    fleet.addJob();
+    fleet.addJob({ ageMs: HOUR });
     fleet.fail(call, 'unavailable', 1);
     expect(await fleet.reasonFor(machine)).toBe('job-check-failed');
     expect(await fleet.reasonFor(machine)).toBe('idle');
@@ -119,7 +119,7 @@ test.each([
 
 test('a repository’s backlog is read within the budget, and does not keep an idle runner for ever', async () => {
   const { fleet } = withCandidate({ owner: 'acme/api' });
-  for (let run = 0; run < 900; run++) fleet.addJob();
+  for (let run = 0; run < 900; run++) fleet.addJob({ ageMs: HOUR });
   expect((await fleet.sweep()).outcomes).toMatchObject([{ reason: 'idle', jobCheck: 'window-alone' }]);
   expect(fleet.count('ListJobs') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
 });
@@ -139,6 +139,18 @@ test.each([
   Object.assign(machine.runner, { online: false, stuckBusyUntil: Infinity });
   fleet.world.ec2.retag(machine, { [TAG.hungSince]: fleet.ago(hungMs) });
   if (hasEvent) tagJob(fleet.cancelledJob().id);
+  expect(await fleet.reasonFor(machine)).toBe(reason);
+});
+
+test.each([
+  ['it could take', {}, 6, 'job-arriving'],
+  ['it could take, as for the last 15 minutes', {}, 21, 'idle'],
+  ['with other labels', { labels: ['gpu'] }, 6, 'idle'],
+  ['that GitHub has left queued', { ageMs: 2 * MINUTE }, 6, 'idle'],
+])('beside a queued job %s (%j), a runner idle for %i minutes is %s', async (_, spec, idleMinutes, reason) => {
+  const { fleet, machine } = withCandidate();
+  fleet.world.ec2.retag(machine, { [TAG.idleSince]: fleet.ago(idleMinutes * MINUTE) });
+  fleet.addJob(spec);
   expect(await fleet.reasonFor(machine)).toBe(reason);
 });
 

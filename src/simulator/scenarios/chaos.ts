@@ -102,6 +102,7 @@ export const chaos: Scenario = {
       sweepEveryMs: random.pick([MINUTE_MS, MINUTE_MS, 5 * MINUTE_MS]),
       buildQueueDelayMs: random.pick([0, 30 * SECOND_MS]),
       bootMs: [30 * SECOND_MS, random.between(1, 4) * MINUTE_MS],
+      pickUpMs: [random.pick([0, 2 * SECOND_MS]), 6 * SECOND_MS],
       jobEvents: reconciler || random.chance(0.5),
       poolSize: random.pick([0, 0, 0, 1, 2]),
     };
@@ -112,10 +113,16 @@ export const chaos: Scenario = {
 /** Here the window is on its own wherever a job event is missing, so the flag may not lie for a whole window. */
 const tooLargeToScan = (setup: Setup): Setup => ({
   ...setup,
-  quietRepositories: [...repositoriesOf('acme', 6, 'quiet'), ...(setup.quietRepositories ?? [])],
+  quietRepositories: [...repositoriesOf('acme', 12, 'quiet'), ...(setup.quietRepositories ?? [])],
+  // Spread out, so that a runner often works for another repository than its tags suggest.
+  jobs: setup.jobs.map((job) => ({ ...job, repository: `acme/repo-${(job.run ?? 0) % 4}` })),
   scaleDownSettings: { GITHUB_SCAN_MAX_REQUESTS: '10' },
   // A hung runner whose job event was lost would be kept for five days.
-  faults: { ...setup.faults, rates: { ...setup.faults?.rates, hungRunner: 0 }, longestStaleFlagMs: 2 * MINUTE_MS },
+  faults: {
+    ...setup.faults,
+    rates: { ...setup.faults?.rates, hungRunner: 0, staleFlag: 1 },
+    longestStaleFlagMs: 2 * MINUTE_MS,
+  },
   sweepEveryMs: MINUTE_MS,
   // The flag's lag, and a stale spell that follows on from it.
   blindMs: 70 * SECOND_MS + 2 * MINUTE_MS,

@@ -19,6 +19,7 @@ export const laggingFlag: Scenario = {
     runners: [{ owner: 'acme', ageMs: 2 * MINUTE_MS }],
     jobs: [{ repository, atMs: 4 * MINUTE_MS, durationMs: 12 * MINUTE_MS, flagFalseMs: [[0, 70 * SECOND_MS]] }],
     jobEvents: false,
+    pickUpMs: [0, 0],
   }),
 };
 
@@ -35,6 +36,7 @@ export const flippingFlag: Scenario = {
       { repository, atMs: 80 * SECOND_MS, durationMs: 50 * MINUTE_MS, flagFalseMs: [[48 * MINUTE_MS, 50 * MINUTE_MS]] },
     ],
     jobEvents: false,
+    pickUpMs: [0, 0],
   }),
 };
 
@@ -50,6 +52,7 @@ export const stuckFlag: Scenario = {
     runners: [{ owner: 'acme', ageMs: MINUTE_MS }],
     jobs: [{ repository, atMs: MINUTE_MS, durationMs: 30 * MINUTE_MS, flagFalseMs: [[6 * MINUTE_MS, 23 * MINUTE_MS]] }],
     jobEvents: false,
+    pickUpMs: [0, 0],
   }),
 };
 

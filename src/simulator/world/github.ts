@@ -30,7 +30,7 @@ export class GitHub {
   }
 
   queue(spec: JobSpec): TrueJob {
-    const { clock, startAt } = this.#world;
+    const { clock, startAt, random, pickUpMs } = this.#world;
     const id = this.jobs.size + 1;
     const job: TrueJob = {
       id,
@@ -38,6 +38,7 @@ export class GitHub {
       spec,
       labels: [...FLEET_LABELS, ...(spec.labels ?? [])],
       createdAt: startAt + spec.atMs,
+      offeredAt: clock.now() + random.between(...pickUpMs),
       status: 'queued',
       flagFalse: [],
       shownOffline: [],
@@ -55,8 +56,10 @@ export class GitHub {
     else if (cancelAfterMs < Infinity) clock.after(cancelAfterMs - ageMs, () => this.end(job, 'cancelled'));
     clock.after(DAY_MS - ageMs, () => job.status === 'queued' && this.end(job, 'expired'));
 
-    const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
-    if (idle.length > 0) this.start(job, this.#world.random.pick(idle));
+    clock.after(job.offeredAt - clock.now(), () => {
+      const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
+      if (idle.length > 0) this.start(job, random.pick(idle));
+    });
     return job;
   }
 
@@ -143,7 +146,8 @@ export class GitHub {
   }
 
   #canTake(runner: TrueRunner, job: TrueJob): boolean {
-    const free = runner.online && !runner.job && job.status === 'queued' && !job.spec.zombie;
+    const onOffer = job.status === 'queued' && !job.spec.zombie && job.offeredAt <= this.#world.clock.now();
+    const free = onOffer && runner.online && !runner.job;
     return free && serves(ownerNamed(runner.owner), job.spec.repository) && hasAllLabels(runner.labels, job.labels);
   }
 

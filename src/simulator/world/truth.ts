@@ -28,6 +28,8 @@ export interface TrueJob {
   spec: JobSpec;
   labels: string[];
   createdAt: number;
+  /** No runner can start it sooner. */
+  offeredAt: number;
   status: 'queued' | 'in_progress' | 'completed';
   ending?: 'success' | 'cancelled' | 'expired' | 'lost' | 'killed';
   machine?: Machine;

@@ -26,6 +26,9 @@ export interface WorldOptions {
   startAt: number;
   faults?: FaultPlan;
   bootMs?: Interval;
+  /** From a job's creation to the moment that an idle runner starts it. */
+  pickUpMs?: Interval;
+  /** How often a runner is given another job than the oldest that it could take. */
   outOfTurn?: number;
   buildQueueDelayMs?: number;
 }
@@ -34,6 +37,7 @@ export interface WorldOptions {
 export class World {
   readonly startAt: number;
   readonly bootMs: Interval;
+  readonly pickUpMs: Interval;
   readonly outOfTurn: number;
   readonly clock: VirtualClock;
   readonly random: Random;
@@ -61,11 +65,13 @@ export class World {
     startAt,
     faults = {},
     bootMs = [40 * SECOND_MS, 100 * SECOND_MS],
+    pickUpMs = [2 * SECOND_MS, 6 * SECOND_MS],
     outOfTurn = 0.3,
     buildQueueDelayMs = 0,
   }: WorldOptions) {
     this.startAt = startAt;
     this.bootMs = bootMs;
+    this.pickUpMs = pickUpMs;
     this.outOfTurn = outOfTurn;
     this.clock = new VirtualClock(startAt);
     this.random = new Random(seed);
