@@ -35,8 +35,10 @@ export async function findRunningJobs(
 ): Promise<RunningJobs> {
   const byInstance: RunningJobs['byInstance'] = new Map();
   const queued: Job[] = [];
-  const note = (job: Job) =>
-    void (job.status === 'queued' ? queued.push(job) : byInstance.set(instanceRunning(job), job));
+  function note(job: Job): void {
+    if (job.status === 'queued') queued.push(job);
+    else byInstance.set(instanceRunning(job), job);
+  }
   const scan = new JobScan(jobs, accountOf(owner.name), limits, deadline);
   const listed = owner.type === 'Repo' ? { names: [owner.name], complete: true } : await attempt(scan.repositories());
   if (failed(listed)) return { byInstance, queued, incomplete: false, failure: listed };

@@ -10,7 +10,7 @@ import { text } from 'node:stream/consumers';
  */
 export async function startServer(answer) {
   const violations = [];
-  const server = createServer(async (request, response) => {
+  async function serve(request, response) {
     const body = await text(request).catch(() => undefined);
     if (body === undefined) return;
     try {
@@ -21,7 +21,8 @@ export async function startServer(answer) {
       violations.push(`${request.method} ${request.url}: ${error.message}`);
       response.writeHead(400).end();
     }
-  });
+  }
+  const server = createServer((request, response) => void serve(request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${server.address().port}`,
