@@ -9,7 +9,7 @@ import { SETTING_NAMES } from '../src/cli/settings/names.js';
 import { TAG } from '../src/fleet/tags.js';
 import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
-import { RECONCILE_REASONS } from '../src/reconcile/plan.js';
+import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
 import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/verdict.js';
 import { DISPATCH_REASONS } from '../src/scale-up/outcome.js';
 import { SCENARIOS } from '../src/simulator/index.js';

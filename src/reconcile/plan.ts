@@ -1,39 +1,14 @@
-import { HISTORY_MS, mustHandBack, nextAttempt, type History } from '../fleet/allowance.js';
-import { parseDispatchKey } from '../fleet/dispatch.js';
-import { isFlagged, isLive, launchedFor, ownerOf, startedJobs, type Instance } from '../fleet/instance.js';
+import { mustHandBack, nextAttempt } from '../fleet/allowance.js';
+import { launchedFor, ownerOf, startedJobs } from '../fleet/instance.js';
 import { dynamicLabelsOf, hasAllLabels } from '../fleet/labels.js';
 import { ownerFor, ownerKey, serves } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
-import { TAG } from '../fleet/tags.js';
 import { failed, type Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import type { QueuedJob } from './demand.js';
-import { runnersOf, type PoolSupply } from './supply.js';
-
-const FAILED_BOOTS_TO_PROBE = 3;
-
-export const RECONCILE_CATEGORIES = ['dispatched', 'would-dispatch', 'covered', 'held', 'gone', 'failed'] as const;
-export type ReconcileCategory = (typeof RECONCILE_CATEGORIES)[number];
-
-/** Reason code to census category and meaning. The codes are promised for good. */
-export const RECONCILE_REASONS = {
-  stranded: ['dispatched', 'queued for some minutes, with no runner on its way'],
-  probe: ['dispatched', 'stranded, and sent alone because the last launches never came online'],
-  'runner-coming': ['covered', 'a runner that can take it is idle or booting'],
-  'dispatch-waiting': ['covered', 'a dispatch is on the queue, or a webhook is being redelivered'],
-  'too-recent': ['held', 'not queued for RECONCILE_MIN_QUEUED_SECONDS yet'],
-  'allowance-spent': ['held', 'it has no attempt open at its age'],
-  'launches-failing': ['held', 'the last launches never came online, and a probe is out'],
-  'no-longer-queued': ['gone', 'it started or ended during this run'],
-  'supply-unknown': ['failed', 'the queue, the instances or the runners could not be read'],
-  'send-failed': ['failed', 'the dispatch could not be sent'],
-} as const satisfies Record<string, readonly [ReconcileCategory, string]>;
-
-export interface JobVerdict extends QueuedJob {
-  reason: keyof typeof RECONCILE_REASONS;
-  dispatch?: { pool: Pool; attempt: number };
-  error?: string;
-}
+import { historiesOf, stockOf, type Spare } from './stock.js';
+import type { PoolSupply } from './supply.js';
+import type { JobVerdict } from './verdict.js';
 
 export interface Situation {
   queued: QueuedJob[];
@@ -41,23 +16,6 @@ export interface Situation {
   /** `queued` webhooks that GitHub has just been asked to send again. */
   redelivered: number;
   now: number;
-}
-
-/** An instance that is free to take a job, now or once it has booted. */
-interface Spare {
-  instance: Instance;
-  labels: string[] | undefined;
-  booting: boolean;
-}
-
-interface Stock {
-  spares: Spare[];
-  backlog: number;
-  /** Those of the backlog that no job has claimed yet. */
-  dispatches: number;
-  failing: boolean;
-  /** Something is already on its way, and will show whether launches work again. */
-  probeIsOut: boolean;
 }
 
 /** Demand minus supply. Supply goes to the youngest jobs first, so that the shortfall is charged to the oldest. */
@@ -127,42 +85,4 @@ function unreadSupply({ job, pools }: QueuedJob, supply: Situation['supply']): F
     return failed(one) ? one : one.registrations.get(ownerKey(ownerFor(job.repository, pool.organizationRunners)));
   });
   return reads.find(failed);
-}
-
-function stockOf(supply: PoolSupply, { bootTimeMs }: ReconcileSettings, now: number): Stock {
-  const spares: Spare[] = [];
-  const boots: { launchedAt: number; cameOnline: boolean }[] = [];
-  for (const instance of supply.instances) {
-    const runners = runnersOf(supply, instance);
-    if (!runners) continue;
-    const { launchedAt } = instance;
-    const cameOnline = runners.some((runner) => runner.online || runner.busy) || startedJobs(instance).length > 0;
-    const booting =
-      isLive(instance) && !cameOnline && now - launchedAt < bootTimeMs && !isFlagged(instance, TAG.orphan);
-    const idle = isLive(instance) && runners.length > 0 && runners.every((runner) => runner.online && !runner.busy);
-    if (booting || idle) spares.push({ instance, labels: runners[0]?.labels, booting });
-    if (!booting && now - launchedAt < HISTORY_MS) boots.push({ launchedAt, cameOnline });
-  }
-  const latest = boots.sort((a, b) => b.launchedAt - a.launchedAt).slice(0, FAILED_BOOTS_TO_PROBE);
-  return {
-    spares,
-    backlog: supply.dispatches,
-    dispatches: supply.dispatches,
-    failing: latest.length === FAILED_BOOTS_TO_PROBE && !latest.some(({ cameOnline }) => cameOnline),
-    probeIsOut: supply.dispatches > 0 || spares.some(({ booting }) => booting),
-  };
-}
-
-/** By job id. An older instance may have outlived a later attempt's, so only recent launches count. */
-function historiesOf(instances: Instance[], now: number): Map<number, History> {
-  const histories = new Map<number, History>();
-  for (const { tags, launchedAt } of instances) {
-    const key = parseDispatchKey(tags[TAG.dispatch]);
-    if (!key || now - launchedAt >= HISTORY_MS) continue;
-    const history = histories.get(key.jobId) ?? {};
-    if (key.attempt === undefined) history.firstLaunch = true;
-    else history.lastAttempt = Math.max(key.attempt, history.lastAttempt ?? 0);
-    histories.set(key.jobId, history);
-  }
-  return histories;
 }

@@ -9,9 +9,10 @@ import { readJobState } from '../fleet/job-state.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { poolsLoader } from '../settings/load-pools.js';
 import { findQueuedJobs } from './demand.js';
-import { plan, RECONCILE_CATEGORIES, RECONCILE_REASONS, type JobVerdict, type ReconcileCategory } from './plan.js';
+import { plan } from './plan.js';
 import { redeliverWebhooks } from './redeliver.js';
 import { readSupply } from './supply.js';
+import { RECONCILE_CATEGORIES, RECONCILE_REASONS, type JobVerdict, type ReconcileCategory } from './verdict.js';
 
 export const RECONCILE_CENSUS = { noun: 'queued job(s)', metricPrefix: 'Reconcile', categories: RECONCILE_CATEGORIES };
 

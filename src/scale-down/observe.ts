@@ -7,7 +7,7 @@ import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { failedReading, lookUpRunner, readingOf, type Sighting } from './reading.js';
+import { failedReading, lookUpRunner, namePrefixesOf, readingOf, type Sighting } from './reading.js';
 
 export interface Snapshot {
   live: Sighting[];
@@ -75,11 +75,9 @@ async function readOwner(
       instance.launchedAt <= bootedBy &&
       !isFlagged(instance, TAG.bypassRemoval),
   );
-  if (failed(listed) || suspects.length === 0) return;
+  if (suspects.length === 0) return;
   // For an instance whose template does not tag it with its prefix.
-  const siblings = sightings.flatMap(({ instance, reading }) =>
-    reading.runners.map(({ name }) => name.slice(0, -instance.id.length)),
-  );
+  const siblings = sightings.flatMap(namePrefixesOf);
   const guesses = [...new Set([settings.runnerNamePrefix, ...siblings])].slice(0, MOST_GUESSED_PREFIXES);
 
   // Tagged orphans first: they leave the fleet, so the rest get their turn in a later sweep.

@@ -40,12 +40,12 @@ export const failedReading = (failure: Failure): Reading => ({
 
 export const isNotBusy = ({ state }: Reading): boolean => state === 'idle' || state === 'offline';
 
+export const namePrefixesOf = ({ instance, reading }: Sighting): string[] =>
+  reading.runners.map(({ name }) => name.slice(0, -instance.id.length));
+
 /** Asks for the runner itself: by id, then by name. Only the name query's 200 proves that a 404 was not lost access. */
-export async function lookUpRunner(
-  port: RunnerPort,
-  { instance, owner, reading }: Sighting,
-  deadline: Deadline,
-): Promise<Reading> {
+export async function lookUpRunner(port: RunnerPort, sighting: Sighting, deadline: Deadline): Promise<Reading> {
+  const { instance, owner, reading } = sighting;
   if (!owner) return reading;
   const own = (runners: (Runner | undefined)[]) =>
     runners.filter((runner): runner is Runner => instanceIdOf(runner?.name) === instance.id);
@@ -55,7 +55,7 @@ export async function lookUpRunner(
   try {
     const byId = own(await Promise.all(ids.map((id) => port.get(owner, id, deadline).catch(tolerate('not-found')))));
     if (byId.length > 0) return readingOf(byId, 'absent');
-    const { namePrefixes = reading.runners.map(({ name }) => name.slice(0, -instance.id.length)) } = reading;
+    const namePrefixes = reading.namePrefixes ?? namePrefixesOf(sighting);
     const byName = await Promise.all(
       namePrefixes.map((prefix) => port.findByName(owner, `${prefix}${instance.id}`, deadline)),
     );
