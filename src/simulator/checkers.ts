@@ -4,10 +4,10 @@ import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { groupBy } from '../runtime/collections.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { Deployment } from './deployment.js';
-import type { Invocation, Machine, TrueJob, TrueRunner } from './world/truth.js';
+import type { Invocation, TrueInstance, TrueJob, TrueRunner } from './world/truth.js';
 import type { World } from './world/world.js';
 
-const MOST_LAUNCHES_A_JOB = 10;
+const MAX_LAUNCHES_PER_JOB = 10;
 const JOB_CHECK_TO_DELETE_MS = 10 * SECOND_MS;
 /** A dispatch is fresh for two minutes, after a webhook that is on time for one. */
 const FRESH_ENOUGH_MS = 4 * MINUTE_MS;
@@ -20,7 +20,7 @@ export interface Violation {
 export const isStranded = ({ status, ending, spec }: TrueJob): boolean =>
   !spec.zombie && (status === 'queued' || ending === 'expired');
 
-export const isNeedless = ({ jobs, onlineAt, tags }: Machine): boolean =>
+export const isNeedless = ({ jobs, onlineAt, tags }: TrueInstance): boolean =>
   jobs.length === 0 && onlineAt !== undefined && TAG.dispatch in tags;
 
 /** Judges a run by the truth and by what the world has answered, never by what the control plane says of itself. */
@@ -42,7 +42,7 @@ export class Checkers {
     this.#blindMs = blindMs;
     world.observer.reported = (runner, busy, to) => this.#reported(runner, busy, to);
     world.observer.deregistering = (runner, by) => this.#deregistering(runner, by);
-    world.observer.terminating = (machine, by) => this.#terminating(machine, by);
+    world.observer.terminating = (instance, by) => this.#terminating(instance, by);
     deployment.scaleDown.onEnd = (invocation, report) => this.#sweepEnded(invocation, !!report && !report.failure);
   }
 
@@ -62,24 +62,24 @@ export class Checkers {
   }
 
   #checkBoots(): void {
-    const { github, ec2, failedCalls } = this.#world;
-    const machines = [...ec2.machines.values()];
+    const { github, ec2, network } = this.#world;
+    const instances = [...ec2.instances.values()];
     // Failing open buys a boot for each call that failed.
-    const excused = failedCalls.scaleUpHandler ?? 0;
-    const forDeadJobs = machines.filter(({ tags, launchedAt }) => {
+    const excused = network.failedCalls.scaleUpHandler ?? 0;
+    const forDeadJobs = instances.filter(({ tags, launchedAt }) => {
       const job = github.jobs.get(parseJobKey(tags[TAG.launchedFor])?.id ?? 0);
-      return job?.ending === 'cancelled' && !job.machine && launchedAt - job.endedAt! > FRESH_ENOUGH_MS;
+      return job?.ending === 'cancelled' && !job.instance && launchedAt - job.endedAt! > FRESH_ENOUGH_MS;
     });
     if (forDeadJobs.length > excused)
       this.#violate('needless-boots', `${forDeadJobs.length} boot(s) for jobs cancelled long before`);
 
-    const needless = machines.filter(isNeedless).length;
+    const needless = instances.filter(isNeedless).length;
     const zombies = [...github.jobs.values()].filter((job) => job.spec.zombie).length;
-    if (needless > 2 * github.jobs.size + zombies * MOST_LAUNCHES_A_JOB) {
+    if (needless > 2 * github.jobs.size + zombies * MAX_LAUNCHES_PER_JOB) {
       this.#violate('needless-boots', `${needless} boots ran no job, for ${github.jobs.size} jobs`);
     }
-    for (const [jobId, launched] of groupBy(machines, ({ tags }) => tags[TAG.dispatch]?.split(':')[0])) {
-      if (jobId && launched.length > MOST_LAUNCHES_A_JOB)
+    for (const [jobId, launched] of groupBy(instances, ({ tags }) => tags[TAG.dispatch]?.split(':')[0])) {
+      if (jobId && launched.length > MAX_LAUNCHES_PER_JOB)
         this.#violate('needless-boots', `job ${jobId} cost ${launched.length} launches`);
     }
   }
@@ -115,20 +115,20 @@ export class Checkers {
     }
   }
 
-  #terminating(machine: Machine, by: Invocation): void {
+  #terminating(instance: TrueInstance, by: Invocation): void {
     const { github, clock } = this.#world;
     const { bootTimeMs, hungGraceMs } = this.#deployment.scaleDownSettings;
-    this.#checkKill(machine.runner?.job, by);
-    const registered = [...github.runners.values()].some(({ name }) => name.endsWith(machine.id));
-    const lacking = (what: string) => this.#violate('no-evidence', `${by.handler} terminated ${machine.id} ${what}`);
+    this.#checkKill(instance.runner?.job, by);
+    const registered = [...github.runners.values()].some(({ name }) => name.endsWith(instance.id));
+    const lacking = (what: string) => this.#violate('no-evidence', `${by.handler} terminated ${instance.id} ${what}`);
 
     if (by.handler !== 'scaleDownHandler') {
-      if (machine.onlineAt !== undefined) lacking('after it had come online');
+      if (instance.onlineAt !== undefined) lacking('after it had come online');
     } else if (registered) {
-      const hungSince = (machine.hungAt !== undefined && this.#firstShownHungAt.get(machine.runner!)) || Infinity;
+      const hungSince = (instance.hungAt !== undefined && this.#firstShownHungAt.get(instance.runner!)) || Infinity;
       if (clock.now() - hungSince < hungGraceMs)
         lacking('with its runner registered, and not hung for the grace period');
-    } else if (machine.onlineAt === undefined && clock.now() - machine.launchedAt < bootTimeMs)
+    } else if (instance.onlineAt === undefined && clock.now() - instance.launchedAt < bootTimeMs)
       lacking('within its boot time');
   }
 

@@ -93,8 +93,8 @@ export function deploy(
   const scaleUpSettings = HANDLER_SETTINGS.scaleUpHandler.read(environment);
   const scaleDownSettings = HANDLER_SETTINGS.scaleDownHandler.read(environmentWith(setup.scaleDownSettings));
   const { runnerNamePrefix, runnerGroup, amiParameter, jobRetry: retryConfig } = scaleUpSettings;
-  world.namePrefix = runnerNamePrefix;
-  world.runnerGroups = [runnerGroup];
+  world.ec2.namePrefix = runnerNamePrefix;
+  world.github.runnerGroups = [runnerGroup];
   if (amiParameter) world.configuration.set(amiParameter, 'ami-simulated');
   if (retryConfig.queueUrl) retryConfig.queueUrl = RETRY_QUEUE;
 

@@ -25,9 +25,10 @@ export interface Figures {
 const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
 const hours = (ms: number) => Math.round((ms / HOUR_MS) * 100) / 100;
 
-export function figuresOf({ github, ec2, calls, startAt }: World, endAt: number): Figures {
+export function figuresOf({ github, ec2, network, startAt }: World, endAt: number): Figures {
+  const { calls } = network;
   const jobs = [...github.jobs.values()];
-  const machines = [...ec2.machines.values()];
+  const instances = [...ec2.instances.values()];
   const ended = (ending: string) => jobs.filter((job) => job.ending === ending).length;
   const waits = jobs
     .flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt))
@@ -41,10 +42,10 @@ export function figuresOf({ github, ec2, calls, startAt }: World, endAt: number)
     jobsKilled: ended('killed'),
     jobsLost: ended('lost'),
     jobsStranded: jobs.filter(isStranded).length,
-    boots: machines.filter(({ launchedAt }) => launchedAt >= startAt).length,
-    needlessBoots: machines.filter(isNeedless).length,
+    boots: instances.filter(({ launchedAt }) => launchedAt >= startAt).length,
+    needlessBoots: instances.filter(isNeedless).length,
     waitSeconds: { p50: percentile(0.5), p90: percentile(0.9), p99: percentile(0.99), max: percentile(1) },
-    instanceHours: hours(sum(machines.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
+    instanceHours: hours(sum(instances.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
     apiCalls: {
       github: sum(Object.values(calls.github)),
       aws: sum(Object.values(aws)),

@@ -3,7 +3,7 @@ import { SECOND_MS } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
 import { NO_METRICS, type Logger } from '../runtime/runtime.js';
 import type { CommonSettings, HandlerName } from '../settings/handlers.js';
-import { Line } from './world/line.js';
+import type { Connection } from './world/network.js';
 import type { Invocation } from './world/truth.js';
 import type { World } from './world/world.js';
 
@@ -19,8 +19,8 @@ export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
   readonly active = new Set<Invocation>();
   /** Called as each invocation ends; with no report, it crashed. */
   onEnd: (invocation: Invocation, report: Report | undefined) => void = () => {};
-  readonly #warm: { line: Line; run: UseCase<Event, Report> }[] = [];
-  readonly #start: (line: Line) => UseCase<Event, Report>;
+  readonly #warm: { connection: Connection; run: UseCase<Event, Report> }[] = [];
+  readonly #start: (connection: Connection) => UseCase<Event, Report>;
   readonly #world: World;
   readonly #handler: HandlerName;
 
@@ -34,7 +34,8 @@ export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
     this.#world = world;
     this.#handler = handler;
     const runtime = { clock: world.clock, random: world.random.next, log, metrics: NO_METRICS };
-    this.#start = (line) => create({ ...world.ports(line, settings.ssmWritesPerSecond), ...runtime }, settings);
+    this.#start = (connection) =>
+      create({ ...world.ports(connection, settings.ssmWritesPerSecond), ...runtime }, settings);
   }
 
   /** Resolves to undefined if the container crashes. An exception from the use case is a bug, and is not caught. */
@@ -45,10 +46,10 @@ export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
     if (this.active.size > 1) for (const one of this.active) one.overlapped = true;
 
     const container = this.#warm.pop() ?? this.#coldStart(invocation);
-    container.line.invocation = invocation;
+    container.connection.invocation = invocation;
     const deadline = new Deadline(clock, (STOCK_TIMEOUT_MS[this.#handler] ?? 60 * SECOND_MS) - SECOND_MS);
     const report = await new Promise<Report | undefined>((resolve, reject) => {
-      container.line.onCrash = () => resolve(undefined);
+      container.connection.onCrash = () => resolve(undefined);
       container.run(event, deadline).then(resolve, reject);
     });
     if (!invocation.crashed) this.#warm.push(container);
@@ -58,7 +59,7 @@ export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
   }
 
   #coldStart(invocation: Invocation) {
-    const line = new Line(this.#world, invocation);
-    return { line, run: this.#start(line) };
+    const connection = this.#world.network.connect(invocation);
+    return { connection, run: this.#start(connection) };
   }
 }

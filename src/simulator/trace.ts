@@ -1,6 +1,6 @@
 import { SILENT_LOGGER, type LogFields, type Logger } from '../runtime/runtime.js';
 import type { HandlerName } from '../settings/handlers.js';
-import type { Interval, Machine, TrueJob } from './world/truth.js';
+import type { Interval, TrueInstance, TrueJob } from './world/truth.js';
 import type { World } from './world/world.js';
 
 /** All times in a trace are milliseconds since the epoch. */
@@ -31,7 +31,7 @@ export interface InstanceTimeline {
   id: string;
   launchedAt: number;
   endedAt: number;
-  endedBy: Machine['endedBy'];
+  endedBy: TrueInstance['endedBy'];
   /** The truth. */
   phases: Phase[];
   /** What GitHub's flag said. */
@@ -76,24 +76,24 @@ export class Recorder {
   }
 
   trace(until: number): Trace {
-    const instances = [...this.#world.ec2.machines.values()].map((machine) => ({
-      ...timelineOf(machine, machine.endedAt ?? until),
-      decisions: this.#byInstance.get(machine.id) ?? [],
+    const instances = [...this.#world.ec2.instances.values()].map((instance) => ({
+      ...timelineOf(instance, instance.endedAt ?? until),
+      decisions: this.#byInstance.get(instance.id) ?? [],
     }));
     return { ticks: this.#ticks, instances };
   }
 }
 
-function timelineOf(machine: Machine, endedAt: number): Omit<InstanceTimeline, 'decisions'> {
-  const { id, launchedAt, endedBy, onlineAt = endedAt, hungAt } = machine;
+function timelineOf(instance: TrueInstance, endedAt: number): Omit<InstanceTimeline, 'decisions'> {
+  const { id, launchedAt, endedBy, onlineAt = endedAt, hungAt } = instance;
   const phases: Phase[] = [{ kind: 'booting', from: launchedAt, to: onlineAt }];
   const reportedBusy: Interval[] = [];
-  for (const job of machine.jobs) {
+  for (const job of instance.jobs) {
     const [from, to] = [job.startedAt!, job.endedAt ?? endedAt];
     const { repository, durationMs } = job.spec;
     phases.push({ kind: 'idle', from: phases.at(-1)!.to, to: from });
     phases.push({ kind: 'working', from, to, job: { id: job.id, repository, durationMs, ending: job.ending } });
-    reportedBusy.push(...without([from, to], job.flagFalse));
+    reportedBusy.push(...without([from, to], job.reportedNotBusy));
   }
   phases.push({ kind: hungAt === undefined ? 'idle' : 'hung', from: phases.at(-1)!.to, to: endedAt });
   if (hungAt !== undefined) reportedBusy.push([hungAt, endedAt]);

@@ -21,7 +21,7 @@ describe('orphans', () => {
     ['by name', false],
   ])('a busy runner that the listing loses is found %s, and untagged', async (_, withId) => {
     const fleet = new SimulatedFleet({}, slippingListings);
-    fleet.world.namePrefix = 'ci-';
+    fleet.world.ec2.namePrefix = 'ci-';
     const machine = fleet.addRunner({ busy: true, tags: FLAGGED });
     if (withId) fleet.world.ec2.retag(machine, { [TAG.runnerId]: `${machine.runner.id}`, [TAG.namePrefix]: undefined });
     expect(await fleet.reasonFor(machine)).toBe('busy');
@@ -60,7 +60,7 @@ describe('orphans', () => {
 
   test('with no prefix tag and no id tag, the name is guessed from its siblings’', async () => {
     const fleet = new SimulatedFleet();
-    fleet.world.namePrefix = 'ci-';
+    fleet.world.ec2.namePrefix = 'ci-';
     const [lost] = [0, 1].map(() => fleet.addRunner({ busy: true }));
     fleet.world.ec2.retag(lost, { [TAG.namePrefix]: undefined });
     fleet.patch = ({ runners }) => {
@@ -105,7 +105,7 @@ describe('a runner that is offline and busy', () => {
   test('stays while a job names it, even with the job check off', async () => {
     const fleet = new SimulatedFleet({ SCALE_DOWN_JOB_CHECK: 'false' });
     const machine = fleet.addRunner({ tags: { [TAG.hungSince]: fleet.ago(9 * HOUR) } });
-    fleet.startJob(machine).shownOffline = [[0, Infinity]];
+    fleet.startJob(machine).reportedOffline = [[0, Infinity]];
     expect(await fleet.reasonFor(machine)).toBe('job-running');
   });
 

@@ -71,7 +71,7 @@ test.each([
 ])('%i ms after the thief’s instance ended: %s', async (ms, reason) => {
   const fleet = new SimulatedFleet(SETTINGS);
   const thief = chain(fleet, 1);
-  fleet.world.ec2.end(thief.machine, 'itself');
+  fleet.world.ec2.end(thief.instance, 'itself');
   await fleet.advance(ms);
   expect(await dispatch(fleet, thief)).toBe(reason);
 });

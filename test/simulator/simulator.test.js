@@ -97,11 +97,11 @@ describe('the checkers that no setting can trip', () => {
     [3, 0],
   ])('a hung runner’s grace counts from the first report, in whichever job: %f hours', async (hours, violations) => {
     const { fleet, checkers } = watched();
-    const machine = fleet.addRunner({ online: false, busy: true });
-    fleet.world.observer.reported(machine.runner, true, sweep);
+    const instance = fleet.addRunner({ online: false, busy: true });
+    fleet.world.observer.reported(instance.runner, true, sweep);
     await fleet.advance(hours * HOUR);
-    machine.hungAt = fleet.now();
-    fleet.world.observer.terminating(machine, sweep);
+    instance.hungAt = fleet.now();
+    fleet.world.observer.terminating(instance, sweep);
     expect(checkers.violations).toHaveLength(violations);
   });
 

@@ -8,7 +8,6 @@ import { createScaleDown } from '../../src/scale-down/scale-down.js';
 import { createScaleUp } from '../../src/scale-up/scale-up.js';
 import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
 import { simulatedEnvironment } from '../../src/simulator/settings.js';
-import { Line } from '../../src/simulator/world/line.js';
 import { BUILD_QUEUE, RETRY_QUEUE, World } from '../../src/simulator/world/world.js';
 
 export { DAY_MS as DAY, HOUR_MS as HOUR, MINUTE_MS as MINUTE, SECOND_MS as SECOND } from '../../src/runtime/clock.js';
@@ -46,7 +45,7 @@ export class SimulatedFleet {
     this.settings = settings;
     this.world = new World({ seed: 1, startAt: Date.parse('2027-01-13T10:05:20Z'), ...options });
     this.world.github.repositories.add('acme/api');
-    this.world.intercept = (call) => {
+    this.world.network.intercept = (call) => {
       this.calls.push(call);
       return this.#hooks.map((hook) => hook(call)).find((result) => result instanceof Failure);
     };
@@ -56,7 +55,7 @@ export class SimulatedFleet {
   ago = (ms) => new Date(this.now() - ms).toISOString();
   advance = (ms) => this.world.clock.finish(this.world.clock.sleep(ms));
   count = (call) => this.calls.filter((name) => name === call).length;
-  machines = () => [...this.world.ec2.machines.values()];
+  machines = () => [...this.world.ec2.instances.values()];
   running = () => [...this.world.ec2.running];
   coldStart = () => this.#containers.clear();
   heal = () => void (this.#hooks = []);
@@ -149,7 +148,7 @@ export class SimulatedFleet {
   #start(handler) {
     const { world } = this;
     const settings = HANDLER_SETTINGS[handler].read(simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
-    const ports = world.ports(new Line(world, { handler, crashed: false }), settings.ssmWritesPerSecond);
+    const ports = world.ports(world.network.connect({ handler, crashed: false }), settings.ssmWritesPerSecond);
     this.patch(ports);
     const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };

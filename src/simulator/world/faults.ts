@@ -4,31 +4,31 @@ import type { Random } from '../random.js';
 export type Service = 'github' | 'ec2' | 'ssm' | 'sqs';
 
 export const FAULTS = [
-  // A job.
+  // These strike a job as it starts.
   'flagLag',
   'staleFlag',
   'shownOffline',
   'hungRunner',
-  // A runner in a listing.
+  // This leaves a runner out of a listing.
   'listingSlip',
-  // A webhook, or a queue message.
+  // These strike a webhook or a queue message.
   'lostWebhook',
   'lateWebhook',
   'duplicateWebhook',
   'lostMessage',
   'duplicateMessage',
   'lostAcknowledgement',
-  // A call.
+  // These strike a call to any service.
   'serverError',
   'lostReply',
   'rateLimit',
   'crash',
-  // A launch, or a tag write.
+  // These strike a launch or a tag write.
   'ec2Lag',
   'capacityError',
   'failedBoot',
   'spotReclaim',
-  // An invocation.
+  // This runs an invocation beside another of the same handler.
   'overlap',
 ] as const;
 

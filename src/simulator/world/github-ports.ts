@@ -3,9 +3,11 @@ import { accountOf, type Owner } from '../../fleet/owner.js';
 import { PAGE_SIZE, type Page, type Ports } from '../../fleet/ports.js';
 import type { Runner } from '../../fleet/runner.js';
 import { Failure } from '../../runtime/failure.js';
-import type { Line } from './line.js';
-import type { TrueJob, TrueRunner } from './truth.js';
-import type { World } from './world.js';
+import type { Faults } from './faults.js';
+import type { GitHub } from './github.js';
+import type { Connection } from './network.js';
+import type { Observer, TrueJob, TrueRunner } from './truth.js';
+import type { Webhooks } from './webhooks.js';
 
 function found<T>(value: T | undefined | false): T {
   if (!value) throw new Failure('not-found', '404 Not Found', { code: '404' });
@@ -29,9 +31,18 @@ const jobView = ({ id, runId, spec, status, labels, createdAt, runnerName }: Tru
 
 const repositoryView = (name: string): Repository => ({ name, pushedAt: 0, dormant: false });
 
+interface GitHubParts {
+  github: GitHub;
+  webhooks: Webhooks;
+  faults: Faults;
+  observer: Observer;
+}
+
 /** What GitHub's API reports. */
-export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | 'jobs' | 'app'> {
-  const { github, faults, observer, webhooks } = world;
+export function githubPorts(
+  { github, webhooks, faults, observer }: GitHubParts,
+  connection: Connection,
+): Pick<Ports, 'runners' | 'jobs' | 'app'> {
   const ofOwner = (owner: Owner) => [...github.runners.values()].filter((runner) => runner.owner === owner.name);
   const runnerOf = (owner: Owner, id: number) =>
     found(github.runners.get(id)?.owner === owner.name && github.runners.get(id));
@@ -40,7 +51,7 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
   function runnerView(runner: TrueRunner): Runner {
     const { id, name, labels, everConnected } = runner;
     const busy = github.reportedBusy(runner);
-    observer.reported?.(runner, busy, line.invocation);
+    observer.reported?.(runner, busy, connection.invocation);
     return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected };
   }
 
@@ -53,49 +64,50 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
   return {
     runners: {
       list: (owner, page, deadline) =>
-        line.call('github', 'ListRunners', deadline, () => {
+        connection.call('github', 'ListRunners', deadline, () => {
           const { total, items } = pageOf(ofOwner(owner), page, (runner) => runner);
           return { total, items: items.filter(() => !faults.strikes('listingSlip')).map(runnerView) };
         }),
-      get: (owner, id, deadline) => line.call('github', 'GetRunner', deadline, () => runnerView(runnerOf(owner, id))),
+      get: (owner, id, deadline) =>
+        connection.call('github', 'GetRunner', deadline, () => runnerView(runnerOf(owner, id))),
       findByName: (owner, name, deadline) =>
-        line.call('github', 'FindRunner', deadline, () =>
+        connection.call('github', 'FindRunner', deadline, () =>
           ofOwner(owner)
             .filter((runner) => runner.name === name)
             .map(runnerView),
         ),
       deregister: (owner, id, deadline) =>
-        line.call('github', 'DeleteRunner', deadline, () => {
+        connection.call('github', 'DeleteRunner', deadline, () => {
           const runner = runnerOf(owner, id);
           if (runnerView(runner).busy)
             throw new Failure('rejected', '422 the runner is running a job', { code: '422' });
-          observer.deregistering?.(runner, line.invocation);
+          observer.deregistering?.(runner, connection.invocation);
           github.deregister(runner);
         }),
       registerJit: (owner, { name, labels }, deadline) =>
-        line.call('github', 'RegisterJit', deadline, () => {
+        connection.call('github', 'RegisterJit', deadline, () => {
           if (ofOwner(owner).some((runner) => runner.name === name))
             throw new Failure('conflict', '409 the name is taken', { code: '409' });
           const { id } = github.register(owner.name, name, labels, true);
           return { runnerId: id, config: `jit:${id}` };
         }),
-      registrationToken: (_, deadline) => line.call('github', 'RegistrationToken', deadline, () => 'token'),
+      registrationToken: (_, deadline) => connection.call('github', 'RegistrationToken', deadline, () => 'token'),
       listGroups: (_, page, deadline) =>
-        line.call('github', 'ListGroups', deadline, () =>
-          pageOf(world.runnerGroups, page, (name) => ({ id: 1, name, isDefault: name === 'Default' })),
+        connection.call('github', 'ListGroups', deadline, () =>
+          pageOf(github.runnerGroups, page, (name) => ({ id: 1, name, isDefault: name === 'Default' })),
         ),
     },
 
     jobs: {
       get: ({ repository, id }, deadline) =>
-        line.call('github', 'GetJob', deadline, () =>
+        connection.call('github', 'GetJob', deadline, () =>
           jobView(found(github.jobs.get(id)?.spec.repository === visible(repository) && github.jobs.get(id))),
         ),
-      getRun: (_, runId, deadline) => line.call('github', 'GetRun', deadline, () => runView(runId)),
+      getRun: (_, runId, deadline) => connection.call('github', 'GetRun', deadline, () => runView(runId)),
       getRepository: (repository, deadline) =>
-        line.call('github', 'GetRepository', deadline, () => repositoryView(visible(repository))),
+        connection.call('github', 'GetRepository', deadline, () => repositoryView(visible(repository))),
       listRepositories: (account, page, deadline) =>
-        line.call('github', 'ListRepositories', deadline, () =>
+        connection.call('github', 'ListRepositories', deadline, () =>
           pageOf(
             [...github.repositories].filter((name) => accountOf(name) === account),
             page,
@@ -103,7 +115,7 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
           ),
         ),
       listRuns: (repository, status, page, deadline) =>
-        line.call('github', 'ListRuns', deadline, () => {
+        connection.call('github', 'ListRuns', deadline, () => {
           visible(repository);
           const runs = [...github.unfinishedRuns]
             .filter((id) => github.runs.get(id)![0]!.spec.repository === repository)
@@ -111,13 +123,13 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
           return pageOf(runs.filter((run) => run.status === status).reverse(), page, (run) => run);
         }),
       listJobs: (_, runId, page, deadline) =>
-        line.call('github', 'ListJobs', deadline, () => pageOf(found(github.runs.get(runId)), page, jobView)),
+        connection.call('github', 'ListJobs', deadline, () => pageOf(found(github.runs.get(runId)), page, jobView)),
       remainingQuota: () => undefined,
     },
 
     app: {
       listAccounts: (deadline) =>
-        line.call('github', 'ListInstallations', deadline, () =>
+        connection.call('github', 'ListInstallations', deadline, () =>
           [...new Set([...github.repositories].map(accountOf))].map((login, index) => ({
             login,
             isOrganization: true,
@@ -125,7 +137,7 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
           })),
         ),
       listDeliveries: (cursor, deadline) =>
-        line.call('github', 'ListDeliveries', deadline, () => {
+        connection.call('github', 'ListDeliveries', deadline, () => {
           const end = Number(cursor ?? webhooks.deliveries.length);
           const start = Math.max(0, end - PAGE_SIZE);
           return {
@@ -133,7 +145,7 @@ export function githubPorts(world: World, line: Line): Pick<Ports, 'runners' | '
             next: start > 0 ? String(start) : undefined,
           };
         }),
-      redeliver: (id, deadline) => line.call('github', 'Redeliver', deadline, () => webhooks.redeliver(id)),
+      redeliver: (id, deadline) => connection.call('github', 'Redeliver', deadline, () => webhooks.redeliver(id)),
     },
   };
 }

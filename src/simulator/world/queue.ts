@@ -1,6 +1,6 @@
 import type { QueueRecord } from '../../fleet/dispatch.js';
 import { DAY_MS, SECOND_MS } from '../../runtime/clock.js';
-import type { World } from './world.js';
+import type { Context } from './context.js';
 
 const BATCH_SIZE = 10;
 const VISIBILITY_MS = 30 * SECOND_MS;
@@ -19,19 +19,19 @@ export class Queue {
   readonly messages = new Map<string, Message>();
   /** Called when a message may have become visible. */
   onVisible: () => void = () => {};
-  readonly #world: World;
+  readonly #context: Context;
   readonly #delayMs: number;
 
-  constructor(world: World, delayMs: number) {
-    this.#world = world;
+  constructor(context: Context, delayMs: number) {
+    this.#context = context;
     this.#delayMs = delayMs;
   }
 
   send(body: string, delayMs = this.#delayMs): void {
-    const { clock, faults } = this.#world;
+    const { clock, faults } = this.#context;
     const copies = faults.strikes('lostMessage') ? 0 : faults.strikes('duplicateMessage') ? 2 : 1;
     for (let copy = 0; copy < copies; copy++) {
-      const id = `m-${this.#world.nextId()}`;
+      const id = `m-${this.#context.nextId()}`;
       this.messages.set(id, { id, body, sentAt: clock.now(), visibleAt: clock.now() + delayMs, receives: 0 });
     }
     // Lambda's poller takes a moment, in which a burst becomes a batch.
@@ -39,7 +39,7 @@ export class Queue {
   }
 
   receive(): QueueRecord[] {
-    const { clock } = this.#world;
+    const { clock } = this.#context;
     const now = clock.now();
     const received: Message[] = [];
     for (const message of this.messages.values()) {
@@ -47,7 +47,7 @@ export class Queue {
       else if (message.visibleAt <= now && received.push(message) === BATCH_SIZE) break;
     }
     const records = received.map((message) => {
-      // To the back of the queue, if it is not acknowledged.
+      // A message that is not acknowledged comes back behind the others.
       this.messages.delete(message.id);
       this.messages.set(message.id, message);
       message.visibleAt = now + VISIBILITY_MS;
@@ -59,6 +59,6 @@ export class Queue {
   }
 
   acknowledge(messageId: string): void {
-    if (!this.#world.faults.strikes('lostAcknowledgement')) this.messages.delete(messageId);
+    if (!this.#context.faults.strikes('lostAcknowledgement')) this.messages.delete(messageId);
   }
 }

@@ -1,4 +1,4 @@
-// What is really so. The ports report a version of it that can be late or wrong; the checkers read only this.
+// The true state of the world. What the ports report of it can be late or wrong, so the checkers read it directly.
 import type { Tags } from '../../fleet/tags.js';
 import type { HandlerName } from '../../settings/handlers.js';
 
@@ -9,7 +9,7 @@ export interface JobSpec {
   atMs: number;
   durationMs: number;
   repository: string;
-  /** Besides the fleet's own. */
+  /** The labels that it asks for in addition to the fleet's own. */
   labels?: string[];
   /** Jobs with the same number share a workflow run. */
   run?: number;
@@ -28,16 +28,18 @@ export interface TrueJob {
   spec: JobSpec;
   labels: string[];
   createdAt: number;
-  /** No runner can start it sooner. */
+  /** The earliest time at which a runner can start it. */
   offeredAt: number;
   status: 'queued' | 'in_progress' | 'completed';
   ending?: 'success' | 'cancelled' | 'expired' | 'lost' | 'killed';
-  machine?: Machine;
+  instance?: TrueInstance;
   runnerName?: string;
   startedAt?: number;
   endedAt?: number;
-  flagFalse: Interval[];
-  shownOffline: Interval[];
+  /** When GitHub wrongly reports the job's runner as not busy. */
+  reportedNotBusy: Interval[];
+  /** When GitHub wrongly reports the job's runner as offline. */
+  reportedOffline: Interval[];
 }
 
 export interface TrueRunner {
@@ -48,20 +50,23 @@ export interface TrueRunner {
   ephemeral: boolean;
   online: boolean;
   everConnected: boolean;
-  /** GitHub says busy until then, although no job runs. */
+  /** GitHub reports the runner busy until this time, although it has no job. */
   stuckBusyUntil: number;
-  machine?: Machine;
+  instance?: TrueInstance;
   job?: TrueJob;
 }
 
-export interface Machine {
+export interface TrueInstance {
   id: string;
   launchedAt: number;
   tags: Tags;
-  /** EC2 shows nothing of it before this, and its tags can lag. */
+  /** EC2's API does not know of the instance before this time. */
   visibleAt: number;
-  shownTags: Tags;
+  /** The tags as EC2's API reports them, which can lag behind `tags`. */
+  reportedTags: Tags;
+  /** Whether termination protection is on. */
   protected?: boolean;
+  /** Whether it has booted and is polling SSM for its runner's token. */
   awaitsToken?: boolean;
   onlineAt?: number;
   hungAt?: number;
@@ -79,9 +84,9 @@ export interface Invocation {
   overlapped: boolean;
 }
 
-/** Told of what the control plane sees and does, as it happens. */
+/** Is told what the control plane reads and does, as it happens. */
 export interface Observer {
   reported?(runner: TrueRunner, busy: boolean, to: Invocation): void;
   deregistering?(runner: TrueRunner, by: Invocation): void;
-  terminating?(machine: Machine, by: Invocation): void;
+  terminating?(instance: TrueInstance, by: Invocation): void;
 }

@@ -3,8 +3,8 @@ import type { Delivery } from '../../fleet/ports.js';
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import type { HttpRequest } from '../../webhook/request.js';
+import type { Context } from './context.js';
 import type { TrueJob } from './truth.js';
-import type { World } from './world.js';
 
 export const WEBHOOK_SECRET = 'simulated';
 
@@ -16,20 +16,20 @@ interface Webhook {
 
 /** GitHub's `workflow_job` webhooks, and its log of their deliveries. */
 export class Webhooks {
-  /** Oldest first; the id is the position. */
+  /** Oldest first. A delivery's id is its index. */
   readonly deliveries: Delivery[] = [];
   inTransit = 0;
-  /** Resolves to the HTTP status. */
+  /** The endpoint that GitHub delivers to. It resolves to the HTTP status. */
   receiver: ((request: HttpRequest) => Promise<number>) | undefined;
-  readonly #world: World;
+  readonly #context: Context;
   readonly #sent: Webhook[] = [];
 
-  constructor(world: World) {
-    this.#world = world;
+  constructor(context: Context) {
+    this.#context = context;
   }
 
   announce(job: TrueJob): void {
-    const { clock, faults, random, startAt } = this.#world;
+    const { clock, faults, random, startAt } = this.#context;
     const { repository, webhookAtMs } = job.spec;
     const workflow_job = {
       id: job.id,
@@ -68,7 +68,7 @@ export class Webhooks {
     const signature = `sha256=${createHmac('sha256', WEBHOOK_SECRET).update(body).digest('hex')}`;
     const request = { body, headers: { 'x-github-event': 'workflow_job', 'x-hub-signature-256': signature } };
     this.inTransit += 1;
-    this.#world.clock.after(delayMs, () => {
+    this.#context.clock.after(delayMs, () => {
       void (this.receiver?.(request) ?? Promise.resolve(404)).then((statusCode) => {
         this.inTransit -= 1;
         this.#log(webhook, statusCode, redelivery);
@@ -86,7 +86,7 @@ export class Webhooks {
       event: 'workflow_job',
       statusCode,
       redelivery,
-      deliveredAt: this.#world.clock.now(),
+      deliveredAt: this.#context.clock.now(),
     });
   }
 }
