@@ -26,7 +26,9 @@ export function logCensus<Category extends string>(
   const fields: LogFields = { evaluated: outcomes.length, dryRun };
   for (const category of form.categories) fields[camelCase(category)] = census[category];
   const counts = form.categories.map((category) => `${category}=${census[category]}`).join(' ');
-  log.info(`evaluated ${outcomes.length} ${form.noun}: ${counts}`, fields);
+  const message = `evaluated ${outcomes.length} ${form.noun}: ${counts}`;
+  if (log.census) log.census(message, fields);
+  else log.info(message, fields);
   return census;
 }
 

@@ -1,6 +1,6 @@
-import { Logger } from '@aws-lambda-powertools/logger';
+import { Logger, LogLevelThreshold } from '@aws-lambda-powertools/logger';
 import { Metrics as Emf, MetricUnit } from '@aws-lambda-powertools/metrics';
-import type { Metrics } from './runtime.js';
+import type { LogFields, Metrics } from './runtime.js';
 
 const LEVELS = {
   silly: 'DEBUG',
@@ -15,8 +15,16 @@ const LEVELS = {
   silent: 'SILENT',
 } as const;
 
-export const jsonLogger = (settings: { logLevel: keyof typeof LEVELS; serviceName: string }): Logger =>
-  new Logger({ logLevel: LEVELS[settings.logLevel], serviceName: settings.serviceName });
+class JsonLogger extends Logger {
+  /** The census is what tells "found nothing" from "never ran", so only the level `silent` suppresses it. */
+  census(message: string, fields: LogFields): void {
+    if (this.level === LogLevelThreshold.SILENT) return;
+    this.printLog(LogLevelThreshold.INFO, this.createAndPopulateLogItem(LogLevelThreshold.INFO, message, [fields]));
+  }
+}
+
+export const jsonLogger = (settings: { logLevel: keyof typeof LEVELS; serviceName: string }): JsonLogger =>
+  new JsonLogger({ logLevel: LEVELS[settings.logLevel], serviceName: settings.serviceName });
 
 /** Embedded metric format on stdout, which needs no IAM right. */
 export function emfMetrics(settings: { metricsNamespace: string; serviceName: string }): Metrics {

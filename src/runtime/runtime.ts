@@ -8,6 +8,8 @@ export interface Logger {
   info(message: string, fields: LogFields): void;
   warn(message: string, fields: LogFields): void;
   error(message: string, fields: LogFields): void;
+  /** Writes the census whatever the log level is. A logger without this method gets the census through `info`. */
+  census?(message: string, fields: LogFields): void;
 }
 
 export interface Metrics {

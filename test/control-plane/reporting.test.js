@@ -32,6 +32,39 @@ it.each([
   expect([...aws.calls, ...github.calls]).toEqual([]);
 });
 
+describe.each(['warn', 'error', 'fatal'])('at LOG_LEVEL=%s', (LOG_LEVEL) => {
+  const EVENTS = {
+    scaleDownHandler: {},
+    scaleUpHandler: queueEventOf(),
+    adjustPool: { poolSize: 0 },
+    jobRetryCheck: queueEventOf(),
+    ssmHousekeeper: {},
+    reconcileHandler: {},
+  };
+
+  it.each([
+    ['good', {}],
+    ['bad', { DRY_RUN: 'maybe' }],
+  ])('the census is the only line at INFO, with %s settings', async (_, settings) => {
+    const { addIdle, invoke, output } = await deployWithOutput({ LOG_LEVEL, ...settings });
+    addIdle();
+    for (const [handler, event] of Object.entries(EVENTS)) {
+      await invoke(handler, event).catch(Object);
+      const lines = output.splice(0).map((line) => JSON.parse(line));
+      expect([handler, lines.filter(({ level }) => level === 'INFO')]).toMatchObject([
+        handler,
+        [{ message: expect.stringMatching(/^evaluated \d+ /), evaluated: expect.any(Number) }],
+      ]);
+    }
+  });
+});
+
+it('writes nothing at LOG_LEVEL=silent', async () => {
+  const { invoke, output } = await deployWithOutput({ LOG_LEVEL: 'silent' });
+  expect(await invoke('scaleDownHandler')).toMatchObject({ evaluated: 0 });
+  expect(output).toEqual([]);
+});
+
 describe('embedded metrics', () => {
   async function metricsOfSweep(settings) {
     const { addIdle, invoke, output } = await deployWithOutput(settings);

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { parseSettings } from '../../src/settings/parse.js';
 import { scaleDown } from '../../src/settings/variables.js';
 
@@ -36,6 +36,24 @@ it.each([
   expect([...active, ...inactive].filter((time) => period.isActive(Date.parse(`2026-${time}Z`)))).toEqual(active);
 });
 
+it.each([
+  ...['utc', 'GMT', 'gmt', 'Etc/UTC', 'UTC+0', '-00:00'].map((zone) => [zone, '09:00']),
+  ...['UTC+1', 'utc+01', 'UTC+1:00', '+01:00', '+0100', '+01', 'Etc/GMT-1', 'CET'].map((zone) => [zone, '08:00']),
+  ...['UTC-05:30', 'UTC-5:30', '-05:30', '-0530'].map((zone) => [zone, '14:30']),
+  ['UTC-0:30', '09:30'],
+  ['europe/amsterdam', '08:00'],
+  ['US/Pacific', '17:00'],
+  ['EST5EDT', '14:00'],
+  // These three name the machine's own zone.
+  ...['local', 'System', 'default'].map((zone) => [zone, '03:15']),
+])('nine in the morning in %s is %s UTC', (timeZone, time) => {
+  vi.stubEnv('TZ', 'Asia/Kathmandu');
+  onTestFinished(() => vi.unstubAllEnvs());
+  const period = periodOf({ cron: '0 9 * * *', timeZone });
+  const start = Date.parse(`2026-03-02T${time}:00Z`);
+  expect([start - 1, start, start + 60_000].map((now) => period.isActive(now))).toEqual([false, true, false]);
+});
+
 it('takes the nulls and strings that Terraform renders', () => {
   expect(periodOf({ cron: '* * * * *', timeZone: null, idleCount: '3', evictionStrategy: null })).toMatchObject({
     idleCount: 3,
@@ -45,6 +63,7 @@ it('takes the nulls and strings that Terraform renders', () => {
 
 it.each([
   [{ cron: '* * * * *', timeZone: 'Europe/Amsterdan' }, 'Europe/Amsterdan'],
+  [{ cron: '* * * * *', timeZone: 'UTC+one' }, 'in UTC+one: expected a time zone such as'],
   [{ cron: '* 25 * * *' }, 'cron "* 25 * * *"'],
   [{ cron: '* * * * * * *' }, 'cron "* * * * * * *"'],
   [{ cron: 'weekdays' }, 'cron "weekdays"'],
