@@ -23,12 +23,12 @@ export interface Clients {
 export function connectAws(
   clients: Clients,
   runtime: Runtime,
-  settings: CommonSettings,
+  settings: CommonSettings & { tokenTtlMs?: number },
 ): Services<'instances' | 'parameters' | 'queues'> {
   return {
     ...runtime,
     instances: ec2Instances(clients.ec2, runtime.clock),
-    parameters: ssmParameters(clients.ssm, runtime.clock, settings.ssmWritesPerSecond),
+    parameters: ssmParameters(clients.ssm, runtime.clock, settings.ssmWritesPerSecond, settings.tokenTtlMs),
     queues: sqsQueues(clients.sqs, runtime.clock),
   };
 }

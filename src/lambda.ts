@@ -2,8 +2,9 @@ import { createControlPlane, type ControlPlane, type InvocationContext } from '.
 import { defaultClients } from './default-clients.js';
 import { failWithoutReport } from './handler-failure.js';
 import { jsonLogger } from './runtime/powertools.js';
-import { lambdaEnvironment, processEnvironment, respellForPowertools } from './settings/environment.js';
+import { layer, packagedSettings, processEnvironment, respellForPowertools } from './settings/environment.js';
 import { readObservability } from './settings/handlers.js';
+import { findOverrides } from './settings/overrides.js';
 import type { Environment } from './settings/parse.js';
 
 function startLogging(settings: Environment) {
@@ -13,8 +14,12 @@ function startLogging(settings: Environment) {
 }
 
 async function start() {
-  const settings = lambdaEnvironment(import.meta.url);
+  const packaged = packagedSettings(import.meta.url);
+  const settings = layer(packaged, processEnvironment());
+  // These are found first, because starting the logger rewrites one variable of the environment.
+  const overrides = findOverrides(packaged, processEnvironment());
   const { observability, logger } = startLogging(settings);
+  for (const { variable, message } of overrides) logger.warn(message, { variable });
   const clients = defaultClients();
   const tracing = observability.tracing
     ? (await import('./tracing.js')).startTracing(observability.serviceName, clients)

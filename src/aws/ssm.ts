@@ -13,17 +13,28 @@ import { tokenBucket } from '../runtime/pacer.js';
 import { awsCaller } from './call.js';
 import { tagList } from './launch-request.js';
 
-const NAMES_A_CALL = 10;
+const MAX_NAMES_PER_CALL = 10;
 const ADVANCED_TIER_BYTES = 4000;
 
-export function ssmParameters(client: SSMClient, clock: Clock, writesPerSecond: number): ParameterPort {
+const expirationPolicy = (expiresAt: number) =>
+  JSON.stringify([
+    { Type: 'Expiration', Version: '1.0', Attributes: { Timestamp: new Date(expiresAt).toISOString() } },
+  ]);
+
+/** With `secretTtlMs`, SSM deletes each secret by itself that long after it was written. */
+export function ssmParameters(
+  client: SSMClient,
+  clock: Clock,
+  writesPerSecond: number,
+  secretTtlMs?: number,
+): ParameterPort {
   const call = awsCaller(clock);
   const pace = tokenBucket(clock, writesPerSecond);
 
   return {
     async read(names, deadline) {
       const answers = await Promise.all(
-        chunk([...new Set(names)], NAMES_A_CALL).map((Names) => {
+        chunk([...new Set(names)], MAX_NAMES_PER_CALL).map((Names) => {
           const command = new GetParametersCommand({ Names, WithDecryption: true });
           return call('GetParameters', deadline, (options) => client.send(command, options));
         }),
@@ -38,17 +49,29 @@ export function ssmParameters(client: SSMClient, clock: Clock, writesPerSecond: 
     },
 
     async createSecret(Name, Value, tags, deadline) {
-      const Tier = Buffer.byteLength(Value) >= ADVANCED_TIER_BYTES ? 'Advanced' : 'Standard';
-      const command = new PutParameterCommand({ Name, Value, Type: 'SecureString', Tier, Tags: tagList(tags) });
-      await call('PutParameter', deadline, (options) => client.send(command, options), pace).catch((error: unknown) => {
-        // A validation error can quote the value.
-        if (!failed(error) || error.kind !== 'rejected') throw error;
-        throw new Failure('rejected', `PutParameter: ${error.code} for ${Name} (${Value.length} characters)`, error);
-      });
+      // Only the Advanced tier takes policies.
+      const isAdvanced = secretTtlMs !== undefined || Buffer.byteLength(Value) >= ADVANCED_TIER_BYTES;
+      // The command is built when its turn comes, so that waiting does not shorten the secret's life.
+      const command = () =>
+        new PutParameterCommand({
+          Name,
+          Value,
+          Type: 'SecureString',
+          Tier: isAdvanced ? 'Advanced' : 'Standard',
+          Tags: tagList(tags),
+          Policies: secretTtlMs === undefined ? undefined : expirationPolicy(clock.now() + secretTtlMs),
+        });
+      await call('PutParameter', deadline, (options) => client.send(command(), options), pace).catch(
+        (error: unknown) => {
+          // A validation error can quote the value.
+          if (!failed(error) || error.kind !== 'rejected') throw error;
+          throw new Failure('rejected', `PutParameter: ${error.code} for ${Name} (${Value.length} characters)`, error);
+        },
+      );
     },
 
     async list(Path, NextToken, deadline) {
-      const command = new GetParametersByPathCommand({ Path, NextToken, MaxResults: NAMES_A_CALL });
+      const command = new GetParametersByPathCommand({ Path, NextToken, MaxResults: MAX_NAMES_PER_CALL });
       const page = await call('GetParametersByPath', deadline, (options) => client.send(command, options));
       const items = (page.Parameters ?? []).map(({ Name, LastModifiedDate }) => ({
         name: Name!,

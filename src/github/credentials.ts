@@ -1,10 +1,12 @@
 import { createPrivateKey, randomUUID, sign, type KeyObject } from 'node:crypto';
+import * as v from 'valibot';
 import type { ParameterPort } from '../fleet/ports.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubSettings } from '../settings/handlers.js';
+import { json, sparse } from '../settings/values.js';
 
 export interface Credentials {
   appId: string;
@@ -12,18 +14,64 @@ export interface Credentials {
   installationId: number | undefined;
 }
 
+const parameterName = v.pipe(v.string(), v.trim(), v.nonEmpty());
+const appManifest = json(
+  v.array(
+    sparse(
+      v.object({
+        idParamName: parameterName,
+        keyParamName: parameterName,
+        installationIdParamName: v.optional(parameterName),
+      }),
+    ),
+  ),
+);
+
+/** Reports a missing parameter as `denied`, because callers take `not-found` for GitHub's answer about a runner or a job. */
+function readParameters(parameters: ParameterPort, names: string[], deadline: Deadline): Promise<string[]> {
+  return parameters.read(names, deadline).catch((error: unknown) => {
+    const isPermanent = failed(error) && (error.kind === 'not-found' || error.kind === 'rejected');
+    throw isPermanent ? new Failure('denied', error.message) : error;
+  });
+}
+
+/** Returns the settings with the manifest's Apps listed after those that the variables name. */
+export async function withManifestApps<Settings extends GitHubSettings>(
+  parameters: ParameterPort,
+  settings: Settings,
+  deadline: Deadline,
+): Promise<Settings> {
+  const { appManifestParameter, appIdParameters, appKeyParameters, installationIdParameters } = settings;
+  if (!appManifestParameter) return settings;
+  const [text] = await readParameters(parameters, [appManifestParameter], deadline);
+  const manifest = v.safeParse(appManifest, text);
+  if (!manifest.success) {
+    // The message leaves the value out, because a mistaken name could lead to a secret.
+    const expected = 'a JSON array of objects with idParamName and keyParamName';
+    throw new Failure('denied', `${appManifestParameter} does not hold an App manifest: expected ${expected}`);
+  }
+  const apps = manifest.output;
+  return {
+    ...settings,
+    appManifestParameter: undefined,
+    appIdParameters: [...appIdParameters, ...apps.map((app) => app.idParamName)],
+    appKeyParameters: [...appKeyParameters, ...apps.map((app) => app.keyParamName)],
+    installationIdParameters: [
+      ...appIdParameters.map((_, index) => installationIdParameters?.[index] ?? ''),
+      ...apps.map((app) => app.installationIdParamName ?? ''),
+    ],
+  };
+}
+
 export async function readCredentials(
   parameters: ParameterPort,
   settings: GitHubSettings,
   deadline: Deadline,
 ): Promise<Credentials[]> {
-  const { appIdParameters, appKeyParameters, installationIdParameters = [] } = settings;
+  const allApps = await withManifestApps(parameters, settings, deadline);
+  const { appIdParameters, appKeyParameters, installationIdParameters = [] } = allApps;
   const names = [...appIdParameters, ...appKeyParameters, ...installationIdParameters].filter(Boolean);
-  const values = await parameters.read(names, deadline).catch((error: unknown) => {
-    // Callers must not take this for GitHub's answer about a runner or a job.
-    const isFinal = failed(error) && (error.kind === 'not-found' || error.kind === 'rejected');
-    throw isFinal ? new Failure('denied', error.message) : error;
-  });
+  const values = await readParameters(parameters, names, deadline);
   const valueOf = (name = '') => values[names.indexOf(name)]?.trim() ?? '';
 
   return appIdParameters.map((idParameter, index) => {

@@ -26,9 +26,9 @@ export function layer(...layers: Environment[]): Environment {
 export const processEnvironment = (): Environment => process.env;
 
 /** The stock module cannot pass new variables, so a file beside the bundle may supply defaults. */
-export function lambdaEnvironment(bundleUrl: string): Environment {
+export function packagedSettings(bundleUrl: string): Environment {
   const file = new URL(DEFAULTS_FILE, bundleUrl);
-  return layer(existsSync(file) ? readEnvFile(file) : {}, processEnvironment());
+  return existsSync(file) ? readEnvFile(file) : {};
 }
 
 /** Powertools reads this variable itself, and throws on a blank or on any spelling but its own. */

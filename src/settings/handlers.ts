@@ -71,7 +71,14 @@ export const HANDLER_SETTINGS = {
 export type HandlerName = keyof typeof HANDLER_SETTINGS;
 export type SettingsFor<Name extends HandlerName> = ReturnType<(typeof HANDLER_SETTINGS)[Name]['read']>;
 
-/** Never throws, for the logger has to exist before a problem with any setting can be reported. */
+/** Every variable that some handler reads. */
+export const VARIABLES_BY_NAME: ReadonlyMap<string, Variable> = new Map(
+  Object.values(HANDLER_SETTINGS)
+    .flatMap((handler) => Object.values<Variable>(handler.variables))
+    .map((variable) => [variable.name, variable]),
+);
+
+/** Uses the default in place of a bad value, because the logger must exist before any problem can be reported. */
 export function readObservability(environment: Environment): SettingsOf<typeof variables.observability> {
   const usable = Object.values<Variable>(variables.observability)
     .filter((variable) => parseVariable(variable, environment[variable.name]).problems.length === 0)

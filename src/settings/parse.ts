@@ -9,6 +9,8 @@ export interface Variable<Value = unknown> {
   /** The text that stands in when the variable is unset. */
   fallback?: string;
   required?: boolean;
+  /** Another variable of the same group. Its value is used when this one is unset, in preference to `fallback`. */
+  alternative?: Variable<Value | undefined>;
 }
 
 type Schema<Value> = Variable<Value>['schema'];
@@ -55,7 +57,12 @@ export function parseVariable<T>(variable: Variable<T>, text: string | undefined
   return result.success ? { value: result.output, problems: [] } : { problems: result.issues.map(describe) };
 }
 
-/** A rule across variables. It sees the settings that did parse. */
+function valueOfAlternative({ name, alternative }: Variable, environment: Environment): unknown {
+  if (!alternative || environment[name]?.trim()) return undefined;
+  return parseVariable(alternative, environment[alternative.name]).value;
+}
+
+/** A check that involves several variables. A variable that did not parse is undefined in `settings`. */
 export type Rule<Settings> = (settings: Partial<Settings>) => SettingProblem | undefined;
 
 export function parseSettings<Group extends Variables>(
@@ -67,7 +74,7 @@ export function parseSettings<Group extends Variables>(
   const problems: SettingProblem[] = [];
   for (const [key, variable] of Object.entries(group)) {
     const parsed = parseVariable(variable, environment[variable.name]);
-    settings[key] = parsed.value;
+    settings[key] = valueOfAlternative(variable, environment) ?? parsed.value;
     problems.push(...parsed.problems.map((problem) => ({ variable: variable.name, problem })));
   }
   for (const rule of rules) {

@@ -62,6 +62,7 @@ export const github = {
   appIdParameters: required('PARAMETER_GITHUB_APP_ID_NAME', oneForEachApp),
   appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', oneForEachApp),
   installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', perApp),
+  appManifestParameter: optional('PARAMETER_GITHUB_APPS_MANIFEST_NAME', text),
   ghesUrl: optional('GHES_URL', webRoot),
   userAgent: defaulted('USER_AGENT', text, 'github-aws-runners'),
   pointsPerMinute: defaulted('GITHUB_POINTS_PER_MINUTE', integer(5), '850'),
@@ -117,9 +118,33 @@ const parameterTags = v.pipe(
   v.transform((tags) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]))),
 );
 
+/** The stock module's default. It is SSM's quota for reads, so it says nothing of how fast the account may write. */
+const STOCK_DEFAULT_WRITES_PER_SECOND = 40;
+/** SSM's quota for `PutParameter` with higher throughput turned on. */
+const HIGHEST_WRITES_PER_SECOND = 10;
+
+// A pace that SSM does not grant would launch instances whose tokens cannot be stored in time.
+const stockWritesPerSecond = optional(
+  'SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND',
+  v.pipe(
+    decimal(1),
+    v.transform((pace) =>
+      pace === STOCK_DEFAULT_WRITES_PER_SECOND ? undefined : Math.min(pace, HIGHEST_WRITES_PER_SECOND),
+    ),
+  ),
+);
+
+const tokenStore = v.pipe(
+  text,
+  v.toLowerCase(),
+  v.literal('aws_ssm', 'expected aws_ssm, because this zip can store runner tokens only in SSM'),
+);
+
 export const launch = {
   ...common,
   ...github,
+  ssmWritesPerSecond: { ...common.ssmWritesPerSecond, alternative: stockWritesPerSecond },
+  stockWritesPerSecond,
   computeProvider,
   runnerNamePrefix,
   ephemeral: defaulted('ENABLE_EPHEMERAL_RUNNERS', flag, 'false'),
@@ -139,6 +164,8 @@ export const launch = {
   onDemandFailoverErrors: defaulted('ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS', list, '[]'),
   capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
   tokenPath: required('SSM_TOKEN_PATH', parameterPath),
+  tokenStore: defaulted('RUNNER_CONFIG_STORAGE_PROVIDER', tokenStore, 'aws_ssm'),
+  tokenTtlMs: optional('SSM_TOKEN_TTL_SECONDS', duration(SECOND_MS, 1)),
   parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
 };
 

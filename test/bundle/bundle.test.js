@@ -32,12 +32,13 @@ async function runBundle({ aws, settings }, calls, environment = {}, changes = {
   for (const [name, contents] of Object.entries({ ...files, ...changes })) writeFileSync(join(folder, name), contents);
   const runtime = fileURLToPath(new URL('invoke.js', import.meta.url));
   const env = { ...aws.environment, ...settings, ...environment };
-  const { stdout } = await node([runtime, JSON.stringify(calls)], env, folder);
+  const { stdout, stderr } = await node([runtime, JSON.stringify(calls)], env, folder);
   const lines = stdout
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
-  return { ...lines.pop(), lines };
+  const warnings = (stderr.match(/^\{"level":"WARN".*/gm) ?? []).map((line) => JSON.parse(line));
+  return { ...lines.pop(), lines, warnings };
 }
 
 beforeAll(async () => {
@@ -109,6 +110,14 @@ it('takes defaults from settings.env, below the real environment', async () => {
   const defaults = { 'settings.env': 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300\nENVIRONMENT=other\n' };
   const { results } = await runBundle(world, { scaleDownHandler: {} }, {}, defaults);
   expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, 'idle-deferred': 1 });
+});
+
+it('warns once when the environment overrides a packaged setting', async () => {
+  const variable = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
+  const defaults = { 'settings.env': `${variable}=300\n` };
+  const calls = { scaleDownHandler: {}, ssmHousekeeper: {} };
+  const { warnings } = await runBundle(await startWorld(Date), calls, { [variable]: '0' }, defaults);
+  expect(warnings).toMatchObject([{ variable, message: expect.stringContaining('=0, which overrides 300') }]);
 });
 
 it('fails on a settings.env that it cannot read, naming the line, with a census and no call', async () => {

@@ -74,6 +74,26 @@ it('says whose rights it tested', async () => {
   expect(stdout).toContain('0 failures, 1 warning\n');
 });
 
+it('warns when the environment overrides a setting in the zip', async () => {
+  const { settings } = await startPatient();
+  await deployFunction({ variables: { ...settings, [WINDOW]: '0' }, files: { 'settings.env': `${WINDOW}=300` } });
+  const { findings } = (await runnerctl(['doctor', '--json', '--function', 'ci-scale-down'])).json();
+  expect(findings.filter(({ level }) => level === 'warn')).toEqual([
+    finding('warn', 'settings', `${WINDOW}=0, which overrides 300 in settings.env`, "module's input"),
+    finding('warn', 'window', 'the window is off', 'scale_down_idle_confirmation_seconds'),
+  ]);
+});
+
+it.each([
+  ['[{"idParamName":"/second/id","keyParamName":"/second/key"}]', 'no such SSM parameter: /second/id'],
+  ['hunter2', '/apps does not hold an App manifest'],
+])('checks the App manifest %s', async (manifest, problem) => {
+  const { aws, examine } = await startPatient();
+  aws.addParameter('/apps', manifest);
+  const { problems } = await examine({ PARAMETER_GITHUB_APPS_MANIFEST_NAME: '/apps' });
+  expect(problems).toEqual([finding('fail', 'github', problem)]);
+});
+
 it('checks the installations, and says what it could not, when there is no instance', async () => {
   const { examine, installation } = await startPatient({ instances: 0 });
   installation.permissions = { actions: 'read' };

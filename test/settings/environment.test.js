@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
-import { lambdaEnvironment } from '../../src/settings/environment.js';
+import { layer, packagedSettings, processEnvironment } from '../../src/settings/environment.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -11,7 +11,7 @@ function environmentWith(contents) {
   const folder = mkdtempSync(join(tmpdir(), 'settings file '));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   if (contents !== undefined) writeFileSync(join(folder, 'settings.env'), contents);
-  return lambdaEnvironment(pathToFileURL(join(folder, 'index.js')).href);
+  return layer(packagedSettings(pathToFileURL(join(folder, 'index.js')).href), processEnvironment());
 }
 
 const TEXT = 'FIRST=é\r\n\r\n  # a comment\r\nSECOND="two"\r\n';

@@ -4,6 +4,7 @@ import { connectAll, connectAws } from '../../connect.js';
 import { defaultClients } from '../../default-clients.js';
 import { inEnvironment, LIVE_STATES, ownerOf, type Instance } from '../../fleet/instance.js';
 import { ownerKey, ownerNamed, type Owner } from '../../fleet/owner.js';
+import { withManifestApps } from '../../github/credentials.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed } from '../../runtime/failure.js';
@@ -48,8 +49,14 @@ export async function examine(
   ];
 
   const unreadable = new Set([...parameters].filter(([, { level }]) => level === 'fail').map(([name]) => name));
-  const github = all.find((settings) => 'appIdParameters' in settings);
-  for (const app of github ? eachApp(github) : []) {
+  const gitHubSettings = all.find((settings) => 'appIdParameters' in settings);
+  const github = gitHubSettings && (await attempt(withManifestApps(aws.parameters, gitHubSettings, step('the Apps'))));
+  if (failed(github)) {
+    const fix =
+      'Check the parameter that PARAMETER_GITHUB_APPS_MANIFEST_NAME names. No App works until it can be read.';
+    findings.push(findingsOf('github').fail(github.message, fix));
+  }
+  for (const app of github && !failed(github) ? eachApp(github) : []) {
     const [name] = app.appIdParameters;
     if ([...app.appIdParameters, ...app.appKeyParameters].some((one) => unreadable.has(one))) {
       findings.push(findingsOf('github').skip(`the App of ${name} was not tried`, 'Put its parameters right first.'));

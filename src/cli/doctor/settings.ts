@@ -70,6 +70,9 @@ export function checkSettings(source: SettingsSource): { handlers: Handlers; fin
     ),
     ...misspelt.map(({ name, meant }) => fail(`${name} is not a setting, so it is ignored`, `Rename it to ${meant}.`)),
     ...strays.map((name) => warn(`no handler reads ${name}`, 'Remove it, unless something else needs it.')),
+    ...(source.overrides ?? []).map(({ variable, message }) =>
+      warn(message, `Set ${variable} through the Terraform module's input for it, or package the zip without it.`),
+    ),
     ...source.caveats.map(({ problem, fix }) => warn(problem, fix)),
   ];
   if (Object.values(handlers).some(({ dryRun }) => dryRun)) {

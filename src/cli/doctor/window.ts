@@ -16,7 +16,7 @@ export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMinu
     return [
       warn(
         `the window is off: ${guard ?? 'one false "not busy" from GitHub kills a running job'}`,
-        `Set ${WINDOW}=300; with the stock module, by "runnerctl package --set".`,
+        `Set ${WINDOW}=300: with the stock module 7.x by "runnerctl package --set", with 8.x by its input scale_down_idle_confirmation_seconds.`,
       ),
     ];
   }

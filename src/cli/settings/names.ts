@@ -1,16 +1,10 @@
-import { HANDLER_SETTINGS } from '../../settings/handlers.js';
-import { parseVariable, type Variable } from '../../settings/parse.js';
+import { VARIABLES_BY_NAME } from '../../settings/handlers.js';
+import { parseVariable } from '../../settings/parse.js';
 
-const VARIABLES = new Map(
-  Object.values(HANDLER_SETTINGS)
-    .flatMap(({ variables }) => Object.values<Variable>(variables))
-    .map((variable) => [variable.name, variable]),
-);
+export const SETTING_NAMES = [...VARIABLES_BY_NAME.keys()].sort();
 
-export const SETTING_NAMES = [...VARIABLES.keys()].sort();
-
-export const isSetting = (name: string): boolean => VARIABLES.has(name);
+export const isSetting = (name: string): boolean => VARIABLES_BY_NAME.has(name);
 
 /** What is wrong with one known setting's value, taken by itself. */
 export const problemsWith = (name: string, value: string | undefined): string[] =>
-  parseVariable(VARIABLES.get(name)!, value).problems;
+  parseVariable(VARIABLES_BY_NAME.get(name)!, value).problems;

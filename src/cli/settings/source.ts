@@ -7,6 +7,7 @@ import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../../runtime/failure.js';
 import { parseEnvText } from '../../settings/env-file.js';
 import { decodeText, DEFAULTS_FILE, layer, readEnvFile } from '../../settings/environment.js';
+import { findOverrides, type Override } from '../../settings/overrides.js';
 import type { Environment } from '../../settings/parse.js';
 import { UsageError, withFile } from '../exit.js';
 import { MANIFEST } from '../manifest.js';
@@ -29,6 +30,8 @@ export interface SettingsSource {
   /** Why the settings may not be those in force. */
   caveats: { problem: string; fix: string }[];
   deployed?: DeployedFunction;
+  /** The settings in a deployed function's zip that its environment overrides. */
+  overrides?: Override[];
 }
 
 export function localSource(envFile: string | undefined, shell: Environment): SettingsSource {
@@ -66,6 +69,7 @@ export async function deployedSource(name: string, session: AwsSession): Promise
     declared: Object.keys({ ...defaults, ...deployed.environment }),
     caveats,
     deployed,
+    overrides: findOverrides(defaults ?? {}, deployed.environment),
   });
 
   const wanted = ({ name: file }: { name: string }) => file === DEFAULTS_FILE || file === 'package.json';

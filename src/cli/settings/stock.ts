@@ -1,4 +1,4 @@
-// What terraform-aws-github-runner 7.11 puts in its functions' environments.
+// What terraform-aws-github-runner 7.11 and 8.x put in its functions' environments.
 
 /** Set on every deployment, for at least one function. */
 const ALWAYS = `
@@ -12,10 +12,12 @@ const ALWAYS = `
   RUNNERS_MAXIMUM_COUNT RUNNER_BOOT_TIME_IN_MINUTES RUNNER_GROUP_NAME RUNNER_LABELS SCALE_DOWN_CONFIG SCALE_ERRORS
   SSM_CLEANUP_CONFIG SSM_CONFIG_PATH SSM_PARAMETER_STORE_TAGS SSM_TOKEN_PATH SUBNET_IDS USER_AGENT USE_DEDICATED_HOST`;
 
-/** Blank or absent until the matching input is given. */
+/** Blank or absent until the matching input is given, or set only by 8.x. */
 const ON_REQUEST = `
   AMI_ID_SSM_PARAMETER_NAME ENABLE_JIT_CONFIG GHES_URL INSTANCE_MAX_SPOT_PRICE INSTANCE_TYPE_PRIORITIES
-  PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME RUNNER_NAME_PREFIX RUNNER_OWNER`;
+  PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME RUNNER_NAME_PREFIX RUNNER_OWNER
+  PARAMETER_GITHUB_APPS_MANIFEST_NAME RUNNER_CONFIG_STORAGE_PROVIDER SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND
+  SSM_TOKEN_TTL_SECONDS`;
 
 const names = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
