@@ -49,8 +49,8 @@ Example:
   runnerctl package --set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300`,
 
   simulate: `
-Runs on virtual time, with no network. --jobs takes one object, concatenated
-pages, an array or JSON Lines, in UTF-8 or UTF-16, up to ${HISTORY_LIMITS.mebibytes} MiB and ${HISTORY_LIMITS.days} days.
+Runs on virtual time, with no network. --jobs takes JSON or JSON Lines, plain
+or gzipped, up to ${HISTORY_LIMITS.mebibytes} MiB and ${HISTORY_LIMITS.days} days.
 
 Examples:
   runnerctl simulate
@@ -58,6 +58,6 @@ Examples:
   runnerctl simulate busy-day --html day.html \\
     --compare SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0,120,300
 
-  gh api --paginate repos/acme/api/actions/runs/RUN_ID/jobs >> jobs.json
+  gh run view RUN_ID --json jobs >> jobs.json
   runnerctl simulate --jobs jobs.json`,
 };

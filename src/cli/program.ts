@@ -73,7 +73,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--seed <number>', 'one seed gives one run', wholeNumber(0, 2 ** 32 - 1), 1)
     .option('--set <NAME=VALUE>', 'change a setting (repeatable)', collect)
     .option('--compare <NAME=A,B,...>', 'run once for each value of one setting', onlyOnce)
-    .option('--jobs <file>', 'replay your own jobs, as the jobs API lists them; - for stdin', onlyOnce)
+    .option('--jobs <files...>', 'replay your own jobs, saved by gh or the jobs API; - for stdin')
     .option('--label <label>', 'of --jobs, replay only those with this label (repeatable)', collect)
     .option('--ticks', "show every tick's census and decisions")
     .option('--html <file>', 'also write a page with a timeline for each instance')

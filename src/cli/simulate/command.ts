@@ -18,7 +18,7 @@ export interface SimulateOptions {
   seed: number;
   set?: string[];
   compare?: string;
-  jobs?: string;
+  jobs?: string[];
   label?: string[];
   html?: string;
   ticks?: boolean;
@@ -100,21 +100,21 @@ function readComparison(assignment: string): Comparison {
 }
 
 /** Before the run, so that a typing mistake does not cost it. */
-function checkPagePath(html: string, jobs: string | undefined): void {
+function checkPagePath(html: string, jobFiles: string[] = []): void {
   withFile('write', html, () => accessSync(dirname(html), constants.W_OK));
-  if (jobs && existsSync(jobs) && existsSync(html) && realpathSync(jobs) === realpathSync(html)) {
-    throw new UsageError(`--html would overwrite the jobs in ${jobs}`);
-  }
+  if (!existsSync(html)) return;
+  const same = jobFiles.find((path) => existsSync(path) && realpathSync(path) === realpathSync(html));
+  if (same) throw new UsageError(`--html would overwrite the jobs in ${same}`);
 }
 
 async function chooseScenario(
   name: string | undefined,
-  { jobs: path, label }: SimulateOptions,
+  { jobs: paths, label }: SimulateOptions,
   terminal: Terminal,
 ): Promise<[string, Scenario] | undefined> {
-  if (path !== undefined) {
+  if (paths) {
     if (name !== undefined) throw new UsageError(`--jobs takes the place of a scenario, so leave out "${name}"`);
-    const { jobs, leftOut } = await readHistory(path, label);
+    const { jobs, leftOut } = await readHistory(paths, label);
     if (Object.keys(leftOut).length > 0) terminal.printError(`Jobs left out: ${describeLeftOut(leftOut)}`);
     return ['history', historyScenario(jobs)];
   }

@@ -34,6 +34,11 @@ export interface PastJob {
   /** `owner/name`; one repository stands in where it is not known. */
   repository?: string;
   runId?: number;
+  /** GitHub's id of the job. */
+  id?: number;
+  name?: string;
+  /** How long it really waited for its runner, if that was recorded. */
+  waitMs?: number;
   /** From its creation, if it was cancelled before it got a runner. */
   cancelledAfterMs?: number;
 }
