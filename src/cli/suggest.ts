@@ -1,17 +1,7 @@
-function editDistance(from: string, to: string): number {
-  let row = Array.from({ length: to.length + 1 }, (_, index) => index);
-  for (let i = 0; i < from.length; i++) {
-    const next = [i + 1];
-    for (let j = 0; j < to.length; j++) {
-      next.push(Math.min(row[j + 1]! + 1, next[j]! + 1, row[j]! + Number(from[i] !== to[j])));
-    }
-    row = next;
-  }
-  return row[to.length]!;
-}
+import { distance as editDistance } from 'fastest-levenshtein';
 
-/** Shorter parts, such as RUNNER_NAME, are names in their own right. */
-const SHORTEST_TELLING_PART = 12;
+/** A shorter fragment of a known name, such as RUNNER_NAME, is more likely to be an unrelated variable. */
+const MIN_FRAGMENT_LENGTH = 12;
 
 const normalise = (name: string) => name.toUpperCase().replaceAll('-', '_');
 
@@ -24,7 +14,7 @@ export function suggest(name: string, known: readonly string[]): string | undefi
   return ranked.find(
     ({ candidate, distance }) =>
       distance <= Math.ceil(wanted.length / 5) ||
-      (wanted.length >= SHORTEST_TELLING_PART && normalise(candidate).includes(wanted)),
+      (wanted.length >= MIN_FRAGMENT_LENGTH && normalise(candidate).includes(wanted)),
   )?.candidate;
 }
 

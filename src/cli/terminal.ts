@@ -1,3 +1,4 @@
+import picocolors from 'picocolors';
 import type { Environment } from '../settings/parse.js';
 
 export interface Stream {
@@ -6,9 +7,10 @@ export interface Stream {
   columns?: number;
 }
 
-const SGR = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+/** Always on, because `Terminal` decides for each stream whether to use colour. */
+const COLOURS = picocolors.createColors(true);
 
-export type Style = keyof typeof SGR;
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 /** Style travels beside the text, so that all text can be escaped on its way out. */
 export type Span = string | { text: string; style: Style | undefined };
@@ -88,7 +90,7 @@ export class Terminal {
     const colour = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : this.#isCapable(stream));
     const parts = spans.map((span) => {
       const text = printable(textOf(span));
-      return colour && typeof span !== 'string' && span.style ? `\x1b[${SGR[span.style]}m${text}\x1b[0m` : text;
+      return colour && typeof span !== 'string' && span.style ? COLOURS[span.style](text) : text;
     });
     stream.write(`${parts.join('')}\n`);
   }

@@ -1,9 +1,14 @@
-// Node's own parser cuts a value at any `#`, as in the cron `1#2`, and skips without a word what it cannot read.
+// dotenv and Node's `parseEnv` both cut an unquoted value at any `#`, which breaks JSON that holds the cron `1#2`.
+// They also skip a line that they cannot read, so a mistyped setting would silently keep its default.
 import { SettingsError, type Environment, type SettingProblem } from './parse.js';
 
-const IGNORED = /^\s*(#|$)/;
+const BLANK_OR_COMMENT = /^\s*(#|$)/;
 const ASSIGNMENT = /^\s*(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/;
-const QUOTED = /^(['"`])(.*?)\1\s*(?:\s#[^\n]*)?$/s;
+const STARTS_WITH_QUOTE = /^\s*['"`]/;
+/** A value between matching quotes, with nothing after it but perhaps a comment. */
+const QUOTED_VALUE = /^(['"`])(.*?)\1\s*(?:\s#[^\n]*)?$/s;
+/** The last line of a value looks like this when its quote was left open and a later assignment closed it. */
+const ENDS_IN_ASSIGNMENT = /\n[\w.-]+=['"`][^\n]*$/;
 
 function isJson(text: string): boolean {
   try {
@@ -14,38 +19,51 @@ function isJson(text: string): boolean {
   }
 }
 
-/** A `#` starts a comment only after a space, and never inside JSON. */
-function withoutComment(text: string): string {
-  const cuts = [...text.matchAll(/\s#/g)].map(({ index }) => text.slice(0, index));
-  return ([...cuts, text].find(isJson) ?? cuts[0] ?? text).trim();
+/** Removes a trailing comment. A `#` starts one only after a space, and never inside JSON. */
+function readUnquotedValue(text: string): string {
+  const beforeEachHash = [...text.matchAll(/\s#/g)].map(({ index }) => text.slice(0, index));
+  const candidates = [...beforeEachHash, text];
+  return (candidates.find(isJson) ?? candidates[0]!).trim();
 }
 
-/** Takes further lines from `rest` until the quote closes. Undefined if it does not, or if text follows it. */
-function unquote(start: string, rest: string[]): string | undefined {
-  const quote = start[0]!;
-  let text = start;
-  const isOpen = () => !text.replaceAll('\\"', '').includes(quote, 1);
-  while (isOpen() && rest.length > 0) text += `\n${rest.shift()}`;
-  const value = QUOTED.exec(text)?.[2];
-  // A quote that was left open must not swallow the assignments after it.
-  if (value === undefined || /\n[\w.-]+=['"`][^\n]*$/.test(value)) return undefined;
+/**
+ * Reads a quoted value, and takes further lines from `remainingLines` until the quote closes.
+ * Returns undefined if it never closes, or if other text follows it.
+ */
+function readQuotedValue(firstLine: string, remainingLines: string[]): string | undefined {
+  const quote = firstLine[0]!;
+  const hasQuote = (line: string) => line.replaceAll('\\"', '').includes(quote);
+  let text = firstLine;
+  let isClosed = hasQuote(firstLine.slice(1));
+  while (!isClosed && remainingLines.length > 0) {
+    const line = remainingLines.shift()!;
+    text += `\n${line}`;
+    isClosed = hasQuote(line);
+  }
+  const value = QUOTED_VALUE.exec(text)?.[2];
+  if (value === undefined || ENDS_IN_ASSIGNMENT.test(value)) return undefined;
   return quote === '"' ? value.replaceAll('\\n', '\n').replaceAll('\\"', '"') : value;
 }
 
-/** `NAME=value` lines. Throws a `SettingsError` that names each bad line of `file` without quoting it. */
+/** Parses `NAME=value` lines. The `SettingsError` gives each bad line's number but not its text, which may be secret. */
 export function parseEnvText(text: string, file: string): Environment {
-  const rest = text.split(/\r\n|\r|\n/);
-  const lineCount = rest.length;
+  const remainingLines = text.split(/\r\n|\r|\n/);
+  const lineCount = remainingLines.length;
   const entries: [string, string][] = [];
   const problems: SettingProblem[] = [];
-  while (rest.length > 0) {
-    const line = rest.shift()!;
-    if (IGNORED.test(line)) continue;
-    const variable = `${file} line ${lineCount - rest.length}`;
-    const [, name, given = ''] = ASSIGNMENT.exec(line) ?? [];
-    const value = /^\s*['"`]/.test(given) ? unquote(given.trimStart(), rest) : withoutComment(given);
-    if (name === undefined) problems.push({ variable, problem: 'expected NAME=value' });
-    else if (value === undefined) problems.push({ variable, problem: `the quotes around ${name} do not match` });
+  while (remainingLines.length > 0) {
+    const line = remainingLines.shift()!;
+    if (BLANK_OR_COMMENT.test(line)) continue;
+    const location = `${file} line ${lineCount - remainingLines.length}`;
+    const [, name, rawValue = ''] = ASSIGNMENT.exec(line) ?? [];
+    if (name === undefined) {
+      problems.push({ variable: location, problem: 'expected NAME=value' });
+      continue;
+    }
+    const value = STARTS_WITH_QUOTE.test(rawValue)
+      ? readQuotedValue(rawValue.trimStart(), remainingLines)
+      : readUnquotedValue(rawValue);
+    if (value === undefined) problems.push({ variable: location, problem: `the quotes around ${name} do not match` });
     else entries.push([name, value]);
   }
   if (problems.length > 0) throw new SettingsError(problems);

@@ -25,7 +25,7 @@ export type RoutingSettings = WebhookSettings | ReconcileSettings;
 const problemIf = (broken: unknown, { name }: Variable, problem: string) =>
   broken ? { variable: name, problem } : undefined;
 
-const oneKeyAnApp: Rule<GitHubSettings> = ({ appIdParameters: ids, appKeyParameters: keys }) =>
+const everyAppHasKey: Rule<GitHubSettings> = ({ appIdParameters: ids, appKeyParameters: keys }) =>
   problemIf(
     ids && keys && ids.length !== keys.length,
     variables.github.appKeyParameters,
@@ -39,7 +39,7 @@ const jitNeedsLabels: Rule<LaunchSettings> = ({ ephemeral, jitConfig, runnerLabe
     'is required for JIT runners',
   );
 
-const hostsAreOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capacityType }) =>
+const dedicatedHostsNeedOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capacityType }) =>
   problemIf(
     dedicatedHost && capacityType === 'spot',
     variables.launch.dedicatedHost,
@@ -49,7 +49,7 @@ const hostsAreOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capacityType })
 const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
   problemIf(jobRetry?.enable && !jobRetry.queueUrl, variables.scaleUp.jobRetry, 'queueUrl is missing');
 
-const oneSourceOfPools: Rule<Pick<WebhookSettings, 'pools' | 'poolsParameter'>> = ({ pools, poolsParameter }) =>
+const poolsComeFromOnePlace: Rule<Pick<WebhookSettings, 'pools' | 'poolsParameter'>> = ({ pools, poolsParameter }) =>
   problemIf(!pools === !poolsParameter, variables.webhook.pools, 'set either this or PARAMETER_RUNNER_POOLS_NAME');
 
 function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf<NoInfer<Group>>>[]) {
@@ -58,14 +58,20 @@ function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf
 
 /** What each Lambda handler reads. `read` throws a `SettingsError`. */
 export const HANDLER_SETTINGS = {
-  scaleDownHandler: reader(variables.scaleDown, oneKeyAnApp),
-  scaleUpHandler: reader(variables.scaleUp, oneKeyAnApp, jitNeedsLabels, hostsAreOnDemand, retryNeedsQueue),
-  adjustPool: reader(variables.pool, oneKeyAnApp, jitNeedsLabels, hostsAreOnDemand),
-  jobRetryCheck: reader(variables.jobRetry, oneKeyAnApp),
+  scaleDownHandler: reader(variables.scaleDown, everyAppHasKey),
+  scaleUpHandler: reader(
+    variables.scaleUp,
+    everyAppHasKey,
+    jitNeedsLabels,
+    dedicatedHostsNeedOnDemand,
+    retryNeedsQueue,
+  ),
+  adjustPool: reader(variables.pool, everyAppHasKey, jitNeedsLabels, dedicatedHostsNeedOnDemand),
+  jobRetryCheck: reader(variables.jobRetry, everyAppHasKey),
   ssmHousekeeper: reader(variables.housekeeper),
   jobEventHandler: reader(variables.jobEvents),
-  webhookHandler: reader(variables.webhook, oneSourceOfPools),
-  reconcileHandler: reader(variables.reconcile, oneKeyAnApp, oneSourceOfPools),
+  webhookHandler: reader(variables.webhook, poolsComeFromOnePlace),
+  reconcileHandler: reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace),
 };
 
 export type HandlerName = keyof typeof HANDLER_SETTINGS;

@@ -6,7 +6,7 @@ import type { RoutingSettings } from './handlers.js';
 import { parseSettings, required } from './parse.js';
 import { pools as poolsSchema } from './pools.js';
 
-/** Many pools do not fit in a Lambda's 4 KB of environment, so they can come from SSM. */
+/** Loads the pools from the environment or from SSM, since a long list does not fit in a Lambda's 4 KB of environment. */
 export function poolsLoader(
   { parameters, clock }: Services<'parameters'>,
   settings: RoutingSettings,

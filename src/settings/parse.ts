@@ -6,7 +6,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface Variable<Value = unknown> {
   name: string;
   schema: v.GenericSchema<string, Value> | v.GenericSchema<unknown, Value>;
-  /** The text that stands in when the variable is unset. */
+  /** The default, as text, for when the variable is unset or blank. */
   fallback?: string;
   required?: boolean;
   /** Another variable of the same group. Its value is used when this one is unset, in preference to `fallback`. */
@@ -41,20 +41,22 @@ export class SettingsError extends Error {
   }
 }
 
-function describe(issue: v.BaseIssue<unknown>): string {
+function describeIssue(issue: v.BaseIssue<unknown>): string {
   const path = v.getDotPath(issue);
   if (issue.path?.at(-1)?.origin === 'key') return `${path} is ${issue.expected === 'never' ? 'not known' : 'missing'}`;
-  const quotable = typeof issue.input !== 'object' && issue.input !== undefined && !issue.message.includes('received');
-  const got = quotable ? `, got ${JSON.stringify(issue.input).slice(0, 80)}` : '';
+  // Valibot's own messages already say what they received.
+  const showsInput =
+    typeof issue.input !== 'object' && issue.input !== undefined && !issue.message.includes('received');
+  const got = showsInput ? `, got ${JSON.stringify(issue.input).slice(0, 80)}` : '';
   return `${path ? `${path}: ` : ''}${issue.message}${got}`;
 }
 
-/** `problems` is empty if and only if `value` can be used. */
+/** Parses one variable's text. The value is usable only if there are no problems. */
 export function parseVariable<T>(variable: Variable<T>, text: string | undefined): { value?: T; problems: string[] } {
   const given = text?.trim() || variable.fallback;
   if (given === undefined) return { problems: variable.required ? ['is required'] : [] };
   const result = v.safeParse(variable.schema, given, { abortPipeEarly: true });
-  return result.success ? { value: result.output, problems: [] } : { problems: result.issues.map(describe) };
+  return result.success ? { value: result.output, problems: [] } : { problems: result.issues.map(describeIssue) };
 }
 
 function valueOfAlternative({ name, alternative }: Variable, environment: Environment): unknown {

@@ -1,10 +1,10 @@
-// Schemas for the text of one variable, and for the leaves of the JSON that Terraform renders.
+// Schemas for the text of one variable, and for the values inside the JSON that Terraform writes.
 import * as v from 'valibot';
 
 const TRUE_WORDS = ['true', 'yes', 'y', 'on', '1'];
 const FALSE_WORDS = ['false', 'no', 'n', 'off', '0'];
 
-/** Terraform renders the same JSON leaf as `1` in one place and `"1"` in another. */
+/** Reads a JSON value as text, because Terraform writes `1` in some places and `"1"` in others. */
 const scalar = (expected: string) =>
   v.pipe(
     v.union([v.string(), v.number(), v.boolean()], expected),
@@ -52,7 +52,7 @@ const commaList = v.pipe(
   v.transform((value) => value.split(',')),
 );
 
-/** `a, b,` or `["a", "b"]`. */
+/** A list separated by commas, or a JSON array of strings. Blank items are dropped. */
 export const list = v.pipe(
   v.lazy((value) => (String(value).startsWith('[') ? json(v.array(v.string())) : commaList)),
   v.transform((items) => items.map((item) => item.trim()).filter(Boolean)),

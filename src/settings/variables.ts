@@ -1,4 +1,4 @@
-// Every variable, grouped by who reads it. The names and defaults are promised for good.
+// Every variable, grouped by the handlers that read it. Released names and defaults must never change.
 import * as v from 'valibot';
 import { isOwnerName } from '../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
@@ -20,19 +20,19 @@ import {
   url,
 } from './values.js';
 
-/** One entry an App, joined by colons. A parameter's ARN holds five colons of its own. */
-const perApp = v.pipe(
+/** One SSM parameter for each App, joined by colons. The five colons inside a parameter's ARN do not separate. */
+const namePerApp = v.pipe(
   text,
   v.transform((value) =>
     [...`${value}:`.matchAll(/\s*((?:arn(?::[^:]*){4}:)?[^:]*):/g)].map(([, name]) => name!.trim()),
   ),
 );
-const oneForEachApp = v.pipe(
-  perApp,
+const requiredNamePerApp = v.pipe(
+  namePerApp,
   v.check((names) => names.every(Boolean), 'expected SSM parameter names joined by colons'),
 );
 
-/** Takes the address of the API too. Runners register at the web root. */
+/** Runners register at GitHub's web address, so an API address is converted to that. */
 const webRoot = v.pipe(
   url,
   v.transform((value) => value.replace(/\/api\/v3$/, '').replace(/\/\/api\.(?=github\.com$|[^/]+\.ghe\.com$)/, '//')),
@@ -59,9 +59,9 @@ export const common = {
 };
 
 export const github = {
-  appIdParameters: required('PARAMETER_GITHUB_APP_ID_NAME', oneForEachApp),
-  appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', oneForEachApp),
-  installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', perApp),
+  appIdParameters: required('PARAMETER_GITHUB_APP_ID_NAME', requiredNamePerApp),
+  appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', requiredNamePerApp),
+  installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', namePerApp),
   appManifestParameter: optional('PARAMETER_GITHUB_APPS_MANIFEST_NAME', text),
   ghesUrl: optional('GHES_URL', webRoot),
   userAgent: defaulted('USER_AGENT', text, 'github-aws-runners'),
@@ -193,7 +193,7 @@ export const scaleUp = {
   checkWaitedJobs: defaulted('SCALE_UP_WAITED_CHECK', flag, 'true'),
   followDisplacedJobs: defaulted('SCALE_UP_FOLLOW_DISPLACED_JOBS', flag, 'true'),
   maxWaitMs: defaulted('SCALE_UP_MAX_WAIT_SECONDS', duration(SECOND_MS, 1), '21600'),
-  // A launch and its retry are two invocations, and Lambda stops a chain at about sixteen.
+  // Each launch and its retry add two invocations to a chain, and Lambda stops a chain as a loop at about sixteen.
   maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 6), '5'),
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
