@@ -69,6 +69,7 @@ module "monitoring" {
   reconciler            = one([for function in module.reconciler : { function_name = function.name, environment = var.prefix }])
   metrics_namespace     = var.metrics_namespace
   alarms                = var.alarms
+  github_quota_reserve  = var.github_budget.quota_reserve
   tags                  = var.tags
 
   pools = {

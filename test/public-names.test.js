@@ -164,7 +164,7 @@ it.each([
     'add-on variables',
     declaredIn('terraform/modules/add-on', 'variable'),
     `
-    alarms dead_letter_queue_names environments event_bus_name handler_metrics lambda_zip log_level
+    alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip log_level
     log_retention_days metrics_namespace permissions_boundary_arn prefix tags`,
   ],
   ['add-on outputs', declaredIn('terraform/modules/add-on', 'output'), 'alarm_names dashboard_name function_name'],

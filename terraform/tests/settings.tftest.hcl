@@ -194,3 +194,51 @@ run "every_option" {
     error_message = "Job events must be recorded on the pools' instances."
   }
 }
+
+run "the_quota_alarm_fires_at_the_default_reserve" {
+  command = plan
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 1001
+    error_message = "Scans stop with 1,000 requests left, which must raise the alarm."
+  }
+}
+
+run "the_quota_alarm_follows_the_reserve" {
+  command = plan
+
+  variables {
+    github_budget = { quota_reserve = 2500 }
+  }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 2501
+    error_message = "The alarm must follow the reserve."
+  }
+}
+
+run "the_quota_alarm_warns_with_no_reserve" {
+  command = plan
+
+  variables {
+    github_budget = { quota_reserve = 0 }
+  }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 500
+    error_message = "The alarm must fire before the quota is gone."
+  }
+}
+
+run "the_quota_alarm_takes_a_given_threshold" {
+  command = plan
+
+  variables {
+    alarms = { github_quota_remaining = 200 }
+  }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 200
+    error_message = "A given threshold must win."
+  }
+}

@@ -27,6 +27,7 @@ module "monitoring" {
   metrics_namespace    = var.metrics_namespace
   handler_metrics      = var.handler_metrics
   alarms               = var.alarms
+  github_quota_reserve = var.github_quota_reserve
   tags                 = var.tags
 
   pools = {

@@ -53,6 +53,12 @@ variable "alarms" {
   default = {}
 }
 
+variable "github_quota_reserve" {
+  description = "The GITHUB_QUOTA_RESERVE that is packaged into the zip, if any. The quota alarm's default follows it."
+  type        = number
+  default     = null
+}
+
 variable "lambda_zip" {
   description = "Path of runners.zip. Null takes the one that ships beside this module."
   type        = string

@@ -22,6 +22,10 @@ locals {
   two_of_three   = { periods = 3, breaching = 2 }
   three_in_a_row = { periods = 3, breaching = 3 }
 
+  # Scans stop when the quota is at the reserve, so it may never fall below it, and the alarm has to fire at the reserve itself.
+  # With a small reserve, 500 still gives a warning before the quota is gone.
+  quota_threshold = coalesce(var.alarms.github_quota_remaining, max(var.github_quota_reserve + 1, 500))
+
   census_periods = var.alarms.census_silence_minutes / 5
   no_census = {
     kind       = "no-census"
@@ -86,13 +90,13 @@ locals {
     }],
     [for source in local.github_sources : {
       kind       = "low-github-quota"
-      meaning    = "The App's hourly GitHub quota is nearly spent."
+      meaning    = "The App's hourly GitHub quota is low. Scans for jobs stop at the reserve."
       subject    = source.service
       metric     = "GitHubQuotaRemaining"
       dimensions = source
       statistic  = "Minimum"
       comparison = "LessThanThreshold"
-      threshold  = var.alarms.github_quota_remaining
+      threshold  = local.quota_threshold
     }],
   )
 

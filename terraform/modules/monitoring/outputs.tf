@@ -7,3 +7,8 @@ output "dashboard_name" {
   description = "Name of the dashboard."
   value       = aws_cloudwatch_dashboard.this.dashboard_name
 }
+
+output "quota_threshold" {
+  description = "The low-github-quota alarms fire when fewer requests than this are left."
+  value       = local.quota_threshold
+}

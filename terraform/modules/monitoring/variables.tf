@@ -37,13 +37,13 @@ variable "handler_metrics" {
 }
 
 variable "alarms" {
-  description = "Who is told, and the thresholds. Unset fields take these defaults."
+  description = "Who is told, and the thresholds. Unset fields take these defaults; that of github_quota_remaining follows github_quota_reserve."
   type = object({
     actions                 = optional(list(string), [])
     census_silence_minutes  = optional(number, 15)
     oldest_dispatch_seconds = optional(number, 1800)
     failed_boots            = optional(number, 3)
-    github_quota_remaining  = optional(number, 500)
+    github_quota_remaining  = optional(number)
   })
 
   validation {
@@ -52,9 +52,16 @@ variable "alarms" {
   }
 
   validation {
-    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, var.alarms.github_quota_remaining) >= 1
+    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, coalesce(var.alarms.github_quota_remaining, 1)) >= 1
     error_message = "alarms.oldest_dispatch_seconds, failed_boots and github_quota_remaining must be 1 or more."
   }
+}
+
+variable "github_quota_reserve" {
+  description = "The functions' GITHUB_QUOTA_RESERVE, at which their scans stop."
+  type        = number
+  default     = 1000
+  nullable    = false
 }
 
 variable "tags" {

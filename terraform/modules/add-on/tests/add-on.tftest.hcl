@@ -55,3 +55,17 @@ run "a_dead_letter_queue_of_an_unknown_environment" {
     dead_letter_queue_names = { other = ["dlq"] }
   }
 }
+
+run "the_quota_alarm_follows_the_packaged_reserve" {
+  command = plan
+
+  variables {
+    handler_metrics      = true
+    github_quota_reserve = 2500
+  }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 2501
+    error_message = "The alarm must follow the reserve."
+  }
+}
