@@ -13,14 +13,15 @@ const BASE = ['runtime', 'fleet', 'settings'];
 const USE_CASES = {
   'idle-confirmation': [],
   'scale-down': ['idle-confirmation'],
-  launch: [],
-  'scale-up': ['launch'],
-  pool: ['launch'],
+  routing: [],
+  launch: ['routing'],
+  'scale-up': ['launch', 'routing'],
+  pool: ['launch', 'routing'],
   'job-retry': [],
   housekeeper: [],
   'job-events': [],
-  webhook: ['job-events'],
-  reconcile: [],
+  webhook: ['job-events', 'routing'],
+  reconcile: ['routing'],
 };
 const CORE = [...BASE, ...Object.keys(USE_CASES)];
 const MAY_IMPORT = {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TAG } from '../src/fleet/tags.js';
-import { EC2_LABELS } from '../src/launch/ec2-labels.js';
+import { EC2_LABELS } from '../src/routing/ec2-labels.js';
 import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
 import { SWEEP_REASONS } from '../src/scale-down/verdict.js';
 import { DISPATCH_REASONS } from '../src/scale-up/outcome.js';

@@ -1,10 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import {
-  CreateFleetCommand,
   CreateTagsCommand,
   DeleteTagsCommand,
   DescribeLaunchTemplateVersionsCommand,
-  RunInstancesCommand,
   TerminateInstancesCommand,
   type EC2Client,
   type Filter,
@@ -18,7 +15,8 @@ import { chunk } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { Failure } from '../runtime/failure.js';
 import { awsCaller } from './call.js';
-import { dedicatedHostRequest, fleetRequest, tagList, type LabelOverrides } from './launch-request.js';
+import { tagList, type LabelOverrides } from './launch-request.js';
+import { ec2Launch } from './launch.js';
 import { slimListing } from './slim-listing.js';
 
 const INSTANCES_A_PAGE = 1000;
@@ -31,6 +29,7 @@ const filter = (Name: string, values: string[]): Filter => ({
 
 export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   const call = awsCaller(clock);
+  const launch = ec2Launch(client, call);
 
   function toInstance({ InstanceId, State, LaunchTime, Tags = [] }: SdkInstance): Instance {
     const tags: Tags = {};
@@ -84,24 +83,7 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       return (await Promise.all(parts)).flat();
     },
 
-    async launch(wanted, deadline) {
-      const request = await withDeviceName(wanted, deadline);
-      // Shared by this call's retries only. A redelivered message must not get back instances that were undone.
-      const ClientToken = randomUUID();
-      if (request.dedicatedHost) {
-        const command = new RunInstancesCommand({ ...dedicatedHostRequest(request), ClientToken });
-        const { Instances = [] } = await call('RunInstances', deadline, (options) => client.send(command, options));
-        return { instanceIds: Instances.map((instance) => instance.InstanceId!), errors: [] };
-      }
-      const command = new CreateFleetCommand({ ...fleetRequest(request), ClientToken });
-      const { Instances = [], Errors = [] } = await call('CreateFleet', deadline, (options) =>
-        client.send(command, options),
-      );
-      return {
-        instanceIds: Instances.flatMap((group) => group.InstanceIds ?? []),
-        errors: Errors.map((error) => ({ code: error.ErrorCode ?? 'Unknown', message: error.ErrorMessage ?? '' })),
-      };
-    },
+    launch: async (request, deadline) => launch(await withDeviceName(request, deadline), deadline),
 
     async tag(Resources, tags, deadline) {
       const command = new CreateTagsCommand({ Resources, Tags: tagList(tags) });

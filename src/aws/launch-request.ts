@@ -21,15 +21,32 @@ const tagSpecifications = (tags: Tags, ...types: ResourceType[]) =>
 
 const template = (request: InstanceRequest) => ({ LaunchTemplateName: request.launchTemplate, Version: '$Default' });
 
+/** A label's list replaces the configured one. EC2 refuses a whole fleet in which a type or a subnet is repeated. */
+const listOf = (label: string | undefined, configured: string[]) => [
+  ...new Set(label?.split(';').filter(Boolean) ?? configured),
+];
+
 /** Splits what the labels set into the lists that they replace and the fields that every override gets. */
 function resolve(request: InstanceRequest) {
   const { InstanceType, SubnetId, BlockDevice, ...fields } = request.overrides as LabelOverrides;
   return {
-    types: (InstanceType?.split(';').filter(Boolean) ?? request.instanceTypes) as _InstanceType[],
-    subnets: SubnetId?.split(';').filter(Boolean) ?? request.subnetIds,
+    types: listOf(InstanceType, request.instanceTypes) as _InstanceType[],
+    subnets: listOf(SubnetId, request.subnetIds),
     fields: { ImageId: request.imageId, ...fields, BlockDeviceMappings: BlockDevice && [BlockDevice] },
   };
 }
+
+const narrowed = (request: InstanceRequest, fields: LabelOverrides): InstanceRequest => ({
+  ...request,
+  overrides: { ...request.overrides, ...fields },
+});
+
+export const forEachSubnet = (request: InstanceRequest): InstanceRequest[] =>
+  resolve(request).subnets.map((SubnetId) => narrowed(request, { SubnetId }));
+
+/** The first type in every subnet, then the second, and so on. */
+export const forEachTypeAndSubnet = (request: InstanceRequest): InstanceRequest[] =>
+  resolve(request).types.flatMap((InstanceType) => forEachSubnet(narrowed(request, { InstanceType })));
 
 function strategyOf({ capacityType, allocationStrategy }: InstanceRequest): string {
   const isForOnDemand = allocationStrategy === 'prioritized';
@@ -75,7 +92,7 @@ export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
   };
 }
 
-/** Fleets cannot launch on dedicated hosts. */
+/** Fleets cannot launch on dedicated hosts. This request takes one type and one subnet: the first of each. */
 export function dedicatedHostRequest(request: InstanceRequest): RunInstancesRequest {
   const { types, subnets, fields } = resolve(request);
   const { AvailabilityZone, AvailabilityZoneId } = fields;

@@ -18,6 +18,7 @@ const messageSchema = v.looseObject({
   installationId: optional(count),
   queueId: optional(v.string()),
   labels: v.nullish(v.array(v.string())),
+  labelsCheckedByItem: optional(v.boolean()),
   retryCounter: optional(count),
   launches: optional(count),
   firstSeenAt: optional(v.string()),

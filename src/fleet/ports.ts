@@ -48,6 +48,8 @@ export interface InstanceGrant {
   instanceIds: string[];
   /** Why there are fewer than asked for. */
   errors: { code: string; message: string }[];
+  /** A request got no answer, so there may be more instances than these. */
+  inDoubt?: boolean;
 }
 
 export interface InstancePort {

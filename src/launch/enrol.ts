@@ -69,7 +69,7 @@ async function withdraw({ services, registrar }: Enrolment, instanceId: string, 
 
 /** Ends an instance that has no token, or else flags it for scale-down. */
 export async function discard(
-  { services, mayTerminate }: Enrolment,
+  { services, mayTerminate }: Pick<Enrolment, 'services' | 'mayTerminate'>,
   instanceId: string,
   deadline: Deadline,
 ): Promise<void> {

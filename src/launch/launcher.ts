@@ -7,11 +7,12 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { acquireInstances } from './acquire.js';
-import type { Customisation } from './ec2-labels.js';
+import type { Customisation } from '../routing/customisation.js';
 import { discard, enrol } from './enrol.js';
 import { RecentLaunches } from './recent-launches.js';
 import { registrars } from './registrar.js';
 import { TrackRecord } from './track-record.js';
+import { UnansweredLaunches } from './unanswered.js';
 
 /** A fleet request, a registration and an undo; each token then takes its turn in the SSM quota. */
 const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
@@ -55,6 +56,8 @@ export function createLauncher(
 ): Launcher {
   const { clock } = services;
   const recent = new RecentLaunches(services, settings.environment);
+  const unanswered = new UnansweredLaunches(services);
+  const mayTerminate = role === 'scaleUp';
   const trackRecord = new TrackRecord();
   const registrarFor = registrars(services, settings);
   const groupKey = ({ owner, customisation }: LaunchKind) => JSON.stringify([owner.name, customisation]);
@@ -95,11 +98,11 @@ export function createLauncher(
     if (orders.length === 0) return results;
     const tags = launchTags(owner);
     const wanted = { count: orders.length, overrides: customisation.overrides, tags };
-    const grant = await acquireInstances(services, settings, wanted, deadline.share(3 / 5));
+    const grant = await acquireInstances(services, settings, unanswered, wanted, deadline.share(3 / 5));
     const launchedAt = clock.now();
     for (const order of orders.slice(grant.instanceIds.length)) results.set(order, shortfall(grant, settings));
 
-    const enrolment = { services, settings, registrar, mayTerminate: role === 'scaleUp' };
+    const enrolment = { services, settings, registrar, mayTerminate };
     await mapConcurrently([...grant.instanceIds.entries()], async ([index, instanceId]) => {
       const order = orders[index];
       if (!order) return discard(enrolment, instanceId, deadline);
@@ -115,7 +118,14 @@ export function createLauncher(
   }
 
   return {
-    liveInstances: (...args) => recent.liveInstances(...args),
+    async liveInstances(owner, deadline, tags) {
+      // Before the count, so that the slots of instances that will never get a token are free again.
+      const clearBy = deadline.share(1 / 2);
+      await mapConcurrently(await unanswered.latecomers(clearBy), (id) =>
+        discard({ services, mayTerminate }, id, clearBy),
+      );
+      return recent.liveInstances(owner, deadline, tags);
+    },
     failedLately: (kind) => trackRecord.failedLately(groupKey(kind), clock.now()),
     async launch(orders, deadline) {
       const results = new Map<LaunchOrder, LaunchResult>(orders.map((order) => [order, { reason: 'out-of-time' }]));

@@ -4,7 +4,7 @@ import { ownerNamed } from '../fleet/owner.js';
 import { listRegistrations } from '../fleet/registrations.js';
 import type { Runner } from '../fleet/runner.js';
 import { TAG } from '../fleet/tags.js';
-import { UNCUSTOMISED } from '../launch/ec2-labels.js';
+import { UNCUSTOMISED } from '../routing/customisation.js';
 import { createLauncher, LAUNCH_FAILURES, type LaunchServices } from '../launch/launcher.js';
 import { reportCensus, type Census } from '../runtime/census.js';
 import type { Deadline } from '../runtime/deadline.js';

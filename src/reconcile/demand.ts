@@ -1,8 +1,8 @@
 import { JobScan, SCAN_LIMIT } from '../fleet/job-scan.js';
-import type { Job } from '../fleet/job.js';
+import { jobKey, type Job } from '../fleet/job.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';
-import { isAllowed, route } from '../fleet/routing.js';
+import { isAllowed, route } from '../routing/route.js';
 import { mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
@@ -12,7 +12,6 @@ import type { ReconcileSettings } from '../settings/handlers.js';
 export interface QueuedJob {
   job: Job;
   pools: Pool[];
-  labels: string[];
   ownerType: 'Organization' | 'User';
 }
 
@@ -39,10 +38,13 @@ export async function findQueuedJobs(
       const usable = pools.filter((pool) => isOrganization || !pool.organizationRunners);
       const note = (job: Job) => {
         if (job.status !== 'queued') return;
-        const { pools: candidates, labels } = route(usable, settings.repositoryAllowList, job);
+        const { pools: candidates, refusal } = route(usable, settings.repositoryAllowList, job);
+        // A job that matches no pool is meant for other runners, but these two will wait for ours in vain.
+        if (refusal?.reason === 'invalid-label' || refusal?.reason === 'dynamic-labels-refused') {
+          log.warn(`refused ${jobKey(job)}: ${refusal.detail}`, { job: jobKey(job), reason: refusal.reason });
+        }
         const ownerType = isOrganization ? 'Organization' : 'User';
-        if (candidates.length > 0)
-          found.set(job.id, { job: { ...job, installationId }, pools: candidates, labels, ownerType });
+        if (candidates.length > 0) found.set(job.id, { job: { ...job, installationId }, pools: candidates, ownerType });
       };
 
       const scan = new JobScan(jobs, login, settings, deadline);

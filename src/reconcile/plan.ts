@@ -1,6 +1,7 @@
 import { mustHandBack, nextAttempt } from '../fleet/allowance.js';
 import { launchedFor, ownerOf, startedJobs } from '../fleet/instance.js';
-import { dynamicLabelsOf, hasAllLabels } from '../fleet/labels.js';
+import { hasAllLabels } from '../fleet/labels.js';
+import { dynamicLabelsOf } from '../routing/labels.js';
 import { ownerFor, ownerKey, serves } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { failed, type Failure } from '../runtime/failure.js';
@@ -28,11 +29,11 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
   const histories = historiesOf(instances, now);
   let { redelivered } = situation;
 
-  const takeSpare = ({ job, pools, labels }: QueuedJob, accept: (spare: Spare) => boolean) =>
+  const takeSpare = ({ job, pools }: QueuedJob, accept: (spare: Spare) => boolean) =>
     pools.some((pool) => {
       const { spares } = stocks.get(pool)!;
       const index = spares.findIndex(
-        (spare) => serves(ownerOf(spare.instance)!, job.repository) && accept(spare) && fits(spare, job.id, labels),
+        (spare) => serves(ownerOf(spare.instance)!, job.repository) && accept(spare) && fits(spare, job.id, job.labels),
       );
       return index >= 0 && spares.splice(index, 1);
     });

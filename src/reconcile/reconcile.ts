@@ -1,6 +1,6 @@
-import { buildMessage } from '../fleet/dispatch.js';
 import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
+import { routedMessage } from '../routing/route.js';
 import { reportCensus, type Census } from '../runtime/census.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -30,7 +30,7 @@ export function createReconcile(
   const loadPools = poolsLoader(services, settings);
 
   async function apply(verdict: JobVerdict, confirmBy: Deadline, deadline: Deadline): Promise<JobVerdict> {
-    const { job, labels, ownerType, dispatch } = verdict;
+    const { job, ownerType, dispatch } = verdict;
     if (!dispatch) return verdict;
     const { reason } = await readJobState(services, job, confirmBy);
     if (reason !== 'job-queued' && reason !== 'job-unknown')
@@ -38,7 +38,7 @@ export function createReconcile(
     if (settings.dryRun) return verdict;
     const { queueUrl } = dispatch.pool;
     const body = JSON.stringify({
-      ...buildMessage(job, labels, ownerType, queueUrl),
+      ...routedMessage(job, ownerType, dispatch.pool),
       reconcileAttempt: dispatch.attempt,
     });
     const sent = await attempt(queues.send(queueUrl, body, undefined, deadline));

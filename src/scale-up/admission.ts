@@ -1,17 +1,17 @@
 import { dispatchKey, isRetry } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
-import { dynamicLabelsOf } from '../fleet/labels.js';
 import type { Services } from '../fleet/ports.js';
 import { TAG } from '../fleet/tags.js';
-import { readCustomisation, type Customisation } from '../launch/ec2-labels.js';
 import type { Launcher } from '../launch/launcher.js';
+import type { Customisation } from '../routing/customisation.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { askDemand, mustAsk, type Demand } from './demand.js';
+import { readDemandedLabels } from './labels.js';
 import { categoryOf, outcomeOf, type DispatchOutcome } from './outcome.js';
 import { createParking } from './parking.js';
 import type { Applicant } from './screen.js';
@@ -78,7 +78,7 @@ export function createAdmission(
           : { reason: 'unchecked' };
         return { applicant, demand };
       });
-      for (const { applicant, demand } of answers) admit(applicant, demand, admission);
+      for (const { applicant, demand } of answers) admit(applicant, demand, settings, admission);
       if (freeSlots() > 0 && deadline.remainingMs < FAIR_LOOK_UP_MS) {
         admission.settled.push(...waiting.splice(0).map((applicant) => outcomeOf(applicant, 'out-of-time')));
       }
@@ -92,11 +92,16 @@ function wasLaunchedBy({ message, sentAt }: Applicant, { tags, launchedAt }: Ins
   return tags[TAG.dispatch] === dispatchKey(message) && (isRetry(message) || sentAt < launchedAt + COPY_LAG_MS);
 }
 
-function admit(applicant: Applicant, demand: Demand, { admitted, settled }: Admission): void {
+function admit(
+  applicant: Applicant,
+  demand: Demand,
+  settings: ScaleUpSettings,
+  { admitted, settled }: Admission,
+): void {
   if (categoryOf(demand.reason) === 'dropped') return void settled.push(outcomeOf(applicant, demand.reason));
   const target = demand.job ?? applicant.job;
   const displaced = demand.reason === 'displaced-job' && demand.job;
-  const customisation = displaced ? readCustomisation(dynamicLabelsOf(displaced.labels)) : applicant.customisation;
+  const customisation = readDemandedLabels(applicant, demand, settings);
   if ('problem' in customisation) {
     return void settled.push(outcomeOf(applicant, 'invalid-label', { target, error: customisation.problem }));
   }

@@ -4,6 +4,7 @@ import type { Job, JobRef } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
 import { instanceIdOf } from '../fleet/runner.js';
 import { CREATED_BY, TAG } from '../fleet/tags.js';
+import { recordedLabels } from '../launch/runner-config.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -21,6 +22,8 @@ export interface Demand {
   reason: DispatchReason;
   /** The job that needs it, where that is known. */
   job?: Job;
+  /** For a displaced job, the labels of the runner that was launched for it, if its instance records them. */
+  stolenRunnerLabels?: string[];
   error?: string;
 }
 
@@ -68,7 +71,8 @@ async function findDisplacedJob(
 
     const state = await readJobState(services, next, deadline);
     if (state.reason === 'job-unknown') return { reason: 'displaced-unknown', error: state.error };
-    if (state.reason === 'job-queued') return { reason: 'displaced-job', job: state.job };
+    if (state.reason === 'job-queued')
+      return { reason: 'displaced-job', job: state.job, stolenRunnerLabels: next.runnerLabels };
     if (state.reason === 'job-missing' || state.reason === 'run-finished') return undefined;
     job = state.job;
   }
@@ -80,7 +84,7 @@ async function intendedJob(
   settings: ScaleUpSettings,
   job: Job,
   deadline: Deadline,
-): Promise<JobRef | Demand | undefined> {
+): Promise<(JobRef & { runnerLabels?: string[] }) | Demand | undefined> {
   const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error });
   const id = instanceIdOf(job.runnerName);
   if (!id) return job.status === 'in_progress' && !job.runnerName ? unknown('the job names no runner yet') : undefined;
@@ -94,7 +98,7 @@ async function intendedJob(
   }
   if (instance.tags[TAG.environment] !== settings.environment) return undefined;
   const launchedForAJob = instance.tags[TAG.createdBy] === CREATED_BY.scaleUp;
-  return (
-    launchedFor(instance) ?? (launchedForAJob ? unknown(`${id} does not say which job it was launched for`) : undefined)
-  );
+  const intended = launchedFor(instance);
+  if (intended) return { ...intended, runnerLabels: recordedLabels(instance.tags) };
+  return launchedForAJob ? unknown(`${id} does not say which job it was launched for`) : undefined;
 }

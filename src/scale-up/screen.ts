@@ -1,7 +1,8 @@
 import { dispatchKey, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, type Owner } from '../fleet/owner.js';
-import { readCustomisation, type Customisation } from '../launch/ec2-labels.js';
+import type { Customisation } from '../routing/customisation.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
+import { readLabels } from './labels.js';
 import { outcomeOf, type DispatchOutcome } from './outcome.js';
 
 export interface Applicant extends Dispatch {
@@ -42,7 +43,7 @@ function toApplicant(dispatch: Dispatch, settings: ScaleUpSettings): Applicant |
   if (settings.ephemeral && eventType !== 'workflow_job') return outcomeOf(dispatch, 'unsupported-event');
   if (settings.organizationRunners && message.repoOwnerType === 'User') return outcomeOf(dispatch, 'user-repository');
 
-  const customisation = readCustomisation(message.labels ?? []);
+  const customisation = readLabels(message.labels ?? [], message, settings);
   if ('problem' in customisation) return outcomeOf(dispatch, 'invalid-label', { error: customisation.problem });
 
   // The incumbent's retries carry no count, and its counter also rose without a launch, so one is always left.

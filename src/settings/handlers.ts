@@ -1,3 +1,4 @@
+import { configArgument } from '../fleet/config-argument.js';
 import {
   parseSettings,
   parseVariable,
@@ -39,12 +40,30 @@ const jitNeedsLabels: Rule<LaunchSettings> = ({ ephemeral, jitConfig, runnerLabe
     'is required for JIT runners',
   );
 
+/** A runner that is not JIT gets this setting as an argument, which its start script must be able to pass on. */
+function undeliverable(settings: Partial<LaunchSettings>, { name }: Variable, text: string | undefined) {
+  if (!text || !settings.runnerLabels || (settings.ephemeral && settings.jitConfig)) return undefined;
+  const argument = configArgument(text, settings.runnerLabels);
+  return typeof argument === 'string' ? undefined : { variable: name, ...argument };
+}
+
+const labelsArrive: Rule<LaunchSettings> = (settings) =>
+  undeliverable(settings, variables.launch.runnerLabels, settings.runnerLabels?.join(','));
+
+/** A repository's runners have no group. */
+const groupArrives: Rule<LaunchSettings & { organizationRunners?: boolean; owner?: string }> = (settings) =>
+  settings.organizationRunners === false || settings.owner?.includes('/')
+    ? undefined
+    : undeliverable(settings, variables.launch.runnerGroup, settings.runnerGroup);
+
 const dedicatedHostsNeedOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capacityType }) =>
   problemIf(
     dedicatedHost && capacityType === 'spot',
     variables.launch.dedicatedHost,
     'needs INSTANCE_TARGET_CAPACITY_TYPE=on-demand',
   );
+
+const LAUNCH_RULES = [jitNeedsLabels, labelsArrive, groupArrives, dedicatedHostsNeedOnDemand];
 
 const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
   problemIf(jobRetry?.enable && !jobRetry.queueUrl, variables.scaleUp.jobRetry, 'queueUrl is missing');
@@ -59,14 +78,8 @@ function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf
 /** What each Lambda handler reads. `read` throws a `SettingsError`. */
 export const HANDLER_SETTINGS = {
   scaleDownHandler: reader(variables.scaleDown, everyAppHasKey),
-  scaleUpHandler: reader(
-    variables.scaleUp,
-    everyAppHasKey,
-    jitNeedsLabels,
-    dedicatedHostsNeedOnDemand,
-    retryNeedsQueue,
-  ),
-  adjustPool: reader(variables.pool, everyAppHasKey, jitNeedsLabels, dedicatedHostsNeedOnDemand),
+  scaleUpHandler: reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue),
+  adjustPool: reader(variables.pool, everyAppHasKey, ...LAUNCH_RULES),
   jobRetryCheck: reader(variables.jobRetry, everyAppHasKey),
   ssmHousekeeper: reader(variables.housekeeper),
   jobEventHandler: reader(variables.jobEvents),

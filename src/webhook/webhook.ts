@@ -1,9 +1,8 @@
-import { buildMessage } from '../fleet/dispatch.js';
 import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
-import { choosePools, route } from '../fleet/routing.js';
 import { parseJobEvent, type JobEvent } from '../job-events/payload.js';
 import { recordJobStart } from '../job-events/record.js';
+import { choosePools, route, routedMessage } from '../routing/route.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -29,7 +28,7 @@ export function createWebhook(
   );
 
   async function dispatch({ job, ownerType, createdAt }: JobEvent, deadline: Deadline): Promise<Reply> {
-    const { pools, labels, refusal } = route(await loadPools(deadline), settings.repositoryAllowList, job);
+    const { pools, refusal } = route(await loadPools(deadline), settings.repositoryAllowList, job);
     if (refusal) return reply(202, refusal.reason, `${jobKey(job)}: ${refusal.detail}`);
     const chosen = choosePools(pools, settings.selectionStrategy, services.random);
     const summary = `${jobKey(job)} to ${chosen.map((pool) => pool.key).join(', ')}`;
@@ -39,9 +38,9 @@ export function createWebhook(
     const lateness = createdAt !== undefined &&
       clock.now() - createdAt > LATE_MS && { firstSeenAt: toIsoTime(createdAt) };
     const sent = await Promise.all(
-      chosen.map(({ queueUrl }) => {
-        const body = JSON.stringify({ ...buildMessage(job, labels, ownerType, queueUrl), ...lateness });
-        return attempt(queues.send(queueUrl, body, undefined, deadline));
+      chosen.map((pool) => {
+        const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
+        return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
       }),
     );
     const failure = sent.find(failed);

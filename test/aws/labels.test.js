@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { EC2_LABELS, readCustomisation } from '../../src/launch/ec2-labels.js';
+import { readCustomisation } from '../../src/routing/customisation.js';
+import { EC2_LABELS } from '../../src/routing/ec2-labels.js';
 import { overridesIn, REQUEST, setUp } from './connect.js';
 
 // Each row is a label's key and value, then the form fields of the EC2 API that it must set.
@@ -105,9 +106,11 @@ const LABELS = [
   }),
 ];
 
+const read = (labels, context) => readCustomisation(labels, { checkedByItem: true, fixedLabels: [], ...context });
+
 async function overridesFor(...labels) {
   const { aws, instances, within } = await setUp();
-  await instances.launch({ ...REQUEST, overrides: readCustomisation(labels).overrides }, within());
+  await instances.launch({ ...REQUEST, overrides: read(labels).overrides }, within());
   return overridesIn(aws.calls.at(-1).input);
 }
 
@@ -120,7 +123,9 @@ it.each(LABELS)('sends ghr-ec2-%s:%s', async (key, value, fields) => {
 });
 
 it('replaces the configured lists with those of a label', async () => {
-  expect(await overridesFor('ghr-ec2-instance-type:c5.large;c6i.large;', 'ghr-ec2-subnet-id:subnet-z')).toEqual([
+  expect(
+    await overridesFor('ghr-ec2-instance-type:c5.large;c6i.large;c5.large;', 'ghr-ec2-subnet-id:subnet-z;subnet-z'),
+  ).toEqual([
     { SubnetId: 'subnet-z', InstanceType: 'c5.large' },
     { SubnetId: 'subnet-z', InstanceType: 'c6i.large' },
   ]);
@@ -130,20 +135,25 @@ it.each([
   [['ghr-ec2-instance-type:', 'ghr-ec2-colour:red', 'ghr-ec2-constructor:x', 'ghr-team:web', 'linux'], {}],
   [['ghr-ec2-vcpu-count-most:4'], {}],
   [['ghr-ec2-priority:2', 'ghr-ec2-priority:1'], { Priority: 1 }],
-  [['GHR-EC2-EBS-Encrypted:TRUE'], { BlockDevice: { Ebs: { Encrypted: true } } }],
+  [['ghr-EC2-image-id:ami-1', 'ghr-ec2-Image-Id:ami-1'], {}],
+  [['ghr-ec2-ebs-encrypted:TRUE'], { BlockDevice: { Ebs: { Encrypted: true } } }],
   [['ghr-ec2-ebs-encrypted:yes'], { BlockDevice: { Ebs: { Encrypted: false } } }],
 ])('reads %j as %j', (labels, overrides) => {
-  expect(readCustomisation(labels).overrides).toEqual(overrides);
+  expect(read(labels).overrides).toEqual(overrides);
 });
 
 it('registers every dynamic label once, in an order that does not depend on the workflow', () => {
-  expect(readCustomisation(['ghr-b', 'linux', 'ghr-a', 'ghr-b']).labels).toEqual(['ghr-a', 'ghr-b']);
+  expect(read(['ghr-b', 'linux', 'ghr-a', 'ghr-b']).labels).toEqual(['ghr-a', 'ghr-b']);
 });
 
 it.each([
   ['ghr-ec2-ebs-volume-size:big', 'a whole number'],
   ['ghr-ec2-vcpu-count-min:-1', 'a whole number'],
-  ['ghr-ec2-max-price:$1', 'a price'],
+  ['ghr-ec2-max-price:1usd', 'a price'],
+  ['GHR-ec2-image-id:ami-1', 'in lower case'],
+  [' ghr-ec2-image-id:ami-1', 'no space'],
+  ['ghr-ec2-allowed-instance-types:p4*', 'only letters, digits'],
+  [`ghr-${'x'.repeat(125)}`, 'longer than 128'],
   ['ghr-ec2-bare-metal:true', 'included, excluded or required'],
   ['ghr-ec2-instance-type:;', 'a list'],
   ['ghr-ec2-subnet-id:;', 'a list'],
@@ -151,7 +161,25 @@ it.each([
   ['ghr-a --ephemeral', 'no space, quote or comma'],
   ['ghr-a,b', 'no space, quote or comma'],
 ])('refuses %s', (label, expected) => {
-  const { problem } = readCustomisation([label]);
+  const { problem } = read([label]);
   expect(problem).toContain(label);
   expect(problem).toContain(expected);
+});
+
+it.each([
+  ['ghr-ec2-instance-type:m5.large;p4d.24xlarge', false],
+  ['ghr-ec2-instance-type:p4d.24xlarge;', false],
+  ['ghr-ec2-subnet-id:subnet-a;subnet-z', false],
+  ['ghr-ec2-bare-metal:REQUIRED', false],
+  ['ghr-ec2-instance-type:m5.large', true],
+  ['ghr-ec2-cpu-manufacturers:intel;amd', true],
+])('reads %s behind a webhook that checks each value as it is written: %s', (label, isRead) => {
+  expect(read([label]).labels).toEqual([label]);
+  const refused = { problem: expect.stringContaining("needs this project's webhook") };
+  expect(read([label], { checkedByItem: false })).toEqual(isRead ? read([label]) : refused);
+});
+
+it('lets a job ask for a malformed label that every runner has, and reads nothing into it', () => {
+  const fixedLabels = ['ghr-ec2-image-id:ami-1'];
+  expect(read(['GHR-ec2-image-id:ami-1'], { fixedLabels })).toEqual({ labels: [], overrides: {} });
 });

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { refusal } from '../support/fake-aws.js';
 import { fieldsUnder, overridesIn, REQUEST, setUp } from './connect.js';
 
 async function sent(request) {
@@ -9,7 +10,7 @@ async function sent(request) {
 
 describe('a fleet', () => {
   it('is instant, with an override for each subnet and type, and tags on all that it makes', async () => {
-    const input = await sent({ count: 3, subnetIds: ['a', 'b'], instanceTypes: ['m5.large', 'c5.large'] });
+    const input = await sent({ count: 3, subnetIds: ['a', 'b'], instanceTypes: ['m5.large', 'c5.large', 'm5.large'] });
     expect(input).toMatchObject({
       Action: 'CreateFleet',
       Type: 'instant',
@@ -162,3 +163,71 @@ it.each([false, true])(
     expect([aws.calls.length, aws.instances.length]).toEqual([3, 2]);
   },
 );
+
+describe('with two subnets in one zone', () => {
+  const request = { ...REQUEST, count: 3, subnetIds: ['a', 'b', 'c'] };
+  const subnetsIn = ({ input }) =>
+    overridesIn(input)
+      .map(({ SubnetId }) => SubnetId)
+      .join('');
+
+  it('asks one subnet after another for the rest, and starts with another the next time', async () => {
+    const { aws, instances, within } = await setUp();
+    aws.capacity = 2;
+    for (let launch = 0; launch < 2; launch++) {
+      aws.fault(/CreateFleet/, refusal('InvalidFleetConfig'), 1);
+      expect((await instances.launch(request, within())).instanceIds).toHaveLength(3);
+    }
+    expect(aws.calls.map(subnetsIn)).toEqual(['abc', 'a', 'b', 'abc', 'b', 'c']);
+  });
+
+  it('reports a fleet that is invalid in every subnet', async () => {
+    const { aws, instances, within } = await setUp();
+    aws.fault(/CreateFleet/, refusal('InvalidFleetConfig'), 4);
+    const { errors } = await instances.launch(request, within());
+    expect(errors.map(({ code }) => code)).toEqual(Array(3).fill('InvalidFleetConfig'));
+  });
+});
+
+describe('dedicated hosts', () => {
+  const request = { ...REQUEST, dedicatedHost: true, count: 2, subnetIds: ['a', 'b'], instanceTypes: ['x', 'y'] };
+
+  it('are tried for every type and subnet until there are enough instances', async () => {
+    const { aws, instances, within } = await setUp();
+    aws.capacity = 1;
+    aws.fault(/RunInstances/, refusal('InsufficientHostCapacity', 'None left', 500), 2);
+    expect((await instances.launch(request, within())).instanceIds).toHaveLength(2);
+    const tried = aws.calls.map(({ input }) => `${input.InstanceType} ${input.SubnetId} ${input.MaxCount}`);
+    expect(tried).toEqual(['x a 2', 'x b 2', 'y a 2', 'y b 1']);
+  });
+
+  it('are tried no further after a request that went unanswered', async () => {
+    const { aws, instances, within } = await setUp();
+    aws.fault(/RunInstances/, { loseReply: true }, 1);
+    aws.fault(/RunInstances/, refusal('InsufficientHostCapacity', 'None left', 500), 1);
+    expect(await instances.launch(request, within())).toMatchObject({ instanceIds: [], inDoubt: true });
+    expect(aws.calls.map(({ input }) => input.SubnetId)).toEqual(['a', 'a']);
+  });
+});
+
+it.each([
+  ['RequestLimitExceeded', 503, 'rate-limited'],
+  ['UnauthorizedOperation', 403, 'denied'],
+  ['InvalidFleetConfig', 400, 'rejected'],
+  ['IdempotentCallInProgress', 400, 'unavailable'],
+])('keeps an unanswered fleet in doubt when later attempts say %s', async (code, status, kindAlone) => {
+  const { aws, instances, within } = await setUp();
+  aws.fault(/CreateFleet/, { loseReply: true }, 1);
+  aws.fault(/CreateFleet/, refusal(code, 'No', status), 20);
+  await expect(instances.launch(REQUEST, within())).rejects.toMatchObject({ kind: 'unavailable', code });
+  await expect(instances.launch(REQUEST, within())).rejects.toMatchObject({ kind: kindAlone, code });
+});
+
+it('waits for the answer to a launch that is still in progress', async () => {
+  const { aws, instances, within } = await setUp();
+  aws.fault(/CreateFleet/, { loseReply: true }, 1);
+  aws.fault(/CreateFleet/, refusal('IdempotentCallInProgress'), 2);
+  const grant = await instances.launch(REQUEST, within());
+  expect(grant).toEqual({ instanceIds: aws.instances.map(({ id }) => id), errors: [] });
+  expect(aws.instances).toHaveLength(1);
+});

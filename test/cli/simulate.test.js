@@ -68,12 +68,12 @@ it('warns of a setting that the simulator overrides', async () => {
 describe('the page', () => {
   it('holds the comparison and the timelines, and asks for nothing else', async () => {
     const path = scratch('page.html');
-    await runnerctl(['simulate', 'lagging-flag', '--html', path, '--set', 'RUNNER_GROUP_NAME=<img src=x>']);
+    await runnerctl(['simulate', 'lagging-flag', '--html', path, '--set', 'RUNNER_GROUP_NAME=<img/src=x>']);
     const page = readFileSync(path, 'utf8');
     expect(page.match(/>job killed</g)).toHaveLength(1);
     expect(page).toMatch(/<code>0<\/code><\/th><td class="bad">1</);
     expect(page).toContain('>window-started<');
-    expect(page).toContain('RUNNER_GROUP_NAME=&#60;img src=x&#62;');
+    expect(page).toContain('RUNNER_GROUP_NAME=&#60;img/src=x&#62;');
     expect(page).not.toMatch(/<(script|img|link)|https?:|url\(|NaN|undefined/);
   });
 

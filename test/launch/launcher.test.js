@@ -31,9 +31,14 @@ test.each([
     '--url https://git.example.com/acme --token token --labels self-hosted,linux,x64 --disableupdate --runnergroup Default --ephemeral',
   ],
   [
-    { ENABLE_JIT_CONFIG: 'true', RUNNER_GROUP_NAME: "Ops' pool" },
-    ['ghr-a:b;$(c)'],
-    "--url https://github.com/acme --token token --labels 'self-hosted,linux,x64,ghr-a:b;$(c)' --runnergroup 'Ops'' pool'",
+    { ENABLE_JIT_CONFIG: 'true', RUNNER_LABELS: 'windows', RUNNER_GROUP_NAME: "Ops' pool" },
+    ['ghr-a:b;c'],
+    "--url https://github.com/acme --token token --labels 'windows,ghr-a:b;c' --runnergroup 'Ops'' pool'",
+  ],
+  [
+    { RUNNER_GROUP_NAME: 'R&D' },
+    ['ghr-a:b;c'],
+    '--url https://github.com/acme --token token --labels self-hosted,linux,x64,ghr-a:b;c --runnergroup R&D',
   ],
   [
     { RUNNER_LABELS: 'c++,size=größer', RUNNER_GROUP_NAME: 'ci+cd' },

@@ -169,3 +169,13 @@ it('counts refusals and failures for the alarms', async () => {
   for (const secret of ['other', undefined, undefined]) await post(deliveryOf(QUEUED, { secret }));
   expect(published).toEqual([{ WebhookRefused: 1 }, { WebhookFailed: 1 }]);
 });
+
+it.each([
+  ['ghr-ec2-instance-type:m5.large;c5.large', 'dispatched', [{ labelsCheckedByItem: true }]],
+  ['ghr-big disk', 'invalid-label', []],
+])('answers a job that has the label %s with %s', async (label, reason, messages) => {
+  const { post, sent } = await setUp({ RUNNER_POOLS: JSON.stringify([poolOf('any', { enableDynamicLabels: true })]) });
+  const payload = { ...QUEUED, workflow_job: { ...QUEUED.workflow_job, labels: ['x64', label] } };
+  expect(await post(deliveryOf(payload))).toMatchObject({ reason });
+  expect(sent()).toMatchObject(messages);
+});

@@ -20,6 +20,9 @@ module "scale_up" {
     SCALE_UP_MAX_WAIT_SECONDS      = var.config.scale_up_max_wait_seconds
     SCALE_UP_MAX_LAUNCHES_PER_JOB  = var.config.scale_up_max_launches_per_job
 
+    # Only our webhook and reconciler feed this queue, also where a message does not say so.
+    SCALE_UP_LABELS_CHECKED_BY_ITEM = true
+
     JOB_RETRY_CONFIG = one([
       for retry in var.config.job_retry[*] : jsonencode({
         enable         = true

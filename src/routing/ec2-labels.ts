@@ -1,10 +1,13 @@
-import { isDynamic, splitEc2Label } from '../fleet/labels.js';
-import type { LaunchOverrides } from '../fleet/ports.js';
+// The keys of `ghr-ec2-<key>:<value>` labels, with the type of each value and the field that it sets.
 
 interface ValueType {
   expected: string;
   /** Undefined if the text is not of this type. */
   read(text: string): unknown;
+  /** For a policy: the values that the text stands for, if that is not simply the text. */
+  items?(text: string): string[];
+  /** A way to write the value that we read and terraform-aws-github-runner does not, so its policy cannot judge it. */
+  extension?: { name: string; pattern: RegExp };
 }
 
 const matching = (expected: string, pattern: RegExp, convert: (text: string) => unknown): ValueType => ({
@@ -13,18 +16,25 @@ const matching = (expected: string, pattern: RegExp, convert: (text: string) => 
 });
 const DECIMAL = /^\d{1,9}(\.\d+)?$/;
 const items = (text: string) => text.split(';').filter(Boolean);
+const listOf = (convert: (text: string) => unknown): ValueType => ({
+  ...matching('a list joined by ";"', /[^;]/, convert),
+  items,
+});
+const isTrue = (text: string) => text.toLowerCase() === 'true';
 
 const text: ValueType = { expected: 'text', read: (value) => value };
-const flag: ValueType = { expected: 'true or false', read: (value) => value.toLowerCase() === 'true' };
-const list = matching('a list joined by ";"', /[^;]/, items);
-const names = matching(list.expected, /[^;]/, String);
-const families = matching(list.expected, /[^;]/, (value) => items(value).map((InstanceFamily) => ({ InstanceFamily })));
+const flag: ValueType = { expected: 'true or false', read: isTrue, items: (value) => [String(isTrue(value))] };
+const list = listOf(items);
+/** The field holds one name, so the list stays joined here. The launch makes an override for each item. */
+const names: ValueType = { ...listOf(String), extension: { name: 'a list', pattern: /;/ } };
+const families = listOf((value) => items(value).map((InstanceFamily) => ({ InstanceFamily })));
 const integer = matching('a whole number', /^\d{1,9}$/, Number);
 const decimal = matching('a number', DECIMAL, Number);
 const price = matching('a price', DECIMAL, String);
-const inclusion = matching('included, excluded or required', /^(included|excluded|required)$/i, (word) =>
-  word.toLowerCase(),
-);
+const inclusion: ValueType = {
+  ...matching('included, excluded or required', /^(included|excluded|required)$/i, (word) => word.toLowerCase()),
+  extension: { name: 'a capital letter', pattern: /[A-Z]/ },
+};
 
 type Row = [key: string, field: string, type: ValueType];
 
@@ -109,37 +119,3 @@ const ROWS: Row[] = [
 
 /** `ghr-ec2-` key to the path of its field in a fleet override. */
 export const EC2_LABELS = new Map(ROWS.map(([key, field, type]) => [key, { path: field.split('.'), type }]));
-
-/** Printable ASCII without space, quotes or comma, each of which would split or end a `config.sh` argument. */
-const REGISTRABLE = /^[!#-&(-+\--_a-~]{1,256}$/;
-const MOST_DYNAMIC_LABELS = 50;
-
-/** What a job's `ghr-` labels ask for. */
-export interface Customisation {
-  labels: string[];
-  overrides: LaunchOverrides;
-}
-
-export const UNCUSTOMISED: Customisation = { labels: [], overrides: {} };
-
-export function readCustomisation(jobLabels: readonly string[]): Customisation | { problem: string } {
-  const labels = jobLabels.map((label) => label.trim()).filter(isDynamic);
-  if (labels.length > MOST_DYNAMIC_LABELS) {
-    return { problem: `${labels.length} dynamic labels; the limit is ${MOST_DYNAMIC_LABELS}` };
-  }
-  const overrides: LaunchOverrides = {};
-  for (const label of labels) {
-    const quoted = JSON.stringify(label.slice(0, 300));
-    if (!REGISTRABLE.test(label)) {
-      return { problem: `label ${quoted} must be at most 256 ASCII characters, with no space, quote or comma` };
-    }
-    const { key = '', value = '' } = splitEc2Label(label) ?? {};
-    const row = EC2_LABELS.get(key);
-    if (!row || value === '') continue;
-    const parsed = row.type.read(value);
-    if (parsed === undefined) return { problem: `label ${quoted}: expected ${row.type.expected}` };
-    const parent = row.path.slice(0, -1).reduce((node, field) => (node[field] ??= {}) as LaunchOverrides, overrides);
-    parent[row.path.at(-1)!] = parsed;
-  }
-  return { labels: [...new Set(labels)].sort(), overrides };
-}

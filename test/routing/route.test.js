@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import { describe, expect, it } from 'vitest';
-import { choosePools, route } from '../../src/fleet/routing.js';
-import { readCustomisation } from '../../src/launch/ec2-labels.js';
+import { choosePools, route } from '../../src/routing/route.js';
 import { pools as poolsSchema } from '../../src/settings/pools.js';
 import { poolOf } from '../control-plane/deploy.js';
 
@@ -61,6 +60,7 @@ describe('dynamic labels', () => {
     restricted_keys: {
       'instance-type': { allowed: ['m5.*', 'c?.large'], denied: ['*.metal'] },
       'ebs-volume-size': { max: 200 },
+      'ebs-encrypted': { denied: ['false'] },
     },
   };
   const pools = {
@@ -75,15 +75,16 @@ describe('dynamic labels', () => {
     ['ghr-ec2-instance-type:m5.xlarge;c5.large', 'guarded'],
     ['ghr-ec2-ebs-volume-size:200', 'guarded'],
     ['ghr-ec2-ebs-volume-size:201', 'open'],
-    ['ghr-ec2-ebs-volume-size:big', 'open'],
+    ['ghr-ec2-ebs-encrypted:TRUE', 'guarded'],
+    ['ghr-ec2-ebs-encrypted:no', 'open'],
     ['ghr-ec2-image-id:ami-1', 'open'],
-    ['GHR-EC2-IMAGE-ID:ami-1', 'open'],
+    ['ghr-ec2-IMAGE-ID:ami-1', 'guarded'],
     ['ghr-ec2-instance-type:m5a.large', 'open'],
     ['ghr-ec2-instance-type:c6i.large', 'open'],
     ['ghr-ec2-instance-type:m5.METAL', 'open'],
     ['ghr-ec2-instance-type:m5.large;p5.48xlarge', 'open'],
   ])('send %s to the %s pool alone', (label, key) => {
-    expect(routeOver(pools, ['x64', label])).toMatchObject({ pools: [{ key }], labels: ['x64', label] });
+    expect(keysOf(routeOver(pools, ['x64', label]))).toEqual([key]);
   });
 
   it.each([
@@ -97,12 +98,23 @@ describe('dynamic labels', () => {
     });
   });
 
-  it.each([`ghr-${'x'.repeat(125)}`, 'ghr-a b', 'ghr-$(id)', 'ghr-ec2-image-id:ami-1 ', ' ghr-ec2-image-id:ami-1'])(
-    'never reach a launch as %j',
-    (label) => {
-      const routed = routeOver({ closed: LOOSE }, ['x64', label]);
-      expect(keysOf(routed)).toEqual(['closed']);
-      expect(readCustomisation(routed.labels)).toEqual({ labels: [], overrides: {} });
-    },
-  );
+  it.each([
+    `ghr-${'x'.repeat(125)}`,
+    'ghr-a b',
+    'ghr-$(id)',
+    'ghr-ec2-image-id:ami-1 ',
+    ' ghr-ec2-image-id:ami-1',
+    'GHR-ec2-image-id:ami-1',
+    'ghr-ec2-ebs-volume-size:big',
+  ])('are refused by name as %j, which no runner could carry', (label) => {
+    expect(routeOver({ open: { ...pools.open, ...LOOSE } }, ['x64', label])).toEqual({
+      pools: [],
+      refusal: { reason: 'invalid-label', detail: expect.stringContaining(label) },
+    });
+  });
+
+  it('that are malformed go to a pool whose runners all have them', () => {
+    const cpp = { labelMatchers: [['x64', 'ghr-c++']] };
+    expect(keysOf(routeOver({ ...pools, cpp }, ['x64', 'ghr-c++']))).toEqual(['cpp']);
+  });
 });

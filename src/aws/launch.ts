@@ -1,0 +1,102 @@
+import { randomUUID } from 'node:crypto';
+import { CreateFleetCommand, RunInstancesCommand, type EC2Client } from '@aws-sdk/client-ec2';
+import type { InstanceGrant, InstancePort, InstanceRequest } from '../fleet/ports.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed, Failure } from '../runtime/failure.js';
+import { classify, type AwsCall } from './call.js';
+import { dedicatedHostRequest, fleetRequest, forEachSubnet, forEachTypeAndSubnet } from './launch-request.js';
+
+/** What EC2 says of a fleet with two subnets in one zone, among other faults. */
+const INVALID_FLEET = 'InvalidFleetConfig';
+/** The first use of this client token is still being served. */
+const IN_PROGRESS = 'IdempotentCallInProgress';
+
+/** Launches with as many requests as it takes to try every subnet and type. */
+export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launch'] {
+  let splitFleets = 0;
+
+  /** One request with its retries. If an attempt may have launched something, no later refusal hides that. */
+  async function ask(request: InstanceRequest, deadline: Deadline): Promise<InstanceGrant> {
+    const action = request.dedicatedHost ? 'RunInstances' : 'CreateFleet';
+    // Shared by this request's retries only. A redelivered message must not get back instances that were undone.
+    const clientToken = randomUUID();
+    let unanswered = 0;
+    const result = await attempt(
+      call(action, deadline, async (options) => {
+        unanswered++;
+        const grant = await send(client, request, clientToken, options).catch((error: unknown) => {
+          const failure = classify(action, error);
+          if (failure.code === IN_PROGRESS) throw new Failure('unavailable', failure.message, { code: failure.code });
+          if (failure.kind !== 'unavailable') unanswered--;
+          throw failure;
+        });
+        unanswered--;
+        return grant;
+      }),
+    );
+    if (!failed(result)) {
+      return unanswered > 0 && result.instanceIds.length < request.count ? { ...result, inDoubt: true } : result;
+    }
+    if (unanswered === 0 || result.kind === 'unavailable') throw result;
+    throw new Failure('unavailable', `${result.message} (an earlier attempt got no answer)`, { code: result.code });
+  }
+
+  /** Asks each for the instances that are still missing. */
+  async function askInTurn(requests: InstanceRequest[], deadline: Deadline): Promise<InstanceGrant> {
+    const total: InstanceGrant = { instanceIds: [], errors: [] };
+    for (const request of requests) {
+      const count = request.count - total.instanceIds.length;
+      if (count <= 0) break;
+      const result = await attempt(ask({ ...request, count }, deadline));
+      if (failed(result)) {
+        total.errors.push({ code: result.code ?? result.kind, message: result.message });
+        if (result.kind === 'unavailable') return { ...total, inDoubt: true };
+        // Only these can depend on the subnet or the type.
+        if (result.kind !== 'rejected' && result.kind !== 'not-found') break;
+      } else {
+        total.instanceIds.push(...result.instanceIds);
+        total.errors.push(...result.errors);
+        if (result.inDoubt) return { ...total, inDoubt: true };
+      }
+    }
+    return total;
+  }
+
+  return async (request, deadline) => {
+    if (request.dedicatedHost) return askInTurn(forEachTypeAndSubnet(request), deadline);
+
+    const result = await attempt(ask(request, deadline));
+    const bySubnet = forEachSubnet(request);
+    if (bySubnet.length > 1 && isInvalidFleet(result)) {
+      // The stock role cannot read a subnet's zone, so each subnet gets a fleet of its own. They take turns to be first.
+      const first = splitFleets++ % bySubnet.length;
+      return askInTurn([...bySubnet.slice(first), ...bySubnet.slice(0, first)], deadline);
+    }
+    if (failed(result)) throw result;
+    return result;
+  };
+}
+
+function isInvalidFleet(result: InstanceGrant | Failure): boolean {
+  if (failed(result)) return result.kind === 'rejected' && result.code === INVALID_FLEET;
+  return !result.inDoubt && result.instanceIds.length === 0 && result.errors.some(({ code }) => code === INVALID_FLEET);
+}
+
+async function send(
+  client: EC2Client,
+  request: InstanceRequest,
+  ClientToken: string,
+  options: { abortSignal: AbortSignal },
+): Promise<InstanceGrant> {
+  if (request.dedicatedHost) {
+    const command = new RunInstancesCommand({ ...dedicatedHostRequest(request), ClientToken });
+    const { Instances = [] } = await client.send(command, options);
+    return { instanceIds: Instances.map((instance) => instance.InstanceId!), errors: [] };
+  }
+  const command = new CreateFleetCommand({ ...fleetRequest(request), ClientToken });
+  const { Instances = [], Errors = [] } = await client.send(command, options);
+  return {
+    instanceIds: Instances.flatMap((group) => group.InstanceIds ?? []),
+    errors: Errors.map((error) => ({ code: error.ErrorCode ?? 'Unknown', message: error.ErrorMessage ?? '' })),
+  };
+}
