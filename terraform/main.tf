@@ -6,6 +6,7 @@ locals {
     metrics_namespace    = var.metrics_namespace
     permissions_boundary = var.permissions_boundary_arn
     parameter_key_arn    = var.parameter_key_arn
+    ledger               = one(module.ledger[*].table)
     tracing              = var.tracing
     vpc                  = var.lambda_vpc
     tags                 = var.tags
@@ -37,6 +38,14 @@ locals {
     { for function in module.reconciler : "reconciler" => function },
     { for job_events in module.job_events : "job_events" => job_events.function },
   )
+}
+
+module "ledger" {
+  source = "./modules/ledger"
+  count  = var.ledger.enabled ? 1 : 0
+
+  prefix = var.prefix
+  tags   = var.tags
 }
 
 module "pool" {

@@ -30,3 +30,8 @@ output "dashboard_name" {
   description = "Name of the CloudWatch dashboard."
   value       = module.monitoring.dashboard_name
 }
+
+output "ledger_table_name" {
+  description = "Name of the ledger's table, or null if the ledger is off."
+  value       = one(module.ledger[*].table.name)
+}

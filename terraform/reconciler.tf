@@ -17,7 +17,7 @@ module "reconciler" {
   handler             = "reconcileHandler"
   description         = "Dispatches queued jobs that have no runner on its way (routes ${local.routes_digest})"
   lambda              = local.lambda
-  readable_parameters = concat(local.github.parameters, [aws_ssm_parameter.routes.name])
+  readable_parameters = concat(local.github.parameters, local.routing_parameters)
   schedules           = [{ expression = "rate(${local.reconcile_minutes} ${local.reconcile_minutes == 1 ? "minute" : "minutes"})" }]
 
   # Two runs at once would dispatch the same shortfall twice.

@@ -19,9 +19,12 @@ locals {
   routing_environment = {
     ENVIRONMENT                 = var.prefix
     PARAMETER_RUNNER_POOLS_NAME = aws_ssm_parameter.routes.name
-    REPOSITORY_ALLOW_LIST       = jsonencode(var.repository_allow_list)
     QUEUE_SELECTION_STRATEGY    = var.pool_selection
+
+    PARAMETER_REPOSITORY_ALLOW_LIST_NAMES = join(",", aws_ssm_parameter.allow_list[*].name)
   }
+
+  routing_parameters = [aws_ssm_parameter.routes.name, "${local.allow_list_path}/*"]
 
   # Part of each reader's description, so that a new table replaces the warm containers that cached the old one.
   routes_digest = substr(sha256(aws_ssm_parameter.routes.insecure_value), 0, 12)

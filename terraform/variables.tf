@@ -66,6 +66,12 @@ variable "repository_allow_list" {
     condition     = alltrue([for name in var.repository_allow_list : can(regex("^[^/\\s]+/[^/\\s]+$", name))])
     error_message = "Each entry of repository_allow_list must be owner/name."
   }
+
+  # The names of the list's pieces must fit in a function's environment.
+  validation {
+    condition     = length(var.repository_allow_list) <= 2000
+    error_message = "repository_allow_list takes 2,000 repositories at most. Leave it empty, and choose the repositories where the App is installed."
+  }
 }
 
 variable "pool_selection" {
@@ -103,6 +109,12 @@ variable "reconciler" {
     condition     = !var.reconciler.enabled || local.scale_up_launches_per_job <= 5
     error_message = "The reconciler needs five of a job's ten launches. In every pool, keep job_retry.max_attempts at 4 or less, or scale_up_max_launches_per_job at 5 or less."
   }
+}
+
+variable "ledger" {
+  description = "The DynamoDB table in which the functions remember jobs and instances."
+  type        = object({ enabled = optional(bool, true) })
+  default     = {}
 }
 
 variable "job_events" {
@@ -165,7 +177,7 @@ variable "lambda_zip" {
 }
 
 variable "lambda_vpc" {
-  description = "Runs the functions in a VPC, which must reach GitHub, EC2, SSM and SQS."
+  description = "Runs the functions in a VPC, which must reach GitHub, EC2, SSM, SQS and DynamoDB."
   type        = object({ subnet_ids = list(string), security_group_ids = list(string) })
   default     = null
 }

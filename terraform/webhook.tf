@@ -10,7 +10,7 @@ module "webhook" {
   handler             = "webhookHandler"
   description         = "Turns GitHub's job events into dispatches (routes ${local.routes_digest})"
   lambda              = local.lambda
-  readable_parameters = [var.webhook_secret_parameter, aws_ssm_parameter.routes.name]
+  readable_parameters = concat([var.webhook_secret_parameter], local.routing_parameters)
 
   # GitHub waits no longer for an answer.
   timeout_seconds = 10

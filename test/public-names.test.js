@@ -70,6 +70,7 @@ it.each([
     SCALE_ERRORS SCALE_UP_FOLLOW_DISPLACED_JOBS SCALE_UP_LABELS_CHECKED_BY_ITEM
     SCALE_UP_MAX_LAUNCHES_PER_JOB SCALE_UP_MAX_WAIT_SECONDS
     SCALE_UP_WAITED_CHECK SSM_CLEANUP_CONFIG SSM_PARAMETER_STORE_TAGS SSM_TOKEN_PATH SSM_WRITES_PER_SECOND
+    LEDGER_TABLE PARAMETER_REPOSITORY_ALLOW_LIST_NAMES
     PARAMETER_GITHUB_APPS_MANIFEST_NAME RUNNER_CONFIG_STORAGE_PROVIDER SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND
     SSM_TOKEN_TTL_SECONDS SUBNET_IDS USER_AGENT USE_DEDICATED_HOST`,
   ],
@@ -138,14 +139,14 @@ it.each([
     'Terraform variables',
     declaredIn('terraform', 'variable'),
     `
-    alarms ghes_url github_apps github_budget job_events lambda_vpc lambda_zip log_level log_retention_days
+    alarms ghes_url github_apps github_budget job_events lambda_vpc lambda_zip ledger log_level log_retention_days
     metrics_namespace parameter_key_arn permissions_boundary_arn pool_selection prefix reconciler
     repository_allow_list runner_config ssm_writes_per_second tags tracing webhook_secret_parameter`,
   ],
   [
     'Terraform outputs',
     declaredIn('terraform', 'output'),
-    'alarm_names dashboard_name function_names pools webhook_url',
+    'alarm_names dashboard_name function_names ledger_table_name pools webhook_url',
   ],
   [
     'runner_config fields',
@@ -165,10 +166,15 @@ it.each([
     'add-on variables',
     declaredIn('terraform/modules/add-on', 'variable'),
     `
-    alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip log_level
+    alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip ledger
+    log_level
     log_retention_days metrics_namespace permissions_boundary_arn prefix tags`,
   ],
-  ['add-on outputs', declaredIn('terraform/modules/add-on', 'output'), 'alarm_names dashboard_name function_name'],
+  [
+    'add-on outputs',
+    declaredIn('terraform/modules/add-on', 'output'),
+    'alarm_names dashboard_name function_name ledger_policy_json ledger_table_name',
+  ],
 ])('keeps the %s', (_, actual, promised) => {
   expect(new Set(actual)).toEqual(new Set(promised.trim().split(/\s+/)));
 });

@@ -7,7 +7,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { readJobState } from '../fleet/job-state.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import { poolsLoader } from '../settings/load-pools.js';
+import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
 import { findQueuedJobs } from './demand.js';
 import { plan } from './plan.js';
 import { redeliverWebhooks } from './redeliver.js';
@@ -28,6 +28,7 @@ export function createReconcile(
 ): (deadline: Deadline) => Promise<ReconcileReport> {
   const { clock, log, queues } = services;
   const loadPools = poolsLoader(services, settings);
+  const loadAllowList = allowListLoader(services, settings);
 
   async function apply(verdict: JobVerdict, confirmBy: Deadline, deadline: Deadline): Promise<JobVerdict> {
     const { job, ownerType, dispatch } = verdict;
@@ -48,7 +49,7 @@ export function createReconcile(
   async function dispatchStranded(redelivered: number, deadline: Deadline): Promise<JobVerdict[]> {
     const { jobs: queued, failure } = await findQueuedJobs(
       services,
-      settings,
+      { ...settings, repositoryAllowList: await loadAllowList(deadline) },
       await loadPools(deadline),
       deadline.share(1 / 2),
     );

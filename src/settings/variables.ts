@@ -55,6 +55,7 @@ export const common = {
   environment: required('ENVIRONMENT', text),
   dryRun: defaulted('DRY_RUN', flag, 'false'),
   metrics: defaulted('ENABLE_METRICS', flag, 'false'),
+  ledgerTable: optional('LEDGER_TABLE', text),
   ssmWritesPerSecond: defaulted('SSM_WRITES_PER_SECOND', integer(1, 1000), '3'),
 };
 
@@ -242,6 +243,7 @@ const routing = {
   pools: optional('RUNNER_POOLS', pools),
   poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
   repositoryAllowList: defaulted('REPOSITORY_ALLOW_LIST', list, '[]'),
+  allowListParameters: defaulted('PARAMETER_REPOSITORY_ALLOW_LIST_NAMES', list, '[]'),
   selectionStrategy: defaulted('QUEUE_SELECTION_STRATEGY', selectionStrategy, 'first'),
 };
 

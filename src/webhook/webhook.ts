@@ -9,7 +9,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { WebhookSettings } from '../settings/handlers.js';
-import { poolsLoader } from '../settings/load-pools.js';
+import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
 import { headerOf, openRequest, reply, type HttpRequest, type HttpResponse, type Reply } from './request.js';
 
 /** GitHub waits ten seconds for the answer. */
@@ -22,13 +22,14 @@ export function createWebhook(
 ): (request: HttpRequest, deadline: Deadline) => Promise<HttpResponse> {
   const { clock, log, parameters, queues } = services;
   const loadPools = poolsLoader(services, settings);
+  const loadAllowList = allowListLoader(services, settings);
   const loadSecret = cached(
     clock,
     async (deadline) => (await parameters.read([settings.secretParameter], deadline))[0]!,
   );
 
   async function dispatch({ job, ownerType, createdAt }: JobEvent, deadline: Deadline): Promise<Reply> {
-    const { pools, refusal } = route(await loadPools(deadline), settings.repositoryAllowList, job);
+    const { pools, refusal } = route(await loadPools(deadline), await loadAllowList(deadline), job);
     if (refusal) return reply(202, refusal.reason, `${jobKey(job)}: ${refusal.detail}`);
     const chosen = choosePools(pools, settings.selectionStrategy, services.random);
     const summary = `${jobKey(job)} to ${chosen.map((pool) => pool.key).join(', ')}`;

@@ -248,7 +248,9 @@ describe('the roles', () => {
     ['stock-job-events', []],
   ])('grant %s no action that it did not use, besides %j', async (role, expected) => {
     const used = stack.gate.allowed.filter((call) => call.role === role).map(({ action }) => action);
-    const granted = (await stack.moto.rolePolicy(role, 'handler')).Statement.flatMap(({ Action }) => Action);
+    const { Statement } = await stack.moto.rolePolicy(role, 'handler');
+    // The ledger's grant is the same for every function, whichever of its calls that function makes.
+    const granted = Statement.filter(({ Sid }) => Sid !== 'UseLedger').flatMap(({ Action }) => Action);
     expect(new Set(granted.filter((action) => !used.includes(action)))).toEqual(new Set([...BY_LAMBDA, ...expected]));
   });
 });

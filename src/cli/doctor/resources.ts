@@ -23,6 +23,7 @@ function parametersNamed(handlers: Handlers): string[] {
     'amiParameter' in settings && settings.amiParameter,
     'secretParameter' in settings && settings.secretParameter,
     'poolsParameter' in settings && settings.poolsParameter,
+    ...('allowListParameters' in settings ? settings.allowListParameters : []),
   ]);
   return [...new Set(names.filter((name): name is string => !!name))];
 }

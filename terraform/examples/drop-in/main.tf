@@ -42,4 +42,8 @@ module "add_on" {
   lambda_zip      = var.runners_zip
   handler_metrics = true
   alarms          = { actions = var.alarm_actions }
+
+  ledger = {
+    role_names = [module.runners.runners.role_scale_up.name, module.runners.runners.role_scale_down.name]
+  }
 }

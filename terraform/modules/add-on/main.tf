@@ -15,6 +15,7 @@ module "job_events" {
     log_retention_days   = var.log_retention_days
     metrics_namespace    = var.metrics_namespace
     permissions_boundary = var.permissions_boundary_arn
+    ledger               = one(module.ledger[*].table)
     tags                 = var.tags
   }
 }

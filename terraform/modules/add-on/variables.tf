@@ -30,6 +30,12 @@ variable "dead_letter_queue_names" {
   }
 }
 
+variable "ledger" {
+  description = "The ledger's table, and the roles of that deployment's functions that may use it."
+  type        = object({ enabled = optional(bool, true), role_names = optional(list(string), []) })
+  default     = {}
+}
+
 variable "handler_metrics" {
   description = "Whether its zip was packaged with ENABLE_METRICS=true. Without that, the alarms on those metrics are left out."
   type        = bool

@@ -1,9 +1,12 @@
 locals {
+  ledger = var.uses_ledger ? var.lambda.ledger : null
+
   environment = merge(var.environment, {
     LOG_LEVEL                    = var.lambda.log_level
     POWERTOOLS_SERVICE_NAME      = var.name
     POWERTOOLS_METRICS_NAMESPACE = var.lambda.metrics_namespace
     POWERTOOLS_TRACE_ENABLED     = var.lambda.tracing
+    LEDGER_TABLE                 = one(local.ledger[*].name)
     ENABLE_METRICS               = true
   })
 }

@@ -30,6 +30,10 @@ locals {
       resources  = length(var.readable_parameters) > 0 ? compact([var.lambda.parameter_key_arn]) : []
       conditions = { StringLike = { "kms:ViaService" = ["ssm.${local.region}.*"] } }
     }
+    UseLedger = {
+      actions   = flatten(local.ledger[*].actions)
+      resources = flatten(local.ledger[*].resources)
+    }
     WriteTraces = {
       actions   = ["xray:PutTraceSegments", "xray:PutTelemetryRecords"]
       resources = var.lambda.tracing ? ["*"] : []

@@ -22,6 +22,7 @@ variable "lambda" {
     metrics_namespace    = string
     permissions_boundary = optional(string)
     parameter_key_arn    = optional(string)
+    ledger               = optional(object({ name = string, actions = list(string), resources = list(string) }))
     tracing              = optional(bool, false)
     vpc                  = optional(object({ subnet_ids = list(string), security_group_ids = list(string) }))
     tags                 = map(string)
@@ -43,6 +44,12 @@ variable "serial" {
   description = "Allow one invocation at a time."
   type        = bool
   default     = false
+}
+
+variable "uses_ledger" {
+  description = "Whether the function gets the deployment's ledger, if there is one."
+  type        = bool
+  default     = true
 }
 
 variable "environment" {

@@ -28,7 +28,7 @@ resource "aws_cloudwatch_event_rule" "jobs" {
   event_pattern = jsonencode({
     source      = ["github"]
     detail-type = ["workflow_job"]
-    detail      = { action = ["in_progress"] }
+    detail      = { action = var.lambda.ledger == null ? ["in_progress"] : ["queued", "in_progress", "completed"] }
   })
 }
 

@@ -7,6 +7,7 @@ module "housekeeper" {
   lambda          = var.lambda
   timeout_seconds = 300
   memory_mb       = 256
+  uses_ledger     = false
   schedules       = [{ expression = "rate(6 hours)" }]
 
   environment = {

@@ -76,7 +76,16 @@ async function forFleet(_, form, ec2) {
   ];
 }
 
+const onTable = (action, { TableName }) => [{ action, resource: arn('dynamodb', `table/${TableName}`) }];
+
 const RULES = {
+  'dynamodb:BatchGetItem': (action, { RequestItems }) =>
+    Object.keys(RequestItems).flatMap((TableName) => onTable(action, { TableName })),
+  'dynamodb:DeleteItem': onTable,
+  'dynamodb:GetItem': onTable,
+  'dynamodb:PutItem': onTable,
+  'dynamodb:Query': onTable,
+  'dynamodb:UpdateItem': onTable,
   'ec2:DescribeInstances': (action) => [{ action, resource: '*' }],
   'ec2:CreateFleet': forFleet,
   'ec2:CreateTags': onInstances,

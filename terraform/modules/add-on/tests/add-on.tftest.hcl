@@ -69,3 +69,37 @@ run "the_quota_alarm_follows_the_packaged_reserve" {
     error_message = "The alarm must follow the reserve."
   }
 }
+
+run "the_stock_roles_get_the_ledger" {
+  variables {
+    handler_metrics = true
+    ledger          = { role_names = ["gh-scale-up", "gh-scale-down"] }
+  }
+
+  assert {
+    condition     = output.ledger_table_name == "gh-ledger" && module.job_events.function.environment.LEDGER_TABLE == "gh-ledger"
+    error_message = "The table's name must follow from the prefix, so that it can be packaged before the first apply."
+  }
+
+  assert {
+    condition     = aws_iam_role_policy.ledger[*].role == ["gh-scale-up", "gh-scale-down"]
+    error_message = "Each named role must get the policy."
+  }
+
+  assert {
+    condition     = jsondecode(aws_iam_role_policy.ledger[0].policy).Statement == [module.job_events.function.statements.UseLedger]
+    error_message = "The stock roles must get the same grant as the add-on's own function."
+  }
+}
+
+run "without_the_ledger" {
+  variables {
+    handler_metrics = true
+    ledger          = { enabled = false, role_names = ["gh-scale-up"] }
+  }
+
+  assert {
+    condition     = output.ledger_table_name == null && length(aws_iam_role_policy.ledger) == 0 && !can(module.job_events.function.environment.LEDGER_TABLE)
+    error_message = "Nothing of the ledger may remain."
+  }
+}
