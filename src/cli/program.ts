@@ -75,8 +75,13 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--compare <NAME=A,B,...>', 'run once for each value of one setting', onlyOnce)
     .option('--jobs <files...>', 'replay your own jobs, saved by gh or the jobs API; - for stdin')
     .option('--label <label>', 'of --jobs, replay only those with this label (repeatable)', collect)
+    .option('--boot-seconds <seconds>', 'assume this boot time, or a range such as 40-100')
+    .option('--flag-lag-rate <share>', 'assume that the busy flag comes on late for this share of jobs, such as 50%')
+    .option('--stale-flag-rate <share>', 'assume that it turns off mid-job for this share of jobs, such as 5%')
+    .option('--sweep-minutes <minutes>', 'assume that scale-down runs this often', wholeNumber(1, 60))
+    .option('--hourly-rate <dollars>', 'what an instance costs in an hour')
     .option('--ticks', "show every tick's census and decisions")
-    .option('--html <file>', 'also write a page with a timeline for each instance')
+    .option('--html <file>', 'also write a page with charts and timelines')
     .action(async (scenario, options) =>
       finish(await (await import('./simulate/command.js')).runSimulation(scenario, options, terminal)),
     );

@@ -18,7 +18,7 @@ import {
 import type { Environment } from '../settings/parse.js';
 import { createWebhook } from '../webhook/webhook.js';
 import { SimulatedLambda } from './lambda.js';
-import type { Setup } from './scenario.js';
+import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
 import { simulatedEnvironment } from './settings.js';
 import type { Queue } from './world/queue.js';
 import { BUILD_QUEUE, RETRY_QUEUE, type World } from './world/world.js';
@@ -116,7 +116,7 @@ export function deploy(
   };
 
   const scaleDown = lambda('scaleDownHandler', scaleDownSettings, scheduled(createScaleDown));
-  every(setup.sweepEveryMs ?? MINUTE_MS, () => scaleDown.invoke(undefined));
+  every(setup.sweepEveryMs ?? DEFAULT_SWEEP_EVERY_MS, () => scaleDown.invoke(undefined));
 
   if (scaleUpSettings.reconcilerEnabled) {
     const reconcile = lambda(

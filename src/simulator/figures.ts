@@ -1,5 +1,5 @@
-import { HOUR_MS, SECOND_MS } from '../runtime/clock.js';
 import { isNeedless, isStranded } from './checkers.js';
+import { hoursByPhase, toHours, waitPercentiles, type HoursByPhase, type WaitSeconds } from './time-figures.js';
 import type { World } from './world/world.js';
 
 export interface Figures {
@@ -15,25 +15,22 @@ export interface Figures {
   /** Runners launched for a job that came online and never ran one. */
   needlessBoots: number;
   /** From queued to started, over the jobs that started. */
-  waitSeconds: { p50: number; p90: number; p99: number; max: number };
+  waitSeconds: WaitSeconds;
   instanceHours: number;
+  hoursByPhase: HoursByPhase;
   /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */
   apiCalls: { github: number; aws: number; byCall: Record<string, number> };
   simulatedHours: number;
 }
 
 const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
-const hours = (ms: number) => Math.round((ms / HOUR_MS) * 100) / 100;
 
 export function figuresOf({ github, ec2, network, startAt }: World, endAt: number): Figures {
   const { calls } = network;
   const jobs = [...github.jobs.values()];
   const instances = [...ec2.instances.values()];
   const ended = (ending: string) => jobs.filter((job) => job.ending === ending).length;
-  const waits = jobs
-    .flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt))
-    .sort((a, b) => a - b);
-  const percentile = (share: number) => Math.round((waits[Math.ceil(share * waits.length) - 1] ?? 0) / SECOND_MS);
+  const waits = jobs.flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt));
   const aws = { ...calls.ec2, ...calls.ssm, ...calls.sqs };
   return {
     jobs: jobs.length,
@@ -44,13 +41,14 @@ export function figuresOf({ github, ec2, network, startAt }: World, endAt: numbe
     jobsStranded: jobs.filter(isStranded).length,
     boots: instances.filter(({ launchedAt }) => launchedAt >= startAt).length,
     needlessBoots: instances.filter(isNeedless).length,
-    waitSeconds: { p50: percentile(0.5), p90: percentile(0.9), p99: percentile(0.99), max: percentile(1) },
-    instanceHours: hours(sum(instances.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
+    waitSeconds: waitPercentiles(waits),
+    instanceHours: toHours(sum(instances.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
+    hoursByPhase: hoursByPhase(instances, endAt),
     apiCalls: {
       github: sum(Object.values(calls.github)),
       aws: sum(Object.values(aws)),
       byCall: { ...calls.github, ...aws },
     },
-    simulatedHours: hours(endAt - startAt),
+    simulatedHours: toHours(endAt - startAt),
   };
 }

@@ -3,9 +3,11 @@ import { chaos } from './scenarios/chaos.js';
 import { busyDay } from './scenarios/everyday.js';
 import { flippingFlag, laggingFlag, staleDispatches, stolenRunner, stuckFlag } from './scenarios/incidents.js';
 
+export { withAssumptions, type AdjustableAssumptions, type Assumptions } from './assumptions.js';
 export type { Scenario } from './scenario.js';
 export { historyScenario, type PastJob } from './scenarios/everyday.js';
 export { simulate, type SimulateOptions, type SimulationResult } from './simulate.js';
+export { waitPercentiles, type WaitSeconds } from './time-figures.js';
 export type { Decision, InstanceTimeline, Phase, Tick, Trace } from './trace.js';
 
 /** Each has a `compare`, with its protection off and on. */

@@ -1,7 +1,10 @@
+import { MINUTE_MS } from '../runtime/clock.js';
 import type { Environment } from '../settings/parse.js';
 import type { Random } from './random.js';
 import type { JobSpec } from './world/truth.js';
 import type { WorldOptions } from './world/world.js';
+
+export const DEFAULT_SWEEP_EVERY_MS = MINUTE_MS;
 
 export interface Setup extends Omit<WorldOptions, 'seed'> {
   jobs: JobSpec[];

@@ -1,6 +1,7 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import { SILENT_LOGGER } from '../runtime/runtime.js';
 import type { Environment } from '../settings/parse.js';
+import { assumptionsOf, type Assumptions } from './assumptions.js';
 import { Checkers, type Violation } from './checkers.js';
 import { deploy } from './deployment.js';
 import { figuresOf, type Figures } from './figures.js';
@@ -27,6 +28,7 @@ export interface SimulationResult extends Figures {
   /** Those of `jobsKilled` that started in the last moments before the DELETE. */
   jobsKilledInRace: number;
   faultsStruck: Faults['struck'];
+  assumptions: Assumptions;
   violations: Violation[];
   trace?: Trace;
 }
@@ -80,6 +82,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   const endAt = clock.now();
   const result = {
     ...figuresOf(world, endAt),
+    assumptions: assumptionsOf(setup),
     faultsStruck: { ...world.faults.struck },
     trace: recorder?.trace(endAt),
   };

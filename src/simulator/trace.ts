@@ -24,7 +24,7 @@ export interface Phase {
   kind: 'booting' | 'working' | 'idle' | 'hung';
   from: number;
   to: number;
-  job?: { id: number; repository: string; durationMs: number; ending: TrueJob['ending'] };
+  job?: { id: number; repository: string; name?: string; durationMs: number; ending: TrueJob['ending'] };
 }
 
 export interface InstanceTimeline {
@@ -90,9 +90,9 @@ function timelineOf(instance: TrueInstance, endedAt: number): Omit<InstanceTimel
   const reportedBusy: Interval[] = [];
   for (const job of instance.jobs) {
     const [from, to] = [job.startedAt!, job.endedAt ?? endedAt];
-    const { repository, durationMs } = job.spec;
+    const { repository, name, durationMs } = job.spec;
     phases.push({ kind: 'idle', from: phases.at(-1)!.to, to: from });
-    phases.push({ kind: 'working', from, to, job: { id: job.id, repository, durationMs, ending: job.ending } });
+    phases.push({ kind: 'working', from, to, job: { id: job.id, repository, name, durationMs, ending: job.ending } });
     reportedBusy.push(...without([from, to], job.reportedNotBusy));
   }
   phases.push({ kind: hungAt === undefined ? 'idle' : 'hung', from: phases.at(-1)!.to, to: endedAt });

@@ -1,5 +1,12 @@
 import type { Environment } from '../../settings/parse.js';
-import { simulate, type Scenario, type SimulationResult } from '../../simulator/index.js';
+import {
+  simulate,
+  withAssumptions,
+  type AdjustableAssumptions,
+  type Scenario,
+  type SimulationResult,
+  type WaitSeconds,
+} from '../../simulator/index.js';
 import type { Terminal } from '../terminal.js';
 
 export interface Comparison {
@@ -7,49 +14,59 @@ export interface Comparison {
   values: string[];
 }
 
+/** What is simulated: a built-in scenario, or a team's own jobs. */
+export interface Subject {
+  name: string;
+  scenario: Scenario;
+  /** How long the team's jobs really waited, if their files say. */
+  recordedWaitSeconds?: WaitSeconds;
+}
+
+/** What the user chose on the command line. */
 export interface Conditions {
   seed: number;
-  settings: Record<string, string>;
+  settings: Environment;
   compare: Comparison | undefined;
-  trace: boolean;
+  assumptions: Partial<AdjustableAssumptions>;
+  price: { dollarsPerHour: number; assumed: boolean };
+  /** For each of the chosen settings that cannot affect a simulation, the reason. */
+  notModelled: Record<string, string>;
 }
 
 export interface Run {
-  /** Of the compared setting. */
+  /** The value of the compared setting. */
   value: string | undefined;
   label: string;
   result: SimulationResult;
 }
 
-/** One scenario, run on one seed for each value of a setting. */
-export interface Experiment {
-  name: string;
-  scenario: Scenario;
-  seed: number;
-  settings: Environment;
-  compared: string | undefined;
+/** One scenario, run with one seed for each value of the compared setting. */
+export interface Experiment extends Subject, Conditions {
   runs: Run[];
 }
 
 export async function runExperiment(
-  name: string,
-  scenario: Scenario,
-  { seed, settings, compare, trace }: Conditions,
+  subject: Subject,
+  conditions: Conditions,
+  trace: boolean,
   terminal: Terminal,
 ): Promise<Experiment> {
-  // Whoever sets the protection themselves wants that one run.
-  const comparison = compare ?? (scenario.compare && scenario.compare.name in settings ? undefined : scenario.compare);
+  const { seed, settings } = conditions;
+  const scenario = withAssumptions(subject.scenario, conditions.assumptions);
+  // An incident compares its protection off and on, unless the user has set that protection.
+  const ownComparison = scenario.compare && !(scenario.compare.name in settings) ? scenario.compare : undefined;
+  const compare = conditions.compare ?? ownComparison;
   const runs: Run[] = [];
-  for (const value of comparison?.values ?? [undefined]) {
-    const protection = compare ? '' : ` (protection ${runs.length === 0 ? 'off' : 'on'})`;
-    const label = comparison ? `${comparison.name}=${value}${protection}` : name;
+  for (const value of compare?.values ?? [undefined]) {
+    const protection = conditions.compare ? '' : ` (protection ${runs.length === 0 ? 'off' : 'on'})`;
+    const label = compare ? `${compare.name}=${value}${protection}` : subject.name;
     const result = await simulate(scenario, {
       seed,
       trace,
-      settings: comparison ? { ...settings, [comparison.name]: value } : settings,
+      settings: compare ? { ...settings, [compare.name]: value } : settings,
       onProgress: (done) => terminal.progress(`Simulating ${label}: ${Math.floor(done * 100)}%`),
     });
     runs.push({ value, label, result });
   }
-  return { name, scenario, seed, settings, compared: comparison?.name, runs };
+  return { ...subject, ...conditions, compare, runs };
 }

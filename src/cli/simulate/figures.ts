@@ -1,54 +1,104 @@
+// The table of results, which the terminal and the page both show.
 import { SECOND_MS } from '../../runtime/clock.js';
-import type { Phase, SimulationResult } from '../../simulator/index.js';
+import type { SimulationResult, WaitSeconds } from '../../simulator/index.js';
 import { formatDuration, formatNumber } from '../format.js';
+import type { Experiment } from './experiment.js';
 
-export interface Figure {
-  label: string;
-  text(result: SimulationResult): string;
+export interface Cell {
+  text: string;
   /** Set on the figures that should be zero. */
-  isHarm?(result: SimulationResult): boolean;
+  verdict?: 'good' | 'bad';
 }
 
-const count = (label: string, of: (result: SimulationResult) => number): Figure => ({
-  label,
-  text: (result) => formatNumber(of(result)),
-});
-const harm = (label: string, of: (result: SimulationResult) => number): Figure => ({
-  ...count(label, of),
-  isHarm: (result) => of(result) > 0,
-});
-const wait = (label: string, percentile: keyof SimulationResult['waitSeconds']): Figure => ({
-  label,
-  text: ({ waitSeconds }) => formatDuration(waitSeconds[percentile] * SECOND_MS),
-});
+export interface FigureTable {
+  headings: string[];
+  rows: { label: string; isPartOfRowAbove: boolean; cells: Cell[] }[];
+}
 
-export const HARMS = [
-  harm('Jobs killed', (result) => result.jobsKilled),
-  harm('Jobs stranded', (result) => result.jobsStranded),
-  harm('Needless boots', (result) => result.needlessBoots),
+interface Figure {
+  label: string;
+  of: (result: SimulationResult) => number;
+  format?: (value: number) => string;
+  isHarm?: boolean;
+  isPartOfRowAbove?: boolean;
+  recorded?: number | undefined;
+}
+
+/** One figure for each of the three promises. */
+export const HARMS: Figure[] = [
+  { label: 'Jobs killed', of: (result) => result.jobsKilled, isHarm: true },
+  { label: 'Jobs stranded', of: (result) => result.jobsStranded, isHarm: true },
+  { label: 'Needless boots', of: (result) => result.needlessBoots, isHarm: true },
 ];
 
-/** The rows of a comparison, in the terminal and on the page. */
-export const FIGURES = [
-  ...HARMS,
-  count('Jobs', (result) => result.jobs),
-  count('Boots', (result) => result.boots),
-  wait('Wait, median', 'p50'),
-  wait('Wait, 90th percentile', 'p90'),
-  wait('Wait, 99th percentile', 'p99'),
-  wait('Wait, longest', 'max'),
-  count('Instance-hours', (result) => result.instanceHours),
-  count('GitHub API calls', (result) => result.apiCalls.github),
-  count('AWS API calls', (result) => result.apiCalls.aws),
+const WAITS: [keyof WaitSeconds, string][] = [
+  ['p50', 'Wait, median'],
+  ['p90', 'Wait, 90th percentile'],
+  ['p99', 'Wait, 99th percentile'],
+  ['max', 'Wait, longest'],
 ];
 
-export const clockTime = (ms: number): string => new Date(ms).toISOString().slice(11, 19);
+export const costInDollars = ({ instanceHours }: SimulationResult, { price }: Experiment): number =>
+  Math.round(instanceHours * price.dollarsPerHour * 100) / 100;
 
-/** Simulated ids are a counter behind zeros. */
-export const shortenIds = (text: string): string => text.replace(/\bi-0+(?=[\da-f]{3})/g, 'i-');
+const twoDecimals = (value: number) =>
+  value.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
-export function jobEnding({ job, from, to }: Phase & Required<Pick<Phase, 'job'>>): string {
-  if (job.ending === 'killed') return `is KILLED, ${Math.floor(((to - from) / job.durationMs) * 100)}% done`;
-  if (job.ending === 'lost') return 'is lost with its instance';
-  return job.ending === 'success' ? 'succeeds' : job.ending ? `is ${job.ending}` : 'is still running';
+function figuresOf(experiment: Experiment): Figure[] {
+  const anyHung = experiment.runs.some(({ result }) => result.hoursByPhase.hung > 0);
+  const phases = ['booting', 'working', 'idle', ...(anyHung ? (['hung'] as const) : [])] as const;
+  return [
+    ...HARMS,
+    { label: 'Jobs', of: (result) => result.jobs },
+    { label: 'Boots', of: (result) => result.boots },
+    ...WAITS.map(([percentile, label]): Figure => ({
+      label,
+      of: (result) => result.waitSeconds[percentile],
+      format: (seconds) => formatDuration(seconds * SECOND_MS),
+      recorded: experiment.recordedWaitSeconds?.[percentile],
+    })),
+    { label: 'Instance-hours', of: (result) => result.instanceHours, format: twoDecimals },
+    ...phases.map((phase): Figure => ({
+      label: phase,
+      of: (result) => result.hoursByPhase[phase],
+      format: twoDecimals,
+      isPartOfRowAbove: true,
+    })),
+    { label: 'Cost', of: (result) => costInDollars(result, experiment), format: (cost) => `$${twoDecimals(cost)}` },
+    { label: 'GitHub API calls', of: (result) => result.apiCalls.github },
+    { label: 'AWS API calls', of: (result) => result.apiCalls.aws },
+  ];
+}
+
+export function cellOf({ of, format = formatNumber, isHarm }: Figure, result: SimulationResult): Cell {
+  const text = format(of(result));
+  return isHarm ? { text, verdict: of(result) > 0 ? 'bad' : 'good' } : { text };
+}
+
+function differenceOf({ of, format = formatNumber }: Figure, from: SimulationResult, to: SimulationResult): Cell {
+  const change = of(to) - of(from);
+  return { text: change === 0 ? '0' : `${change > 0 ? '+' : '-'}${format(Math.abs(change))}` };
+}
+
+/** A column for each run, then each later run's difference from the first, then what was recorded. */
+export function figureTable(experiment: Experiment): FigureTable {
+  const { compare, runs, recordedWaitSeconds } = experiment;
+  const [first, later] = [runs[0]!, runs.slice(1)];
+  return {
+    headings: [
+      compare?.name ?? '',
+      ...runs.map(({ value }) => value ?? 'Simulated'),
+      ...later.map(({ value }) => (later.length === 1 ? 'Difference' : `${value} vs ${first.value}`)),
+      ...(recordedWaitSeconds ? ['Recorded'] : []),
+    ],
+    rows: figuresOf(experiment).map((figure) => {
+      const { label, isPartOfRowAbove = false, format = formatNumber, recorded } = figure;
+      const cells = [
+        ...runs.map(({ result }) => cellOf(figure, result)),
+        ...later.map(({ result }) => differenceOf(figure, first.result, result)),
+        ...(recordedWaitSeconds ? [{ text: recorded === undefined ? '' : format(recorded) }] : []),
+      ];
+      return { label, isPartOfRowAbove, cells };
+    }),
+  };
 }

@@ -1,17 +1,23 @@
 import type { Experiment, Run } from './experiment.js';
-
-function figuresOf({ result: { trace, ...figures } }: Run, withTicks: boolean) {
-  return withTicks ? { ...figures, ticks: trace?.ticks } : figures;
-}
+import { costInDollars } from './figures.js';
 
 /** The figures at the top level are those of the last run, which for an incident has its protection on. */
-export function experimentJson({ name, seed, settings, compared, runs }: Experiment, withTicks: boolean) {
+export function experimentJson(experiment: Experiment, withTicks: boolean) {
+  const { name, seed, settings, compare, runs, price, notModelled, recordedWaitSeconds } = experiment;
+  function figuresOf({ result }: Run) {
+    const { trace, assumptions: _, ...figures } = result;
+    return { ...figures, costDollars: costInDollars(result, experiment), ...(withTicks && { ticks: trace?.ticks }) };
+  }
+  const last = runs.at(-1)!;
   return {
     scenario: name,
     seed,
-    settings: compared ? { ...settings, [compared]: runs.at(-1)!.value } : settings,
-    ...figuresOf(runs.at(-1)!, withTicks),
-    ...(compared && { compared, runs: runs.map((run) => ({ value: run.value, ...figuresOf(run, withTicks) })) }),
+    settings: compare ? { ...settings, [compare.name]: last.value } : settings,
+    notModelled,
+    assumptions: { ...last.result.assumptions, hourlyRate: price.dollarsPerHour, hourlyRateIsAssumed: price.assumed },
+    ...figuresOf(last),
+    recordedWaitSeconds,
+    ...(compare && { compared: compare.name, runs: runs.map((run) => ({ value: run.value, ...figuresOf(run) })) }),
   };
 }
 

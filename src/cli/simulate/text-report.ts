@@ -1,19 +1,19 @@
-import type { SimulationResult } from '../../simulator/index.js';
+import type { Tick } from '../../simulator/index.js';
 import { formatNumber } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
 import type { Experiment } from './experiment.js';
-import { FIGURES, HARMS, type Figure } from './figures.js';
-import { tickLog } from './tick-log.js';
+import { cellOf, figureTable, HARMS, type Cell } from './figures.js';
+import { tickLog, type Detail } from './tick-log.js';
+import { clockTime, describeAssumptions, describeCaveats } from './wording.js';
 
-const PROSE_WIDTH = 100;
-const MOST_VIOLATIONS = 5;
+const PROSE_WIDTH = 110;
+const MAX_VIOLATIONS_SHOWN = 5;
 
-function cell(figure: Figure, result: SimulationResult): Span {
-  return styled(figure.isHarm && (figure.isHarm(result) ? 'red' : 'green'), figure.text(result));
-}
+const bold = (text: string) => styled('bold', text);
+const coloured = ({ text, verdict }: Cell): Span => styled(verdict && (verdict === 'bad' ? 'red' : 'green'), text);
 
 export function printHeading({ name, scenario, seed, settings }: Experiment, terminal: Terminal): void {
-  terminal.print(styled('bold', scenario.title), styled('dim', `  (${name}, seed ${seed})`));
+  terminal.print(bold(scenario.title), styled('dim', `  (${name}, seed ${seed})`));
   for (const [line] of scenario.description.matchAll(new RegExp(`\\S.{0,${PROSE_WIDTH}}(?=\\s|$)`, 'g'))) {
     terminal.print(line);
   }
@@ -21,42 +21,70 @@ export function printHeading({ name, scenario, seed, settings }: Experiment, ter
   terminal.print();
 }
 
-export function printTicks({ runs }: Experiment, inFull: boolean, terminal: Terminal): void {
+export function printTicks({ runs }: Experiment, detail: Detail, terminal: Terminal): void {
+  const ticksByRun = runs.map(({ result }) => result.trace!.ticks);
+  const turningPoint = firstDifference(ticksByRun);
   for (const { label, result } of runs) {
-    terminal.print('  ', styled('bold', label));
-    terminal.printTable(tickLog(result.trace!, inFull), { indent: '    ' });
-    const harms = HARMS.flatMap((figure) => [', ', `${figure.label.toLowerCase()}: `, cell(figure, result)]);
+    terminal.print('  ', bold(label));
+    terminal.printTable(tickLog(result.trace!, detail), { indent: '    ' });
+    const tick = result.trace!.ticks[turningPoint];
+    if (tick) {
+      terminal.print(styled('dim', `    The census of ${clockTime(tick.at)}, as the handler logs it:`));
+      terminal.print('      ', styled('cyan', tick.census));
+    }
+    const harms = HARMS.flatMap((harm) => [', ', `${harm.label.toLowerCase()}: `, coloured(cellOf(harm, result))]);
     terminal.print('    => ', ...harms.slice(1));
     terminal.print();
   }
 }
 
-export function printFigures({ compared, runs }: Experiment, terminal: Terminal): void {
-  const heading = compared ? [[compared, ...runs.map(({ value }) => value!)].map((text) => styled('bold', text))] : [];
-  const rows = FIGURES.map((figure) => [figure.label, ...runs.map(({ result }) => cell(figure, result))]);
-  terminal.printTable([...heading, ...rows], { rightFrom: 1 });
+/** The index of the first tick at which the runs decided differently. If they never did, it is the first tick's. */
+function firstDifference([first = [], ...others]: Tick[][]): number {
+  const index = first.findIndex(({ census }, at) => others.some((ticks) => ticks[at]?.census !== census));
+  return Math.max(0, index);
+}
 
+export function printFigures(experiment: Experiment, terminal: Terminal): void {
+  const { headings, rows } = figureTable(experiment);
+  const body = rows.map(({ label, isPartOfRowAbove, cells }) => [
+    isPartOfRowAbove ? `  ${label}` : label,
+    ...cells.map(coloured),
+  ]);
+  terminal.printTable([headings.map(bold), ...body], { rightFrom: 1 });
+
+  terminal.print();
+  terminal.print(bold('Assumptions'));
+  const assumptions = describeAssumptions(experiment).map(({ text, flag = '' }) => [text, styled('dim', flag)]);
+  terminal.printTable(assumptions, { indent: '  ' });
+  const caveats = describeCaveats(experiment);
+  if (caveats.length > 0) terminal.print();
+  for (const caveat of caveats) terminal.print(styled('yellow', caveat));
+  printViolations(experiment, terminal);
+}
+
+function printViolations({ runs }: Experiment, terminal: Terminal): void {
   for (const { label, result } of runs.filter((run) => run.result.violations.length > 0)) {
     terminal.print();
-    terminal.print(styled('bold', `Broken promises in ${label}`));
-    const shown = result.violations.slice(0, MOST_VIOLATIONS).map(({ checker, detail }) => [checker, detail]);
+    terminal.print(bold(`Promises broken in the simulation of ${label}`));
+    const shown = result.violations.slice(0, MAX_VIOLATIONS_SHOWN).map(({ checker, detail }) => [checker, detail]);
     terminal.printTable(shown, { indent: '  ' });
     const more = result.violations.length - shown.length;
     if (more > 0) terminal.print(`  and ${formatNumber(more)} more; --json lists them all`);
   }
 }
 
-/** One line an incident, with each figure from its first run to its last. */
+/** One line for each incident, with each figure from its first run to its last. */
 export function printSummary(experiments: Experiment[], terminal: Terminal): void {
-  const heading = ['Incident', 'Protection', ...HARMS.map(({ label }) => label)].map((text) => styled('bold', text));
-  const rows = experiments.map(({ name, compared, runs }) => [
+  const headings = ['Incident', 'Protection', ...HARMS.map(({ label }) => label)];
+  const rows = experiments.map(({ name, compare, runs }) => [
     name,
-    compared ? `${compared}: ${runs.map(({ value }) => value).join(' -> ')}` : 'as set',
-    ...HARMS.map((figure) => {
-      const texts = runs.map(({ result }) => figure.text(result));
-      const harmed = runs.map(({ result }) => figure.isHarm!(result));
-      return styled(harmed.at(-1) ? 'red' : harmed.includes(true) ? 'green' : 'dim', texts.join(' -> '));
+    compare ? `${compare.name}: ${compare.values.join(' -> ')}` : 'as set',
+    ...HARMS.map((harm) => {
+      const cells = runs.map(({ result }) => cellOf(harm, result));
+      const harmed = cells.map(({ verdict }) => verdict === 'bad');
+      const style = harmed.at(-1) ? 'red' : harmed.includes(true) ? 'green' : 'dim';
+      return styled(style, cells.map(({ text }) => text).join(' -> '));
     }),
   ]);
-  terminal.printTable([heading, ...rows], { rightFrom: 2 });
+  terminal.printTable([headings.map(bold), ...rows], { rightFrom: 2 });
 }

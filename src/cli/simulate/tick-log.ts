@@ -2,7 +2,7 @@ import { groupBy } from '../../runtime/collections.js';
 import type { Tick, Trace } from '../../simulator/index.js';
 import { formatNumber } from '../format.js';
 import { styled, type Span } from '../terminal.js';
-import { clockTime, jobEnding, shortenIds } from './figures.js';
+import { clockTime, jobEnding, jobName, shortenIds } from './wording.js';
 
 const HANDLER_NAMES: Partial<Record<Tick['handler'], string>> = {
   scaleDownHandler: 'scale-down',
@@ -12,23 +12,27 @@ const HANDLER_NAMES: Partial<Record<Tick['handler'], string>> = {
   adjustPool: 'pool',
 };
 
-/** A log of up to `whole` entries is shown in full; of a longer one, the first `head`. */
-const BRIEF = { whole: 16, head: 6 };
+/** `scale-down` leaves out the other handlers, and `brief` cuts a long log short. */
+export type Detail = 'scale-down' | 'brief' | 'full';
+
+const LONGEST_BRIEF_LOG = 16;
+const ENTRIES_OF_A_CUT_LOG = 6;
 
 interface Entry {
   at: number;
   rows: Span[][];
 }
 
-/** Table rows: each tick's census and decisions, among what really happened to the jobs. */
-export function tickLog(trace: Trace, inFull: boolean): Span[][] {
-  const entries = [...foldRepeats(trace.ticks).map(tickEntry), ...jobEntries(trace)].sort((a, b) => a.at - b.at);
-  if (inFull || entries.length <= BRIEF.whole) return entries.flatMap(({ rows }) => rows);
-  const rest = `${formatNumber(entries.length - BRIEF.head)} more; --ticks shows them all`;
-  return [...entries.slice(0, BRIEF.head).flatMap(({ rows }) => rows), ['...', '', '', styled('dim', rest)]];
+/** Table rows, in order of time, for each tick's counts and decisions and for each job's start and end. */
+export function tickLog(trace: Trace, detail: Detail): Span[][] {
+  const ticks = trace.ticks.filter(({ handler }) => detail !== 'scale-down' || handler === 'scaleDownHandler');
+  const entries = [...foldRepeats(ticks).map(tickEntry), ...jobEntries(trace)].sort((a, b) => a.at - b.at);
+  if (detail === 'full' || entries.length <= LONGEST_BRIEF_LOG) return entries.flatMap(({ rows }) => rows);
+  const rest = `${formatNumber(entries.length - ENTRIES_OF_A_CUT_LOG)} more; --ticks shows them all`;
+  return [...entries.slice(0, ENTRIES_OF_A_CUT_LOG).flatMap(({ rows }) => rows), ['...', '', '', styled('dim', rest)]];
 }
 
-/** Groups each tick with those of its handler that repeat it. One that had nothing to decide is left out. */
+/** Groups each tick with the following ticks of its handler that decided the same. Ticks with no decision are left out. */
 function foldRepeats(ticks: Tick[]): Tick[][] {
   const groups: Tick[][] = [];
   const latest = new Map<Tick['handler'], { decided: string; group: Tick[] }>();
@@ -65,9 +69,9 @@ function jobEntries({ instances }: Trace): Entry[] {
     phases.flatMap((phase) => {
       const { job } = phase;
       if (!job) return [];
-      const name = `${job.repository}#${job.id}`;
-      const ending = `${name} ${jobEnding({ ...phase, job })}`;
-      // A tick is stamped when it reports, a moment after the kill that it caused.
+      const name = jobName(job);
+      const ending = `${name} ${jobEnding(job, phase)}`;
+      // A tick reports a moment after the kill that it caused. Moving the kill to the end of its second lists it second.
       const endsAt = phase.to + (job.ending === 'killed' ? 999 - (phase.to % 1000) : 0);
       return [
         entry(phase.from, styled('bold', `${name} starts on ${shortenIds(id)}`)),

@@ -7,6 +7,7 @@ import type { GitHub } from './github.js';
 import type { Ssm } from './ssm.js';
 import type { Interval, TrueInstance, TrueRunner } from './truth.js';
 
+export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
 const LONGEST_LAG_MS = 8 * SECOND_MS;
 
 export interface Ec2Options {
@@ -26,7 +27,7 @@ export class Ec2 {
   readonly #ssm: Ssm;
   readonly #bootMs: Interval;
 
-  constructor(context: Context, github: GitHub, ssm: Ssm, { bootMs = [40 * SECOND_MS, 100 * SECOND_MS] }: Ec2Options) {
+  constructor(context: Context, github: GitHub, ssm: Ssm, { bootMs = DEFAULT_BOOT_MS }: Ec2Options) {
     this.#context = context;
     this.#github = github;
     this.#ssm = ssm;

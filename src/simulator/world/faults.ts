@@ -1,7 +1,10 @@
-import type { Clock } from '../../runtime/clock.js';
+import { MINUTE_MS, type Clock } from '../../runtime/clock.js';
 import type { Random } from '../random.js';
 
 export type Service = 'github' | 'ec2' | 'ssm' | 'sqs';
+
+export const FLAG_LAG_SECONDS: [least: number, most: number] = [25, 70];
+export const DEFAULT_LONGEST_STALE_FLAG_MS = 15 * MINUTE_MS;
 
 export const FAULTS = [
   // These strike a job as it starts.

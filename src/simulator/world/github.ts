@@ -4,6 +4,7 @@ import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { rotate } from '../../runtime/collections.js';
 import { Random } from '../random.js';
 import type { Context } from './context.js';
+import { DEFAULT_LONGEST_STALE_FLAG_MS, FLAG_LAG_SECONDS } from './faults.js';
 import type { Interval, JobSpec, TrueInstance, TrueJob, TrueRunner } from './truth.js';
 
 export const FLEET_LABELS = ['self-hosted', 'linux', 'x64'];
@@ -129,9 +130,9 @@ export class GitHub {
     if (flagFalseMs) job.reportedNotBusy = flagFalseMs.map(([from, to]) => [now + from, now + to]);
     else {
       if (faults.strikes('flagLag', jobRandom))
-        job.reportedNotBusy.push([now, now + jobRandom.between(25, 70) * SECOND_MS]);
+        job.reportedNotBusy.push([now, now + jobRandom.between(...FLAG_LAG_SECONDS) * SECOND_MS]);
       if (faults.strikes('staleFlag', jobRandom))
-        job.reportedNotBusy.push(randomInterval(faults.plan.longestStaleFlagMs ?? 15 * MINUTE_MS));
+        job.reportedNotBusy.push(randomInterval(faults.plan.longestStaleFlagMs ?? DEFAULT_LONGEST_STALE_FLAG_MS));
     }
     if (faults.strikes('shownOffline', jobRandom)) job.reportedOffline.push(randomInterval(5 * 60 * MINUTE_MS));
     if (faults.strikes('hungRunner', jobRandom))

@@ -9,6 +9,8 @@ export interface JobSpec {
   atMs: number;
   durationMs: number;
   repository: string;
+  /** What a report calls it. */
+  name?: string;
   /** The labels that it asks for in addition to the fleet's own. */
   labels?: string[];
   /** Jobs with the same number share a workflow run. */

@@ -1,40 +1,60 @@
 import { DAY_MS, MINUTE_MS } from '../../../runtime/clock.js';
 import type { InstanceTimeline } from '../../../simulator/index.js';
-import { clockTime } from '../figures.js';
+import { clockTime } from '../wording.js';
 import { markup, type Markup } from './markup.js';
 
-const STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 20_160].map((n) => n * MINUTE_MS);
-const MOST_MARKS = 10;
+const STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760, 10_080, 20_160].map(
+  (minutes) => minutes * MINUTE_MS,
+);
+const MAX_LABELS = 8;
 
-/** A span of time, laid out over the width of the page. */
-export class Axis {
+export interface Period {
+  from: number;
+  to: number;
+}
+
+export const calendarDay = (at: number): string => new Date(at).toUTCString().slice(5, 11);
+
+export const overlaps = (a: Period, b: Period): boolean => a.from < b.to && b.from < a.to;
+
+/** From the first launch to the last termination. `instances` must not be empty. */
+export function lifetimeOf(instances: InstanceTimeline[]): Period {
+  const from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
+  return { from, to: instances.reduce((last, { endedAt }) => Math.max(last, endedAt), from + MINUTE_MS) };
+}
+
+/** A period, laid out over the width of a chart. */
+export class Axis implements Period {
   readonly from: number;
   readonly to: number;
 
-  /** `instances` must not be empty. */
-  constructor(instances: InstanceTimeline[]) {
-    this.from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
-    const last = instances.reduce((latest, { endedAt }) => Math.max(latest, endedAt), this.from + MINUTE_MS);
-    // Room for the last mark and its label.
-    this.to = last + (last - this.from) * 0.11;
+  constructor({ from, to }: Period) {
+    this.from = from;
+    this.to = to;
   }
 
+  includes(at: number): boolean {
+    return this.from <= at && at <= this.to;
+  }
+
+  /** A time outside the period is placed at its edge. */
   percent(at: number): number {
-    return Math.round(((at - this.from) / (this.to - this.from)) * 10_000) / 100;
+    const share = Math.min(1, Math.max(0, (at - this.from) / (this.to - this.from)));
+    return Math.round(share * 10_000) / 100;
   }
 
-  /** The style that stretches an element over an interval. */
-  span(from: number, to: number): string {
-    return `left:${this.percent(from)}%;width:${this.percent(this.from + to - from)}%`;
+  /** The style that stretches an element over a period. */
+  span({ from, to }: Period): string {
+    return `left:${this.percent(from)}%;width:${(this.percent(to) - this.percent(from)).toFixed(2)}%`;
   }
 
   render(): Markup {
-    const stepMs = STEPS_MS.find((step) => (this.to - this.from) / step <= MOST_MARKS) ?? STEPS_MS.at(-1)!;
-    const marks: Markup[] = [];
-    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < 95; at += stepMs) {
-      const label = at % DAY_MS === 0 ? new Date(at).toUTCString().slice(5, 11) : clockTime(at).slice(0, 5);
-      marks.push(markup`<span style="left:${this.percent(at)}%">${label}</span>`);
+    const stepMs = STEPS_MS.find((step) => (this.to - this.from) / step <= MAX_LABELS) ?? STEPS_MS.at(-1)!;
+    const labels: Markup[] = [];
+    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < 93; at += stepMs) {
+      const text = at % DAY_MS === 0 ? calendarDay(at) : clockTime(at).slice(0, 5);
+      labels.push(markup`<span style="left:${this.percent(at)}%">${text}</span>`);
     }
-    return markup`<div class="axis">${marks}</div>`;
+    return markup`<div class="axis">${labels}</div>`;
   }
 }

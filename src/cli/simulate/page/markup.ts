@@ -1,4 +1,4 @@
-/** Safe to emit. Any other value that goes into a template can only ever be text. */
+/** HTML that is safe to write out. Any other value that goes into a template is escaped, so it stays text. */
 export class Markup {
   readonly source: string;
 
@@ -16,6 +16,6 @@ function render(content: Content): string {
   return String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Not named `html`, for Prettier would indent the templates, and a large page holds them many thousand times. */
+/** This tag is not named `html`, because Prettier would then indent the templates and make large pages larger. */
 export const markup = (parts: TemplateStringsArray, ...values: Content[]): Markup =>
   new Markup(String.raw({ raw: parts }, ...values.map(render)));
