@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
-# Installs the programs of the integration suite from conda-forge into .tools/integration.
+# Installs the programs of a test suite from conda-forge into .tools/SUITE. Usage: install-tools.sh [integration|runner]
 set -euo pipefail
 
-packages=(moto=5.1.22 opentofu=1.11.5 terraform-provider-aws=6.46.0 shellcheck=0.11.0 actionlint=1.7.12)
+suite=${1:-integration}
+case $suite in
+  integration) packages=(moto=5.1.22 opentofu=1.11.5 terraform-provider-aws=6.46.0 shellcheck=0.11.0 actionlint=1.7.12) ;;
+  runner) packages=(actions-runner=2.324.0) ;;
+  *)
+    echo "There is no suite named $suite. Choose integration or runner." >&2
+    exit 2
+    ;;
+esac
 
-prefix="$(cd "$(dirname "$0")/.." && pwd)/.tools/integration"
+prefix="$(cd "$(dirname "$0")/.." && pwd)/.tools/$suite"
 receipt="$prefix/installed-packages"
 
 if [[ -f $receipt && $(<"$receipt") == "$prefix ${packages[*]}" ]]; then
