@@ -111,7 +111,8 @@ it.each([
     `
     ghr:Application ghr:Owner ghr:Type ghr:bypass-removal ghr:created_by ghr:dispatch ghr:environment
     ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
-    ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id`,
+    ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
+    ghr:agent ghr:retire ghr:retire_refused`,
   ],
   ['runnerctl commands', commands.map((command) => command.name()), 'doctor explain package simulate status'],
   ['flags of status', flagsOf('status'), '--env-file --function --json --no-job-lookup --profile --region'],
@@ -168,12 +169,12 @@ it.each([
     `
     alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip ledger
     log_level
-    log_retention_days metrics_namespace permissions_boundary_arn prefix tags`,
+    log_retention_days metrics_namespace permissions_boundary_arn prefix runner_directory tags`,
   ],
   [
     'add-on outputs',
     declaredIn('terraform/modules/add-on', 'output'),
-    'alarm_names dashboard_name function_name ledger_policy_json ledger_table_name',
+    'agent_install_script agent_policy_json alarm_names dashboard_name function_name ledger_policy_json ledger_table_name',
   ],
 ])('keeps the %s', (_, actual, promised) => {
   expect(new Set(actual)).toEqual(new Set(promised.trim().split(/\s+/)));
