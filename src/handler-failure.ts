@@ -22,6 +22,6 @@ const CENSUS_FORMS: Partial<Record<HandlerName, CensusForm<string>>> = {
 export function failWithoutReport(log: Logger, handler: HandlerName, error: unknown): never {
   const form = CENSUS_FORMS[handler];
   if (form) logCensus(log, form, []);
-  log.error(messageOf(error), {});
+  log.error(messageOf(error), { stack: error instanceof Error ? error.stack : undefined });
   throw error;
 }

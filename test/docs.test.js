@@ -4,7 +4,7 @@ import { TAG } from '../src/fleet/tags.js';
 import { EC2_LABELS } from '../src/routing/ec2-labels.js';
 import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
 import { SWEEP_REASONS } from '../src/scale-down/verdict.js';
-import { DISPATCH_REASONS } from '../src/scale-up/outcome.js';
+import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { HANDLER_SETTINGS } from '../src/settings/handlers.js';
 import { parseVariable } from '../src/settings/parse.js';
 import { scaleDown, webhook } from '../src/settings/variables.js';

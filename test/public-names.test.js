@@ -11,7 +11,7 @@ import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
 import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
 import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/verdict.js';
-import { DISPATCH_REASONS } from '../src/scale-up/outcome.js';
+import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { SCENARIOS } from '../src/simulator/index.js';
 
 const root = join(import.meta.dirname, '..');
@@ -81,7 +81,7 @@ it.each([
     booting busy busy-on-deregister bypassed changed-meanwhile deregistration-failed hung hung-pending
     hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
-    termination-failed window-open window-started`,
+    stopped termination-failed window-open window-started`,
   ],
   [
     'scale-down census categories',
@@ -96,7 +96,7 @@ it.each([
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
-    unchecked unsupported-event user-repository`,
+    registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
   ],
   [
     'reconciler reasons',

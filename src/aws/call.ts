@@ -1,6 +1,6 @@
 import type { Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { failed, Failure, messageOf, type FailureKind } from '../runtime/failure.js';
+import { failed, Failure, isProgrammingError, messageOf, type FailureKind } from '../runtime/failure.js';
 import type { Pacer } from '../runtime/pacer.js';
 import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 
@@ -13,10 +13,13 @@ const KINDS: [RegExp, FailureKind][] = [
   [/^Insufficient/, 'rejected'],
 ];
 
+/** Throws the error again if it is a bug. */
 export function classify(action: string, error: unknown): Failure {
   if (failed(error)) return error;
   const { name: code = 'Error', $metadata } = error as { name?: string; $metadata?: { httpStatusCode?: number } };
+  // The SDK adds a status to whatever goes wrong while it reads an answer, such as a proxy's page.
   const status = $metadata?.httpStatusCode ?? 0;
+  if (status === 0 && isProgrammingError(error)) throw error;
   const byStatus =
     status === 401 || status === 403 ? 'denied' : status >= 400 && status < 500 ? 'rejected' : 'unavailable';
   const kind = KINDS.find(([pattern]) => pattern.test(code))?.[1] ?? byStatus;

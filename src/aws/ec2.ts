@@ -1,6 +1,7 @@
 import {
   CreateTagsCommand,
   DeleteTagsCommand,
+  DescribeInstancesCommand,
   DescribeLaunchTemplateVersionsCommand,
   TerminateInstancesCommand,
   type EC2Client,
@@ -10,7 +11,7 @@ import {
 import type { Instance } from '../fleet/instance.js';
 import type { InstancePort, InstanceRequest } from '../fleet/ports.js';
 import type { Tags } from '../fleet/tags.js';
-import type { Clock } from '../runtime/clock.js';
+import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import { chunk } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { Failure } from '../runtime/failure.js';
@@ -31,17 +32,22 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   const call = awsCaller(clock);
   const launch = ec2Launch(client, call);
 
-  function toInstance({ InstanceId, State, LaunchTime, Tags = [] }: SdkInstance): Instance {
+  function toInstance({ InstanceId, State, LaunchTime, Tags = [], NetworkInterfaces = [] }: SdkInstance): Instance {
     const tags: Tags = {};
     for (const { Key, Value = '' } of Tags) if (Key?.startsWith('ghr:')) tags[Key] = Value;
-    return { id: InstanceId!, state: State?.Name ?? 'pending', launchedAt: LaunchTime?.getTime() ?? clock.now(), tags };
+    const launchedAt = LaunchTime?.getTime() ?? clock.now();
+    // The primary interface is attached at the first launch, and stays attached through a stop.
+    const primary = NetworkInterfaces.find(({ Attachment }) => Attachment?.DeviceIndex === 0)?.Attachment;
+    const restarted = launchedAt - (primary?.AttachTime?.getTime() ?? Infinity) > MINUTE_MS;
+    return { id: InstanceId!, state: State?.Name ?? 'pending', launchedAt, tags, ...(restarted && { restarted }) };
   }
 
-  async function describeAll(Filters: Filter[], deadline: Deadline): Promise<Instance[]> {
+  async function describeAll(Filters: Filter[], detail: 'slim' | 'full', deadline: Deadline): Promise<Instance[]> {
     const found = new Map<string, Instance>();
     let NextToken: string | undefined;
     do {
-      const command = slimListing({ Filters, MaxResults: INSTANCES_A_PAGE, NextToken });
+      const input = { Filters, MaxResults: INSTANCES_A_PAGE, NextToken };
+      const command = detail === 'slim' ? slimListing(input) : new DescribeInstancesCommand(input);
       const page = await call('DescribeInstances', deadline, (options) => client.send(command, options));
       for (const { Instances = [] } of page.Reservations ?? []) {
         for (const instance of Instances.map(toInstance)) found.set(instance.id, instance);
@@ -75,10 +81,10 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       if ([states, ...Object.values(tags)].some((values) => values?.length === 0)) return [];
       const filters = Object.entries(tags).map(([key, values]) => filter(`tag:${key}`, values));
       if (states) filters.push(filter('instance-state-name', states));
-      if (!ids) return describeAll(filters, deadline);
+      if (!ids) return describeAll(filters, 'slim', deadline);
       // As a filter, because one unknown id in InstanceIds fails the call.
       const parts = chunk(ids, IDS_A_FILTER).map((some) =>
-        describeAll([...filters, filter('instance-id', some)], deadline),
+        describeAll([...filters, filter('instance-id', some)], 'full', deadline),
       );
       return (await Promise.all(parts)).flat();
     },

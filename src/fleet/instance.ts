@@ -1,6 +1,6 @@
 import { parseIsoTime, toIsoTime } from '../runtime/iso-time.js';
 import { jobKey, parseJobKey, type JobRef } from './job.js';
-import { isOwnerName, ownerNamed, type Owner } from './owner.js';
+import { isOwnerName, ownerKey, ownerNamed, type Owner } from './owner.js';
 import { APPLICATION, TAG, type Tags } from './tags.js';
 
 export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'shutting-down' | 'terminated';
@@ -8,11 +8,16 @@ export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'sh
 export interface Instance {
   id: string;
   state: InstanceState;
+  /** The latest start. */
   launchedAt: number;
+  /** It has been stopped and started. Known only for an instance that was asked for by its id. */
+  restarted?: boolean;
   tags: Tags;
 }
 
 export const LIVE_STATES: InstanceState[] = ['pending', 'running'];
+
+export const STOPPED_STATES: InstanceState[] = ['stopping', 'stopped'];
 
 export const isLive = (instance: Instance): boolean => LIVE_STATES.includes(instance.state);
 
@@ -30,6 +35,11 @@ export function ownerOf({ tags }: Instance): Owner | undefined {
   if (!name || !isOwnerName(name)) return undefined;
   const owner = ownerNamed(name);
   return owner.type === tags[TAG.ownerType] ? owner : undefined;
+}
+
+export function belongsTo(instance: Instance, owner: Owner): boolean {
+  const actual = ownerOf(instance);
+  return actual !== undefined && ownerKey(actual) === ownerKey(owner);
 }
 
 export const launchedFor = (instance: Instance): JobRef | undefined => parseJobKey(instance.tags[TAG.launchedFor]);

@@ -13,6 +13,9 @@ const MOST_RUNS_LISTED = 1000;
 /** Failure codes for a scan that stopped at a limit and not at a fault. */
 export const SCAN_LIMIT = { size: 'ScanTooLarge', quota: 'QuotaReserved' } as const;
 
+/** Re-checks and the reconciler's scans stop sooner than a removal's job check, which has the better claim. */
+export const reserveForRechecks = ({ quotaReserve }: { quotaReserve: number }): number => 1.5 * quotaReserve;
+
 export interface ScanLimits {
   scanMaxRequests: number;
   quotaReserve: number;
@@ -43,12 +46,16 @@ export class JobScan {
     return Math.floor(this.#requestsLeft / UNFINISHED_RUN_STATUSES.length);
   }
 
-  /** The repositories that can run jobs, last pushed first. */
+  /** The repositories that can run jobs, last pushed first. `complete` is false if there are too many to list. */
   async repositories(): Promise<{ names: string[]; complete: boolean }> {
+    const maxPages = Math.ceil(this.#requestsLeft / 4);
     const { items, steady } = await readAllPages(
       (page) => this.#spend(() => this.#jobs.listRepositories(this.#account, page, this.#deadline)),
-      Math.ceil(this.#requestsLeft / 4),
+      maxPages,
     );
+    if (!steady && items.length < maxPages * PAGE_SIZE) {
+      throw new Failure('unavailable', `the repositories of ${this.#account} changed while they were listed`);
+    }
     const active = items.filter((repository) => !repository.dormant).sort((a, b) => b.pushedAt - a.pushedAt);
     return { names: active.map((repository) => repository.name), complete: steady };
   }
@@ -63,7 +70,9 @@ export class JobScan {
   async visitRuns(repository: string, status: string, visit: (runId: number) => Promise<void> | void): Promise<void> {
     const runIds = new Set((await this.#runs(repository, status)).map((run) => run.id));
     const results = await mapConcurrently([...runIds], (runId) => attempt(Promise.resolve(visit(runId))));
-    const failure = results.find(failed);
+    // A spent budget must not hide a fault, which callers treat more strictly.
+    const failures = results.filter(failed);
+    const failure = failures.find(({ code }) => code !== SCAN_LIMIT.size) ?? failures[0];
     if (failure) throw failure;
     if (runIds.size < MOST_RUNS_LISTED) return;
     throw new Failure('rejected', `${repository} has more ${status} runs than GitHub lists`, { code: SCAN_LIMIT.size });

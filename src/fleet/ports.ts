@@ -96,8 +96,12 @@ export interface RunnerPort {
   deregister(owner: Owner, id: number, deadline: Deadline): Promise<void>;
   /** A name that is taken is a `conflict`. */
   registerJit(owner: Owner, request: JitRequest, deadline: Deadline): Promise<{ runnerId: number; config: string }>;
+  /** How long it will be until GitHub's limits allow `count` more calls of `registerJit`. It makes no request. */
+  jitWaitMs(owner: Owner, count: number): number;
   registrationToken(owner: Owner, deadline: Deadline): Promise<string>;
   listGroups(owner: Owner, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+  /** Those of an organisation's groups that one of its repositories may use. */
+  listGroupsOpenTo(repository: string, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
 }
 
 export interface JobPort {

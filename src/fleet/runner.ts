@@ -13,8 +13,16 @@ export interface RunnerGroup {
   id: number;
   name: string;
   isDefault: boolean;
+  /** Some of the organisation's repositories may not use it. */
+  restricted: boolean;
 }
 
-/** The only trusted link from a runner to its instance: an instance can forge its own runner id tag. */
-export const instanceIdOf = (runnerName: string | undefined): string | undefined =>
-  /i-[0-9a-f]{8,17}$/.exec(runnerName ?? '')?.[0];
+/**
+ * The instance ids in a runner's name. This is the only trusted link from a runner to its instance, because an instance
+ * can forge its own runner id tag. Boot scripts put text before and after the id, and may start several runners.
+ */
+export const instanceIdsIn = (runnerName: string | undefined): string[] =>
+  runnerName?.toLowerCase().match(/i-[0-9a-f]{8,17}/g) ?? [];
+
+export const namesInstance = (runnerName: string | undefined, instanceId: string): boolean =>
+  runnerName?.toLowerCase().includes(instanceId) ?? false;

@@ -36,8 +36,19 @@ export const runner: Answer<Runner> = v.pipe(
 );
 
 export const runnerGroup: Answer<RunnerGroup> = v.pipe(
-  v.object({ id: v.number(), name: v.string(), default: v.optional(v.boolean(), false) }),
-  v.transform((group) => ({ id: group.id, name: group.name, isDefault: group.default })),
+  v.object({
+    id: v.number(),
+    name: v.string(),
+    default: v.optional(v.boolean(), false),
+    visibility: v.nullish(v.string(), 'all'),
+    allows_public_repositories: v.nullish(v.boolean(), true),
+  }),
+  v.transform((group) => ({
+    id: group.id,
+    name: group.name,
+    isDefault: group.default,
+    restricted: group.visibility !== 'all' || !group.allows_public_repositories,
+  })),
 );
 
 export const jitConfig = v.pipe(

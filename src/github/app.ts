@@ -123,7 +123,10 @@ export class App {
         appId: this.credentials.appId,
         createJwt: async () => signJwt(this.credentials, clock.now()),
         request: request.defaults({ request: { signal } }),
-      })({ type: 'installation', installationId }),
+      })({ type: 'installation', installationId }).catch((error: unknown) => {
+        // The library trips over an answer that is not an object, which is no bug of ours.
+        throw error instanceof TypeError ? new Failure('unavailable', `${route}: the answer holds no token`) : error;
+      }),
     );
     if (!token) throw new Failure('unavailable', `${route}: the answer holds no token`);
     return { value: token, mintedAt: clock.now(), expiresAt: Date.parse(expiresAt) || 0, permissions };

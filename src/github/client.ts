@@ -63,10 +63,18 @@ export class GitHubClient {
     return this.#ranked(account)[0]?.laneFor(account)?.remainingQuota;
   }
 
+  /** How long it will be until some App could send `count` requests to the route. */
+  waitMs(name: string, route: string, count: number): number {
+    const usable = this.#apps.filter((app) => !this.#wasDeniedLately(app, name));
+    const waits = usable.map((app) => app.laneFor(name)?.waitMs(route, count) ?? 0);
+    return waits.length > 0 ? Math.min(...waits) : 0;
+  }
+
   async request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
-    for (const app of this.#ranked(scope.name)) {
+    const mustWait = (app: App) => Number((app.laneFor(scope.name)?.waitMs(endpoint.route, 1) ?? 0) > 0);
+    for (const app of this.#ranked(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       const result = await attempt(
         this.#requestAs(app, app === webhookApp ? scope : { name: scope.name }, endpoint, deadline),
       );
@@ -80,11 +88,14 @@ export class GitHubClient {
     throw failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!;
   }
 
+  #wasDeniedLately(app: App, name: string): boolean {
+    return this.#connection.clock.now() - (this.#deniedAt.get(denialKey(app, name)) ?? -Infinity) < DENIAL_MEMORY_MS;
+  }
+
   #ranked(name: string): App[] {
-    const now = this.#connection.clock.now();
     const score = (app: App) => {
       const lane = app.laneFor(name);
-      if (now - (this.#deniedAt.get(denialKey(app, name)) ?? -Infinity) < DENIAL_MEMORY_MS) return -2;
+      if (this.#wasDeniedLately(app, name)) return -2;
       return lane?.isBlocked ? -1 : Math.floor((lane?.remainingQuota ?? Number.MAX_SAFE_INTEGER) / QUOTA_STEP);
     };
     return rotate(this.#apps, () => this.#tieBreak).sort((a, b) => score(b) - score(a));

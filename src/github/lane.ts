@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { MINUTE_MS, SECOND_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { failed, Failure, messageOf, type FailureKind } from '../runtime/failure.js';
-import { slidingWindow, type Pacer } from '../runtime/pacer.js';
+import { failed, Failure, isProgrammingError, messageOf, type FailureKind } from '../runtime/failure.js';
+import { slidingWindow, type SlidingWindow } from '../runtime/pacer.js';
 import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 
 /** Half of GitHub's limit, since the other handlers use the same installation. */
@@ -10,7 +10,9 @@ const MOST_IN_FLIGHT = 50;
 const WRITE_POINTS = 5;
 /** GitHub counts a request when it arrives, which is later than we send it. */
 const POINTS_PERIOD_MS = MINUTE_MS + SECOND_MS;
+/** Besides one route, a limit can hold back every route, or those that count against the hourly quota. */
 const EVERY_ROUTE = '*';
+const HOURLY_QUOTA = 'core';
 
 const REPEATABLE: RetryPolicy = { attempts: 3, when: isTransient };
 /** A write that failed in any other way may have happened. */
@@ -34,7 +36,7 @@ export class Lane {
   readonly #clock: Clock;
   readonly #pointsPerMinute: number;
   readonly #inFlight = pLimit(MOST_IN_FLIGHT);
-  readonly #pacers = new Map<string, Pacer>();
+  readonly #windows = new Map<string, SlidingWindow>();
   readonly #blockedUntil = new Map<string, number>();
   #quota: { remaining: number; resetAt: number } | undefined;
 
@@ -48,14 +50,19 @@ export class Lane {
   }
 
   get isBlocked(): boolean {
-    return this.#blockedForMs(EVERY_ROUTE) > 0;
+    return this.#blockedForMs(EVERY_ROUTE) > 0 || this.#blockedForMs(HOURLY_QUOTA) > 0;
+  }
+
+  /** How long it will be until `count` requests to the route could all be sent. */
+  waitMs(route: string, count: number): number {
+    return Math.max(this.#retryAfterMs(route), this.#window(route).waitMs(count));
   }
 
   send<T extends object>(route: string, deadline: Deadline, request: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const repeatable = route.startsWith('GET') || /token(s?)$/.test(route);
     return retry(this.#clock, deadline, repeatable ? REPEATABLE : ONLY_IF_REFUSED, async () => {
       this.#refuseIfBlocked(route);
-      await this.#pacer(route)(route, deadline);
+      await this.#window(route).pace(route, deadline);
       try {
         const answer = await withTimeout(route, deadline, (signal) =>
           this.#inFlight(() => {
@@ -78,18 +85,23 @@ export class Lane {
     this.#quota = { remaining, resetAt: Number(headers['x-ratelimit-reset']) * SECOND_MS || Infinity };
   }
 
-  #pacer(route: string): Pacer {
+  #window(route: string): SlidingWindow {
     const limit = Math.floor(this.#pointsPerMinute / (route.startsWith('GET') ? 1 : WRITE_POINTS));
-    if (!this.#pacers.has(route)) this.#pacers.set(route, slidingWindow(this.#clock, limit, POINTS_PERIOD_MS));
-    return this.#pacers.get(route)!;
+    if (!this.#windows.has(route)) this.#windows.set(route, slidingWindow(this.#clock, limit, POINTS_PERIOD_MS));
+    return this.#windows.get(route)!;
   }
 
   #blockedForMs(key: string): number {
     return (this.#blockedUntil.get(key) ?? 0) - this.#clock.now();
   }
 
+  #retryAfterMs(route: string): number {
+    const limits = isRegistration(route) ? [route, EVERY_ROUTE] : [route, EVERY_ROUTE, HOURLY_QUOTA];
+    return Math.max(...limits.map((limit) => this.#blockedForMs(limit)));
+  }
+
   #refuseIfBlocked(route: string): void {
-    const retryAfterMs = Math.max(this.#blockedForMs(EVERY_ROUTE), this.#blockedForMs(route));
+    const retryAfterMs = this.#retryAfterMs(route);
     if (retryAfterMs <= 0) return;
     const message = `${route}: rate limited for another ${Math.ceil(retryAfterMs / SECOND_MS)} s`;
     throw new Failure('rate-limited', message, { retryAfterMs });
@@ -97,6 +109,7 @@ export class Lane {
 
   #classify(route: string, error: unknown): Failure {
     if (failed(error)) return error;
+    if (isProgrammingError(error)) throw error;
     const { response } = error as { response?: { status: number; headers: Headers } };
     const said = messageOf(error).slice(0, 200);
     if (!response) return new Failure('unavailable', `${route}: ${said}`);
@@ -118,13 +131,20 @@ export class Lane {
 
     const untilResetMs = exhausted ? Number(headers['x-ratelimit-reset']) * SECOND_MS - this.#clock.now() : NaN;
     const retryAfterMs = askedMs >= 0 ? askedMs : untilResetMs > 0 ? untilResetMs : MINUTE_MS;
-    // A secondary limit is mostly one endpoint's. When a second is refused too, it is the whole installation's.
-    const another = [...this.#blockedUntil.keys()].some((key) => key !== route && this.#blockedForMs(key) > 0);
-    const everyRoute = isCoreQuota(headers) && (exhausted || another);
-    this.#blockedUntil.set(everyRoute ? EVERY_ROUTE : route, this.#clock.now() + retryAfterMs);
+    this.#blockedUntil.set(this.#scopeOfLimit(route, headers, exhausted), this.#clock.now() + retryAfterMs);
     return new Failure('rate-limited', message, { code, retryAfterMs });
+  }
+
+  #scopeOfLimit(route: string, headers: Headers, exhausted: boolean): string {
+    if (!isCoreQuota(headers)) return route;
+    if (exhausted) return isRegistration(route) ? route : HOURLY_QUOTA;
+    // A secondary limit is mostly one endpoint's. When a second is refused too, it is the whole installation's.
+    const others = [...this.#blockedUntil.keys()].filter((key) => key !== route && key !== HOURLY_QUOTA);
+    return others.some((key) => this.#blockedForMs(key) > 0) ? EVERY_ROUTE : route;
   }
 }
 
-/** Registrations have a quota of their own. */
+/** Registrations have a quota of their own, so runners can be launched when the hourly one is spent. */
+const isRegistration = (route: string) => /(generate-jitconfig|registration-token)$/.test(route);
+
 const isCoreQuota = (headers: Headers) => (headers['x-ratelimit-resource'] ?? 'core') === 'core';

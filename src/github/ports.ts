@@ -5,6 +5,8 @@ import type { Scope } from './app.js';
 import type { GitHubClient } from './client.js';
 import { scopeOf, type Endpoint } from './endpoint.js';
 
+const REGISTER_JIT = 'POST {scope}/actions/runners/generate-jitconfig';
+
 const runnerPage = answers.page('runners', answers.runner);
 const groupPage = answers.page('runner_groups', answers.runnerGroup);
 const runPage = answers.page('workflow_runs', answers.run);
@@ -30,7 +32,7 @@ function scoped(client: GitHubClient) {
       },
       answer,
       status: route.startsWith('DELETE') ? 204 : undefined,
-      cache: isListing,
+      cache: route.startsWith('GET'),
     };
     return client.request(scope, endpoint, deadline);
   };
@@ -48,12 +50,17 @@ export function githubRunners(client: GitHubClient): RunnerPort {
       call(owner, 'DELETE {scope}/actions/runners/{runner_id}', { runner_id }, answers.nothing, deadline),
     registerJit(owner, { name, groupId, labels }, deadline) {
       const body = { name, runner_group_id: groupId, labels };
-      return call(owner, 'POST {scope}/actions/runners/generate-jitconfig', body, answers.jitConfig, deadline);
+      return call(owner, REGISTER_JIT, body, answers.jitConfig, deadline);
     },
+    jitWaitMs: ({ name }, count) => client.waitMs(name, REGISTER_JIT.replace('{scope}', scopeOf(name).path), count),
     registrationToken: (owner, deadline) =>
       call(owner, 'POST {scope}/actions/runners/registration-token', {}, answers.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>
       call(owner, 'GET {scope}/actions/runner-groups', { page }, groupPage, deadline),
+    listGroupsOpenTo(repository, page, deadline) {
+      const [name = '', visible_to_repository] = repository.split('/');
+      return call({ name }, 'GET {scope}/actions/runner-groups', { page, visible_to_repository }, groupPage, deadline);
+    },
   };
 }
 

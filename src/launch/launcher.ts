@@ -1,39 +1,24 @@
-import type { Owner } from '../fleet/owner.js';
+import type { Instance } from '../fleet/instance.js';
+import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
 import type { InstanceGrant, Services } from '../fleet/ports.js';
 import { APPLICATION, CREATED_BY, TAG, type Tags } from '../fleet/tags.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed } from '../runtime/failure.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { acquireInstances } from './acquire.js';
-import type { Customisation } from '../routing/customisation.js';
+import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
 import { discard, enrol } from './enrol.js';
 import { RecentLaunches } from './recent-launches.js';
-import { registrars } from './registrar.js';
-import { TrackRecord } from './track-record.js';
+import { registrars, type Registrar } from './registrar.js';
+import type { LaunchFailure, LaunchKind, LaunchResult } from './result.js';
+import { RunnerGroups } from './runner-group.js';
 import { UnansweredLaunches } from './unanswered.js';
 
 /** A fleet request, a registration and an undo; each token then takes its turn in the SSM quota. */
 const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
 const TOKEN_SAFETY_FACTOR = 1.25;
-
-export const LAUNCH_FAILURES = {
-  'no-capacity': 'EC2 had no capacity, or a quota was reached',
-  'launch-failed': 'EC2 refused the launch, or the AMI parameter could not be read',
-  'github-unavailable': 'GitHub auth or the runner group failed, so nothing was launched',
-  'registration-failed': 'the registration or the token failed, so the launch was undone',
-  'launches-paused': 'the last three launches were all wasted, so they are paused or made one at a time',
-  'out-of-time': 'the launch could not be finished before the deadline',
-} as const;
-
-export type LaunchResult = { instanceId: string } | { reason: keyof typeof LAUNCH_FAILURES; error?: string };
-
-/** Orders of one kind share a fleet request. */
-export interface LaunchKind {
-  owner: Owner;
-  customisation: Customisation;
-}
 
 export interface LaunchOrder extends LaunchKind {
   /** Written once the instance has its token. */
@@ -42,104 +27,155 @@ export interface LaunchOrder extends LaunchKind {
 
 export type LaunchServices = Services<'instances' | 'parameters' | 'runners'>;
 
-export interface Launcher {
-  liveInstances: RecentLaunches['liveInstances'];
-  failedLately(kind: LaunchKind): boolean;
+type Results = Map<LaunchOrder, LaunchResult>;
+
+const allGet = (orders: LaunchOrder[], result: LaunchResult): Results => new Map(orders.map((one) => [one, result]));
+
+/** Turns orders into instances that have their tokens: it acquires them from EC2, and then enrols each. */
+export class Launcher {
+  readonly groups: RunnerGroups;
+  recentFailures: RecentFailures = {};
+  readonly #services: LaunchServices;
+  readonly #settings: LaunchSettings;
+  readonly #role: keyof typeof CREATED_BY;
+  readonly #recent: RecentLaunches;
+  readonly #unanswered: UnansweredLaunches;
+  readonly #registrarFor: ReturnType<typeof registrars>;
+
+  constructor(services: LaunchServices, settings: LaunchSettings, role: keyof typeof CREATED_BY) {
+    this.#services = services;
+    this.#settings = settings;
+    this.#role = role;
+    this.groups = new RunnerGroups(services, settings.runnerGroup);
+    this.#recent = new RecentLaunches(services, settings.environment);
+    this.#unanswered = new UnansweredLaunches(services);
+    this.#registrarFor = registrars(services, settings, this.groups);
+  }
+
+  async liveInstances(deadline: Deadline, tags?: Record<string, string[]>): Promise<Instance[]> {
+    // Before the count, so that the slots of instances that will never get a token are free again.
+    const clearBy = deadline.share(1 / 2);
+    const undo = { services: this.#services, mayTerminate: this.#role === 'scaleUp' };
+    await mapConcurrently(await this.#unanswered.latecomers(clearBy), (id) => discard(undo, id, clearBy));
+    return this.#recent.liveInstances(deadline, tags);
+  }
+
+  /** How many of `wanted` runners GitHub's limits let us register, if we wait for a third of the time at most. */
+  registrable(owner: Owner, wanted: number, deadline: Deadline): number {
+    let count = wanted;
+    while (count > 0 && this.#registrationWaitMs(owner, count) > deadline.remainingMs / 3) count -= 1;
+    return count;
+  }
+
   /** Serves the earlier orders first, if it cannot serve all. */
-  launch(orders: LaunchOrder[], deadline: Deadline): Promise<Map<LaunchOrder, LaunchResult>>;
-}
+  async launch(orders: LaunchOrder[], deadline: Deadline): Promise<Results> {
+    const results = allGet(orders, { reason: 'out-of-time' });
+    const affordable = orders.slice(0, this.#affordable(deadline));
+    const byAccount = groupBy(affordable, ({ owner }) => accountOf(ownerKey(owner)));
+    await mapConcurrently([...byAccount.values()], async (ofAccount) => {
+      const [{ owner }] = ofAccount;
+      const count = this.registrable(owner, ofAccount.length, deadline);
+      for (const order of ofAccount.slice(count)) results.set(order, { reason: 'registration-limited' });
+      const waitMs = count > 0 ? this.#registrationWaitMs(owner, count) : 0;
+      if (waitMs > 0) await this.#services.clock.sleep(waitMs);
 
-export function createLauncher(
-  services: LaunchServices,
-  settings: LaunchSettings,
-  role: keyof typeof CREATED_BY,
-): Launcher {
-  const { clock } = services;
-  const recent = new RecentLaunches(services, settings.environment);
-  const unanswered = new UnansweredLaunches(services);
-  const mayTerminate = role === 'scaleUp';
-  const trackRecord = new TrackRecord();
-  const registrarFor = registrars(services, settings);
-  const groupKey = ({ owner, customisation }: LaunchKind) => JSON.stringify([owner.name, customisation]);
+      const byKind = groupBy(ofAccount.slice(0, count), (one) =>
+        JSON.stringify([ownerKey(one.owner), one.customisation]),
+      );
+      for (const ofKind of await mapConcurrently([...byKind.values()], (some) => this.#launchKind(some, deadline))) {
+        for (const [order, result] of ofKind) results.set(order, result);
+      }
+    });
+    return results;
+  }
 
-  function affordable(deadline: Deadline): number {
-    const tokenMs = (SECOND_MS / settings.ssmWritesPerSecond) * TOKEN_SAFETY_FACTOR;
+  #registrationWaitMs(owner: Owner, count: number): number {
+    const { ephemeral, jitConfig } = this.#settings;
+    return ephemeral && jitConfig ? this.#services.runners.jitWaitMs(owner, count) : 0;
+  }
+
+  #affordable(deadline: Deadline): number {
+    const tokenMs = (SECOND_MS / this.#settings.ssmWritesPerSecond) * TOKEN_SAFETY_FACTOR;
     return Math.max(0, Math.floor((deadline.remainingMs - LAUNCH_OVERHEAD_MS) / tokenMs));
   }
 
-  function launchTags(owner: Owner): Tags {
-    const traceId = services.traceId?.();
-    return {
-      [TAG.application]: APPLICATION,
-      [TAG.environment]: settings.environment,
-      [TAG.ownerType]: owner.type,
-      [TAG.owner]: owner.name,
-      [TAG.createdBy]: CREATED_BY[role],
-      ...(traceId && { [TAG.traceId]: traceId }),
-    };
+  async #launchKind(orders: [LaunchOrder, ...LaunchOrder[]], deadline: Deadline): Promise<Results> {
+    const [kind] = orders;
+    const allowed = limitAfterWaste(this.recentFailures, kind, this.#services.clock.now())?.count ?? Infinity;
+    if (allowed === 0) return allGet(orders, { reason: 'launches-paused' });
+    if (this.#affordable(deadline) === 0) return allGet(orders, { reason: 'out-of-time' });
+
+    const registrar = await attempt(this.#registrarFor(kind.owner, kind.customisation.labels, deadline.share(1 / 4)));
+    if (failed(registrar)) {
+      const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
+      const githubRefusal = { reason, error: registrar.message } as const;
+      this.#record(kind, { launched: false, wasted: false, githubRefusal });
+      return allGet(orders, githubRefusal);
+    }
+
+    const served = orders.slice(0, Math.min(allowed, this.#affordable(deadline)));
+    return new Map([
+      ...allGet(orders, { reason: 'out-of-time' }),
+      ...allGet(orders.slice(allowed), { reason: 'launches-paused' }),
+      ...(served.length > 0 ? await this.#acquireAndEnrol(kind, served, registrar, deadline) : []),
+    ]);
   }
 
-  async function launchGroup(
-    group: [LaunchOrder, ...LaunchOrder[]],
+  async #acquireAndEnrol(
+    kind: LaunchKind,
+    orders: LaunchOrder[],
+    registrar: Registrar,
     deadline: Deadline,
-  ): Promise<Map<LaunchOrder, LaunchResult>> {
-    const [{ owner, customisation }] = group;
-    const key = groupKey(group[0]);
-    const allGet = (result: LaunchResult) => new Map(group.map((order) => [order, result]));
-    const most = trackRecord.mostToLaunch(key, clock.now());
-    if (most === 0) return allGet({ reason: 'launches-paused' });
-    if (affordable(deadline) === 0) return allGet({ reason: 'out-of-time' });
-    const registrar = await attempt(registrarFor(owner, customisation.labels, deadline.share(1 / 4)));
-    if (failed(registrar)) return allGet({ reason: 'github-unavailable', error: registrar.message });
+  ): Promise<Results> {
+    const [services, settings] = [this.#services, this.#settings];
+    const tags = this.#launchTags(kind.owner);
+    const wanted = { count: orders.length, overrides: kind.customisation.overrides, tags };
+    const grant = await acquireInstances(services, settings, this.#unanswered, wanted, deadline.share(3 / 5));
+    const launchedAt = services.clock.now();
+    const ec2Refusal = grant.instanceIds.length < orders.length ? shortfall(grant, settings) : undefined;
+    const results: Results = ec2Refusal ? allGet(orders.slice(grant.instanceIds.length), ec2Refusal) : new Map();
 
-    const results = allGet({ reason: 'out-of-time' });
-    for (const order of group.slice(most)) results.set(order, { reason: 'launches-paused' });
-    const orders = group.slice(0, Math.min(most, affordable(deadline)));
-    if (orders.length === 0) return results;
-    const tags = launchTags(owner);
-    const wanted = { count: orders.length, overrides: customisation.overrides, tags };
-    const grant = await acquireInstances(services, settings, unanswered, wanted, deadline.share(3 / 5));
-    const launchedAt = clock.now();
-    for (const order of orders.slice(grant.instanceIds.length)) results.set(order, shortfall(grant, settings));
-
-    const enrolment = { services, settings, registrar, mayTerminate };
+    const enrolment = { services, settings, registrar, mayTerminate: this.#role === 'scaleUp' };
     await mapConcurrently([...grant.instanceIds.entries()], async ([index, instanceId]) => {
       const order = orders[index];
       if (!order) return discard(enrolment, instanceId, deadline);
       const enrolled = await enrol(enrolment, instanceId, order.tags, deadline);
-      if (failed(enrolled)) return void results.set(order, { reason: 'registration-failed', error: enrolled.message });
-      recent.remember({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } });
+      if (failed(enrolled)) return void results.set(order, this.#enrolmentFailure(kind, enrolled));
+      this.#recent.remember({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } });
       results.set(order, { instanceId });
     });
-    const launched = [...results.values()].some((result) => 'instanceId' in result);
-    const wasted = grant.instanceIds.length > 0 || grant.inDoubt;
-    trackRecord.record(key, launched ? 'launched' : wasted ? 'wasted' : 'refused', clock.now());
+
+    const reasons = [...results.values()].map((result) => ('reason' in result ? result.reason : 'launched'));
+    const wasted = reasons.includes('registration-failed') || grant.inDoubt === true;
+    this.#record(kind, { launched: reasons.includes('launched'), wasted, ec2Refusal });
     return results;
   }
 
-  return {
-    async liveInstances(owner, deadline, tags) {
-      // Before the count, so that the slots of instances that will never get a token are free again.
-      const clearBy = deadline.share(1 / 2);
-      await mapConcurrently(await unanswered.latecomers(clearBy), (id) =>
-        discard({ services, mayTerminate }, id, clearBy),
-      );
-      return recent.liveInstances(owner, deadline, tags);
-    },
-    failedLately: (kind) => trackRecord.failedLately(groupKey(kind), clock.now()),
-    async launch(orders, deadline) {
-      const results = new Map<LaunchOrder, LaunchResult>(orders.map((order) => [order, { reason: 'out-of-time' }]));
-      const groups = groupBy(orders.slice(0, affordable(deadline)), groupKey);
-      await mapConcurrently([...groups.values()], async (group) => {
-        for (const [order, result] of await launchGroup(group, deadline)) results.set(order, result);
-      });
-      return results;
-    },
-  };
+  /** GitHub says how long its limit lasts, so that needs no pause of our own on top. */
+  #enrolmentFailure({ owner }: LaunchKind, { kind, message }: Failure): LaunchFailure {
+    const limited = (kind === 'rate-limited' || kind === 'deadline') && this.#registrationWaitMs(owner, 1) > 0;
+    return { reason: limited ? 'registration-limited' : 'registration-failed', error: message };
+  }
+
+  #record(kind: LaunchKind, outcome: LaunchAttempt): void {
+    this.recentFailures = withAttempt(this.recentFailures, kind, outcome, this.#services.clock.now());
+  }
+
+  #launchTags(owner: Owner): Tags {
+    const traceId = this.#services.traceId?.();
+    return {
+      [TAG.application]: APPLICATION,
+      [TAG.environment]: this.#settings.environment,
+      [TAG.ownerType]: owner.type,
+      [TAG.owner]: owner.name,
+      [TAG.createdBy]: CREATED_BY[this.#role],
+      ...(traceId && { [TAG.traceId]: traceId }),
+    };
+  }
 }
 
 /** Either way the order is returned; the reason tells an operator whether to wait or to fix something. */
-function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchResult {
+function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
   const isCapacity = (code: string) =>
     settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
   const distinct = new Map(

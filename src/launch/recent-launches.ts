@@ -1,7 +1,5 @@
 import { inEnvironment, isLive, LIVE_STATES, type Instance } from '../fleet/instance.js';
-import type { Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
-import { TAG } from '../fleet/tags.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 
@@ -23,17 +21,18 @@ export class RecentLaunches {
     this.#launched.set(instance.id, instance);
   }
 
-  /** An owner's pending and running instances; with `tags`, at least those that match. */
-  async liveInstances(owner: Owner, deadline: Deadline, tags: Record<string, string[]> = {}): Promise<Instance[]> {
+  /** The environment's pending and running instances; with `tags`, at least those that match. */
+  async liveInstances(deadline: Deadline, tags: Record<string, string[]> = {}): Promise<Instance[]> {
     const { instances, clock } = this.#services;
-    const ofOwner = { ...inEnvironment(this.#environment), [TAG.ownerType]: [owner.type], [TAG.owner]: [owner.name] };
-    const listed = await instances.describe({ states: LIVE_STATES, tags: { ...ofOwner, ...tags } }, deadline);
+    // EC2 cannot filter by owner for us, because its filters heed letter case and GitHub's names do not.
+    const query = { states: LIVE_STATES, tags: { ...inEnvironment(this.#environment), ...tags } };
+    const listed = await instances.describe(query, deadline);
     const live = new Map(listed.map((instance) => [instance.id, instance]));
 
     for (const { id, launchedAt } of this.#launched.values()) {
       if (clock.now() - launchedAt > CONSISTENCY_MS) this.#launched.delete(id);
     }
-    const remembered = () => [...this.#launched.values()].filter((instance) => instance.tags[TAG.owner] === owner.name);
+    const remembered = () => [...this.#launched.values()];
     const ids = remembered().flatMap(({ id }) => (live.has(id) ? [] : id));
     for (const instance of ids.length > 0 ? await instances.describe({ ids }, deadline) : []) {
       if (!isLive(instance)) this.#launched.delete(instance.id);

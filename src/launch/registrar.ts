@@ -1,17 +1,13 @@
-import QuickLRU from 'quick-lru';
-import { ownerKey, type Owner } from '../fleet/owner.js';
-import { readAllPages } from '../fleet/paging.js';
+import type { Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import type { Tags } from '../fleet/tags.js';
-import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { Failure, tolerate } from '../runtime/failure.js';
+import { tolerate } from '../runtime/failure.js';
 import { isTransient, retry, type RetryPolicy } from '../runtime/retry.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { configArguments, jitRunnerTags } from './runner-config.js';
+import type { RunnerGroups } from './runner-group.js';
 
-const DEFAULT_GROUP_ID = 1;
-const GROUP_CACHE_MS = 10 * MINUTE_MS;
 const JIT_RETRY: RetryPolicy = { attempts: 3, when: (failure) => isTransient(failure) || failure.kind === 'conflict' };
 
 /** Registers the runners of one owner and label set. */
@@ -26,24 +22,9 @@ export interface Registrar {
 export function registrars(
   { runners, clock }: Services<'runners'>,
   settings: LaunchSettings,
+  groups: RunnerGroups,
 ): (owner: Owner, dynamicLabels: string[], deadline: Deadline) => Promise<Registrar> {
-  const groupIds = new QuickLRU<string, { id: number; until: number }>({ maxSize: 500 });
   const nameOf = (instanceId: string) => `${settings.runnerNamePrefix}${instanceId}`;
-
-  async function groupIdOf(owner: Owner, deadline: Deadline): Promise<number> {
-    if (owner.type === 'Repo') return DEFAULT_GROUP_ID;
-    const cached = groupIds.get(ownerKey(owner));
-    if (cached && cached.until > clock.now()) return cached.id;
-    const { items } = await readAllPages((page) => runners.listGroups(owner, page, deadline));
-    const wanted = settings.runnerGroup.toLowerCase();
-    const group =
-      items.find(({ name }) => name.toLowerCase() === wanted) ??
-      items.find(({ isDefault }) => isDefault && wanted === 'default');
-    // No fallback: the group decides which repositories may use the runner.
-    if (!group) throw new Failure('not-found', `${owner.name} has no runner group "${settings.runnerGroup}"`);
-    groupIds.set(ownerKey(owner), { id: group.id, until: clock.now() + GROUP_CACHE_MS });
-    return group.id;
-  }
 
   function jitRegistrar(owner: Owner, groupId: number, labels: string[]): Registrar {
     async function withdraw(instanceId: string, deadline: Deadline): Promise<void> {
@@ -70,9 +51,10 @@ export function registrars(
   return async (owner, dynamicLabels, deadline) => {
     const labels = [...new Set([...settings.runnerLabels, ...dynamicLabels])];
     if (settings.ephemeral && settings.jitConfig) {
-      const probe = runners.findByName(owner, nameOf('i-00000000'), deadline);
-      const [groupId] = await Promise.all([groupIdOf(owner, deadline), probe]);
-      return jitRegistrar(owner, groupId, labels);
+      // A rate limit on reads shows that auth works, and does not hold up registrations.
+      const probe = runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
+      const [group] = await Promise.all([groups.groupOf(owner, deadline), probe]);
+      return jitRegistrar(owner, group.id, labels);
     }
     const secret = configArguments(settings, owner, await runners.registrationToken(owner, deadline), labels);
     // Here the instance registers itself, once it has booted.

@@ -1,11 +1,12 @@
 import * as v from 'valibot';
-import { isFlagged, type Instance } from '../fleet/instance.js';
+import { belongsTo, isFlagged, type Instance } from '../fleet/instance.js';
 import { ownerNamed } from '../fleet/owner.js';
 import { listRegistrations } from '../fleet/registrations.js';
 import type { Runner } from '../fleet/runner.js';
 import { TAG } from '../fleet/tags.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
-import { createLauncher, LAUNCH_FAILURES, type LaunchServices } from '../launch/launcher.js';
+import { Launcher, type LaunchServices } from '../launch/launcher.js';
+import { LAUNCH_FAILURES } from '../launch/result.js';
 import { reportCensus, type Census } from '../runtime/census.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -42,7 +43,7 @@ export function createPool(
   settings: PoolSettings,
 ): (event: PoolEvent, deadline: Deadline) => Promise<PoolReport> {
   const { clock, log } = services;
-  const launcher = createLauncher(services, settings, 'pool');
+  const launcher = new Launcher(services, settings, 'pool');
   const owner = ownerNamed(settings.owner);
   const report = (slots: Category[], failure?: string) => ({
     census: reportCensus(services, settings, POOL_CENSUS, slots),
@@ -63,7 +64,8 @@ export function createPool(
         return 'launched';
       }
       log.warn(`failed to fill a pool slot: ${LAUNCH_FAILURES[result.reason]}`, { ...result, owner: owner.name });
-      failure ??= `could not launch: ${result.error ?? LAUNCH_FAILURES[result.reason]}`;
+      if (result.reason !== 'registration-limited')
+        failure ??= `could not launch: ${result.error ?? LAUNCH_FAILURES[result.reason]}`;
       return 'failed';
     });
     return { slots, failure: slots.includes('launched') ? undefined : failure };
@@ -78,11 +80,12 @@ export function createPool(
     const { poolSize } = parsed.output;
     const readBy = deadline.share(1 / 3);
     const seen = await attempt(
-      Promise.all([launcher.liveInstances(owner, readBy), listRegistrations(services.runners, owner, readBy)]),
+      Promise.all([launcher.liveInstances(readBy), listRegistrations(services.runners, owner, readBy)]),
     );
     if (failed(seen)) return report([], `could not count the pool: ${seen.message}`);
 
-    const [instances, registrations] = seen;
+    const [live, registrations] = seen;
+    const instances = live.filter((instance) => belongsTo(instance, owner));
     const filled = instances
       .flatMap((instance) => standing(instance, registrations.get(instance.id) ?? [], settings, clock.now()) ?? [])
       .slice(0, poolSize);

@@ -1,4 +1,4 @@
-import { JobScan, SCAN_LIMIT } from '../fleet/job-scan.js';
+import { JobScan, reserveForRechecks, SCAN_LIMIT } from '../fleet/job-scan.js';
 import { jobKey, type Job } from '../fleet/job.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';
@@ -47,7 +47,7 @@ export async function findQueuedJobs(
         if (candidates.length > 0) found.set(job.id, { job: { ...job, installationId }, pools: candidates, ownerType });
       };
 
-      const scan = new JobScan(jobs, login, settings, deadline);
+      const scan = new JobScan(jobs, login, { ...settings, quotaReserve: reserveForRechecks(settings) }, deadline);
       const listed = await attempt(scan.repositories());
       const names = failed(listed) ? [] : listed.names.filter((name) => isAllowed(settings.repositoryAllowList, name));
       // If the budget falls short, the likeliest are read every time and the others take turns.

@@ -1,8 +1,17 @@
 import pLimit from 'p-limit';
 
-export function mapConcurrently<T, R>(items: readonly T[], work: (item: T) => Promise<R>, atOnce = 10): Promise<R[]> {
-  if (items.length <= atOnce) return Promise.all(items.map((item) => work(item)));
-  return pLimit(atOnce).map(items, (item) => work(item));
+/** If the work throws for one item, the others still finish first, so that a bug leaves nothing half done. */
+export async function mapConcurrently<T, R>(
+  items: readonly T[],
+  work: (item: T) => Promise<R>,
+  atOnce = 10,
+): Promise<R[]> {
+  const limit = items.length > atOnce ? pLimit(atOnce) : undefined;
+  const results = await Promise.allSettled(items.map((item) => (limit ? limit(work, item) : work(item))));
+  return results.map((result) => {
+    if (result.status === 'rejected') throw result.reason;
+    return result.value;
+  });
 }
 
 export function chunk<T>(items: readonly T[], size: number): T[][] {

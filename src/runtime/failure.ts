@@ -29,10 +29,17 @@ export class Failure extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export const asFailure = (error: unknown): Failure =>
-  error instanceof Failure ? error : new Failure('unavailable', messageOf(error));
+/** For a `catch` block. Ports throw only `Failure`, so anything else is a bug, and goes on with its stack. */
+export function asFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  throw error;
+}
 
-/** Turns a failed call into a value, so that one item's failure cannot stop the rest. */
+/** For the adapters. The clients report a service's faults with errors of their own, and never with one of these. */
+export const isProgrammingError = (error: unknown): boolean =>
+  error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
+
+/** Turns a failed call into a value, so that one item's failure cannot stop the rest. A bug is still thrown. */
 export const attempt = <T>(call: Promise<T>): Promise<T | Failure> => call.catch(asFailure);
 
 export const failed = (result: unknown): result is Failure => result instanceof Failure;

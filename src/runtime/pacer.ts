@@ -17,14 +17,25 @@ function pacer(clock: Clock, nextStart: () => number, book: (start: number) => v
   };
 }
 
+export interface SlidingWindow {
+  pace: Pacer;
+  /** How long it will be until `count` more calls could all start. */
+  waitMs(count: number): number;
+}
+
 /** At most `limit` calls in any period, as GitHub counts. */
-export function slidingWindow(clock: Clock, limit: number, periodMs: number): Pacer {
+export function slidingWindow(clock: Clock, limit: number, periodMs: number): SlidingWindow {
   const starts: number[] = [];
-  return pacer(
-    clock,
-    () => (starts.length < limit ? -Infinity : starts[0]! + periodMs),
-    (start) => starts.push(start) > limit && starts.shift(),
-  );
+  const startOf = (count: number) =>
+    count > limit ? Infinity : (starts[starts.length - limit + count - 1] ?? -Infinity) + periodMs;
+  return {
+    pace: pacer(
+      clock,
+      () => startOf(1),
+      (start) => starts.push(start) > limit && starts.shift(),
+    ),
+    waitMs: (count) => Math.max(0, startOf(count) - clock.now()),
+  };
 }
 
 /** A bucket that holds one second's calls, as AWS counts. It refills a little slowly, to allow for jitter. */

@@ -1,4 +1,4 @@
-import { startedJobs, type Instance } from '../fleet/instance.js';
+import { launchedFor, startedJobs, type Instance } from '../fleet/instance.js';
 import { lookUpJob } from '../fleet/job-lookup.js';
 import { jobKey, type Job } from '../fleet/job.js';
 import { hasAllLabels } from '../fleet/labels.js';
@@ -9,7 +9,7 @@ import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { findRunningJobs, instanceRunning } from './running-jobs.js';
+import { findRunningJobs, runsOn, type RunningJobs } from './running-jobs.js';
 import { withFailure, type Verdict } from './verdict.js';
 
 const LONGEST_JOB_MS = 5 * DAY_MS;
@@ -56,20 +56,26 @@ async function checkOwner(
   // Events can be late or lost, so a tagged job that has ended does not rule out a newer one.
   const instances = candidates.filter((_, index) => !byTag[index]).map(({ instance }) => instance);
   const question = { owner: candidates[0].owner!, instances };
-  const scan = instances.length > 0 ? await findRunningJobs(services.jobs, settings, question, deadline) : undefined;
+  const scan = instances.length > 0 ? await findRunningJobs(services, settings, question, deadline) : undefined;
 
   const now = services.clock.now();
   const arriving = scan?.queued.filter((job) => now - job.createdAt < PICK_UP_MS) ?? [];
   return candidates.map((candidate, index): Verdict => {
-    const found = byTag[index] ?? scan?.byInstance.get(candidate.instance.id) ?? scan?.failure;
+    const found = byTag[index] ?? (scan && findingFor(candidate.instance, scan, now));
     if (failed(found)) return withFailure(candidate, 'job-check-failed', found);
     if (found) return { ...candidate, reason: 'job-running', job: jobKey(found), removableAt: undefined };
     if (mayGetOneOf(arriving, candidate, now)) return { ...candidate, reason: 'job-arriving' };
-    if (!scan?.incomplete) return { ...candidate, jobCheck: 'no-job' };
+    if (!scan?.tooLarge) return { ...candidate, jobCheck: 'no-job' };
     if (!mayHideAJob(candidate, now)) return { ...candidate, jobCheck: 'window-alone' };
     const doubt = new Failure('rejected', 'it says that it is busy, has no job event, and the scan cannot be complete');
     return withFailure(candidate, 'job-check-failed', doubt);
   });
+}
+
+/** The job that runs on the instance, or the reason why the scan cannot rule one out. */
+function findingFor(instance: Instance, scan: RunningJobs, now: number): Job | Failure | undefined {
+  const intended = now - instance.launchedAt < LONGEST_JOB_MS ? launchedFor(instance) : undefined;
+  return scan.running.get(instance.id) ?? scan.failure ?? (intended && scan.hidden.get(intended.repository));
 }
 
 /** Such a job would start between this check and the DELETE, with the flag still false. */
@@ -89,7 +95,7 @@ async function checkTaggedJobs(
   for (const tagged of startedJobs(instance)) {
     if (clock.now() - tagged.startedAt > LONGEST_JOB_MS) continue;
     const job = await lookUpJob(jobs, tagged, deadline);
-    if (failed(job) || (job !== 'missing' && instanceRunning(job) === instance.id)) return job;
+    if (failed(job) || (job !== 'missing' && runsOn(job, instance))) return job;
   }
   return undefined;
 }

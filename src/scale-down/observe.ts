@@ -1,4 +1,12 @@
-import { inEnvironment, isFlagged, LIVE_STATES, ownerOf, type Instance } from '../fleet/instance.js';
+import {
+  inEnvironment,
+  isFlagged,
+  isLive,
+  LIVE_STATES,
+  ownerOf,
+  STOPPED_STATES,
+  type Instance,
+} from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import { listRegistrations } from '../fleet/registrations.js';
@@ -7,9 +15,11 @@ import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { failedReading, lookUpRunner, namePrefixesOf, readingOf, type Sighting } from './reading.js';
+import { failedReading, lookUpRunner, readingOf, type Sighting } from './reading.js';
+import { nameGuesser } from './runner-names.js';
 
 export interface Snapshot {
+  /** Stopped ones too. */
   live: Sighting[];
   /** Terminated instances that EC2 still shows, for the registrations that they left. */
   terminated: Sighting[];
@@ -17,7 +27,6 @@ export interface Snapshot {
 
 /** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
 const LOOK_UP_SHARE = 1 / 3;
-const MOST_GUESSED_PREFIXES = 3;
 
 type Observers = Services<'instances' | 'runners'>;
 
@@ -25,7 +34,7 @@ type Observers = Services<'instances' | 'runners'>;
 export async function observe(services: Observers, settings: ScaleDownSettings, deadline: Deadline): Promise<Snapshot> {
   const tags = inEnvironment(settings.environment);
   const [live, terminated] = await Promise.all([
-    services.instances.describe({ tags, states: LIVE_STATES }, deadline),
+    services.instances.describe({ tags, states: [...LIVE_STATES, ...STOPPED_STATES] }, deadline),
     attempt(services.instances.describe({ tags, states: ['terminated'] }, deadline.share(1 / 4))),
   ]);
   // Live first: one that ended between the two listings is then treated as live, which is the careful reading.
@@ -67,25 +76,25 @@ async function readOwner(
       : readingOf(listed.get(sighting.instance.id) ?? [], 'unlisted');
   }
 
+  const guessNames = nameGuesser(sightings, settings.runnerNamePrefix);
+  for (const { instance, reading } of sightings) {
+    if (!reading.runners.some(({ name }) => name.endsWith(instance.id))) reading.otherNames = guessNames(instance);
+  }
+
   const bootedBy = clock.now() - settings.bootTimeMs;
   const suspects = sightings.filter(
     ({ instance, reading }) =>
       reading.state === 'unlisted' &&
-      instance.state !== 'terminated' &&
+      isLive(instance) &&
       instance.launchedAt <= bootedBy &&
       !isFlagged(instance, TAG.bypassRemoval),
   );
-  if (suspects.length === 0) return;
-  // For an instance whose template does not tag it with its prefix.
-  const siblings = sightings.flatMap(namePrefixesOf);
-  const guesses = [...new Set([settings.runnerNamePrefix, ...siblings])].slice(0, MOST_GUESSED_PREFIXES);
 
   // Tagged orphans first: they leave the fleet, so the rest get their turn in a later sweep.
   const tagged = ({ instance }: Sighting) => Number(isFlagged(instance, TAG.orphan));
   suspects.sort((a, b) => tagged(b) - tagged(a));
   await mapConcurrently(suspects, async (sighting) => {
-    const prefix = sighting.instance.tags[TAG.namePrefix];
-    sighting.reading = { state: 'unread', runners: [], namePrefixes: prefix === undefined ? guesses : [prefix] };
+    sighting.reading = { ...sighting.reading, state: 'unread' };
     if (lookUps.left-- > 0) sighting.reading = await lookUpRunner(runners, sighting, deadline);
   });
 }

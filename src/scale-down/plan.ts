@@ -1,4 +1,4 @@
-import { isFlagged, startedJobs } from '../fleet/instance.js';
+import { isFlagged, isLive, startedJobs } from '../fleet/instance.js';
 import { TAG } from '../fleet/tags.js';
 import { extendSpan } from '../idle-confirmation/window.js';
 import { MINUTE_MS } from '../runtime/clock.js';
@@ -54,6 +54,7 @@ function judge(sighting: Sighting, circumstances: Circumstances): Judgement {
   const { settings, now } = circumstances;
   if (!owner) return { reason: 'no-owner' };
   if (isFlagged(instance, TAG.bypassRemoval)) return { reason: 'bypassed' };
+  if (!isLive(instance)) return { reason: 'stopped' };
 
   const bootedAt = instance.launchedAt + settings.bootTimeMs;
   switch (reading.state) {
@@ -92,7 +93,8 @@ function judgeNotBusy(sighting: Sighting, circumstances: Circumstances): Judgeme
 
   // A start in the future is no more to be trusted than an idle tag there, and must not block for ever.
   const lastJobStart = startedJobs(instance).find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
-  const brokenAt = Math.max(circumstances.brokenAt(instance.id), lastJobStart);
+  // A stop and start resets the launch time, and keeps the tags.
+  const brokenAt = Math.max(circumstances.brokenAt(instance.id), lastJobStart, instance.launchedAt);
   const { state, since } = extendSpan({ tag: instance.tags[TAG.idleSince], brokenAt, now, windowMs });
   const removal = isTooOld(sighting, circumstances) ? 'max-age' : reading.state === 'idle' ? 'idle' : 'offline';
   const reasons = { start: 'window-started', open: 'window-open', complete: removal } as const;
@@ -101,14 +103,20 @@ function judgeNotBusy(sighting: Sighting, circumstances: Circumstances): Judgeme
 
 function judgeHung({ instance }: Sighting, { settings, now }: Circumstances): Judgement {
   const windowMs = settings.hungGraceMs;
-  const { state, since } = extendSpan({ tag: instance.tags[TAG.hungSince], brokenAt: -Infinity, now, windowMs });
+  const { state, since } = extendSpan({
+    tag: instance.tags[TAG.hungSince],
+    brokenAt: instance.launchedAt,
+    now,
+    windowMs,
+  });
   const reasons = { start: 'hung-suspected', open: 'hung-pending', complete: 'hung' } as const;
   return { reason: reasons[state], since, removableAt: since + windowMs };
 }
 
 function judgeOrphan({ instance }: Sighting, now: number): Judgement {
   const since = parseIsoTime(instance.tags[TAG.orphanSince]);
-  if (!isFlagged(instance, TAG.orphan) || (since !== undefined && since > now)) {
+  const isVoid = since === undefined ? instance.restarted : since > now || since <= instance.launchedAt;
+  if (!isFlagged(instance, TAG.orphan) || isVoid) {
     return { reason: 'orphan-suspected', since: now, removableAt: now + ORPHAN_GRACE_MS };
   }
   // The incumbent, and a launch that could not be undone, set the flag without a time.

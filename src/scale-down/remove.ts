@@ -39,6 +39,8 @@ export class Remover {
   add(candidates: Verdict[]): void {
     this.#waiting = this.#waiting.concat(candidates);
     this.#working = this.#working.then(() => this.#work());
+    // A bug is thrown by `outcomes`, and must not end the process before that.
+    this.#working.catch(() => {});
   }
 
   async outcomes(): Promise<Verdict[]> {
@@ -90,13 +92,14 @@ export class Remover {
 }
 
 async function deregister({ runners }: Removers, verdict: Verdict, deadline: Deadline): Promise<Verdict> {
+  if (!isRemoval(verdict)) return verdict;
   // GitHub refuses to delete a busy runner, so a hung one's registration goes after its instance.
-  if (!isRemoval(verdict) || verdict.reason === 'hung') return verdict;
-  for (const runner of verdict.reading.runners) {
+  const deletable = verdict.reading.runners.filter((runner) => !runner.busy);
+  for (const runner of deletable) {
     const result = await attempt(runners.deregister(verdict.owner!, runner.id, deadline));
     if (!failed(result)) continue;
     if (result.kind === 'rejected') return { ...verdict, reason: 'busy-on-deregister', removableAt: undefined };
     return withFailure(verdict, result.kind === 'deadline' ? 'out-of-time' : 'deregistration-failed', result);
   }
-  return { ...verdict, deregistered: verdict.reading.runners.length > 0 };
+  return { ...verdict, deregistered: verdict.reason === 'hung' ? undefined : deletable.length > 0 };
 }

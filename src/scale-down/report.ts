@@ -16,6 +16,7 @@ export function reportSweep(
   const categories = outcomes.map((outcome) => categoryOf(outcome, settings.dryRun));
   return reportCensus(runtime, settings, SWEEP_CENSUS, categories, {
     JobsSaved: outcomes.filter(({ reason }) => reason === 'job-running').length,
+    InstancesStopped: outcomes.filter(({ reason }) => reason === 'stopped').length,
     ...otherMetrics,
   });
 }
@@ -25,7 +26,7 @@ function logOutcome(log: Logger, outcome: Verdict, dryRun: boolean): void {
   const category = categoryOf(outcome, dryRun);
   const action = !isRemoval(outcome) ? (dryRun ? 'would keep' : 'kept') : dryRun ? 'would terminate' : 'terminated';
   const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
-  log[category === 'unknown' || category === 'failed' ? 'warn' : 'info'](
+  log[category === 'unknown' || category === 'failed' || reason === 'stopped' ? 'warn' : 'info'](
     `${action} ${instance.id}: ${SWEEP_REASONS[reason][1]}${caveat}`,
     {
       instanceId: instance.id,

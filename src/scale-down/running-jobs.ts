@@ -2,8 +2,8 @@ import { launchedFor, startedJobs, type Instance } from '../fleet/instance.js';
 import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../fleet/job-scan.js';
 import type { Job } from '../fleet/job.js';
 import { accountOf, serves, type Owner } from '../fleet/owner.js';
-import type { JobPort } from '../fleet/ports.js';
-import { instanceIdOf } from '../fleet/runner.js';
+import type { Services } from '../fleet/ports.js';
+import { namesInstance } from '../fleet/runner.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
@@ -13,60 +13,66 @@ const REPOSITORIES_AT_ONCE = 25;
 const RARE_RUN_STATUSES = ['requested', 'pending'];
 /** GitHub has blocked the repository for legal reasons, so it runs nothing. */
 const BLOCKED = '451';
+/** Scans of more repositories than this can trip GitHub's secondary limit, when ten pools make them at once. */
+const REPOSITORIES_WITHOUT_STAGGER = 30;
 
-export const instanceRunning = (job: Job): string | undefined =>
-  job.status === 'in_progress' ? instanceIdOf(job.runnerName) : undefined;
+export const runsOn = (job: Job, instance: Instance): boolean =>
+  job.status === 'in_progress' && namesInstance(job.runnerName, instance.id);
 
 export interface RunningJobs {
-  byInstance: Map<string | undefined, Job>;
+  /** By instance id. */
+  running: Map<string, Job>;
   queued: Job[];
-  /** There is more to read than any one scan can. */
-  incomplete: boolean;
-  /** Something that should have been read was not. */
+  /** The owner has more repositories or runs than any one scan can read. */
+  tooLarge: boolean;
+  /** Repositories that an instance's tags name, and that the App cannot see. */
+  hidden: Map<string, Failure>;
+  /** Something that the scan planned to read was not read. */
   failure?: Failure;
 }
 
 /** Looks for jobs on the instances, spending the budget first where they nearly always are: in runs in progress. */
 export async function findRunningJobs(
-  jobs: JobPort,
+  { jobs, clock, random }: Services<'jobs'>,
   limits: ScanLimits,
   { owner, instances }: { owner: Owner; instances: Instance[] },
   deadline: Deadline,
 ): Promise<RunningJobs> {
-  const byInstance: RunningJobs['byInstance'] = new Map();
-  const queued: Job[] = [];
+  const found: RunningJobs = { running: new Map(), queued: [], tooLarge: false, hidden: new Map() };
   function note(job: Job): void {
-    if (job.status === 'queued') queued.push(job);
-    else byInstance.set(instanceRunning(job), job);
+    if (job.status === 'queued') found.queued.push(job);
+    for (const instance of instances) if (runsOn(job, instance)) found.running.set(instance.id, job);
   }
+
   const scan = new JobScan(jobs, accountOf(owner.name), limits, deadline);
   const listed = owner.type === 'Repo' ? { names: [owner.name], complete: true } : await attempt(scan.repositories());
-  if (failed(listed)) return { byInstance, queued, incomplete: false, failure: listed };
+  if (failed(listed)) return { ...found, failure: listed };
 
   const { names, complete } = listed;
   const likely = new Set(owner.type === 'Repo' ? names : likelyRepositories(owner, instances));
   const reachesAll = complete && names.length <= scan.requestsLeft;
-  const fitsWhole = reachesAll && names.length <= scan.affordableRepositories;
+  const affordsEveryStatus = reachesAll && names.length <= scan.affordableRepositories;
   // Far out of reach, the rest of the budget would add little.
   const reach = names.length > 2 * scan.requestsLeft ? scan.requestsLeft / 2 : Infinity;
   const repositories = [...new Set([...likely, ...names.slice(0, reach)])];
+  found.tooLarge = !reachesAll;
 
-  let incomplete = !reachesAll;
-  const stops: Failure[] = [];
-  const faults: Failure[] = [];
-  async function inEach<Item extends { repository: string }>(
+  // Pools share a schedule and a limit. Scans that start together are all refused; staggered, the first ones finish.
+  if (names.length > REPOSITORIES_WITHOUT_STAGGER) await clock.sleep((random() * deadline.remainingMs) / 2);
+
+  async function readEach<Item extends { repository: string }>(
     items: Item[],
     read: (item: Item) => Promise<void>,
   ): Promise<void> {
     const readOne = async (item: Item) => {
-      if (instances.every(({ id }) => byInstance.has(id))) return;
+      if (found.running.size === instances.length) return;
       const result = await attempt(read(item));
       if (!failed(result) || result.code === BLOCKED) return;
-      const outOfSight = result.kind === 'not-found' && !names.includes(item.repository);
-      if (result.code === SCAN_LIMIT.size || outOfSight) incomplete = true;
-      else if (result.code === SCAN_LIMIT.quota || result.kind === 'deadline' || deadline.isAlmostOver)
-        stops.push(result);
-      else faults.push(result);
+      if (result.code === SCAN_LIMIT.size) found.tooLarge = true;
+      else if (result.kind === 'not-found' && !names.includes(item.repository))
+        found.hidden.set(item.repository, result);
+      // The first fault says more than the running out of time that it causes.
+      else if (!found.failure || found.failure.kind === 'deadline') found.failure = result;
     };
     await mapConcurrently(items, readOne, REPOSITORIES_AT_ONCE);
   }
@@ -74,27 +80,26 @@ export async function findRunningJobs(
   const notStarted: { repository: string; runId: number }[] = [];
   async function listNotStarted({ repository }: { repository: string }): Promise<void> {
     const statuses = [...(likely.has(repository) ? RARE_RUN_STATUSES : []), ...NOT_STARTED_RUN_STATUSES];
-    for (const status of statuses)
+    for (const status of statuses) {
       await scan.visitRuns(repository, status, (runId) => void notStarted.push({ repository, runId }));
+    }
   }
 
-  const targets = repositories.map((repository) => ({ repository, whole: fitsWhole || likely.has(repository) }));
-  await inEach(targets, async ({ repository, whole }) => {
+  const targets = repositories.map((repository) => ({
+    repository,
+    everyStatus: affordsEveryStatus || likely.has(repository),
+  }));
+  await readEach(targets, async ({ repository, everyStatus }) => {
     // Before those in progress, so that a run that starts in between is in one list or the other.
-    if (whole) await inEach([{ repository }], listNotStarted);
-    // Where every repository is in reach, a run that is known to be in progress is read whatever it costs.
-    await scan.visitRuns(repository, 'in_progress', (runId) =>
-      scan.visitJobs(repository, runId, note, { free: reachesAll }),
-    );
+    if (everyStatus) await readEach([{ repository }], listNotStarted);
+    // In these cases a run that is known to be in progress is read whatever it costs.
+    const free = reachesAll || likely.has(repository);
+    await scan.visitRuns(repository, 'in_progress', (runId) => scan.visitJobs(repository, runId, note, { free }));
   });
-  if (reachesAll)
-    await inEach(
-      targets.filter(({ whole }) => !whole),
-      listNotStarted,
-    );
-  await inEach(notStarted, ({ repository, runId }) => scan.visitJobs(repository, runId, note));
-
-  return { byInstance, queued, incomplete, failure: faults[0] ?? (incomplete ? undefined : stops[0]) };
+  const partlyRead = reachesAll ? targets.filter(({ everyStatus }) => !everyStatus) : [];
+  await readEach(partlyRead, listNotStarted);
+  await readEach(notStarted, ({ repository, runId }) => scan.visitJobs(repository, runId, note));
+  return found;
 }
 
 function likelyRepositories(owner: Owner, instances: Instance[]): string[] {

@@ -1,3 +1,4 @@
+import { isLive } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
 import { BrokenSpans } from '../idle-confirmation/broken-spans.js';
 import type { Census } from '../runtime/census.js';
@@ -66,7 +67,11 @@ export function createScaleDown(
     const planned = plan(snapshot.live, { ...rules, now: clock.now() });
     const [kept, removals] = await Promise.all([
       mark(planned.filter(stays), deadline),
-      remove(planned.filter(isRemoval), terminationCap(settings, planned.length), deadline.sparing(LAST_MARKS_MS)),
+      remove(
+        planned.filter(isRemoval),
+        terminationCap(settings, planned.filter(({ instance }) => isLive(instance)).length),
+        deadline.sparing(LAST_MARKS_MS),
+      ),
     ]);
     const spared = await mark(removals.filter(stays), deadline);
     const leftovers = await removeLeftovers(services, snapshot.terminated, dryRun, deadline.atMost(LEFTOVERS_MS));

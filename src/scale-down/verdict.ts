@@ -30,6 +30,7 @@ export const SWEEP_REASONS = {
   hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],
   bypassed: ['kept', 'tagged ghr:bypass-removal'],
   'no-owner': ['kept', 'no usable ghr:Owner and ghr:Type tags'],
+  stopped: ['kept', 'stopped by someone else; its disk is billed until it is started or terminated'],
   'minimum-running-time': ['kept', 'within the minimum running time'],
   'idle-reserve': ['kept', 'one of the idle runners that SCALE_DOWN_CONFIG keeps'],
   booting: ['booting', 'not online yet, and within the boot time'],

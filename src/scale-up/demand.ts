@@ -2,7 +2,7 @@ import { isRetry, type Dispatch } from '../fleet/dispatch.js';
 import { launchedFor } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
-import { instanceIdOf } from '../fleet/runner.js';
+import { instanceIdsIn } from '../fleet/runner.js';
 import { CREATED_BY, TAG } from '../fleet/tags.js';
 import { recordedLabels } from '../launch/runner-config.js';
 import { SECOND_MS } from '../runtime/clock.js';
@@ -10,12 +10,12 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { readJobState } from '../fleet/job-state.js';
-import type { DispatchReason } from './outcome.js';
+import type { DispatchReason } from './decision.js';
 
 const FRESH_MS = 120 * SECOND_MS;
-const MOST_HOPS = 5;
+const MAX_HOPS = 5;
 
-type Askers = Services<'jobs' | 'instances'>;
+type DemandServices = Services<'jobs' | 'instances'>;
 
 /** Whether a dispatch still stands for a job that needs a runner. */
 export interface Demand {
@@ -27,15 +27,16 @@ export interface Demand {
   error?: string;
 }
 
-function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
+export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
   return redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
 }
 
-export const mustAsk = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
+export const mustCheckJob = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
   settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));
 
-export async function askDemand(
-  services: Askers,
+/** Asks GitHub about the dispatch's job, and about any job that this one has left without a runner. */
+export async function readDemand(
+  services: DemandServices,
   settings: ScaleUpSettings,
   dispatch: Dispatch,
   deadline: Deadline,
@@ -56,7 +57,7 @@ export async function askDemand(
  * gone and this one is all it has; and that job may in turn have taken a third's.
  */
 async function findDisplacedJob(
-  services: Askers,
+  services: DemandServices,
   settings: ScaleUpSettings,
   first: Job,
   deadline: Deadline,
@@ -66,7 +67,7 @@ async function findDisplacedJob(
     const next = await intendedJob(services, settings, job, deadline);
     if (!next || 'reason' in next) return next;
     if (visited.has(next.id)) return undefined;
-    if (visited.size > MOST_HOPS) return { reason: 'displaced-unknown', error: `no end after ${MOST_HOPS} hops` };
+    if (visited.size > MAX_HOPS) return { reason: 'displaced-unknown', error: `no end after ${MAX_HOPS} hops` };
     visited.add(next.id);
 
     const state = await readJobState(services, next, deadline);
@@ -80,13 +81,13 @@ async function findDisplacedJob(
 
 /** The job for which this job's runner was launched. Undefined for no runner, a foreign one or a pool's. */
 async function intendedJob(
-  { instances }: Askers,
+  { instances }: DemandServices,
   settings: ScaleUpSettings,
   job: Job,
   deadline: Deadline,
 ): Promise<(JobRef & { runnerLabels?: string[] }) | Demand | undefined> {
   const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error });
-  const id = instanceIdOf(job.runnerName);
+  const id = instanceIdsIn(job.runnerName).at(-1);
   if (!id) return job.status === 'in_progress' && !job.runnerName ? unknown('the job names no runner yet') : undefined;
 
   const found = await attempt(instances.describe({ ids: [id] }, deadline));

@@ -5,13 +5,13 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import type { Applicant } from './screen.js';
+import type { Candidate } from './batch.js';
 
 const LONGEST_DELAY_SECONDS = 900;
 
 /** The retry message that follows a launch. Nothing else raises the count, and no clock lowers it. */
 function followUpFor(
-  { message, messageId, launches, firstSeenAt }: Applicant,
+  { message, messageId, launches, firstSeenAt }: Candidate,
   retry: ScaleUpSettings['jobRetry'],
 ): { message: DispatchMessage; delaySeconds: number } | undefined {
   const retryCounter = (message.retryCounter ?? -1) + 1;
@@ -27,11 +27,11 @@ function followUpFor(
 export function createFollowUp(
   { queues }: Services<'queues'>,
   { jobRetry }: ScaleUpSettings,
-): (applicant: Applicant, instanceId: string, deadline: Deadline) => Promise<Failure | undefined> {
+): (candidate: Candidate, instanceId: string, deadline: Deadline) => Promise<Failure | undefined> {
   const sent = new QuickLRU<string, true>({ maxSize: 5000 });
-  return async (applicant, instanceId, deadline) => {
-    const followUp = followUpFor(applicant, jobRetry);
-    const key = `${dispatchKey(applicant.message)} ${instanceId}`;
+  return async (candidate, instanceId, deadline) => {
+    const followUp = followUpFor(candidate, jobRetry);
+    const key = `${dispatchKey(candidate.message)} ${instanceId}`;
     if (!followUp || sent.has(key)) return undefined;
     const result = await attempt(
       queues.send(jobRetry.queueUrl!, JSON.stringify(followUp.message), followUp.delaySeconds, deadline),

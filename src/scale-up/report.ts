@@ -8,21 +8,26 @@ import {
   DISPATCH_CATEGORIES,
   DISPATCH_REASONS,
   type DispatchCategory,
-  type DispatchOutcome,
-} from './outcome.js';
+  type DispatchDecision,
+} from './decision.js';
 
 export const DISPATCH_CENSUS = { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES };
 
 export function reportBatch(
   runtime: Runtime,
   settings: CommonSettings,
-  outcomes: DispatchOutcome[],
+  outcomes: DispatchDecision[],
 ): Census<DispatchCategory> {
   const categories = outcomes.map(({ messageId, dispatch, reason, target, instanceId, error }) => {
     const category = settings.dryRun && categoryOf(reason) === 'launched' ? 'would-launch' : categoryOf(reason);
     const job = dispatch && jobKey(dispatch.job);
     const subject = (categoryOf(reason) === 'launched' && target ? `for ${jobKey(target)}` : job) ?? messageId;
-    const worrying = error !== undefined || category === 'invalid' || category === 'failed' || reason === 'launch-cap';
+    const worrying =
+      error !== undefined ||
+      category === 'invalid' ||
+      category === 'failed' ||
+      reason === 'launch-cap' ||
+      reason === 'repository-not-in-group';
     runtime.log[worrying ? 'warn' : 'info'](`${category} ${subject}: ${DISPATCH_REASONS[reason][1]}`, {
       messageId,
       job,

@@ -2,8 +2,9 @@ import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { Failure } from '../runtime/failure.js';
 import type { RoutingSettings } from './handlers.js';
-import { parseSettings, required } from './parse.js';
+import { parseVariable, required, type Variable } from './parse.js';
 import { pools as poolsSchema } from './pools.js';
 import { nonEmptyList } from './values.js';
 
@@ -16,7 +17,7 @@ export function poolsLoader(
     if (settings.pools) return settings.pools;
     const name = settings.poolsParameter!;
     const [value] = await parameters.read([name], deadline);
-    return parseSettings({ [name]: value }, { pools: required(name, poolsSchema) }).pools;
+    return parseStored(required(name, poolsSchema), value);
   });
 }
 
@@ -31,9 +32,14 @@ export function allowListLoader(
   return cached(clock, async (deadline) => {
     if (names.length === 0) return repositoryAllowList;
     const values = await parameters.read(names, deadline);
-    const stored = names.flatMap(
-      (name, index) => parseSettings({ [name]: values[index] }, { piece: required(name, nonEmptyList) }).piece,
-    );
+    const stored = names.flatMap((name, index) => parseStored(required(name, nonEmptyList), values[index]));
     return [...repositoryAllowList, ...stored];
   });
+}
+
+/** A parameter can be mended without a deployment, so a bad one is a failed read and not a bad setting. */
+function parseStored<T>(variable: Variable<T>, text: string | undefined): T {
+  const { value, problems } = parseVariable(variable, text);
+  if (value === undefined) throw new Failure('rejected', `${variable.name}: ${problems.join('; ')}`);
+  return value;
 }

@@ -188,6 +188,7 @@ const jobRetryConfig = json(
 
 export const scaleUp = {
   ...launch,
+  quotaReserve: scan.quotaReserve,
   organizationRunners,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '3'),
   checkEveryJob: defaulted('ENABLE_JOB_QUEUED_CHECK', flag, 'true'),

@@ -199,8 +199,8 @@ run "the_quota_alarm_fires_at_the_default_reserve" {
   command = plan
 
   assert {
-    condition     = module.monitoring.quota_threshold == 1001
-    error_message = "Scans stop with 1,000 requests left, which must raise the alarm."
+    condition     = module.monitoring.quota_threshold == 1501
+    error_message = "Scans stop with 1,500 requests left, which must raise the alarm."
   }
 }
 
@@ -212,7 +212,7 @@ run "the_quota_alarm_follows_the_reserve" {
   }
 
   assert {
-    condition     = module.monitoring.quota_threshold == 2501
+    condition     = module.monitoring.quota_threshold == 3751
     error_message = "The alarm must follow the reserve."
   }
 }

@@ -17,6 +17,23 @@ it('revalidates a listing with its ETag, which costs no quota', async () => {
   expect(statusesOf(github, LIST)).toEqual([200, 304, 200]);
 });
 
+it('pays in full for a listing after its token has been renewed', async () => {
+  const { github, clock, connect, within } = await setUp();
+  const { runners } = connect();
+  await runners.list(ORG, 1, within());
+  clock.advance(HOUR_MS);
+  await runners.list(ORG, 1, within());
+  expect(statusesOf(github, LIST)).toEqual([200, 200]);
+});
+
+it('lists the runner groups that a repository may use', async () => {
+  const { github, connect, within } = await setUp();
+  github.addGroup('acme', { name: 'web', visibility: 'selected', repositories: ['web'] });
+  const { runners } = connect();
+  expect((await runners.listGroups(ORG, 1, within())).items.at(-1)).toMatchObject({ name: 'web', restricted: true });
+  expect((await runners.listGroupsOpenTo('acme/api', 1, within())).items).toMatchObject([{ name: 'Default' }]);
+});
+
 describe('rate limits', () => {
   it.each([403, 429])('waits as long as a %i asks', async (status) => {
     const { github, clock, connect, within } = await setUp();
@@ -73,6 +90,24 @@ describe('rate limits', () => {
     await expect(runners.registerJit(ORG, JIT, within())).rejects.toMatchObject({ kind: 'rate-limited' });
     expect(jobs.remainingQuota('acme')).toBeUndefined();
     expect((await runners.list(ORG, 1, within())).total).toBe(0);
+  });
+
+  it('goes on registering once the hourly quota is spent', async () => {
+    const { github, connect, within } = await setUp();
+    const { runners } = connect();
+    github.fault(LIST, { status: 403, headers: { 'x-ratelimit-remaining': 0 } });
+    await expect(runners.list(ORG, 1, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    expect(await runners.registerJit(ORG, JIT, within())).toHaveProperty('runnerId');
+  });
+
+  it('says how long registrations must wait, for its own budget and for a refusal', async () => {
+    const { github, connect, within } = await setUp();
+    const { runners } = connect({ GITHUB_POINTS_PER_MINUTE: '15' });
+    await runners.registerJit(ORG, JIT, within());
+    expect([1, 2, 3, 4].map((count) => runners.jitWaitMs(ORG, count))).toEqual([0, 0, 61_000, Infinity]);
+    github.fault(/jitconfig/, { status: 429, headers: { 'retry-after': 45 } });
+    await expect(runners.registerJit(ORG, JIT, within())).rejects.toMatchObject({ kind: 'rate-limited' });
+    expect(runners.jitWaitMs(ORG, 1)).toBe(45_000);
   });
 
   it('charges a read one point and a write five, for each route', async () => {

@@ -23,7 +23,7 @@ const arrivals = [fc.integer({ min: 1, max: 5 }), fc.array(fc.nat(700), { maxLen
 
 it('a sliding window never has more than its limit in one period', async () => {
   const property = fc.asyncProperty(...arrivals, async (limit, gaps) => {
-    const starts = await startsOf((clock) => slidingWindow(clock, limit, 1000), gaps);
+    const starts = await startsOf((clock) => slidingWindow(clock, limit, 1000).pace, gaps);
     expect(starts.filter((start, index) => start - starts[index - limit] < 1000)).toEqual([]);
   });
   await fc.assert(property, { seed: 1 });
@@ -43,6 +43,6 @@ it("a token bucket never overdraws a bucket of one second's calls", async () => 
 });
 
 it('a call that is refused for lack of time takes no turn', async () => {
-  const starts = await startsOf((clock) => slidingWindow(clock, 1, 1000), [0, 0, 0, 900], 500);
+  const starts = await startsOf((clock) => slidingWindow(clock, 1, 1000).pace, [0, 0, 0, 900], 500);
   expect(starts).toEqual([0, 'deadline', 'deadline', 1000]);
 });

@@ -16,7 +16,7 @@ describe('retry', () => {
     ['pauses as long as it is asked to', 60_000, [limited], 'done', [3000]],
     ['starts no pause that takes most of the time left', 5000, [limited], 'limited', []],
     ['does not let a lack of time hide an attempt that may have worked', 60_000, [down, late], 'down', [200]],
-    ['takes a stray error as transient', 60_000, [new TypeError('oops')], 'done', [200]],
+    ['does not repeat a bug', 60_000, [new TypeError('oops')], 'oops', []],
   ])('%s', async (_, ms, failures, outcome, sleeps) => {
     const clock = createFakeClock();
     const left = [...failures];

@@ -104,7 +104,7 @@ describe('a runner that is offline and busy', () => {
 
   test('stays while a job names it, even with the job check off', async () => {
     const fleet = new SimulatedFleet({ SCALE_DOWN_JOB_CHECK: 'false' });
-    const machine = fleet.addRunner({ tags: { [TAG.hungSince]: fleet.ago(9 * HOUR) } });
+    const machine = fleet.addRunner({ ageMs: 10 * HOUR, tags: { [TAG.hungSince]: fleet.ago(9 * HOUR) } });
     fleet.startJob(machine).reportedOffline = [[0, Infinity]];
     expect(await fleet.reasonFor(machine)).toBe('job-running');
   });

@@ -2,13 +2,13 @@ import { expect, test } from 'vitest';
 import { startedJobTag } from '../../src/fleet/instance.js';
 import { DAY, HOUR, isUp, MINUTE, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
 
-function withCandidate({ owner = 'acme', repositories = 0, settings } = {}) {
+function withCandidate({ owner = 'acme', repositories = 0, ageMs = HOUR, settings } = {}) {
   const fleet = new SimulatedFleet({ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300', ...settings });
   const { github, ec2 } = fleet.world;
   github.repositories.clear();
   for (let index = 0; index < repositories; index++) github.repositories.add(`acme/quiet-${index}`);
   github.repositories.add('acme/api');
-  const machine = fleet.addRunner({ owner, tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } });
+  const machine = fleet.addRunner({ owner, ageMs, tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } });
   const tagJob = (id, ageMs = HOUR, repository = 'acme/api') =>
     ec2.retag(machine, startedJobTag({ repository, id, startedAt: fleet.now() - ageMs }));
   return { fleet, machine, tagJob };
@@ -124,10 +124,13 @@ test('a repository’s backlog is read within the budget, and does not keep an i
   expect(fleet.count('ListJobs') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
 });
 
-test('a scan that cannot see the repository that the instance was launched for does not claim that there is no job', async () => {
-  const { fleet, machine } = withCandidate();
+test.each([
+  [HOUR, 'job-check-failed'],
+  [6 * DAY, 'idle'],
+])('an instance launched %i ms ago for a repository that the App cannot see is %s', async (ageMs, reason) => {
+  const { fleet, machine } = withCandidate({ ageMs });
   fleet.world.ec2.retag(machine, { [TAG.launchedFor]: 'acme/hidden#5' });
-  expect((await fleet.sweep()).outcomes).toMatchObject([{ jobCheck: 'window-alone' }]);
+  expect(await fleet.reasonFor(machine)).toBe(reason);
 });
 
 test.each([
@@ -135,7 +138,7 @@ test.each([
   [4 * HOUR, true, 'hung'],
   [6 * DAY, false, 'hung'],
 ])('too large to scan, hung for %i ms, with a finished job’s event %s: %s', async (hungMs, hasEvent, reason) => {
-  const { fleet, machine, tagJob } = withCandidate({ repositories: 3000 });
+  const { fleet, machine, tagJob } = withCandidate({ repositories: 3000, ageMs: 7 * DAY });
   Object.assign(machine.runner, { online: false, stuckBusyUntil: Infinity });
   fleet.world.ec2.retag(machine, { [TAG.hungSince]: fleet.ago(hungMs) });
   if (hasEvent) tagJob(fleet.cancelledJob().id);
@@ -156,7 +159,7 @@ test.each([
 
 test('a slow owner does not let another’s evidence go stale', async () => {
   const { fleet, machine } = withCandidate();
-  fleet.addRunner({ owner: 'globex', tags: { [TAG.idleSince]: fleet.ago(HOUR) } });
+  fleet.addRunner({ owner: 'globex', tags: { [TAG.idleSince]: fleet.ago(20 * MINUTE) } });
   fleet.patch = ({ jobs }) => {
     const { listRepositories } = jobs;
     jobs.listRepositories = async (account, ...rest) => {

@@ -190,7 +190,7 @@ describe('the cap', () => {
 
 test('a dry run writes nothing, and says what it would do', async () => {
   const fleet = new SimulatedFleet({ DRY_RUN: 'true', SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' });
-  const stale = { [TAG.idleSince]: fleet.ago(HOUR) };
+  const stale = { [TAG.idleSince]: fleet.ago(20 * MINUTE) };
   const doomed = fleet.addRunner({ tags: stale });
   fleet.addRunner({ tags: stale, busy: true });
   fleet.addRunner();
@@ -207,7 +207,7 @@ test('the census adds up, in the line and in its fields', async () => {
   const fleet = new SimulatedFleet({ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' });
   fleet.addRunner({ busy: true });
   fleet.addRunner();
-  fleet.addRunner({ tags: { [TAG.idleSince]: fleet.ago(HOUR) } });
+  fleet.addRunner({ tags: { [TAG.idleSince]: fleet.ago(20 * MINUTE) } });
   fleet.addRunner({ ageMs: 0 });
   fleet.addInstance({ ageMs: 0 });
   fleet.addInstance();

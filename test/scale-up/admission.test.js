@@ -255,5 +255,5 @@ test('a dry run writes nothing and consumes nothing', async () => {
   ];
   const report = await fleet.scaleUp(records);
   expect(report.census).toMatchObject({ launched: 0, 'would-launch': 1, dropped: 1, invalid: 1 });
-  expect([keptIds(report).length, fleet.calls]).toEqual([3, ['DescribeInstances', 'GetJob']]);
+  expect([keptIds(report).length, fleet.calls]).toEqual([3, ['DescribeInstances', 'ListGroups', 'GetJob']]);
 });

@@ -20,7 +20,7 @@ const listing = (key, items, query, show) => ({
 
 const without = (field) => (record) => ({ ...record, [field]: undefined });
 const showRunner = (runner) => ({ ...without('owner')(runner), labels: runner.labels.map((name) => ({ name })) });
-const showGroup = without('owner');
+const showGroup = without('owner', 'repositories');
 const showInRepository = without('repository');
 const showInstallation = ({ id, appId, login, type, permissions, suspended_at }) => ({
   id,
@@ -127,7 +127,9 @@ export const INSTALLATION_ROUTES = {
   ...runnerRoutes('/repos/{owner}/{repo}', 'administration'),
 
   'GET /orgs/{org}/actions/runner-groups': guarded('organization_self_hosted_runners', ({ state, scope, query }) => {
-    const groups = state.groups.filter(({ owner }) => sameName(owner, scope));
+    const isOpen = ({ repositories }) =>
+      !query.visible_to_repository || (repositories?.includes(query.visible_to_repository) ?? true);
+    const groups = state.groups.filter((group) => sameName(group.owner, scope) && isOpen(group));
     return listing('runner_groups', groups, query, showGroup);
   }),
 

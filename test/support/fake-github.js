@@ -91,10 +91,12 @@ const toJson = (body) =>
     '$1',
   );
 
-function render(operation, { route, installation, headers: asked }, { status, headers, body }) {
+function render(operation, { route, installation, credential, headers: asked }, { status, headers, body }) {
   const text = toJson(operation.complete(status, body));
   insist(operation.answerProblems(status, text && JSON.parse(text)));
-  const etag = status === 200 && route.startsWith('GET') && `"${createHash('sha1').update(text).digest('hex')}"`;
+  // An ETag holds for one token.
+  const etag =
+    status === 200 && route.startsWith('GET') && `"${createHash('sha1').update(`${credential}${text}`).digest('hex')}"`;
   const unchanged = etag === asked['if-none-match'];
   if (installation?.remaining > 0 && !unchanged) installation.remaining -= 1;
   return {

@@ -1,5 +1,5 @@
 import { isLive, type Instance } from '../../fleet/instance.js';
-import { instanceIdOf } from '../../fleet/runner.js';
+import { instanceIdsIn } from '../../fleet/runner.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
 import type { SweepReason } from '../../scale-down/verdict.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
@@ -28,7 +28,7 @@ const JOB_LOOKUPS = {
 };
 
 export async function explain(name: string, options: FleetOptions, terminal: Terminal): Promise<ExitCode> {
-  const instanceId = instanceIdOf(name.trim().toLowerCase());
+  const instanceId = instanceIdsIn(name).at(-1);
   if (!instanceId) {
     throw new UsageError(
       `${name} is not an instance id or a runner's name`,
@@ -73,7 +73,7 @@ function absenceOf(instance: Instance | undefined, { about }: Fleet): [reason: s
   }
   if (isLive(instance)) return undefined;
   return instance.state.startsWith('stop')
-    ? ['stopped', `is ${instance.state}, and scale-down sees only pending and running instances`]
+    ? ['stopped', `is ${instance.state}, and scale-down leaves it alone`]
     : ['terminated', `is ${instance.state}. If scale-down did that, its log has "terminated ${instance.id}" and why`];
 }
 

@@ -94,8 +94,23 @@ export function githubPorts(
       registrationToken: (_, deadline) => connection.call('github', 'RegistrationToken', deadline, () => 'token'),
       listGroups: (_, page, deadline) =>
         connection.call('github', 'ListGroups', deadline, () =>
-          pageOf(github.runnerGroups, page, (name) => ({ id: 1, name, isDefault: name === 'Default' })),
+          pageOf(github.runnerGroups, page, (name) => ({
+            id: 1,
+            name,
+            isDefault: name === 'Default',
+            restricted: false,
+          })),
         ),
+      listGroupsOpenTo: (_, page, deadline) =>
+        connection.call('github', 'ListGroups', deadline, () =>
+          pageOf(github.runnerGroups, page, (name) => ({
+            id: 1,
+            name,
+            isDefault: name === 'Default',
+            restricted: false,
+          })),
+        ),
+      jitWaitMs: () => 0,
     },
 
     jobs: {

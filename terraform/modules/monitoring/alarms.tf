@@ -22,9 +22,9 @@ locals {
   two_of_three   = { periods = 3, breaching = 2 }
   three_in_a_row = { periods = 3, breaching = 3 }
 
-  # Scans stop when the quota is at the reserve, so it may never fall below it, and the alarm has to fire at the reserve itself.
+  # The first scans stop at one and a half times the reserve, and the quota may never fall below that, so the alarm fires there.
   # With a small reserve, 500 still gives a warning before the quota is gone.
-  quota_threshold = coalesce(var.alarms.github_quota_remaining, max(var.github_quota_reserve + 1, 500))
+  quota_threshold = coalesce(var.alarms.github_quota_remaining, max(floor(1.5 * var.github_quota_reserve) + 1, 500))
 
   census_periods = var.alarms.census_silence_minutes / 5
   no_census = {
@@ -90,7 +90,7 @@ locals {
     }],
     [for source in local.github_sources : {
       kind       = "low-github-quota"
-      meaning    = "The App's hourly GitHub quota is low. Scans for jobs stop at the reserve."
+      meaning    = "The App's hourly GitHub quota is low. Scans for jobs have stopped, or soon will."
       subject    = source.service
       metric     = "GitHubQuotaRemaining"
       dimensions = source

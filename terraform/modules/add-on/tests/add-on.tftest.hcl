@@ -65,7 +65,7 @@ run "the_quota_alarm_follows_the_packaged_reserve" {
   }
 
   assert {
-    condition     = module.monitoring.quota_threshold == 2501
+    condition     = module.monitoring.quota_threshold == 3751
     error_message = "The alarm must follow the reserve."
   }
 }

@@ -1,6 +1,6 @@
 import type { Dispatch } from '../fleet/dispatch.js';
 import type { JobRef } from '../fleet/job.js';
-import { LAUNCH_FAILURES } from '../launch/launcher.js';
+import { LAUNCH_FAILURES } from '../launch/result.js';
 
 export const DISPATCH_CATEGORIES = [
   'launched',
@@ -34,6 +34,8 @@ export const DISPATCH_REASONS = {
   'invalid-label': ['invalid', 'a dynamic label cannot be used'],
   'at-maximum': ['parked', 'the owner is at RUNNERS_MAXIMUM_COUNT'],
   overdue: ['parked', 'at the maximum and past the wait bound, but not known to be gone'],
+  'repository-not-in-group': ['parked', 'the runner group does not let the job’s repository use its runners'],
+  'registration-limited': ['parked', LAUNCH_FAILURES['registration-limited']],
   'slots-unknown': ['failed', 'the instances could not be counted'],
   'follow-up-failed': ['failed', 'the runner is launched, but the retry message could not be sent'],
   'no-capacity': ['failed', LAUNCH_FAILURES['no-capacity']],
@@ -46,7 +48,7 @@ export const DISPATCH_REASONS = {
 
 export type DispatchReason = keyof typeof DISPATCH_REASONS;
 
-export interface DispatchOutcome {
+export interface DispatchDecision {
   messageId: string;
   /** Absent if the message could not be read. */
   dispatch?: Dispatch;
@@ -57,13 +59,13 @@ export interface DispatchOutcome {
   error?: string;
 }
 
-export const outcomeOf = (
+export const decisionFor = (
   dispatch: Dispatch,
   reason: DispatchReason,
-  detail: Pick<DispatchOutcome, 'target' | 'instanceId' | 'error'> = {},
-): DispatchOutcome => ({ messageId: dispatch.messageId, dispatch, reason, ...detail });
+  detail: Pick<DispatchDecision, 'target' | 'instanceId' | 'error'> = {},
+): DispatchDecision => ({ messageId: dispatch.messageId, dispatch, reason, ...detail });
 
 export const categoryOf = (reason: DispatchReason): DispatchCategory => DISPATCH_REASONS[reason][0];
 
-export const keepsMessage = ({ reason }: DispatchOutcome): boolean =>
+export const keepsMessage = ({ reason }: DispatchDecision): boolean =>
   categoryOf(reason) === 'parked' || categoryOf(reason) === 'failed';

@@ -1,0 +1,51 @@
+import { dispatchKey } from '../fleet/dispatch.js';
+import { accountOf, ownerKey } from '../fleet/owner.js';
+import type { Services } from '../fleet/ports.js';
+import { TAG } from '../fleet/tags.js';
+import type { Launcher } from '../launch/launcher.js';
+import { groupBy, mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt } from '../runtime/failure.js';
+import type { ScaleUpSettings } from '../settings/handlers.js';
+import type { Candidate } from './batch.js';
+import { mustCheckJob, readDemand, type Demand } from './demand.js';
+import type { Snapshot } from './plan.js';
+
+/** Reads what limits the launches. `launchBy` is the deadline that they will have. */
+export async function observe(
+  launcher: Launcher,
+  settings: ScaleUpSettings,
+  candidates: Candidate[],
+  { readBy, launchBy }: { readBy: Deadline; launchBy: Deadline },
+): Promise<Snapshot> {
+  const onlyCopies = { [TAG.dispatch]: candidates.map(({ message }) => dispatchKey(message)) };
+  const instances = await attempt(launcher.liveInstances(readBy, settings.maximumCount === Infinity ? onlyCopies : {}));
+  const registrable = new Map<string, number>();
+  for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
+    registrable.set(account, launcher.registrable(ofAccount[0].owner, ofAccount.length, launchBy));
+  }
+  return { instances, recentFailures: launcher.recentFailures, registrable, demands: new Map() };
+}
+
+/** Finds out whether each candidate's job needs a runner, and could use one of ours. */
+export async function checkCandidates(
+  services: Services<'jobs' | 'instances'>,
+  launcher: Launcher,
+  settings: ScaleUpSettings,
+  candidates: Candidate[],
+  deadline: Deadline,
+): Promise<[Candidate, Demand][]> {
+  const shutOut = new Set<string>();
+  const accessBy = deadline.share(1 / 3);
+  const byOwner = groupBy(candidates, ({ owner }) => ownerKey(owner));
+  await mapConcurrently([...byOwner.values()], async (ofOwner) => {
+    const repositories = [...new Set(ofOwner.map(({ job }) => job.repository))];
+    for (const name of await launcher.groups.shutOutAmong(ofOwner[0].owner, repositories, accessBy)) shutOut.add(name);
+  });
+
+  return mapConcurrently(candidates, async (candidate): Promise<[Candidate, Demand]> => {
+    if (shutOut.has(candidate.job.repository)) return [candidate, { reason: 'repository-not-in-group' }];
+    if (!mustCheckJob(settings, candidate, services.clock.now())) return [candidate, { reason: 'unchecked' }];
+    return [candidate, await readDemand(services, settings, candidate, deadline)];
+  });
+}
