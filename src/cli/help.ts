@@ -48,6 +48,14 @@ settings give the same bytes.
 Example:
   runnerctl package --set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300`,
 
+  history: `
+Reads GitHub with the token in GH_TOKEN or GITHUB_TOKEN, or as the App of the
+deployment that you name. If it is interrupted, the same command carries on.
+
+Examples:
+  GH_TOKEN=$(gh auth token) runnerctl history --org acme --since 7d
+  runnerctl history --org acme --function ci-scale-down -o week.jsonl`,
+
   simulate: `
 Runs on virtual time, with no network. --jobs takes JSON or JSON Lines, plain
 or gzipped, up to ${HISTORY_LIMITS.mebibytes} MiB and ${HISTORY_LIMITS.days} days.
@@ -58,6 +66,6 @@ Examples:
   runnerctl simulate busy-day --html day.html \\
     --compare SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0,120,300
 
-  gh run view RUN_ID --json jobs >> jobs.json
-  runnerctl simulate --jobs jobs.json`,
+  runnerctl history --org acme --since 7d
+  runnerctl simulate --jobs acme-jobs.jsonl --boot-seconds 60 --hourly-rate 0.08`,
 };

@@ -67,13 +67,21 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--from <zip>', 'start from this zip, not the one that comes with runnerctl')
     .action(async (options) => finish((await import('./package.js')).writePackage(options, terminal)));
 
+  onDeployment('history', "save an organisation's recent jobs, for simulate --jobs")
+    .requiredOption('--org <name>', 'the organisation')
+    .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date', '7d')
+    .option('--repo <name>', 'read only this repository (repeatable)', collect)
+    .option('-o, --output <file>', 'where to save the jobs (default: ORG-jobs.jsonl)')
+    .option('--reserve <requests>', "how much of each hour's GitHub quota to leave", wholeNumber(0, 1_000_000))
+    .action(async (options) => finish(await (await import('./history/command.js')).saveHistory(options, terminal)));
+
   command('simulate', 'run the real handlers against a simulated fleet')
     .argument('[scenario]', 'one of --list; with none, every incident is replayed')
     .option('--list', 'list the scenarios')
     .option('--seed <number>', 'one seed gives one run', wholeNumber(0, 2 ** 32 - 1), 1)
     .option('--set <NAME=VALUE>', 'change a setting (repeatable)', collect)
     .option('--compare <NAME=A,B,...>', 'run once for each value of one setting', onlyOnce)
-    .option('--jobs <files...>', 'replay your own jobs, saved by gh or the jobs API; - for stdin')
+    .option('--jobs <files...>', 'replay your own jobs, saved by history or by gh; - for stdin')
     .option('--label <label>', 'of --jobs, replay only those with this label (repeatable)', collect)
     .option('--boot-seconds <seconds>', 'assume this boot time, or a range such as 40-100')
     .option('--flag-lag-rate <share>', 'assume that the busy flag comes on late for this share of jobs, such as 50%')

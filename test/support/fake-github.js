@@ -1,12 +1,13 @@
 // A GitHub on loopback that checks every request, and each of its own answers, against GitHub's OpenAPI description.
 import { createHash } from 'node:crypto';
 import { authenticateApp, authenticateInstallation } from './fake-github-auth.js';
+import { HISTORY_ROUTES } from './fake-github-history-routes.js';
 import { describedOperations } from './fake-github-openapi.js';
 import { APP_ROUTES, INSTALLATION_ROUTES } from './fake-github-routes.js';
 import { createState } from './fake-github-state.js';
 import { createFaults, startServer } from './fake-server.js';
 
-const ROUTES = { ...APP_ROUTES, ...INSTALLATION_ROUTES };
+const ROUTES = { ...APP_ROUTES, ...INSTALLATION_ROUTES, ...HISTORY_ROUTES };
 const PATTERNS = Object.keys(ROUTES).map((route) => [
   route,
   new RegExp(`^${route.replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}$`),
