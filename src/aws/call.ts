@@ -4,7 +4,7 @@ import { failed, Failure, isProgrammingError, messageOf, type FailureKind } from
 import type { Pacer } from '../runtime/pacer.js';
 import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 
-const KINDS: [RegExp, FailureKind][] = [
+const KIND_OF_ERROR_CODE: [RegExp, FailureKind][] = [
   [/Throttl|^RequestLimitExceeded$|^TooManyUpdates$|^TooManyRequests/, 'rate-limited'],
   [/Unauthorized|AccessDenied|AuthFailure|ExpiredToken|Credentials|UnrecognizedClient|InvalidClientTokenId/, 'denied'],
   [/NotFound|DoesNotExist|NonExistent/, 'not-found'],
@@ -13,24 +13,25 @@ const KINDS: [RegExp, FailureKind][] = [
   [/^Insufficient/, 'rejected'],
 ];
 
-/** Throws the error again if it is a bug. */
+/** Turns an error from the SDK into a `Failure`. An error that shows a bug is thrown again. */
 export function classify(action: string, error: unknown): Failure {
   if (failed(error)) return error;
   const { name: code = 'Error', $metadata } = error as { name?: string; $metadata?: { httpStatusCode?: number } };
-  // The SDK adds a status to whatever goes wrong while it reads an answer, such as a proxy's page.
+  // A TypeError that has a status is not a bug: the SDK failed to parse a response, such as a proxy's error page.
   const status = $metadata?.httpStatusCode ?? 0;
   if (status === 0 && isProgrammingError(error)) throw error;
   const byStatus =
     status === 401 || status === 403 ? 'denied' : status >= 400 && status < 500 ? 'rejected' : 'unavailable';
-  const kind = KINDS.find(([pattern]) => pattern.test(code))?.[1] ?? byStatus;
+  const kind = KIND_OF_ERROR_CODE.find(([pattern]) => pattern.test(code))?.[1] ?? byStatus;
   return new Failure(kind, `${action}: ${code}: ${messageOf(error)}`, { code });
 }
 
-const USUAL: RetryPolicy = { attempts: 5, when: isTransient };
-/** Its quota is the whole account's, and giving up on a token costs an instance. */
-const PACED: RetryPolicy = {
+const DEFAULT_RETRIES: RetryPolicy = { attempts: 5, when: isTransient };
+/** SSM writes are retried for longer, because the whole account shares their quota and an instance is useless without its token. */
+const PACED_RETRIES: RetryPolicy = {
   attempts: 15,
-  when: (failure, tries) => failure.kind === 'rate-limited' || (tries < USUAL.attempts && isTransient(failure)),
+  when: (failure, tries) =>
+    failure.kind === 'rate-limited' || (tries < DEFAULT_RETRIES.attempts && isTransient(failure)),
 };
 
 export type AwsCall = <T>(
@@ -40,11 +41,11 @@ export type AwsCall = <T>(
   pace?: Pacer,
 ) => Promise<T>;
 
-/** Retries here, and not in the SDK, so that no pause outlasts the deadline and every attempt is paced. */
+/** Retries are made here and not in the SDK, so that no pause outlasts the deadline and every attempt is paced. */
 export const awsCaller =
   (clock: Clock): AwsCall =>
   (action, deadline, send, pace) =>
-    retry(clock, deadline, pace ? PACED : USUAL, async () => {
+    retry(clock, deadline, pace ? PACED_RETRIES : DEFAULT_RETRIES, async () => {
       await pace?.(action, deadline);
       return withTimeout(action, deadline, (abortSignal) => send({ abortSignal })).catch((error: unknown) => {
         throw classify(action, error);

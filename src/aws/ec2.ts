@@ -20,9 +20,10 @@ import { tagList, type LabelOverrides } from './launch-request.js';
 import { ec2Launch } from './launch.js';
 import { slimListing } from './slim-listing.js';
 
-const INSTANCES_A_PAGE = 1000;
-const IDS_A_FILTER = 150;
+const INSTANCES_PER_PAGE = 1000;
+const MAX_IDS_PER_FILTER = 150;
 
+/** EC2 reads `*` and `?` in a filter as wildcards, so they are escaped. */
 const filter = (Name: string, values: string[]): Filter => ({
   Name,
   Values: values.map((value) => value.replace(/[*?\\]/g, '\\$&')),
@@ -46,7 +47,7 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
     const found = new Map<string, Instance>();
     let NextToken: string | undefined;
     do {
-      const input = { Filters, MaxResults: INSTANCES_A_PAGE, NextToken };
+      const input = { Filters, MaxResults: INSTANCES_PER_PAGE, NextToken };
       const command = detail === 'slim' ? slimListing(input) : new DescribeInstancesCommand(input);
       const page = await call('DescribeInstances', deadline, (options) => client.send(command, options));
       for (const { Instances = [] } of page.Reservations ?? []) {
@@ -64,8 +65,8 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       LaunchTemplateName: request.launchTemplate,
       Versions: ['$Default'],
     });
-    const answer = await call('DescribeLaunchTemplateVersions', deadline, (options) => client.send(command, options));
-    const devices = answer.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.BlockDeviceMappings ?? [];
+    const response = await call('DescribeLaunchTemplateVersions', deadline, (options) => client.send(command, options));
+    const devices = response.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.BlockDeviceMappings ?? [];
     const DeviceName = (devices.find((device) => device.Ebs) ?? devices[0])?.DeviceName;
     if (!DeviceName) {
       throw new Failure(
@@ -82,9 +83,9 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       const filters = Object.entries(tags).map(([key, values]) => filter(`tag:${key}`, values));
       if (states) filters.push(filter('instance-state-name', states));
       if (!ids) return describeAll(filters, 'slim', deadline);
-      // As a filter, because one unknown id in InstanceIds fails the call.
-      const parts = chunk(ids, IDS_A_FILTER).map((some) =>
-        describeAll([...filters, filter('instance-id', some)], 'full', deadline),
+      // The ids go in a filter, because one unknown id in `InstanceIds` would fail the whole call.
+      const parts = chunk(ids, MAX_IDS_PER_FILTER).map((batch) =>
+        describeAll([...filters, filter('instance-id', batch)], 'full', deadline),
       );
       return (await Promise.all(parts)).flat();
     },

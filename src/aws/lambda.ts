@@ -6,11 +6,11 @@ import { awsCaller } from './call.js';
 import type { AwsSession } from './session.js';
 
 export interface DeployedFunction {
-  /** The exported name, without its file. */
+  /** The name of the exported function, without the file name before it. */
   handler: string;
   role: string | undefined;
   environment: Record<string, string>;
-  /** Signed, so never to be printed. */
+  /** This URL is signed, so it must never be printed. */
   codeUrl: string | undefined;
 }
 
@@ -22,12 +22,12 @@ export async function describeFunction(
 ): Promise<DeployedFunction> {
   const client = new LambdaClient({ ...session, maxAttempts: 1 });
   const call = awsCaller(clock);
-  // Read-only roles often leave out GetFunction, because it gives away the code.
-  const whole = await call('GetFunction', deadline, (options) =>
+  // Read-only roles often leave out GetFunction, because it gives access to the code.
+  const withCode = await call('GetFunction', deadline, (options) =>
     client.send(new GetFunctionCommand({ FunctionName }), options),
   ).catch(tolerate('denied'));
   const { Handler, Role, Environment } =
-    whole?.Configuration ??
+    withCode?.Configuration ??
     (await call('GetFunctionConfiguration', deadline, (options) =>
       client.send(new GetFunctionConfigurationCommand({ FunctionName }), options),
     ));
@@ -38,7 +38,7 @@ export async function describeFunction(
     handler: Handler?.split('.').at(-1) ?? '',
     role: Role,
     environment: Environment?.Variables ?? {},
-    codeUrl: whole?.Code?.Location,
+    codeUrl: withCode?.Code?.Location,
   };
 }
 

@@ -26,8 +26,8 @@ const listOf = (label: string | undefined, configured: string[]) => [
   ...new Set(label?.split(';').filter(Boolean) ?? configured),
 ];
 
-/** Splits what the labels set into the lists that they replace and the fields that every override gets. */
-function resolve(request: InstanceRequest) {
+/** Returns the instance types and subnets to use, and the other fields that the job's labels set. */
+function applyLabels(request: InstanceRequest) {
   const { InstanceType, SubnetId, BlockDevice, ...fields } = request.overrides as LabelOverrides;
   return {
     types: listOf(InstanceType, request.instanceTypes) as _InstanceType[],
@@ -36,24 +36,24 @@ function resolve(request: InstanceRequest) {
   };
 }
 
-const narrowed = (request: InstanceRequest, fields: LabelOverrides): InstanceRequest => ({
+const withOverrides = (request: InstanceRequest, fields: LabelOverrides): InstanceRequest => ({
   ...request,
   overrides: { ...request.overrides, ...fields },
 });
 
 export const forEachSubnet = (request: InstanceRequest): InstanceRequest[] =>
-  resolve(request).subnets.map((SubnetId) => narrowed(request, { SubnetId }));
+  applyLabels(request).subnets.map((SubnetId) => withOverrides(request, { SubnetId }));
 
-/** The first type in every subnet, then the second, and so on. */
+/** Returns requests for the first type in every subnet, then for the second type, and so on. */
 export const forEachTypeAndSubnet = (request: InstanceRequest): InstanceRequest[] =>
-  resolve(request).types.flatMap((InstanceType) => forEachSubnet(narrowed(request, { InstanceType })));
+  applyLabels(request).types.flatMap((InstanceType) => forEachSubnet(withOverrides(request, { InstanceType })));
 
 function strategyOf({ capacityType, allocationStrategy }: InstanceRequest): string {
   const isForOnDemand = allocationStrategy === 'prioritized';
   return isForOnDemand === (capacityType === 'on-demand') ? allocationStrategy : 'lowest-price';
 }
 
-/** EC2 insists on a minimum for these two. */
+/** EC2 requires a minimum for the vCPU count and for the memory. */
 const withMinimums = (given: InstanceRequirementsRequest): InstanceRequirementsRequest => ({
   ...given,
   VCpuCount: { Min: 0, ...given.VCpuCount },
@@ -61,11 +61,11 @@ const withMinimums = (given: InstanceRequirementsRequest): InstanceRequirementsR
 });
 
 export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
-  const { types, subnets, fields } = resolve(request);
+  const { types, subnets, fields } = applyLabels(request);
   const strategy = strategyOf(request);
   const spot = request.capacityType === 'spot';
   // EC2 takes either a type or requirements, never both.
-  const shapes: FleetLaunchTemplateOverridesRequest[] = fields.InstanceRequirements
+  const typeChoices: FleetLaunchTemplateOverridesRequest[] = fields.InstanceRequirements
     ? [{ InstanceRequirements: withMinimums(fields.InstanceRequirements) }]
     : types.map((InstanceType, position) => ({
         InstanceType,
@@ -73,9 +73,11 @@ export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
           fields.Priority ??
           (strategy.endsWith('prioritized') ? (request.priorities[InstanceType] ?? position) : undefined),
       }));
-  // For each instance: the fleet's MaxTotalPrice would be shared by the whole batch.
+  // The price is set on each override, because the fleet's `MaxTotalPrice` would be shared by the whole batch.
   const MaxPrice = spot ? (fields.MaxPrice ?? request.maxSpotPrice) : undefined;
-  const Overrides = subnets.flatMap((SubnetId) => shapes.map((shape) => ({ ...fields, ...shape, SubnetId, MaxPrice })));
+  const Overrides = subnets.flatMap((SubnetId) =>
+    typeChoices.map((choice) => ({ ...fields, ...choice, SubnetId, MaxPrice })),
+  );
 
   return {
     Type: 'instant',
@@ -94,7 +96,7 @@ export function fleetRequest(request: InstanceRequest): CreateFleetRequest {
 
 /** Fleets cannot launch on dedicated hosts. This request takes one type and one subnet: the first of each. */
 export function dedicatedHostRequest(request: InstanceRequest): RunInstancesRequest {
-  const { types, subnets, fields } = resolve(request);
+  const { types, subnets, fields } = applyLabels(request);
   const { AvailabilityZone, AvailabilityZoneId } = fields;
   const hasPlacement = AvailabilityZone ?? AvailabilityZoneId ?? fields.Placement;
   return {

@@ -6,19 +6,19 @@ import { attempt, failed, Failure } from '../runtime/failure.js';
 import { classify, type AwsCall } from './call.js';
 import { dedicatedHostRequest, fleetRequest, forEachSubnet, forEachTypeAndSubnet } from './launch-request.js';
 
-/** What EC2 says of a fleet with two subnets in one zone, among other faults. */
+/** EC2 returns this code for a fleet with two subnets in one availability zone, among other faults. */
 const INVALID_FLEET = 'InvalidFleetConfig';
-/** The first use of this client token is still being served. */
+/** EC2 returns this code while it is still working on an earlier request with the same client token. */
 const IN_PROGRESS = 'IdempotentCallInProgress';
 
 /** Launches with as many requests as it takes to try every subnet and type. */
 export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launch'] {
-  let splitFleets = 0;
+  let splitFleetCount = 0;
 
-  /** One request with its retries. If an attempt may have launched something, no later refusal hides that. */
-  async function ask(request: InstanceRequest, deadline: Deadline): Promise<InstanceGrant> {
+  /** Sends one request, with retries. If an attempt got no response, the result says so even when a later one is refused. */
+  async function launchOnce(request: InstanceRequest, deadline: Deadline): Promise<InstanceGrant> {
     const action = request.dedicatedHost ? 'RunInstances' : 'CreateFleet';
-    // Shared by this request's retries only. A redelivered message must not get back instances that were undone.
+    // Only this request's retries share the token. Otherwise a redelivered message could get back instances that we terminated.
     const clientToken = randomUUID();
     let unanswered = 0;
     const result = await attempt(
@@ -41,17 +41,17 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
     throw new Failure('unavailable', `${result.message} (an earlier attempt got no answer)`, { code: result.code });
   }
 
-  /** Asks each for the instances that are still missing. */
-  async function askInTurn(requests: InstanceRequest[], deadline: Deadline): Promise<InstanceGrant> {
+  /** Sends the requests one after another, each for the number of instances that is still missing. */
+  async function launchInTurn(requests: InstanceRequest[], deadline: Deadline): Promise<InstanceGrant> {
     const total: InstanceGrant = { instanceIds: [], errors: [] };
     for (const request of requests) {
       const count = request.count - total.instanceIds.length;
       if (count <= 0) break;
-      const result = await attempt(ask({ ...request, count }, deadline));
+      const result = await attempt(launchOnce({ ...request, count }, deadline));
       if (failed(result)) {
         total.errors.push({ code: result.code ?? result.kind, message: result.message });
         if (result.kind === 'unavailable') return { ...total, inDoubt: true };
-        // Only these can depend on the subnet or the type.
+        // Any other failure would be the same in every subnet and for every type.
         if (result.kind !== 'rejected' && result.kind !== 'not-found') break;
       } else {
         total.instanceIds.push(...result.instanceIds);
@@ -63,14 +63,15 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
   }
 
   return async (request, deadline) => {
-    if (request.dedicatedHost) return askInTurn(forEachTypeAndSubnet(request), deadline);
+    if (request.dedicatedHost) return launchInTurn(forEachTypeAndSubnet(request), deadline);
 
-    const result = await attempt(ask(request, deadline));
+    const result = await attempt(launchOnce(request, deadline));
     const bySubnet = forEachSubnet(request);
     if (bySubnet.length > 1 && isInvalidFleet(result)) {
-      // The stock role cannot read a subnet's zone, so each subnet gets a fleet of its own. They take turns to be first.
-      const first = splitFleets++ % bySubnet.length;
-      return askInTurn([...bySubnet.slice(first), ...bySubnet.slice(0, first)], deadline);
+      // The stock role cannot look up a subnet's zone, so each subnet gets a fleet of its own.
+      // The first subnet rotates, to spread the instances over them.
+      const first = splitFleetCount++ % bySubnet.length;
+      return launchInTurn([...bySubnet.slice(first), ...bySubnet.slice(0, first)], deadline);
     }
     if (failed(result)) throw result;
     return result;

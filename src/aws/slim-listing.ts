@@ -1,13 +1,16 @@
 import { text } from 'node:stream/consumers';
 import { DescribeInstancesCommand, type DescribeInstancesCommandInput } from '@aws-sdk/client-ec2';
 
-const USED = [
+const USED_ELEMENTS = [
   'DescribeInstancesResponse|requestId|nextToken|reservationSet|instancesSet|item',
   'instanceId|launchTime|instanceState|name|tagSet|key|value',
 ].join('|');
 
-/** Only an element with no namesake inside it matches, so what is left is always balanced. Text cannot hold a `<`. */
-const UNUSED_ELEMENT = new RegExp(`<(?!(?:${USED})>)(\\w+)>[^<]*(?:<(?!/?\\1>)[^<]*)*</\\1>`, 'g');
+/**
+ * An element matches only if it contains no element of the same name, so the XML that is left is always balanced.
+ * A `<` always starts a tag, because XML escapes it in text.
+ */
+const UNUSED_ELEMENT = new RegExp(`<(?!(?:${USED_ELEMENTS})>)(\\w+)>[^<]*(?:<(?!/?\\1>)[^<]*)*</\\1>`, 'g');
 
 export const withoutUnusedElements = (xml: string): string => xml.replace(UNUSED_ELEMENT, '');
 
@@ -26,7 +29,7 @@ export function slimListing(input: DescribeInstancesCommandInput): DescribeInsta
       }
       return result;
     },
-    // Between the HTTP handler and the SDK's parser.
+    // This places the middleware between the HTTP handler and the SDK's parser.
     { step: 'deserialize', priority: 'low' },
   );
   return command;

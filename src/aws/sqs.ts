@@ -3,7 +3,7 @@ import type { QueuePort } from '../fleet/ports.js';
 import type { Clock } from '../runtime/clock.js';
 import { awsCaller } from './call.js';
 
-const DEPTHS = [
+const DEPTH_ATTRIBUTES = [
   'ApproximateNumberOfMessages',
   'ApproximateNumberOfMessagesNotVisible',
   'ApproximateNumberOfMessagesDelayed',
@@ -18,11 +18,11 @@ export function sqsQueues(client: SQSClient, clock: Clock): QueuePort {
     },
 
     async depth(QueueUrl, deadline) {
-      const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: [...DEPTHS] });
+      const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: [...DEPTH_ATTRIBUTES] });
       const { Attributes = {} } = await call('GetQueueAttributes', deadline, (options) =>
         client.send(command, options),
       );
-      return DEPTHS.reduce((sum, name) => sum + Number(Attributes[name] ?? 0), 0);
+      return DEPTH_ATTRIBUTES.reduce((sum, name) => sum + Number(Attributes[name] ?? 0), 0);
     },
   };
 }

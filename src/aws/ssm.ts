@@ -33,14 +33,14 @@ export function ssmParameters(
 
   return {
     async read(names, deadline) {
-      const answers = await Promise.all(
+      const responses = await Promise.all(
         chunk([...new Set(names)], MAX_NAMES_PER_CALL).map((Names) => {
           const command = new GetParametersCommand({ Names, WithDecryption: true });
           return call('GetParameters', deadline, (options) => client.send(command, options));
         }),
       );
       const values = new Map<string, string | undefined>();
-      for (const { Name, ARN, Selector = '', Value } of answers.flatMap((answer) => answer.Parameters ?? [])) {
+      for (const { Name, ARN, Selector = '', Value } of responses.flatMap((response) => response.Parameters ?? [])) {
         values.set(`${Name}${Selector}`, Value).set(`${ARN}${Selector}`, Value);
       }
       const missing = names.filter((name) => values.get(name) === undefined);
@@ -63,7 +63,7 @@ export function ssmParameters(
         });
       await call('PutParameter', deadline, (options) => client.send(command(), options), pace).catch(
         (error: unknown) => {
-          // A validation error can quote the value.
+          // A validation error can quote the secret, so its message is replaced.
           if (!failed(error) || error.kind !== 'rejected') throw error;
           throw new Failure('rejected', `PutParameter: ${error.code} for ${Name} (${Value.length} characters)`, error);
         },

@@ -7,11 +7,12 @@ import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
 import { withTimeout } from '../runtime/retry.js';
-import { signJwt, type Credentials } from './credentials.js';
-import { readAnswer, scopeOf, type Endpoint } from './endpoint.js';
-import { Lane } from './lane.js';
+import type { Credentials } from './credentials.js';
+import { parseResponse, scopeOf, type Endpoint, type Scope } from './endpoint.js';
+import { signJwt } from './jwt.js';
+import { RateLimiter } from './rate-limiter.js';
 
-/** Longer than any invocation's last request takes. */
+/** A token is renewed this long before it expires, so that it cannot expire during a request. */
 const RENEW_BEFORE_MS = 5 * MINUTE_MS;
 
 export interface Connection {
@@ -20,141 +21,151 @@ export interface Connection {
   pointsPerMinute: number;
 }
 
-/** An organisation or a repository, with the installation that a webhook named for it. */
-export interface Scope {
-  name: string;
-  installationId?: number | undefined;
+interface Token {
+  value: string;
+  createdAt: number;
+  expiresAt: number;
+  permissions: Record<string, string>;
 }
 
-export interface Installation {
+interface Installation {
   id: number;
-  lane: Lane;
-  token?: { value: string; mintedAt: number; expiresAt: number; permissions: Record<string, string> };
+  limiter: RateLimiter;
+  token?: Token;
 }
 
-/** One GitHub App: its JWT, its installations and their tokens. */
+export type AuthenticatedInstallation = Required<Installation>;
+
+/** One GitHub App, with its installations and their tokens. */
 export class App {
   credentials: Credentials;
   readonly #connection: Connection;
-  readonly #lane: Lane;
+  readonly #limiter: RateLimiter;
   readonly #installations = new QuickLRU<number, Installation>({ maxSize: 1000 });
-  /** `verified`: GitHub said so. A stored or hinted id can be stale, or another account's. */
-  readonly #byAccount = new QuickLRU<string, { id: number; verified: boolean }>({ maxSize: 1000 });
-  readonly #underWay = new Map<string, Promise<unknown>>();
+  /** An id is `verified` if GitHub gave it for this account. One from SSM or a webhook can be stale or another account's. */
+  readonly #installationIds = new QuickLRU<string, { id: number; verified: boolean }>({ maxSize: 1000 });
+  readonly #pendingRequests = new Map<string, Promise<unknown>>();
 
   constructor(connection: Connection, credentials: Credentials) {
     this.#connection = connection;
     this.credentials = credentials;
-    this.#lane = new Lane(connection.clock, connection.pointsPerMinute);
+    this.#limiter = new RateLimiter(connection.clock, connection.pointsPerMinute);
   }
 
-  /** The lowest quota of any installation. */
+  /** The lowest remaining quota among the installations. */
   get remainingQuota(): number | undefined {
-    const quotas = [...this.#installations.values()].flatMap(({ lane }) => lane.remainingQuota ?? []);
+    const quotas = [...this.#installations.values()].flatMap(({ limiter }) => limiter.remainingQuota ?? []);
     return quotas.length > 0 ? Math.min(...quotas) : undefined;
   }
 
-  laneFor(name: string): Lane | undefined {
-    const known = this.#byAccount.get(accountKey(name));
-    return known && this.#installations.get(known.id)?.lane;
+  /** Returns the rate limiter of the installation for an organisation or repository, if that has been used yet. */
+  limiterFor(scopeName: string): RateLimiter | undefined {
+    const known = this.#installationIds.get(accountKey(scopeName));
+    return known && this.#installations.get(known.id)?.limiter;
   }
 
-  noteInstallation(account: string, id: number): void {
-    this.#byAccount.set(accountKey(account), { id, verified: true });
+  /** Records an installation id that GitHub itself gave for the account. */
+  rememberInstallation(account: string, id: number): void {
+    this.#installationIds.set(accountKey(account), { id, verified: true });
   }
 
-  /** A request as the App itself. */
+  /** Sends a request as the App itself, and not as one of its installations. */
   async request<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
-    const answer = await this.#lane.send(endpoint.route, deadline, (signal) => {
+    const response = await this.#limiter.send(endpoint.route, deadline, (signal) => {
       const { jwt } = signJwt(this.credentials, this.#connection.clock.now());
       const options = { ...endpoint.parameters, headers: { authorization: `bearer ${jwt}` }, request: { signal } };
       return this.#connection.request(endpoint.route, options);
     });
-    return { value: readAnswer(endpoint, answer), link: answer.headers.link };
+    return { value: parseResponse(endpoint, response), link: response.headers.link };
   }
 
-  /** The scope's installation, with a token that is good for a while. */
-  async authenticate(scope: Scope, deadline: Deadline): Promise<Required<Installation>> {
-    const known = this.#byAccount.get(accountKey(scope.name));
-    const guess = known?.id ?? this.credentials.installationId ?? scope.installationId;
-    const guessed = guess ? await attempt(this.#withToken(guess, deadline)) : undefined;
-    if (failed(guessed)) {
-      const worthLookingUp = known?.verified ? guessed.kind === 'not-found' : suggestsWrongInstallation(guessed);
-      if (!worthLookingUp) refusedOn(scope)(guessed);
-    } else if (guessed) {
-      if (!this.#byAccount.has(accountKey(scope.name)))
-        this.#byAccount.set(accountKey(scope.name), { id: guessed.id, verified: false });
-      return guessed;
+  /** Returns the scope's installation with a valid token. To save a request, it tries an id that it already has first. */
+  async authenticate(scope: Scope, deadline: Deadline): Promise<AuthenticatedInstallation> {
+    const account = accountKey(scope.name);
+    const known = this.#installationIds.get(account);
+    const likelyId = known?.id ?? this.credentials.installationId ?? scope.installationId;
+    if (likelyId) {
+      const result = await attempt(this.#withToken(likelyId, deadline));
+      if (!failed(result)) {
+        if (!this.#installationIds.has(account)) this.#installationIds.set(account, { id: likelyId, verified: false });
+        return result;
+      }
+      const idMayBeWrong = known?.verified ? result.kind === 'not-found' : suggestsWrongInstallation(result);
+      if (!idMayBeWrong) throw asAuthenticationError(scope, result);
     }
-    return this.#withToken(await this.#lookUp(scope, deadline), deadline).catch(refusedOn(scope));
+    const id = await this.#lookUpInstallation(scope, deadline);
+    return this.#withToken(id, deadline).catch((error: unknown) => {
+      throw asAuthenticationError(scope, error);
+    });
   }
 
-  /** The scope's installation id on GitHub's own word. `authenticate` uses it from then on. */
+  /** Returns the installation id that GitHub gives for the scope. `authenticate` uses that id from then on. */
   async verifyInstallation(scope: Scope, deadline: Deadline): Promise<number> {
-    const known = this.#byAccount.get(accountKey(scope.name));
-    return known?.verified ? known.id : this.#lookUp(scope, deadline);
+    const known = this.#installationIds.get(accountKey(scope.name));
+    return known?.verified ? known.id : this.#lookUpInstallation(scope, deadline);
   }
 
-  #lookUp(scope: Scope, deadline: Deadline): Promise<number> {
-    return this.#once(scope.name, deadline, async () => {
+  #lookUpInstallation(scope: Scope, deadline: Deadline): Promise<number> {
+    return this.#deduplicate(scope.name, deadline, async () => {
       const { path, parameters } = scopeOf(scope.name);
-      const endpoint = { route: `GET ${path}/installation`, parameters, answer: v.object({ id: v.number() }) };
-      const { value } = await this.request(endpoint, deadline).catch(refusedOn(scope));
-      this.noteInstallation(scope.name, value.id);
+      const endpoint = { route: `GET ${path}/installation`, parameters, schema: v.object({ id: v.number() }) };
+      const { value } = await this.request(endpoint, deadline).catch((error: unknown) => {
+        throw asAuthenticationError(scope, error);
+      });
+      this.rememberInstallation(scope.name, value.id);
       return value.id;
     });
   }
 
-  async #withToken(id: number, deadline: Deadline): Promise<Required<Installation>> {
+  async #withToken(id: number, deadline: Deadline): Promise<AuthenticatedInstallation> {
     const { clock, pointsPerMinute } = this.#connection;
-    const installation = this.#installations.get(id) ?? { id, lane: new Lane(clock, pointsPerMinute) };
+    const installation = this.#installations.get(id) ?? { id, limiter: new RateLimiter(clock, pointsPerMinute) };
     this.#installations.set(id, installation);
     if (!installation.token || installation.token.expiresAt - clock.now() < RENEW_BEFORE_MS) {
-      installation.token = await this.#once(`#${id}`, deadline, () => this.#mint(id, deadline));
+      installation.token = await this.#deduplicate(`#${id}`, deadline, () => this.#createToken(id, deadline));
     }
-    return installation as Required<Installation>;
+    return installation as AuthenticatedInstallation;
   }
 
-  async #mint(installationId: number, deadline: Deadline): Promise<Required<Installation>['token']> {
+  async #createToken(installationId: number, deadline: Deadline): Promise<Token> {
     const { request, clock } = this.#connection;
     const route = 'POST /app/installations/{installation_id}/access_tokens';
-    const { token, expiresAt, permissions } = await this.#lane.send(route, deadline, (signal) =>
+    const noToken = () => new Failure('unavailable', `${route}: the answer holds no token`);
+    const { token, expiresAt, permissions } = await this.#limiter.send(route, deadline, (signal) =>
       createAppAuth({
         appId: this.credentials.appId,
         createJwt: async () => signJwt(this.credentials, clock.now()),
         request: request.defaults({ request: { signal } }),
       })({ type: 'installation', installationId }).catch((error: unknown) => {
-        // The library trips over an answer that is not an object, which is no bug of ours.
-        throw error instanceof TypeError ? new Failure('unavailable', `${route}: the answer holds no token`) : error;
+        // The library throws a TypeError when the body is not an object. That is a bad response and not a bug.
+        throw error instanceof TypeError ? noToken() : error;
       }),
     );
-    if (!token) throw new Failure('unavailable', `${route}: the answer holds no token`);
-    return { value: token, mintedAt: clock.now(), expiresAt: Date.parse(expiresAt) || 0, permissions };
+    if (!token) throw noToken();
+    return { value: token, createdAt: clock.now(), expiresAt: Date.parse(expiresAt) || 0, permissions };
   }
 
-  /** Lets concurrent callers share one request, each waiting no longer than its own deadline. */
-  #once<T>(key: string, deadline: Deadline, work: () => Promise<T>): Promise<T> {
-    const underWay = this.#underWay.get(key) as Promise<T> | undefined;
-    if (underWay) return withTimeout('GitHub authentication', deadline, () => underWay);
-    const started = work().finally(() => this.#underWay.delete(key));
-    this.#underWay.set(key, started);
+  /** Lets concurrent callers share one request. Each waits no longer than its own deadline. */
+  #deduplicate<T>(key: string, deadline: Deadline, request: () => Promise<T>): Promise<T> {
+    const pending = this.#pendingRequests.get(key) as Promise<T> | undefined;
+    if (pending) return withTimeout('GitHub authentication', deadline, () => pending);
+    const started = request().finally(() => this.#pendingRequests.delete(key));
+    this.#pendingRequests.set(key, started);
     return started;
   }
 }
 
-const accountKey = (name: string) => accountOf(name).toLowerCase();
+export const accountKey = (scopeName: string): string => accountOf(scopeName).toLowerCase();
 
-/** Another account's token gets 404 for what is private and 403 for what is public. */
+/** GitHub answers a token of the wrong account with 404 for a private resource, and with 403 for a public one. */
 export const suggestsWrongInstallation = ({ kind, code }: Failure): boolean =>
   kind === 'not-found' || (kind === 'denied' && code === '403');
 
-/** Callers must not take a refusal to authenticate for GitHub's answer about a runner or a job. */
-const refusedOn =
-  (scope: Scope) =>
-  (error: unknown): never => {
-    if (!failed(error)) throw error;
-    if (error.kind === 'not-found') {
-      throw new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
-    }
-    throw error.kind === 'rejected' || error.kind === 'conflict' ? new Failure('denied', error.message) : error;
-  };
+/** Makes a refusal to authenticate `denied`, so that no caller takes it to mean that a runner is gone or is busy. */
+function asAuthenticationError(scope: Scope, error: unknown): unknown {
+  if (!failed(error)) return error;
+  if (error.kind === 'not-found') {
+    return new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
+  }
+  return error.kind === 'rejected' || error.kind === 'conflict' ? new Failure('denied', error.message) : error;
+}

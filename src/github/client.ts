@@ -1,6 +1,5 @@
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
-import { accountOf } from '../fleet/owner.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -9,25 +8,28 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { App, suggestsWrongInstallation, type Connection, type Installation, type Scope } from './app.js';
+import { accountKey, App, suggestsWrongInstallation, type AuthenticatedInstallation, type Connection } from './app.js';
 import { readCredentials } from './credentials.js';
-import { apiUrl, readAnswer, type Endpoint } from './endpoint.js';
+import { apiUrl, type Endpoint, type GitHubApi, type Scope } from './endpoint.js';
+import { acceptNotModified, EtagCache } from './etag-cache.js';
 
-/** Quotas this close count as equal, so that requests do not hop between Apps and lose their ETags. */
+/** Quotas are compared in steps of this size, so that requests do not keep switching Apps and losing their ETags. */
 const QUOTA_STEP = 500;
-const DENIAL_MEMORY_MS = 5 * MINUTE_MS;
+/** An App that was denied access to an account is tried last there for this long. */
+const REMEMBER_DENIAL_MS = 5 * MINUTE_MS;
 
-/** Sends requests as an installation of whichever App is best placed to. */
-export class GitHubClient {
+/** Authenticates as the GitHub Apps in the settings, and sends each request through the App with the most quota left. */
+export class GitHubClient implements GitHubApi {
   readonly #connection: Connection;
   readonly #loadApps: (deadline: Deadline) => Promise<App[]>;
+  /** This is random, so that containers spread over Apps whose quotas are equal. */
   readonly #tieBreak: number;
-  readonly #answers = new QuickLRU<string, { etag: string; value: unknown }>({ maxSize: 2000 });
+  readonly #etags = new EtagCache();
   readonly #deniedAt = new QuickLRU<string, number>({ maxSize: 1000 });
   #apps: App[] = [];
 
   constructor(
-    octokit: Octokit,
+    octokit: Pick<Octokit, 'request'>,
     parameters: ParameterPort,
     settings: GitHubSettings,
     runtime: { clock: Clock; random(): number },
@@ -41,6 +43,7 @@ export class GitHubClient {
     this.#tieBreak = runtime.random();
     this.#loadApps = cached(clock, async (deadline) => {
       this.#apps = (await readCredentials(parameters, settings, deadline)).map((credentials) => {
+        // An App that is already known keeps its tokens and rate limits when its key is read again.
         const known = this.#apps.find((app) => app.credentials.appId === credentials.appId);
         return known ? Object.assign(known, { credentials }) : new App(this.#connection, credentials);
       });
@@ -48,7 +51,7 @@ export class GitHubClient {
     });
   }
 
-  /** The first one owns the webhook. */
+  /** Returns the Apps in the order of the settings. The first one owns the webhook. */
   apps(deadline: Deadline): Promise<App[]> {
     return this.#loadApps(deadline);
   }
@@ -60,53 +63,63 @@ export class GitHubClient {
   }
 
   remainingQuota(account: string): number | undefined {
-    return this.#ranked(account)[0]?.laneFor(account)?.remainingQuota;
+    return this.#appsByPreference(account)[0]?.limiterFor(account)?.remainingQuota;
   }
 
-  /** How long it will be until some App could send `count` requests to the route. */
-  waitMs(name: string, route: string, count: number): number {
-    const usable = this.#apps.filter((app) => !this.#wasDeniedLately(app, name));
-    const waits = usable.map((app) => app.laneFor(name)?.waitMs(route, count) ?? 0);
+  waitMs(scopeName: string, route: string, count: number): number {
+    const usable = this.#apps.filter((app) => !this.#wasRecentlyDenied(app, scopeName));
+    const waits = usable.map((app) => app.limiterFor(scopeName)?.waitMs(route, count) ?? 0);
     return waits.length > 0 ? Math.min(...waits) : 0;
   }
 
+  async requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
+    const [webhookApp] = await this.apps(deadline);
+    return webhookApp!.request(endpoint, deadline);
+  }
+
+  /** Tries each App in turn, until one succeeds or fails in a way that another App would too. */
   async request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
-    const mustWait = (app: App) => Number((app.laneFor(scope.name)?.waitMs(endpoint.route, 1) ?? 0) > 0);
-    for (const app of this.#ranked(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
-      const result = await attempt(
-        this.#requestAs(app, app === webhookApp ? scope : { name: scope.name }, endpoint, deadline),
-      );
+    const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route, 1) ?? 0) > 0);
+    for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
+      // The installation id in a webhook is valid only for the App that owns the webhook.
+      const scopeForApp = app === webhookApp ? scope : { name: scope.name };
+      const result = await attempt(this.#requestAsInstallation(app, scopeForApp, endpoint, deadline));
       if (!failed(result)) return result;
-      // Each App can be installed on its own selection of an account's repositories.
-      const maybeUnseen = result.kind === 'not-found' && scope.name.includes('/');
-      if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !maybeUnseen) throw result;
+      // Each App can be installed on different repositories of an account, so another App might see this one.
+      const mayBeHidden = result.kind === 'not-found' && scope.name.includes('/');
+      if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !mayBeHidden) throw result;
       if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, scope.name), this.#connection.clock.now());
       failures.push(result);
     }
     throw failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!;
   }
 
-  #wasDeniedLately(app: App, name: string): boolean {
-    return this.#connection.clock.now() - (this.#deniedAt.get(denialKey(app, name)) ?? -Infinity) < DENIAL_MEMORY_MS;
+  #wasRecentlyDenied(app: App, scopeName: string): boolean {
+    const deniedAt = this.#deniedAt.get(denialKey(app, scopeName)) ?? -Infinity;
+    return this.#connection.clock.now() - deniedAt < REMEMBER_DENIAL_MS;
   }
 
-  #ranked(name: string): App[] {
+  /** Sorts the Apps by their remaining quota. Those that are rate limited follow, and those that were denied come last. */
+  #appsByPreference(scopeName: string): App[] {
     const score = (app: App) => {
-      const lane = app.laneFor(name);
-      if (this.#wasDeniedLately(app, name)) return -2;
-      return lane?.isBlocked ? -1 : Math.floor((lane?.remainingQuota ?? Number.MAX_SAFE_INTEGER) / QUOTA_STEP);
+      const limiter = app.limiterFor(scopeName);
+      if (this.#wasRecentlyDenied(app, scopeName)) return -2;
+      return limiter?.isBlocked ? -1 : Math.floor((limiter?.remainingQuota ?? Number.MAX_SAFE_INTEGER) / QUOTA_STEP);
     };
     return rotate(this.#apps, () => this.#tieBreak).sort((a, b) => score(b) - score(a));
   }
 
-  /** A 401 can be a revoked token, or a new one that has not reached all of GitHub yet; so renew once, then wait. */
-  #requestAs<T>(app: App, scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  /**
+   * A 401 means either that the token was revoked, or that it is too new to have reached all of GitHub's servers.
+   * So the first 401 renews the token, and a later one only waits and tries again.
+   */
+  #requestAsInstallation<T>(app: App, scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const { clock } = this.#connection;
-    let renewed = false;
-    return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && renewed }, async () => {
-      // Such a route names no account, so a wrong installation would answer for its own and not be found out.
+    let hasFailed = false;
+    return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && hasFailed }, async () => {
+      // These routes name no account. With a wrong installation id they would succeed, and return another account's data.
       if (endpoint.route.includes(' /installation/')) await app.verifyInstallation(scope, deadline);
       const installation = await app.authenticate(scope, deadline);
       const { token } = installation;
@@ -115,34 +128,24 @@ export class GitHubClient {
       if (suggestsWrongInstallation(result) && (await app.verifyInstallation(scope, deadline)) !== installation.id) {
         return this.#send(await app.authenticate(scope, deadline), endpoint, deadline);
       }
-      // A token keeps the rights that it was minted with, so a 403 also calls for a new one before long.
-      if (result.code === '401' && !renewed) token.expiresAt = 0;
-      else if (result.kind === 'denied' && clock.now() - token.mintedAt > MINUTE_MS) token.expiresAt = 0;
-      renewed = true;
+      const mayBeRevoked = result.code === '401' && !hasFailed;
+      // A token keeps the permissions that it was created with, so only a new one can use a permission granted since.
+      const mayBeOutdated = result.kind === 'denied' && clock.now() - token.createdAt > MINUTE_MS;
+      if (mayBeRevoked || mayBeOutdated) token.expiresAt = 0;
+      hasFailed = true;
       throw result;
     });
   }
 
-  async #send<T>({ id, lane, token }: Required<Installation>, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  #send<T>({ id, limiter, token }: AuthenticatedInstallation, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const { route, parameters } = endpoint;
-    const key = endpoint.cache ? JSON.stringify([id, route, parameters]) : undefined;
-    const earlier = key === undefined ? undefined : this.#answers.get(key);
-    const headers = { authorization: `token ${token.value}`, ...(earlier && { 'if-none-match': earlier.etag }) };
-    const answer = await lane.send(route, deadline, (signal) =>
-      this.#connection.request(route, { ...parameters, headers, request: { signal } }).catch(acceptNotModified),
-    );
-    if (earlier && answer.status === 304) return earlier.value as T;
-    const value = readAnswer(endpoint, answer);
-    if (key !== undefined && answer.headers.etag) this.#answers.set(key, { etag: answer.headers.etag, value });
-    return value;
+    return this.#etags.read(id, endpoint, (conditionalHeaders) => {
+      const headers = { authorization: `token ${token.value}`, ...conditionalHeaders };
+      return limiter.send(route, deadline, (signal) =>
+        this.#connection.request(route, { ...parameters, headers, request: { signal } }).catch(acceptNotModified),
+      );
+    });
   }
 }
 
-const denialKey = (app: App, name: string) => `${app.credentials.appId} ${accountOf(name).toLowerCase()}`;
-
-/** Octokit throws on a 304. */
-function acceptNotModified(error: unknown) {
-  const { response } = error as { response?: { status: number; headers: { etag?: string }; data: unknown } };
-  if (response?.status === 304) return response;
-  throw error;
-}
+const denialKey = (app: App, scopeName: string) => `${app.credentials.appId} ${accountKey(scopeName)}`;

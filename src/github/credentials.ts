@@ -1,10 +1,8 @@
-import { createPrivateKey, randomUUID, sign, type KeyObject } from 'node:crypto';
+import { createPrivateKey, type KeyObject } from 'node:crypto';
 import * as v from 'valibot';
 import type { ParameterPort } from '../fleet/ports.js';
-import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
-import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubSettings } from '../settings/handlers.js';
 import { json, sparse } from '../settings/values.js';
 
@@ -27,7 +25,7 @@ const appManifest = json(
   ),
 );
 
-/** Reports a missing parameter as `denied`, because callers take `not-found` for GitHub's answer about a runner or a job. */
+/** Reports a missing parameter as `denied`, because callers would take `not-found` to mean that a runner or job is gone. */
 function readParameters(parameters: ParameterPort, names: string[], deadline: Deadline): Promise<string[]> {
   return parameters.read(names, deadline).catch((error: unknown) => {
     const isPermanent = failed(error) && (error.kind === 'not-found' || error.kind === 'rejected');
@@ -63,6 +61,7 @@ export async function withManifestApps<Settings extends GitHubSettings>(
   };
 }
 
+/** Reads each App's id, private key and optional installation id from SSM. */
 export async function readCredentials(
   parameters: ParameterPort,
   settings: GitHubSettings,
@@ -89,18 +88,7 @@ function parseKey(parameter: string, value: string): KeyObject {
     const key = createPrivateKey(pem.replaceAll('\\n', '\n'));
     if (key.asymmetricKeyType === 'rsa') return key;
   } catch {
-    // The parser's own message helps nobody.
+    // OpenSSL's message does not say what is wrong, so the error below replaces it.
   }
   throw new Failure('denied', `${parameter} does not hold a base64-encoded PEM private key (RSA)`);
-}
-
-/** Has a `jti`, without which two Lambdas in the same second would sign the same JWT and GitHub refuse one. */
-export function signJwt({ appId, key }: Credentials, now: number): { jwt: string; expiresAt: string } {
-  const iat = Math.floor(now / SECOND_MS) - 60;
-  const exp = iat + 600;
-  const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString('base64url');
-  const iss = /^\d+$/.test(appId) ? Number(appId) : appId;
-  const unsigned = `${encode({ alg: 'RS256', typ: 'JWT' })}.${encode({ iss, iat, exp, jti: randomUUID() })}`;
-  const signature = sign('sha256', Buffer.from(unsigned), key).toString('base64url');
-  return { jwt: `${unsigned}.${signature}`, expiresAt: toIsoTime(exp * SECOND_MS) };
 }

@@ -1,18 +1,49 @@
 import * as v from 'valibot';
+import type { Deadline } from '../runtime/deadline.js';
 import { Failure } from '../runtime/failure.js';
 
-export interface Endpoint<T> {
-  /** Such as `GET /orgs/{org}/actions/runners`. */
-  route: string;
-  parameters?: Record<string, unknown>;
-  answer: v.GenericSchema<unknown, T>;
-  /** Where the answer has no body to check, only this tells it from a proxy's page. */
-  status?: number;
-  /** Keep the answer with its ETag: a 304 is free of the hourly quota. */
-  cache?: boolean;
+export type ResponseSchema<T> = v.GenericSchema<unknown, T>;
+export type ResponseHeaders = Record<string, string | number | undefined>;
+
+export interface GitHubResponse {
+  status: number;
+  headers: ResponseHeaders & { etag?: string; link?: string };
+  data: unknown;
 }
 
-/** The part of a route that names an organisation or a repository. */
+/** A request to GitHub, and how to read its response. */
+export interface Endpoint<T> {
+  /** The method and the path, such as `GET /orgs/{org}/actions/runners`. */
+  route: string;
+  parameters?: Record<string, unknown>;
+  schema: ResponseSchema<T>;
+  /** Set this when the response has no body, because then only the status tells it from a proxy's error page. */
+  expectedStatus?: number;
+  /** Whether to cache the response and repeat the request with its ETag. A 304 does not use up the hourly quota. */
+  useEtag?: boolean;
+}
+
+/** The organisation (`acme`) or repository (`acme/api`) that a request is about. */
+export interface Scope {
+  name: string;
+  /** The installation that a webhook named for it, if any. */
+  installationId?: number | undefined;
+}
+
+/** What the ports need from a client, however it authenticates. */
+export interface GitHubApi {
+  request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
+  /** Sends a request as the App that owns the webhook. `link` is the response's header of that name. */
+  requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }>;
+  /** Returns how long it will be until the rate limits allow `count` requests to the route. */
+  waitMs(scopeName: string, route: string, count: number): number;
+  /** Returns the requests left in the account's hourly quota, as of the last response. */
+  remainingQuota(account: string): number | undefined;
+  /** Returns the requests left to each App that has made one. */
+  quotas(): { appId: string; remaining: number }[];
+}
+
+/** Returns the part of a route that names an organisation or a repository, with its parameters. */
 export function scopeOf(name: string): { path: string; parameters: Record<string, string> } {
   const [owner = '', repo] = name.split('/');
   return repo
@@ -20,17 +51,16 @@ export function scopeOf(name: string): { path: string; parameters: Record<string
     : { path: '/orgs/{org}', parameters: { org: owner } };
 }
 
-/** A proxy's error page or a cut-off body must not read as an empty list. The message quotes no value. */
-export function readAnswer<T>({ route, answer, status }: Endpoint<T>, got: { status: number; data: unknown }): T {
-  if (status !== undefined && got.status !== status) {
-    throw new Failure('unavailable', `${route}: expected status ${status}, got ${got.status}`);
+/** Checks a response, so that a proxy's error page or a truncated body is never taken for an empty list. */
+export function parseResponse<T>({ route, schema, expectedStatus }: Endpoint<T>, { status, data }: GitHubResponse): T {
+  if (expectedStatus !== undefined && status !== expectedStatus) {
+    throw new Failure('unavailable', `${route}: expected status ${expectedStatus}, got ${status}`);
   }
-  const parsed = v.safeParse(answer, got.data, { abortEarly: true });
+  const parsed = v.safeParse(schema, data, { abortEarly: true });
   if (parsed.success) return parsed.output;
-  throw new Failure(
-    'unavailable',
-    `${route}: unexpected answer at ${v.getDotPath(parsed.issues[0]) ?? 'the top level'}`,
-  );
+  // The message names the field but not its value, which could be a secret.
+  const field = v.getDotPath(parsed.issues[0]) ?? 'the top level';
+  throw new Failure('unavailable', `${route}: unexpected answer at ${field}`);
 }
 
 export function apiUrl(ghesUrl: string | undefined): string {

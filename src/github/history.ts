@@ -7,10 +7,10 @@ import { Deadline } from '../runtime/deadline.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import { SILENT_LOGGER } from '../runtime/runtime.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { page } from './answers.js';
+import { page } from './responses.js';
 import type { GitHubClient } from './client.js';
-import { apiUrl, readAnswer, scopeOf, type Endpoint } from './endpoint.js';
-import { Lane } from './lane.js';
+import { apiUrl, parseResponse, scopeOf, type Endpoint } from './endpoint.js';
+import { RateLimiter } from './rate-limiter.js';
 
 /** Enough for a request to wait its turn under the per-minute limit, and to be retried. */
 const TIME_FOR_A_REQUEST_MS = 3 * MINUTE_MS;
@@ -78,7 +78,7 @@ export function historyAsApp(client: GitHubClient, organization: string, clock: 
       const { items } = await send(organization, {
         route: 'GET /installation/repositories',
         parameters: paging(pageNumber),
-        answer: page('repositories', repositoryName),
+        schema: page('repositories', repositoryName),
       });
       return items;
     },
@@ -95,12 +95,12 @@ export function historyWithToken(
 ): HistoryApi {
   const { ghesUrl, userAgent, pointsPerMinute } = settings;
   const octokit = new Octokit({ auth: token, baseUrl: apiUrl(ghesUrl), userAgent, log: SILENT_LOGGER });
-  const limiter = new Lane(clock, pointsPerMinute);
+  const limiter = new RateLimiter(clock, pointsPerMinute);
   const send: Send = async (_, endpoint) => {
-    const answer = await limiter.send(endpoint.route, new Deadline(clock, TIME_FOR_A_REQUEST_MS), (signal) =>
+    const response = await limiter.send(endpoint.route, new Deadline(clock, TIME_FOR_A_REQUEST_MS), (signal) =>
       octokit.request(endpoint.route, { ...endpoint.parameters, request: { signal } }),
     );
-    return readAnswer(endpoint, answer);
+    return parseResponse(endpoint, response);
   };
   return {
     ...commonRequests(send, organization),
@@ -109,7 +109,7 @@ export function historyWithToken(
         route: 'GET /orgs/{org}/repos',
         // Oldest first, so that a repository that is created meanwhile does not shift the pages.
         parameters: { org: organization, sort: 'created', direction: 'asc', ...paging(pageNumber) },
-        answer: v.array(repositoryName),
+        schema: v.array(repositoryName),
       }),
     remainingQuota: () => limiter.remainingQuota,
   };
@@ -130,14 +130,14 @@ function commonRequests(send: Send, organization: string): Pick<HistoryApi, 'lis
           exclude_pull_requests: true,
           ...paging(pageNumber),
         },
-        answer: page('workflow_runs', runId),
+        schema: page('workflow_runs', runId),
       }),
     listJobs: (repository, run_id, pageNumber) =>
       send(repository, {
         route: 'GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs',
         parameters: { ...scopeOf(repository).parameters, run_id, filter: 'all', ...paging(pageNumber) },
-        answer: page('jobs', pastJob),
+        schema: page('jobs', pastJob),
       }),
-    readQuota: () => send(organization, { route: 'GET /rate_limit', answer: quota }),
+    readQuota: () => send(organization, { route: 'GET /rate_limit', schema: quota }),
   };
 }

@@ -1,60 +1,59 @@
 import { PAGE_SIZE, type AppPort, type JobPort, type RunnerPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
-import * as answers from './answers.js';
-import type { Scope } from './app.js';
 import type { GitHubClient } from './client.js';
-import { scopeOf, type Endpoint } from './endpoint.js';
+import { scopeOf, type GitHubApi, type ResponseSchema, type Scope } from './endpoint.js';
+import * as responses from './responses.js';
 
 const REGISTER_JIT = 'POST {scope}/actions/runners/generate-jitconfig';
 
-const runnerPage = answers.page('runners', answers.runner);
-const groupPage = answers.page('runner_groups', answers.runnerGroup);
-const runPage = answers.page('workflow_runs', answers.run);
-const repositoryPage = answers.page('repositories', answers.repository);
+const runnerPage = responses.page('runners', responses.runner);
+const groupPage = responses.page('runner_groups', responses.runnerGroup);
+const runPage = responses.page('workflow_runs', responses.run);
+const repositoryPage = responses.page('repositories', responses.repository);
 
-/** Routes here write the organisation or repository as `{scope}`. */
-function scoped(client: GitHubClient) {
+/** Returns a function that sends a request. `{scope}` in its route stands for the path of the organisation or repository. */
+function scopedCaller(client: GitHubApi) {
   return <T>(
     scope: Scope,
     route: string,
     parameters: Record<string, unknown>,
-    answer: Endpoint<T>['answer'],
+    schema: ResponseSchema<T>,
     deadline: Deadline,
   ) => {
-    const { path, parameters: ofScope } = scopeOf(scope.name);
+    const { path, parameters: scopeParameters } = scopeOf(scope.name);
     const isListing = 'page' in parameters;
     const endpoint = {
       route: route.replace('{scope}', path),
       parameters: {
-        ...(route.includes('{scope}') && ofScope),
+        ...(route.includes('{scope}') && scopeParameters),
         ...parameters,
         ...(isListing && { per_page: PAGE_SIZE }),
       },
-      answer,
-      status: route.startsWith('DELETE') ? 204 : undefined,
-      cache: route.startsWith('GET'),
+      schema,
+      expectedStatus: route.startsWith('DELETE') ? 204 : undefined,
+      useEtag: route.startsWith('GET'),
     };
     return client.request(scope, endpoint, deadline);
   };
 }
 
-export function githubRunners(client: GitHubClient): RunnerPort {
-  const call = scoped(client);
+export function githubRunners(client: GitHubApi): RunnerPort {
+  const call = scopedCaller(client);
   return {
     list: (owner, page, deadline) => call(owner, 'GET {scope}/actions/runners', { page }, runnerPage, deadline),
     get: (owner, runner_id, deadline) =>
-      call(owner, 'GET {scope}/actions/runners/{runner_id}', { runner_id }, answers.runner, deadline),
+      call(owner, 'GET {scope}/actions/runners/{runner_id}', { runner_id }, responses.runner, deadline),
     findByName: async (owner, name, deadline) =>
       (await call(owner, 'GET {scope}/actions/runners', { name }, runnerPage, deadline)).items,
     deregister: (owner, runner_id, deadline) =>
-      call(owner, 'DELETE {scope}/actions/runners/{runner_id}', { runner_id }, answers.nothing, deadline),
+      call(owner, 'DELETE {scope}/actions/runners/{runner_id}', { runner_id }, responses.noContent, deadline),
     registerJit(owner, { name, groupId, labels }, deadline) {
       const body = { name, runner_group_id: groupId, labels };
-      return call(owner, REGISTER_JIT, body, answers.jitConfig, deadline);
+      return call(owner, REGISTER_JIT, body, responses.jitConfig, deadline);
     },
     jitWaitMs: ({ name }, count) => client.waitMs(name, REGISTER_JIT.replace('{scope}', scopeOf(name).path), count),
     registrationToken: (owner, deadline) =>
-      call(owner, 'POST {scope}/actions/runners/registration-token', {}, answers.registrationToken, deadline),
+      call(owner, 'POST {scope}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>
       call(owner, 'GET {scope}/actions/runner-groups', { page }, groupPage, deadline),
     listGroupsOpenTo(repository, page, deadline) {
@@ -64,14 +63,14 @@ export function githubRunners(client: GitHubClient): RunnerPort {
   };
 }
 
-export function githubJobs(client: GitHubClient): JobPort {
-  const call = scoped(client);
+export function githubJobs(client: GitHubApi): JobPort {
+  const call = scopedCaller(client);
   return {
     get: ({ repository: name, id: job_id, installationId }, deadline) =>
-      call({ name, installationId }, 'GET {scope}/actions/jobs/{job_id}', { job_id }, answers.jobIn(name), deadline),
+      call({ name, installationId }, 'GET {scope}/actions/jobs/{job_id}', { job_id }, responses.jobIn(name), deadline),
     getRun: (name, run_id, deadline) =>
-      call({ name }, 'GET {scope}/actions/runs/{run_id}', { run_id }, answers.run, deadline),
-    getRepository: (name, deadline) => call({ name }, 'GET {scope}', {}, answers.repository, deadline),
+      call({ name }, 'GET {scope}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
+    getRepository: (name, deadline) => call({ name }, 'GET {scope}', {}, responses.repository, deadline),
     listRepositories: (name, page, deadline) =>
       call({ name }, 'GET /installation/repositories', { page }, repositoryPage, deadline),
     listRuns: (name, status, page, deadline) =>
@@ -81,7 +80,7 @@ export function githubJobs(client: GitHubClient): JobPort {
         { name },
         'GET {scope}/actions/runs/{run_id}/jobs',
         { run_id, page },
-        answers.page('jobs', answers.jobIn(name)),
+        responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),
     remainingQuota: (account) => client.remainingQuota(account),
@@ -89,42 +88,42 @@ export function githubJobs(client: GitHubClient): JobPort {
 }
 
 export function githubApp(client: GitHubClient): AppPort {
-  const webhookApp = async (deadline: Deadline) => (await client.apps(deadline))[0]!;
   return {
+    ...webhookDeliveries(client),
+
     async listAccounts(deadline) {
-      const app = await webhookApp(deadline);
+      const [webhookApp] = await client.apps(deadline);
       const accounts = [];
-      for (let page = 1, more = true; more; page++) {
+      for (let page = 1, hasMore = true; hasMore; page++) {
         const parameters = { page, per_page: PAGE_SIZE };
-        const { value } = await app.request(
-          { route: 'GET /app/installations', parameters, answer: answers.installations },
-          deadline,
-        );
-        more = value.length === PAGE_SIZE;
-        for (const { id, account, suspended_at } of value) {
+        const endpoint = { route: 'GET /app/installations', parameters, schema: responses.installations };
+        const { value: installations } = await webhookApp!.request(endpoint, deadline);
+        hasMore = installations.length === PAGE_SIZE;
+        for (const { id, account, suspended_at } of installations) {
           if (!account?.login || suspended_at) continue;
-          app.noteInstallation(account.login, id);
+          webhookApp!.rememberInstallation(account.login, id);
           accounts.push({ login: account.login, isOrganization: account.type === 'Organization', installationId: id });
         }
       }
       return accounts;
     },
+  };
+}
 
+export function webhookDeliveries(client: GitHubApi): Pick<AppPort, 'listDeliveries' | 'redeliver'> {
+  return {
     async listDeliveries(cursor, deadline) {
-      const endpoint = {
-        route: 'GET /app/hook/deliveries',
-        parameters: { cursor, per_page: PAGE_SIZE },
-        answer: answers.deliveries,
-      };
-      const { value, link = '' } = await (await webhookApp(deadline)).request(endpoint, deadline);
-      const next = /<([^>]+)>;\s*rel="next"/.exec(link)?.[1];
-      return { items: value, next: (next && new URL(next).searchParams.get('cursor')) || undefined };
+      const parameters = { cursor, per_page: PAGE_SIZE };
+      const endpoint = { route: 'GET /app/hook/deliveries', parameters, schema: responses.deliveries };
+      const { value, link = '' } = await client.requestAsApp(endpoint, deadline);
+      const nextUrl = /<([^>]+)>;\s*rel="next"/.exec(link)?.[1];
+      return { items: value, next: (nextUrl && new URL(nextUrl).searchParams.get('cursor')) || undefined };
     },
 
     async redeliver(delivery_id, deadline) {
       const route = 'POST /app/hook/deliveries/{delivery_id}/attempts';
-      const app = await webhookApp(deadline);
-      await app.request({ route, parameters: { delivery_id }, answer: answers.nothing, status: 202 }, deadline);
+      const endpoint = { route, parameters: { delivery_id }, schema: responses.noContent, expectedStatus: 202 };
+      await client.requestAsApp(endpoint, deadline);
     },
   };
 }

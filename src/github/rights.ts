@@ -1,14 +1,14 @@
 import type { Deadline } from '../runtime/deadline.js';
 import type { GitHubClient } from './client.js';
 
-/** The first App's permissions on an account or a repository, as its token states them: `read`, `write` or `admin`. */
+/** Returns the first App's permissions on an account or a repository. Each is `read`, `write` or `admin`. */
 export async function grantedPermissions(
   client: GitHubClient,
   name: string,
   deadline: Deadline,
 ): Promise<Record<string, string | undefined>> {
   const [app] = await client.apps(deadline);
-  // A stored id can be another account's, whose token would state that account's rights.
+  // A stored installation id might belong to another account, and then the token would list that account's permissions.
   await app!.verifyInstallation({ name }, deadline);
   return (await app!.authenticate({ name }, deadline)).token.permissions;
 }

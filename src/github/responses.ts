@@ -1,20 +1,19 @@
-// GitHub's answers, cut down to the fleet's vocabulary.
+// Schemas that check the bodies of GitHub's responses and turn them into the fleet's own types.
 import * as v from 'valibot';
 import type { Job, Repository } from '../fleet/job.js';
 import type { Delivery, Page } from '../fleet/ports.js';
 import type { Runner, RunnerGroup } from '../fleet/runner.js';
-
-type Answer<T> = v.GenericSchema<unknown, T>;
+import type { ResponseSchema } from './endpoint.js';
 
 const time = v.pipe(v.string(), v.transform(Date.parse), v.number());
 
-export const page = <T>(key: string, item: Answer<T>): Answer<Page<T>> =>
+export const page = <T>(key: string, item: ResponseSchema<T>): ResponseSchema<Page<T>> =>
   v.pipe(
     v.object({ total_count: v.number(), [key]: v.array(item) }),
     v.transform((body) => ({ total: body.total_count as number, items: body[key] as T[] })),
   );
 
-export const runner: Answer<Runner> = v.pipe(
+export const runner: ResponseSchema<Runner> = v.pipe(
   v.object({
     id: v.number(),
     name: v.string(),
@@ -35,7 +34,7 @@ export const runner: Answer<Runner> = v.pipe(
   })),
 );
 
-export const runnerGroup: Answer<RunnerGroup> = v.pipe(
+export const runnerGroup: ResponseSchema<RunnerGroup> = v.pipe(
   v.object({
     id: v.number(),
     name: v.string(),
@@ -61,14 +60,14 @@ export const registrationToken = v.pipe(
   v.transform((body) => body.token),
 );
 
-export const jobIn = (repository: string): Answer<Job> =>
+export const jobIn = (repository: string): ResponseSchema<Job> =>
   v.pipe(
     v.object({
       id: v.number(),
       run_id: v.number(),
       status: v.string(),
       labels: v.nullish(v.array(v.string()), []),
-      // Older GHES releases have only `started_at`, which is also set before the start.
+      // Older GHES releases have no `created_at`, but they set `started_at` as soon as the job is queued.
       created_at: v.nullish(time),
       started_at: v.nullish(time),
       runner_name: v.nullish(v.string()),
@@ -86,7 +85,7 @@ export const jobIn = (repository: string): Answer<Job> =>
 
 export const run = v.object({ id: v.number(), status: v.nullish(v.string(), 'unknown') });
 
-export const repository: Answer<Repository> = v.pipe(
+export const repository: ResponseSchema<Repository> = v.pipe(
   v.object({
     full_name: v.string(),
     pushed_at: v.nullish(time),
@@ -109,7 +108,7 @@ export const installations = v.array(
   }),
 );
 
-export const deliveries: Answer<Delivery[]> = v.array(
+export const deliveries: ResponseSchema<Delivery[]> = v.array(
   v.pipe(
     v.object({
       id: v.union([v.number(), v.bigint()]),
@@ -132,7 +131,7 @@ export const deliveries: Answer<Delivery[]> = v.array(
   ),
 );
 
-export const nothing = v.pipe(
+export const noContent = v.pipe(
   v.unknown(),
   v.transform(() => undefined),
 );
