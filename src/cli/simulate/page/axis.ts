@@ -7,6 +7,8 @@ const STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760,
   (minutes) => minutes * MINUTE_MS,
 );
 const MAX_LABELS = 8;
+/** A label further right would be cut off at the edge. */
+const LAST_LABEL_PERCENT = 90;
 
 export interface Period {
   from: number;
@@ -51,7 +53,7 @@ export class Axis implements Period {
   render(): Markup {
     const stepMs = STEPS_MS.find((step) => (this.to - this.from) / step <= MAX_LABELS) ?? STEPS_MS.at(-1)!;
     const labels: Markup[] = [];
-    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < 93; at += stepMs) {
+    for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < LAST_LABEL_PERCENT; at += stepMs) {
       const text = at % DAY_MS === 0 ? calendarDay(at) : clockTime(at).slice(0, 5);
       labels.push(markup`<span style="left:${this.percent(at)}%">${text}</span>`);
     }
