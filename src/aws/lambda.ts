@@ -1,50 +1,115 @@
-import { GetFunctionCommand, GetFunctionConfigurationCommand, LambdaClient } from '@aws-sdk/client-lambda';
-import type { Clock } from '../runtime/clock.js';
-import type { Deadline } from '../runtime/deadline.js';
-import { Failure, tolerate } from '../runtime/failure.js';
-import { awsCaller } from './call.js';
-import type { AwsSession } from './session.js';
+// What the command line reads from Lambda.
+import {
+  GetFunctionCommand,
+  GetFunctionConfigurationCommand,
+  GetFunctionUrlConfigCommand,
+  LambdaClient,
+  ListEventSourceMappingsCommand,
+  ListFunctionsCommand,
+  type FunctionConfiguration,
+} from '@aws-sdk/client-lambda';
+import { MINUTE_MS } from '../runtime/clock.js';
+import { Failure, messageOf, tolerate } from '../runtime/failure.js';
+import { allPages, callAws, clientFor, type AwsSession } from './session.js';
 
 export interface DeployedFunction {
-  /** The name of the exported function, without the file name before it. */
+  name: string;
+  arn: string;
+  /** The exported name, without its file. */
   handler: string;
   role: string | undefined;
   environment: Record<string, string>;
-  /** This URL is signed, so it must never be printed. */
-  codeUrl: string | undefined;
+  /** Why `environment` is empty, if the caller may not decrypt it. */
+  environmentError: string | undefined;
+  /** Functions that run the same zip have the same hash. */
+  codeHash: string | undefined;
+  logGroup: string;
 }
 
-export async function describeFunction(
-  session: AwsSession,
-  clock: Clock,
-  FunctionName: string,
-  deadline: Deadline,
-): Promise<DeployedFunction> {
-  const client = new LambdaClient({ ...session, maxAttempts: 1 });
-  const call = awsCaller(clock);
-  // Read-only roles often leave out GetFunction, because it gives access to the code.
-  const withCode = await call('GetFunction', deadline, (options) =>
-    client.send(new GetFunctionCommand({ FunctionName }), options),
-  ).catch(tolerate('denied'));
-  const { Handler, Role, Environment } =
-    withCode?.Configuration ??
-    (await call('GetFunctionConfiguration', deadline, (options) =>
-      client.send(new GetFunctionConfigurationCommand({ FunctionName }), options),
-    ));
-  if (Environment?.Error) {
-    throw new Failure('denied', `cannot decrypt the environment of ${FunctionName}: ${Environment.Error.Message}`);
-  }
+/** An event source mapping, which feeds a queue's messages to a function. */
+export interface QueueMapping {
+  id: string;
+  queueArn: string;
+  enabled: boolean;
+  reportsItemFailures: boolean;
+}
+
+function toFunction(configuration: FunctionConfiguration): DeployedFunction {
+  const { FunctionName: name = '', FunctionArn, Handler, Role, Environment, CodeSha256, LoggingConfig } = configuration;
   return {
+    name,
+    arn: FunctionArn ?? '',
     handler: Handler?.split('.').at(-1) ?? '',
     role: Role,
     environment: Environment?.Variables ?? {},
-    codeUrl: withCode?.Code?.Location,
+    environmentError: Environment?.Error && `cannot decrypt the environment of ${name}: ${Environment.Error.Message}`,
+    codeHash: CodeSha256,
+    logGroup: LoggingConfig?.LogGroup ?? `/aws/lambda/${name}`,
   };
 }
 
-export async function downloadCode({ codeUrl }: DeployedFunction, deadline: Deadline): Promise<Uint8Array> {
-  if (!codeUrl) throw new Failure('denied', 'Lambda gave no link to the code');
-  const response = await fetch(codeUrl, { signal: AbortSignal.timeout(Math.ceil(deadline.remainingMs)) });
-  if (!response.ok) throw new Failure('unavailable', `the download answered ${response.status}`);
-  return new Uint8Array(await response.arrayBuffer());
+/** Lists every function in the region, because Lambda cannot filter the list. */
+export async function listFunctions(session: AwsSession): Promise<DeployedFunction[]> {
+  const client = clientFor(session, LambdaClient);
+  const configurations = await allPages(async (Marker) => {
+    const page = await callAws('ListFunctions', (options) =>
+      client.send(new ListFunctionsCommand({ Marker }), options),
+    );
+    return [page.Functions, page.NextMarker];
+  });
+  return configurations.map(toFunction);
+}
+
+export async function describeFunction(session: AwsSession, FunctionName: string): Promise<DeployedFunction> {
+  const client = clientFor(session, LambdaClient);
+  // A role may have either right. Read-only roles often leave out GetFunction, because it gives away the code.
+  const whole = await getFunction(session, FunctionName).catch(tolerate('denied'));
+  return toFunction(
+    whole?.Configuration ??
+      (await callAws('GetFunctionConfiguration', (options) =>
+        client.send(new GetFunctionConfigurationCommand({ FunctionName }), options),
+      )),
+  );
+}
+
+const getFunction = (session: AwsSession, FunctionName: string) =>
+  callAws('GetFunction', (options) =>
+    clientFor(session, LambdaClient).send(new GetFunctionCommand({ FunctionName }), options),
+  );
+
+/** The link to the zip is signed, so no message may hold it. */
+export async function downloadCode(session: AwsSession, functionName: string): Promise<Uint8Array> {
+  const link = (await getFunction(session, functionName)).Code?.Location;
+  if (!link) throw new Failure('denied', 'Lambda gave no link to the code');
+  try {
+    const response = await fetch(link, { signal: AbortSignal.timeout(MINUTE_MS) });
+    if (!response.ok) throw new Error(`status ${response.status}`);
+    return new Uint8Array(await response.arrayBuffer());
+  } catch (error) {
+    throw new Failure('unavailable', `the download failed: ${messageOf(error)}`);
+  }
+}
+
+export async function listQueueMappings(session: AwsSession, FunctionName: string): Promise<QueueMapping[]> {
+  const client = clientFor(session, LambdaClient);
+  const mappings = await allPages(async (Marker) => {
+    const command = new ListEventSourceMappingsCommand({ FunctionName, Marker });
+    const page = await callAws('ListEventSourceMappings', (options) => client.send(command, options));
+    return [page.EventSourceMappings, page.NextMarker];
+  });
+  return mappings
+    .filter(({ EventSourceArn }) => EventSourceArn?.split(':')[2] === 'sqs')
+    .map(({ UUID, EventSourceArn, State, FunctionResponseTypes }) => ({
+      id: UUID!,
+      queueArn: EventSourceArn!,
+      enabled: !['Disabled', 'Disabling', 'Deleting'].includes(State ?? ''),
+      reportsItemFailures: FunctionResponseTypes?.includes('ReportBatchItemFailures') ?? false,
+    }));
+}
+
+export async function functionUrl(session: AwsSession, FunctionName: string): Promise<string | undefined> {
+  const config = await callAws('GetFunctionUrlConfig', (options) =>
+    clientFor(session, LambdaClient).send(new GetFunctionUrlConfigCommand({ FunctionName }), options),
+  ).catch(tolerate('not-found'));
+  return config?.FunctionUrl;
 }

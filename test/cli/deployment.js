@@ -1,25 +1,27 @@
-import { createServer } from 'node:http';
-import { once } from 'node:events';
-import { strToU8, zipSync } from 'fflate';
 import { onTestFinished, vi } from 'vitest';
-import { startFakeAws } from '../support/fake-aws.js';
+import { startFakeAccount } from '../support/fake-aws-account.js';
+import { refusal, startFakeAws } from '../support/fake-aws.js';
 import { startFakeGitHub } from '../support/fake-github.js';
 import { runnerctl } from './runnerctl.js';
+
+let account;
 
 export const minutesAgo = (minutes) => Date.now() - minutes * 60_000;
 
 /** A healthy, empty deployment on loopback, which the AWS SDK's default chain finds. */
 export async function startDeployment() {
   const [aws, github] = await Promise.all([startFakeAws(), startFakeGitHub()]);
-  for (const [name, value] of Object.entries(aws.environment)) vi.stubEnv(name, value);
+  account = await startFakeAccount();
+  for (const [name, value] of Object.entries({ ...aws.environment, ...account.environment })) vi.stubEnv(name, value);
   onTestFinished(async () => {
     vi.unstubAllEnvs();
-    await Promise.all([aws.close(), github.close()]);
+    await Promise.all([aws.close(), github.close(), account.close()]);
   });
   const installation = github.install('acme');
   github.addRepository('acme/api');
   aws.addParameter('/app/id', github.app.id);
   aws.addParameter('/app/key', github.app.keyBase64);
+  aws.addParameter('/app/webhook-secret', 'webhook-secret-value');
   const settings = {
     ENVIRONMENT: 'ci',
     GHES_URL: github.url,
@@ -47,28 +49,13 @@ export async function startDeployment() {
   }
 
   const run = (argv, changes, options) => runnerctl(argv, { environment: { ...settings, ...changes }, ...options });
-  return { aws, github, installation, settings, addInstance, run };
+  return { aws, account, github, installation, settings, addInstance, run };
 }
 
-/** Lambda's API with one function, `ci-scale-down`. `refuse` is `GetFunction` or `download`. */
-export async function deployFunction({ variables, files, handler = 'scaleDownHandler', refuse, environmentError }) {
-  const contents = { 'index.js': '', 'package.json': '{"name":"ec2-runner-control-plane"}', ...files };
-  const zip = zipSync(Object.fromEntries(Object.entries(contents).map(([name, text]) => [name, strToU8(text)])));
-  const Configuration = {
-    Handler: `index.${handler}`,
-    Role: 'arn:aws:iam::123456789012:role/ci-scale-down',
-    Environment: environmentError ? { Error: { Message: environmentError } } : { Variables: variables },
-  };
-  const server = createServer(({ url: path }, response) => {
-    const fail = (status, type) => response.writeHead(status, { 'x-amzn-errortype': type }).end('{}');
-    if (path.startsWith('/code')) return refuse === 'download' ? fail(403, '') : response.end(zip);
-    if (!path.includes('ci-scale-down')) return fail(404, 'ResourceNotFoundException');
-    if (path.endsWith('/configuration')) return response.end(JSON.stringify(Configuration));
-    if (refuse === 'GetFunction') return fail(403, 'AccessDeniedException');
-    return response.end(JSON.stringify({ Configuration, Code: { Location: `${url}/code?signature=secret` } }));
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const url = `http://127.0.0.1:${server.address().port}`;
-  vi.stubEnv('AWS_ENDPOINT_URL_LAMBDA', url);
-  onTestFinished(() => server.close().closeAllConnections());
+/** Adds the function `ci-scale-down` to the deployment that was last started. `refuse` is `GetFunction` or `download`. */
+export function deployFunction({ variables, handler = 'scaleDownHandler', refuse, ...fields }) {
+  account.functions.length = 0;
+  account.refusesDownloads = refuse === 'download';
+  if (refuse === 'GetFunction') account.fault(refuse, refusal('AccessDeniedException', 'Denied', 403));
+  return account.addFunction('ci-scale-down', handler, variables, fields);
 }

@@ -64,7 +64,7 @@ it('names a missing IAM right, unless told not to look', async () => {
 
 it('says whose rights it tested', async () => {
   const { settings } = await startPatient();
-  await deployFunction({ variables: { ...settings, SSM_CONFIG_PATH: '/stock', NODE_TLS_REJECT_UNAUTHORIZED: '1' } });
+  deployFunction({ variables: { ...settings, SSM_CONFIG_PATH: '/stock', NODE_TLS_REJECT_UNAUTHORIZED: '1' } });
   const { code, stdout } = await runnerctl(['doctor', '--function', 'ci-scale-down']);
   expect(code).toBe(0);
   expect(stdout).toContain(
@@ -76,7 +76,7 @@ it('says whose rights it tested', async () => {
 
 it('warns when the environment overrides a setting in the zip', async () => {
   const { settings } = await startPatient();
-  await deployFunction({ variables: { ...settings, [WINDOW]: '0' }, files: { 'settings.env': `${WINDOW}=300` } });
+  deployFunction({ variables: { ...settings, [WINDOW]: '0' }, files: { 'settings.env': `${WINDOW}=300` } });
   const { findings } = (await runnerctl(['doctor', '--json', '--function', 'ci-scale-down'])).json();
   expect(findings.filter(({ level }) => level === 'warn')).toEqual([
     finding('warn', 'settings', `${WINDOW}=0, which overrides 300 in settings.env`, "module's input"),

@@ -87,7 +87,7 @@ it('finds the repositories past the first page, or reads only those that are nam
 
 it("reads as a deployment's App when one is named, whatever token is set", async () => {
   const { github, settings, addRun, history, savedIds } = await organization();
-  await deployFunction({ variables: settings });
+  deployFunction({ variables: settings });
   const ids = addRun('acme/web', 60);
   expect(await history(['--function', 'ci-scale-down'])).toMatchObject({ code: 0 });
   expect(savedIds()).toEqual(ids);

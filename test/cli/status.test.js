@@ -156,13 +156,13 @@ describe('settings', () => {
   it("come from a function's environment, over the defaults in its zip", async () => {
     const { settings } = await startDeployment();
     const files = { 'settings.env': `${WINDOW}=120\nENVIRONMENT=loses\n` };
-    await deployFunction({ variables: { ...settings, [WINDOW]: '' }, files });
+    deployFunction({ variables: { ...settings, [WINDOW]: '' }, files });
     expect((await fromFunction()).json()).toMatchObject({ environment: 'ci', windowSeconds: 120, warnings: [] });
   });
 
   it.each(['GetFunction', 'download'])('come with a warning when the %s is refused', async (refuse) => {
     const { settings } = await startDeployment();
-    await deployFunction({ variables: settings, refuse });
+    deployFunction({ variables: settings, refuse });
     const { code, stderr, json } = await fromFunction();
     expect(code).toBe(0);
     expect(stderr).toContain('could not read settings.env');
@@ -172,7 +172,7 @@ describe('settings', () => {
 
   it('come with a warning when the function runs other code', async () => {
     const { settings } = await startDeployment();
-    await deployFunction({ variables: settings, files: { 'package.json': '{}' } });
+    deployFunction({ variables: settings, files: { 'package.json': '{}' } });
     expect((await fromFunction()).stderr).toContain("does not run this project's zip");
   });
 
@@ -182,7 +182,7 @@ describe('settings', () => {
     ['cannot be decrypted', undefined, { environmentError: 'KMS said no' }, 3, 'KMS said no'],
   ])('are refused from a function that %s', async (_, name, fields, code, text) => {
     const { settings } = await startDeployment();
-    await deployFunction({ variables: settings, ...fields });
+    deployFunction({ variables: settings, ...fields });
     expect(await fromFunction(name)).toMatchObject({ code, stderr: expect.stringContaining(text) });
   });
 

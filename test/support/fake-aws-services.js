@@ -140,6 +140,12 @@ export const ACTIONS = {
 
   GetQueueAttributes(aws, { QueueUrl }) {
     const waiting = aws.messages.filter(({ queueUrl }) => queueUrl === QueueUrl);
-    return { json: { Attributes: { ApproximateNumberOfMessages: String(waiting.length) } } };
+    const deadLetterTargetArn = aws.deadLetterArns.get(QueueUrl.split('/').at(-1));
+    const RedrivePolicy = deadLetterTargetArn && JSON.stringify({ deadLetterTargetArn });
+    return { json: { Attributes: { ApproximateNumberOfMessages: String(waiting.length), RedrivePolicy } } };
   },
+
+  GetQueueUrl: (aws, { QueueName, QueueOwnerAWSAccountId }) => ({
+    json: { QueueUrl: `${aws.url}/${QueueOwnerAWSAccountId}/${QueueName}` },
+  }),
 };

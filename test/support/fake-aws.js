@@ -34,6 +34,8 @@ export async function startFakeAws({ clock = Date } = {}) {
     instances: [],
     parameters: new Map(),
     messages: [],
+    /** By the name of the queue that they serve. */
+    deadLetterArns: new Map(),
     templateDevices: [{ name: '/dev/xvda', ebs: true }],
     /** The most instances that one launch gets. */
     capacity: Infinity,

@@ -1,6 +1,7 @@
 import { isOwnerName } from '../../fleet/owner.js';
 import { attempt, failed } from '../../runtime/failure.js';
-import { findDeployment } from '../deployment.js';
+import { allHandlers } from '../deployment/deployment.js';
+import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { counted } from '../format.js';
 import type { SourceOptions } from '../settings/source.js';
@@ -24,8 +25,12 @@ export async function doctor(options: DoctorOptions, terminal: Terminal): Promis
   if (badOwner !== undefined) throw new UsageError(`--owner ${badOwner} is not an organisation or owner/repo`);
 
   const deployment = await findDeployment(options, terminal);
-  const { source } = deployment;
-  const { handlers, findings } = checkSettings(source);
+  const configured = allHandlers(deployment);
+  const { source } = configured[0]!;
+  const { handlers, findings } = checkSettings(
+    source,
+    configured.map(({ name }) => name),
+  );
   if (handlers.scaleDownHandler) findings.push(...checkWindow(handlers.scaleDownHandler, options.sweepMinutes));
 
   const aws = findingsOf('aws');

@@ -9,7 +9,7 @@ import { MINUTE_MS } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { scaleDown } from '../../settings/variables.js';
-import { SILENT_RUNTIME } from '../deployment.js';
+import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { counted } from '../format.js';
 import type { Terminal } from '../terminal.js';
 import { findingsOf, type Finding } from './finding.js';

@@ -1,6 +1,5 @@
 import { HANDLER_SETTINGS, type HandlerName, type SettingsFor } from '../../settings/handlers.js';
 import { SettingsError, type Environment } from '../../settings/parse.js';
-import { UsageError } from '../exit.js';
 import { isStray, misspellings } from '../settings/misspellings.js';
 import { isSetting, problemsWith } from '../settings/names.js';
 import type { SettingsSource } from '../settings/source.js';
@@ -10,28 +9,6 @@ const { ok, warn, fail } = findingsOf('settings');
 
 /** The settings of each handler that is in use and would start. */
 export type Handlers = { [Name in HandlerName]?: SettingsFor<Name> };
-
-/** A function names its handler. Elsewhere, the variables that only one handler needs give it away. */
-function handlersInUse({ deployed, environment }: SettingsSource): HandlerName[] {
-  if (deployed) {
-    if (Object.hasOwn(HANDLER_SETTINGS, deployed.handler)) return [deployed.handler as HandlerName];
-    throw new UsageError(`the function runs "${deployed.handler}", which is not a handler of this project`);
-  }
-  const has = (...names: string[]) => names.some((name) => environment[name]?.trim());
-  const hasApp = has('PARAMETER_GITHUB_APP_ID_NAME', 'PARAMETER_GITHUB_APP_KEY_BASE64_NAME');
-  const signs: Record<HandlerName, boolean> = {
-    scaleDownHandler: hasApp,
-    scaleUpHandler: has('LAUNCH_TEMPLATE_NAME', 'SUBNET_IDS', 'INSTANCE_TYPES'),
-    adjustPool: has('RUNNER_OWNER'),
-    jobRetryCheck: has('JOB_QUEUE_SCALE_UP_URL'),
-    ssmHousekeeper: has('SSM_CLEANUP_CONFIG'),
-    jobEventHandler: has('JOB_EVENT_ENVIRONMENTS'),
-    webhookHandler: has('PARAMETER_GITHUB_APP_WEBHOOK_SECRET'),
-    reconcileHandler: hasApp && has('RUNNER_POOLS', 'PARAMETER_RUNNER_POOLS_NAME'),
-  };
-  const inUse = (Object.keys(signs) as HandlerName[]).filter((name) => signs[name]);
-  return inUse.length > 0 ? inUse : ['scaleDownHandler'];
-}
 
 function readHandlers(names: HandlerName[], environment: Environment) {
   const handlers: Record<string, unknown> = {};
@@ -54,9 +31,12 @@ function readHandlers(names: HandlerName[], environment: Environment) {
   }
 }
 
-export function checkSettings(source: SettingsSource): { handlers: Handlers; findings: Finding[] } {
+export function checkSettings(
+  source: SettingsSource,
+  names: HandlerName[],
+): { handlers: Handlers; findings: Finding[] } {
   const { environment } = source;
-  const { handlers, problems } = readHandlers(handlersInUse(source), environment);
+  const { handlers, problems } = readHandlers(names, environment);
   const misspelt = misspellings(source);
   const strays = source.declared.filter((name) => isStray(name) && !misspelt.some((one) => one.name === name));
   const valid = Object.keys(handlers);

@@ -8,7 +8,8 @@ import { checkJobs } from '../../scale-down/job-check.js';
 import { createScaleDown, type SweepReport } from '../../scale-down/scale-down.js';
 import type { Verdict } from '../../scale-down/verdict.js';
 import { HANDLER_SETTINGS, type ScaleDownSettings } from '../../settings/handlers.js';
-import { findDeployment, SILENT_RUNTIME } from '../deployment.js';
+import { SILENT_RUNTIME, sweepSource } from '../deployment/deployment.js';
+import { findDeployment } from '../deployment/find.js';
 import { UsageError } from '../exit.js';
 import { misspellings } from '../settings/misspellings.js';
 import type { SourceOptions } from '../settings/source.js';
@@ -31,7 +32,7 @@ export interface Fleet {
 
 export async function openFleet(options: SourceOptions, terminal: Terminal): Promise<Fleet> {
   const deployment = await findDeployment(options, terminal);
-  const { source } = deployment;
+  const source = sweepSource(deployment);
   if (source.deployed && source.deployed.handler !== 'scaleDownHandler') {
     throw new UsageError(
       `${options.function} runs ${source.deployed.handler || 'no handler'}, so it does not hold scale-down's settings`,

@@ -4,7 +4,8 @@ import { defaultClients } from '../../default-clients.js';
 import { historyAsApp, historyWithToken, type HistoryApi } from '../../github/history.js';
 import { parseSettings } from '../../settings/parse.js';
 import { common, github, scaleDown } from '../../settings/variables.js';
-import { findDeployment, SILENT_RUNTIME } from '../deployment.js';
+import { SILENT_RUNTIME, sweepSource } from '../deployment/deployment.js';
+import { findDeployment } from '../deployment/find.js';
 import { UsageError } from '../exit.js';
 import type { SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
@@ -26,13 +27,13 @@ export interface Connection {
 /** A deployment that the user names is read as its App. Otherwise a personal token comes first. */
 export async function connect(organization: string, options: SourceOptions, terminal: Terminal): Promise<Connection> {
   const deployment = await findDeployment(options, terminal);
-  const { environment, declared, caveats, description } = deployment.source;
+  const { environment, declared, caveats, description, deployed } = sweepSource(deployment);
   for (const { problem } of caveats) terminal.warn(problem);
   const { clock } = SILENT_RUNTIME;
   const appVariable = github.appIdParameters.name;
 
   const tokenVariable = TOKEN_VARIABLES.find((name) => environment[name]?.trim());
-  if (tokenVariable && !deployment.source.deployed && !declared.includes(appVariable)) {
+  if (tokenVariable && !deployed && !declared.includes(appVariable)) {
     const token = environment[tokenVariable]!.trim();
     // An HTTP client would refuse such a header with a message that quotes it.
     if (!/^[!-~]+$/.test(token)) throw new UsageError(`${tokenVariable} holds characters that no token has`);

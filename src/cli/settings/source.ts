@@ -1,10 +1,8 @@
 import { statSync } from 'node:fs';
 import { unzipSync } from 'fflate';
-import { describeFunction, downloadCode, type DeployedFunction } from '../../aws/lambda.js';
+import { downloadCode, type DeployedFunction } from '../../aws/lambda.js';
 import type { AwsSession } from '../../aws/session.js';
-import { MINUTE_MS, systemClock } from '../../runtime/clock.js';
-import { Deadline } from '../../runtime/deadline.js';
-import { attempt, failed, tolerate } from '../../runtime/failure.js';
+import { attempt, failed, Failure, messageOf } from '../../runtime/failure.js';
 import { parseEnvText } from '../../settings/env-file.js';
 import { decodeText, DEFAULTS_FILE, layer, readEnvFile } from '../../settings/environment.js';
 import { findOverrides, type Override } from '../../settings/overrides.js';
@@ -16,19 +14,27 @@ import { isSetting } from './names.js';
 const LARGEST_ENV_FILE_BYTES = 2 ** 20;
 
 export interface SourceOptions {
+  prefix?: string;
   function?: string;
   envFile?: string;
   profile?: string;
   region?: string;
 }
 
+/** Something that may make a command's answer wrong, and what to do about it. */
+export interface Caveat {
+  problem: string;
+  fix: string;
+}
+
+/** Settings as text, from a deployed function, a file or the shell. */
 export interface SettingsSource {
   description: string;
   environment: Environment;
   /** The names that were written for the control plane. A shell holds many others. */
   declared: string[];
   /** Why the settings may not be those in force. */
-  caveats: { problem: string; fix: string }[];
+  caveats: Caveat[];
   deployed?: DeployedFunction;
   /** The settings in a deployed function's zip that its environment overrides. */
   overrides?: Override[];
@@ -56,34 +62,55 @@ function readSettingsFile(path: string): Environment {
   return file;
 }
 
-/** As the function sees them: its environment, over the defaults in its zip. */
-export async function deployedSource(name: string, session: AwsSession): Promise<SettingsSource> {
-  const deadline = new Deadline(systemClock, MINUTE_MS);
-  const deployed = await describeFunction(session, systemClock, name, deadline).catch(tolerate('not-found'));
-  if (!deployed) {
-    throw new UsageError(`there is no Lambda function ${name} in ${session.region}`, 'Check --region and --profile.');
-  }
-  const source = (defaults: Environment | undefined, ...caveats: SettingsSource['caveats']): SettingsSource => ({
-    description: `function ${name}${defaults ? ` and its ${DEFAULTS_FILE}` : ''}`,
-    environment: layer(defaults ?? {}, deployed.environment),
-    declared: Object.keys({ ...defaults, ...deployed.environment }),
-    caveats,
-    deployed,
-    overrides: findOverrides(defaults ?? {}, deployed.environment),
-  });
+interface PackagedFiles {
+  defaults: Environment | undefined;
+  isOurZip: boolean;
+}
 
-  const wanted = ({ name: file }: { name: string }) => file === DEFAULTS_FILE || file === 'package.json';
-  const files = await attempt(downloadCode(deployed, deadline).then((zip) => unzipSync(zip, { filter: wanted })));
-  if (failed(files)) {
-    return source(undefined, {
-      problem: `could not read ${DEFAULTS_FILE} in the zip of ${name} (${files.message}), so any defaults in it are left out`,
-      fix: 'Get lambda:GetFunction and access to S3, or pass all the settings with --env-file.',
-    });
+async function readPackagedFiles(session: AwsSession, { name, arn }: DeployedFunction): Promise<PackagedFiles> {
+  const zip = await downloadCode(session, arn || name);
+  let files: Record<string, Uint8Array | undefined>;
+  try {
+    files = unzipSync(zip, { filter: (file) => file.name === DEFAULTS_FILE || file.name === 'package.json' });
+  } catch (error) {
+    throw new Failure('unavailable', `the download is not a zip: ${messageOf(error)}`);
   }
-  const defaults = files[DEFAULTS_FILE] && parseEnvText(decodeText(files[DEFAULTS_FILE]), DEFAULTS_FILE);
-  if (files['package.json'] && decodeText(files['package.json']).includes(MANIFEST.name)) return source(defaults);
-  return source(defaults, {
-    problem: `${name} does not run this project's zip, so it may decide otherwise`,
-    fix: 'Deploy the zip that "runnerctl package" writes.',
-  });
+  const { [DEFAULTS_FILE]: defaults, 'package.json': manifest } = files;
+  return {
+    defaults: defaults && parseEnvText(decodeText(defaults), DEFAULTS_FILE),
+    isOurZip: manifest !== undefined && decodeText(manifest).includes(MANIFEST.name),
+  };
+}
+
+/**
+ * Returns a reader of settings as a function sees them: its environment, over the defaults in its zip.
+ * A zip that several functions share is downloaded once.
+ */
+export function deployedSourceReader(session: AwsSession): (deployed: DeployedFunction) => Promise<SettingsSource> {
+  const zips = new Map<string, Promise<PackagedFiles | Failure>>();
+  return async (deployed) => {
+    if (deployed.environmentError) throw new Failure('denied', deployed.environmentError);
+    const key = deployed.codeHash ?? deployed.name;
+    if (!zips.has(key)) zips.set(key, attempt(readPackagedFiles(session, deployed)));
+    const files = await zips.get(key)!;
+    const defaults = failed(files) ? undefined : files.defaults;
+    return {
+      description: `function ${deployed.name}${defaults ? ` and its ${DEFAULTS_FILE}` : ''}`,
+      environment: layer(defaults ?? {}, deployed.environment),
+      declared: Object.keys({ ...defaults, ...deployed.environment }),
+      caveats: caveatsAboutZip(deployed.name, files),
+      deployed,
+      overrides: findOverrides(defaults ?? {}, deployed.environment),
+    };
+  };
+}
+
+function caveatsAboutZip(name: string, files: PackagedFiles | Failure): Caveat[] {
+  if (failed(files)) {
+    const problem = `could not read ${DEFAULTS_FILE} in the zip of ${name} (${files.message}), so any defaults in it are left out`;
+    return [{ problem, fix: 'Get lambda:GetFunction and access to S3, or pass all the settings with --env-file.' }];
+  }
+  if (files.isOurZip) return [];
+  const problem = `${name} does not run this project's zip, so it may decide otherwise`;
+  return [{ problem, fix: 'Deploy the zip that "runnerctl package" writes.' }];
 }
