@@ -21,14 +21,23 @@ const shakeSdkSchemas = {
   },
 };
 
+/** The X-Ray SDK is large, so it gets a file of its own, which is loaded only when tracing is on. */
+const keepTracingApart = {
+  name: 'keep-tracing-apart',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/tracing\.js$/ }, ({ kind }) =>
+      kind === 'dynamic-import' ? { path: './tracing.js', external: true } : undefined,
+    );
+  },
+};
+
 export async function bundleLambda(dist) {
   const { outputFiles } = await build({
     absWorkingDir: root,
-    entryPoints: { index: 'src/lambda.ts', tracing: 'src/tracing.ts' },
+    entryPoints: { index: 'src/lambda.ts', tracing: 'src/wiring/tracing.ts' },
     // Fixed, because the source maps hold paths relative to it.
     outdir: 'dist/lambda',
     write: false,
-    external: ['./tracing.js'],
     bundle: true,
     platform: 'node',
     format: 'esm',
@@ -40,7 +49,7 @@ export async function bundleLambda(dist) {
     legalComments: 'eof',
     // CommonJS dependencies require Node's own modules.
     banner: { js: "import{createRequire as makeRequire}from'node:module';const require=makeRequire(import.meta.url);" },
-    plugins: [shakeSdkSchemas],
+    plugins: [shakeSdkSchemas, keepTracingApart],
     logLevel: 'warning',
   });
   const { name, version, license } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));

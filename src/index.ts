@@ -1,10 +1,12 @@
 export {
   createControlPlane,
-  type CensusCounts,
   type ControlPlane,
   type ControlPlaneOptions,
+  type HandlerDecision,
+  type Handlers,
   type InvocationContext,
-} from './control-plane.js';
+} from './wiring/control-plane.js';
+export type { CensusCounts, Decision } from './report/decision.js';
 export type { Clock } from './runtime/clock.js';
 export type { Logger, Metrics } from './runtime/runtime.js';
 export { SettingsError } from './settings/parse.js';

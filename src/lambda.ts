@@ -1,7 +1,8 @@
-import { createControlPlane, type ControlPlane, type InvocationContext } from './control-plane.js';
-import { defaultClients } from './default-clients.js';
-import { failWithoutReport } from './handler-failure.js';
-import { jsonLogger } from './runtime/powertools.js';
+import { createControlPlane, type InvocationContext } from './wiring/control-plane.js';
+import { defaultClients } from './wiring/default-clients.js';
+import { HANDLERS, type HandlerName } from './wiring/handlers.js';
+import { reportCrash } from './report/reporter.js';
+import { jsonLogger } from './report/powertools.js';
 import { layer, packagedSettings, processEnvironment, respellForPowertools } from './settings/environment.js';
 import { readObservability } from './settings/handlers.js';
 import { findOverrides } from './settings/overrides.js';
@@ -22,7 +23,7 @@ async function start() {
   for (const { variable, message } of overrides) logger.warn(message, { variable });
   const clients = defaultClients();
   const tracing = observability.tracing
-    ? (await import('./tracing.js')).startTracing(observability.serviceName, clients)
+    ? (await import('./wiring/tracing.js')).startTracing(observability.serviceName, clients)
     : undefined;
   const plane = createControlPlane({ settings, ...clients, logger, traceId: tracing?.traceId });
   return { plane, logger, tracing, logEvent: observability.logEvent };
@@ -30,11 +31,12 @@ async function start() {
 
 let container: ReturnType<typeof start> | undefined;
 
-function entryPoint(name: keyof ControlPlane) {
+function entryPoint(name: HandlerName) {
   return async (event: unknown, context: InvocationContext & { awsRequestId?: string }): Promise<unknown> => {
-    const { plane, logger, tracing, logEvent } = await (container ??= start()).catch((error: unknown) =>
-      failWithoutReport(startLogging(processEnvironment()).logger, name, error),
-    );
+    const { plane, logger, tracing, logEvent } = await (container ??= start()).catch((error: unknown) => {
+      reportCrash(startLogging(processEnvironment()).logger, HANDLERS[name].report.census, error);
+      throw error;
+    });
     logger.appendKeys({ function_request_id: context.awsRequestId });
     // A webhook request is unverified input at this point, and carries a signature.
     if (logEvent && name !== 'webhookHandler') logger.info('invocation event', { event });

@@ -10,29 +10,37 @@ const partOf = (path) => (path.includes('/') ? path.split('/')[0] : 'wiring');
 const importsOf = ({ text }) => [...text.matchAll(/(?:from |import\()'([^']+)'/g)].map(([, name]) => name);
 
 const BASE = ['runtime', 'fleet', 'settings'];
-const USE_CASES = {
-  'idle-confirmation': [],
-  'scale-down': ['idle-confirmation'],
+/** Used by more than one use case. */
+const SHARED = {
   routing: [],
-  launch: ['routing'],
-  'scale-up': ['launch', 'routing'],
-  pool: ['launch', 'routing'],
+  observe: [],
+  report: [],
+  launch: ['routing', 'observe', 'report'],
+  'idle-confirmation': [],
+};
+const USE_CASES = {
+  'scale-down': [],
+  'scale-up': [],
+  'warm-pool': [],
   'job-retry': [],
   housekeeper: [],
   'job-events': [],
-  webhook: ['job-events', 'routing'],
-  reconcile: ['routing'],
+  webhook: ['job-events'],
+  reconcile: [],
 };
-const CORE = [...BASE, ...Object.keys(USE_CASES)];
+const CORE = [...BASE, ...Object.keys(SHARED), ...Object.keys(USE_CASES)];
+const eachWith = (parts, common) =>
+  Object.fromEntries(Object.entries(parts).map(([part, others]) => [part, [...common, ...others]]));
 const MAY_IMPORT = {
   runtime: [],
   fleet: ['runtime'],
   settings: ['runtime', 'fleet'],
   aws: BASE,
   github: BASE,
-  ...Object.fromEntries(Object.entries(USE_CASES).map(([part, others]) => [part, [...BASE, ...others]])),
+  ...eachWith(SHARED, BASE),
+  ...eachWith(USE_CASES, [...BASE, ...Object.keys(SHARED)]),
   wiring: [...CORE, 'aws', 'github'],
-  simulator: CORE,
+  simulator: [...CORE, 'wiring'],
   cli: [...CORE, 'aws', 'github', 'wiring', 'simulator'],
 };
 
@@ -58,4 +66,14 @@ test('only the settings touch process.env', () => {
   expect(sources.filter(({ text }) => text.includes('process.env')).map(({ path }) => path)).toEqual([
     'settings/environment.ts',
   ]);
+});
+
+test('the fleet’s vocabulary is pure', () => {
+  const doesIo = ({ path, text }) => partOf(path) === 'fleet' && /\b(async|await)\b|from 'node:/.test(text);
+  expect(sources.filter(doesIo).map(({ path }) => path)).toEqual([]);
+});
+
+test('only the codec reads a tag', () => {
+  const readsTags = ({ path, text }) => partOf(path) !== 'simulator' && /tags\[TAG\./.test(text);
+  expect(sources.filter(readsTags).map(({ path }) => path)).toEqual(['fleet/tags.ts']);
 });

@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TAG } from '../src/fleet/tags.js';
 import { EC2_LABELS } from '../src/routing/ec2-labels.js';
-import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
-import { SWEEP_REASONS } from '../src/scale-down/verdict.js';
+import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
+import { SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
-import { HANDLER_SETTINGS } from '../src/settings/handlers.js';
+import { HANDLERS } from '../src/wiring/handlers.js';
 import { parseVariable } from '../src/settings/parse.js';
 import { scaleDown, webhook } from '../src/settings/variables.js';
 
@@ -30,28 +30,22 @@ function rowsUnder(page, ...header) {
     .flatMap((table) => table.slice(2));
 }
 
-const SHORT_NAMES = {
-  scaleDownHandler: 'down',
-  scaleUpHandler: 'up',
-  adjustPool: 'pool',
-  jobRetryCheck: 'retry',
-  ssmHousekeeper: 'housekeeper',
-  jobEventHandler: 'events',
-  webhookHandler: 'webhook',
-  reconcileHandler: 'reconciler',
-};
-
 test('the settings reference has every variable, with its default and its readers', () => {
-  const uses = Object.entries(HANDLER_SETTINGS).flatMap(([handler, { variables }]) =>
-    Object.values(variables).map((variable) => ({ handler, ...variable })),
+  const uses = Object.entries(HANDLERS).flatMap(
+    ([
+      handler,
+      {
+        settings: { variables },
+      },
+    ]) => Object.values(variables).map((variable) => ({ handler, ...variable })),
   );
   const expected = uses.map(({ name }) => {
     const ofName = uses.filter((use) => use.name === name);
     const defaults = new Set(ofName.map(({ required, fallback = '' }) => (required ? 'required' : fallback)));
-    const everywhere = ofName.length === Object.keys(HANDLER_SETTINGS).length;
+    const everywhere = ofName.length === Object.keys(HANDLERS).length;
     return [
       name,
-      [[...defaults].join(', '), everywhere ? 'all' : ofName.map(({ handler }) => SHORT_NAMES[handler]).join(', ')],
+      [[...defaults].join(', '), everywhere ? 'all' : ofName.map(({ handler }) => HANDLERS[handler].title).join(', ')],
     ];
   });
   const documented = rowsUnder('docs/settings.md', 'Variable').map(([name, fallback, readers]) => [

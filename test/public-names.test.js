@@ -9,8 +9,8 @@ import { SETTING_NAMES } from '../src/cli/settings/names.js';
 import { TAG } from '../src/fleet/tags.js';
 import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
-import { RECONCILE_REASONS } from '../src/reconcile/verdict.js';
-import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/verdict.js';
+import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
+import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { SCENARIOS } from '../src/simulator/index.js';
 
@@ -36,7 +36,7 @@ it.each([
     'library types',
     namesIn(read('src/index.ts'), /\btype (\w+),|(?<=export type \{[^}]*)\b(\w+)/g),
     `
-    CensusCounts Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics`,
+    CensusCounts Decision HandlerDecision Handlers Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics`,
   ],
   [
     'package entry points',
@@ -114,7 +114,7 @@ it.each([
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:retire ghr:retire_refused`,
   ],
-  ['runnerctl commands', commands.map((command) => command.name()), 'doctor explain package simulate status'],
+  ['runnerctl commands', commands.map((command) => command.name()), 'doctor explain history package simulate status'],
   ['flags of status', flagsOf('status'), '--env-file --function --json --no-job-lookup --profile --region'],
   ['flags of explain', flagsOf('explain'), '--env-file --function --json --no-job-lookup --profile --region'],
   [
@@ -124,7 +124,11 @@ it.each([
     --env-file --function --json --no-iam --owner --profile --region --sweep-minutes`,
   ],
   ['flags of package', flagsOf('package'), '--from --json --output --set -o'],
-  ['flags of simulate', flagsOf('simulate'), '--compare --html --jobs --json --label --list --seed --set --ticks'],
+  [
+    'flags of simulate',
+    flagsOf('simulate'),
+    '--boot-seconds --flag-lag-rate --hourly-rate --stale-flag-rate --sweep-minutes --compare --html --jobs --json --label --list --seed --set --ticks',
+  ],
   [
     'exit codes',
     Object.entries(EXIT).map((entry) => entry.join('=')),

@@ -8,7 +8,7 @@ import {
   type Filter,
   type Instance as SdkInstance,
 } from '@aws-sdk/client-ec2';
-import type { Instance } from '../fleet/instance.js';
+import { toInstance, type Instance } from '../fleet/instance.js';
 import type { InstancePort, InstanceRequest } from '../fleet/ports.js';
 import type { Tags } from '../fleet/tags.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -33,14 +33,20 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   const call = awsCaller(clock);
   const launch = ec2Launch(client, call);
 
-  function toInstance({ InstanceId, State, LaunchTime, Tags = [], NetworkInterfaces = [] }: SdkInstance): Instance {
+  function fromSdk({ InstanceId, State, LaunchTime, Tags = [], NetworkInterfaces = [] }: SdkInstance): Instance {
     const tags: Tags = {};
     for (const { Key, Value = '' } of Tags) if (Key?.startsWith('ghr:')) tags[Key] = Value;
     const launchedAt = LaunchTime?.getTime() ?? clock.now();
     // The primary interface is attached at the first launch, and stays attached through a stop.
     const primary = NetworkInterfaces.find(({ Attachment }) => Attachment?.DeviceIndex === 0)?.Attachment;
     const restarted = launchedAt - (primary?.AttachTime?.getTime() ?? Infinity) > MINUTE_MS;
-    return { id: InstanceId!, state: State?.Name ?? 'pending', launchedAt, tags, ...(restarted && { restarted }) };
+    return toInstance({
+      id: InstanceId!,
+      state: State?.Name ?? 'pending',
+      launchedAt,
+      tags,
+      ...(restarted && { restarted }),
+    });
   }
 
   async function describeAll(Filters: Filter[], detail: 'slim' | 'full', deadline: Deadline): Promise<Instance[]> {
@@ -51,7 +57,7 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       const command = detail === 'slim' ? slimListing(input) : new DescribeInstancesCommand(input);
       const page = await call('DescribeInstances', deadline, (options) => client.send(command, options));
       for (const { Instances = [] } of page.Reservations ?? []) {
-        for (const instance of Instances.map(toInstance)) found.set(instance.id, instance);
+        for (const instance of Instances.map(fromSdk)) found.set(instance.id, instance);
       }
       NextToken = page.NextToken;
     } while (NextToken);

@@ -1,3 +1,8 @@
+import { DAY_MS } from '../runtime/clock.js';
+
+/** GitHub ends a job on a self-hosted runner after this long. */
+export const LONGEST_JOB_MS = 5 * DAY_MS;
+
 export interface JobRef {
   /** `owner/name` */
   repository: string;

@@ -1,29 +1,37 @@
 /** Where runners are registered: an organisation (`acme`) or a repository (`acme/api`). */
-export interface Owner {
-  type: 'Org' | 'Repo';
+export type Owner = OwnerOfType<'Org'> | OwnerOfType<'Repo'>;
+
+interface OwnerOfType<Type> {
+  type: Type;
   name: string;
-  /** The first App's installation, where a webhook has named it. Only a hint. */
+  /** The first App's installation, where a webhook has named it. It is only a hint. */
   installationId?: number;
 }
-
-export const accountOf = (ownerOrRepository: string): string => ownerOrRepository.split('/')[0]!;
-
-export const ownerNamed = (name: string): Owner => ({ type: name.includes('/') ? 'Repo' : 'Org', name });
-
-/** The owner whose runners serve a repository's jobs. */
-export const ownerFor = (repository: string, organizationRunners: boolean): Owner =>
-  ownerNamed(organizationRunners ? accountOf(repository) : repository);
-
-/** GitHub ignores case in names. */
-export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
-
-export const serves = (owner: Owner, repository: string): boolean =>
-  ownerKey(owner) === ownerKey(ownerFor(repository, owner.type === 'Org'));
 
 export const ACCOUNT_NAME = /^\w[\w-]{0,99}$/;
 export const REPOSITORY_NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
 
-export function isOwnerName(name: string): boolean {
+/** The organisation or user in `account` or `account/repository`. */
+export const accountOf = (name: string): string => name.split('/')[0]!;
+
+/** Reads an owner from a setting, a tag or a command line. From there on, its `type` says what it is. */
+export function parseOwner(name: string): Owner | undefined {
   const [account = '', repository, ...rest] = name.split('/');
-  return ACCOUNT_NAME.test(account) && rest.length === 0 && REPOSITORY_NAME.test(repository ?? 'none');
+  if (!ACCOUNT_NAME.test(account) || rest.length > 0) return undefined;
+  if (repository === undefined) return { type: 'Org', name };
+  return REPOSITORY_NAME.test(repository) ? { type: 'Repo', name } : undefined;
 }
+
+export const isOwnerName = (name: string): boolean => parseOwner(name) !== undefined;
+
+/** The owner whose runners serve a repository's jobs. */
+export const ownerFor = (repository: string, organizationRunners: boolean): Owner =>
+  organizationRunners ? { type: 'Org', name: accountOf(repository) } : { type: 'Repo', name: repository };
+
+/** GitHub ignores letter case in names, so owners are compared and grouped by this. */
+export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
+
+export const isSameOwner = (a: Owner | undefined, b: Owner): boolean => a !== undefined && ownerKey(a) === ownerKey(b);
+
+export const serves = (owner: Owner, repository: string): boolean =>
+  isSameOwner(owner, ownerFor(repository, owner.type === 'Org'));

@@ -5,7 +5,7 @@ export interface Runner {
   online: boolean;
   busy: boolean;
   labels: string[];
-  /** Registered just in time, and no agent has connected since. */
+  /** Registered just in time, and nothing has connected since. */
   neverConnected: boolean;
 }
 

@@ -1,3 +1,8 @@
+// The tag codec. No other part of the control plane knows how a value is written in a tag.
+import { parseIsoTime, toIsoTime } from '../runtime/iso-time.js';
+import { jobKey, parseJobKey, type JobRef } from './job.js';
+import { parseOwner, type Owner } from './owner.js';
+
 export const APPLICATION = 'github-action-runner';
 
 /** Every EC2 tag that is read or written. They are stored data: a later release must still read each one. */
@@ -26,6 +31,132 @@ export const TAG = {
   startedJobPrefix: 'ghr:started_job:',
 } as const;
 
-export const CREATED_BY = { scaleUp: 'scale-up-lambda', pool: 'pool-lambda' } as const;
+const CREATED_BY = { scaleUp: 'scale-up-lambda', warmPool: 'pool-lambda' } as const;
+const TAG_VALUE_LENGTH = 256;
+/** A runner's labels are joined, and cut into pieces for these tags. */
+const LABEL_TAGS = [TAG.runnerLabels, ...[2, 3, 4, 5].map((piece) => `${TAG.runnerLabels}:${piece}`)];
 
 export type Tags = Record<string, string>;
+export type TagFilter = Record<string, string[]>;
+export type Creator = keyof typeof CREATED_BY;
+
+export interface StartedJob extends JobRef {
+  startedAt: number;
+}
+
+/** What an instance's tags say. A damaged tag reads as a missing one. */
+export interface TagValues {
+  /** Undefined for an instance that is not a runner's. */
+  environment?: string;
+  owner?: Owner;
+  createdBy?: Creator;
+  namePrefix?: string;
+  /** The instance can write this itself, so it is only a hint. */
+  runnerId?: number;
+  /** Undefined if they were not recorded, or may not all have fitted. */
+  runnerLabels?: string[];
+  bypassRemoval: boolean;
+  /** The incumbent, and a launch that could not be undone, set this flag without a time. */
+  orphan?: { since: number | undefined };
+  /** These two are left as text for the window's rule, which treats a damaged time as a reason to start again. */
+  idleMark?: string;
+  hungMark?: string;
+  launchId?: string;
+  launchedFor?: JobRef;
+  /** The key of the dispatch that it was launched by. */
+  dispatch?: string;
+  /** The jobs that job events have placed on it, newest first. */
+  startedJobs: StartedJob[];
+}
+
+export function decodeTags(tags: Tags): TagValues {
+  const isTrue = (key: string) => tags[key]?.trim().toLowerCase() === 'true';
+  const owner = parseOwner(tags[TAG.owner] ?? '');
+  const labels = LABEL_TAGS.map((key) => tags[key] ?? '').join('');
+  return {
+    environment: tags[TAG.application] === APPLICATION ? tags[TAG.environment] : undefined,
+    owner: owner?.type === tags[TAG.ownerType] ? owner : undefined,
+    createdBy: (Object.keys(CREATED_BY) as Creator[]).find((creator) => CREATED_BY[creator] === tags[TAG.createdBy]),
+    namePrefix: tags[TAG.namePrefix],
+    runnerId: /^\d{1,15}$/.test(tags[TAG.runnerId] ?? '') ? Number(tags[TAG.runnerId]) : undefined,
+    runnerLabels: labels && labels.length < LABEL_TAGS.length * TAG_VALUE_LENGTH ? labels.split(',') : undefined,
+    bypassRemoval: isTrue(TAG.bypassRemoval),
+    orphan: isTrue(TAG.orphan) ? { since: parseIsoTime(tags[TAG.orphanSince]) } : undefined,
+    idleMark: tags[TAG.idleSince],
+    hungMark: tags[TAG.hungSince],
+    launchId: tags[TAG.launchId],
+    launchedFor: parseJobKey(tags[TAG.launchedFor]),
+    dispatch: tags[TAG.dispatch],
+    startedJobs: decodeStartedJobs(tags),
+  };
+}
+
+function decodeStartedJobs(tags: Tags): StartedJob[] {
+  const jobs: StartedJob[] = [];
+  for (const key in tags) {
+    if (!key.startsWith(TAG.startedJobPrefix)) continue;
+    const [name, time] = tags[key]!.split('@');
+    const job = parseJobKey(name);
+    const startedAt = parseIsoTime(time);
+    if (job && startedAt !== undefined) jobs.push({ ...job, startedAt });
+  }
+  return jobs.sort((a, b) => b.startedAt - a.startedAt);
+}
+
+export const launchTags = (launch: {
+  environment: string;
+  owner: Owner;
+  createdBy: Creator;
+  traceId?: string;
+}): Tags => ({
+  [TAG.application]: APPLICATION,
+  [TAG.environment]: launch.environment,
+  [TAG.ownerType]: launch.owner.type,
+  [TAG.owner]: launch.owner.name,
+  [TAG.createdBy]: CREATED_BY[launch.createdBy],
+  ...(launch.traceId && { [TAG.traceId]: launch.traceId }),
+});
+
+export const launchIdTag = (launchId: string): Tags => ({ [TAG.launchId]: launchId });
+
+export const dispatchTags = (dispatchKey: string, launchedFor: JobRef): Tags => ({
+  [TAG.launchedFor]: jobKey(launchedFor),
+  [TAG.dispatch]: dispatchKey,
+});
+
+export function runnerTags(runnerId: number, labels: string[]): Tags {
+  const tags: Tags = { [TAG.runnerId]: String(runnerId) };
+  const joined = labels.join(',');
+  for (const [index, key] of LABEL_TAGS.entries()) {
+    const piece = joined.slice(index * TAG_VALUE_LENGTH, (index + 1) * TAG_VALUE_LENGTH);
+    if (piece) tags[key] = piece;
+  }
+  return tags;
+}
+
+export const idleTag = (since: number): Tags => ({ [TAG.idleSince]: toIsoTime(since) });
+
+export const hungTag = (since: number): Tags => ({ [TAG.hungSince]: toIsoTime(since) });
+
+export const orphanTags = (since?: number): Tags => ({
+  [TAG.orphan]: 'true',
+  ...(since !== undefined && { [TAG.orphanSince]: toIsoTime(since) }),
+});
+
+export const ORPHAN_TAG_KEYS = [TAG.orphan, TAG.orphanSince];
+
+export const startedJobTagKey = (job: JobRef): string => `${TAG.startedJobPrefix}${job.id}`;
+
+export const startedJobTag = (job: StartedJob): Tags => ({
+  [startedJobTagKey(job)]: `${jobKey(job)}@${toIsoTime(job.startedAt)}`,
+});
+
+/** IAM does not separate environments, so this filter is all that does. */
+export const inEnvironment = (...environments: string[]): TagFilter => ({
+  [TAG.application]: [APPLICATION],
+  [TAG.environment]: environments,
+});
+
+export const withDispatch = (dispatchKeys: string[]): TagFilter => ({ [TAG.dispatch]: dispatchKeys });
+
+export const withLaunchId = (launchIds: string[]): TagFilter => ({ [TAG.launchId]: launchIds });

@@ -1,4 +1,4 @@
-import { callInBatches } from '../fleet/batches.js';
+import { callInBatches } from '../runtime/batches.js';
 import type { InstancePort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';

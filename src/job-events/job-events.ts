@@ -1,37 +1,51 @@
+// Takes GitHub's job events from the incumbent's EventBridge bus.
 import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
+import type { Decision, Report, ReportFormat } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { JobEventSettings } from '../settings/handlers.js';
 import { parseJobEvent } from './payload.js';
 import { recordJobStart, type RecordReason } from './record.js';
 
-/** An event from the incumbent's EventBridge bus. */
 export interface BusEvent {
   source?: string;
   'detail-type'?: string;
   detail?: unknown;
 }
 
+type EventDecision = Decision<RecordReason | 'other-event' | 'malformed'>;
+
+export const JOB_EVENT_REPORT: ReportFormat<EventDecision, EventDecision['reason']> = {
+  describe: (decision) => decision,
+};
+
 export function createJobEvents(
   services: Services<'instances'>,
   settings: JobEventSettings,
-): (event: BusEvent, deadline: Deadline) => Promise<{ reason: RecordReason | 'other-event' | 'malformed' }> {
-  const { log } = services;
-  const fleet = { environments: settings.environments ?? [settings.environment], dryRun: settings.dryRun };
-  return async (busEvent, deadline) => {
+): (event: BusEvent, deadline: Deadline) => Promise<Report<EventDecision, { reason: string }>> {
+  const environments = settings.environments ?? [settings.environment];
+
+  async function decide(busEvent: BusEvent, deadline: Deadline): Promise<EventDecision> {
     if (busEvent?.source !== 'github' || busEvent['detail-type'] !== 'workflow_job') {
-      log.info('ignored an event that is not a GitHub workflow_job', { reason: 'other-event' });
-      return { reason: 'other-event' };
+      return { reason: 'other-event', level: 'info', message: 'ignored an event that is not a GitHub workflow_job' };
     }
     const event = parseJobEvent(busEvent.detail);
-    if ('problem' in event) {
-      // Not thrown: Lambda would only try the same event again.
-      log.warn(event.problem, { reason: 'malformed' });
-      return { reason: 'malformed' };
-    }
-    const reason = await recordJobStart(services, fleet, event, deadline);
+    // This does not fail the invocation, because Lambda would only try the same event again.
+    if ('problem' in event) return { reason: 'malformed', level: 'warn', message: event.problem };
+
+    const reason = await recordJobStart(services, { ...settings, environments }, event, deadline);
     const job = jobKey(event.job);
-    log.info(`${job} ${event.action}: ${reason}`, { job, runnerName: event.runnerName, reason });
-    return { reason };
+    return {
+      reason,
+      level: 'info',
+      message: `${job} ${event.action}: ${reason}`,
+      job,
+      details: { runnerName: event.runnerName },
+    };
+  }
+
+  return async (busEvent, deadline) => {
+    const decision = await decide(busEvent, deadline);
+    return { decisions: [decision], result: { reason: decision.reason } };
   };
 }

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { JobRef } from '../fleet/job.js';
-import { isOwnerName } from '../fleet/owner.js';
+import { parseOwner } from '../fleet/owner.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
 
 const id = v.pipe(v.number(), v.safeInteger(), v.minValue(1));
@@ -17,7 +17,7 @@ const payloadSchema = v.object({
   repository: v.object({
     full_name: v.pipe(
       v.string(),
-      v.check((name) => name.includes('/') && isOwnerName(name), 'expected owner/name'),
+      v.check((name) => parseOwner(name)?.type === 'Repo', 'expected owner/name'),
     ),
     owner: v.object({ type: v.optional(v.string(), 'Organization') }),
   }),

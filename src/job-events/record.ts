@@ -1,14 +1,8 @@
-import {
-  inEnvironment,
-  LIVE_STATES,
-  ownerOf,
-  startedJobs,
-  startedJobTag,
-  startedJobTagKey,
-} from '../fleet/instance.js';
+import { LIVE_STATES } from '../fleet/instance.js';
 import { serves } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import { instanceIdsIn } from '../fleet/runner.js';
+import { inEnvironment, startedJobTag, startedJobTagKey } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
 import type { JobEvent } from './payload.js';
@@ -33,12 +27,11 @@ export async function recordJobStart(
     { ids, states: LIVE_STATES, tags: inEnvironment(...fleet.environments) },
     deadline,
   );
-  const owner = instance && ownerOf(instance);
-  if (!owner || !serves(owner, event.job.repository)) return 'not-our-runner';
+  if (!instance?.owner || !serves(instance.owner, event.job.repository)) return 'not-our-runner';
 
   const { id } = instance;
   const job = { ...event.job, startedAt: event.startedAt ?? event.createdAt ?? clock.now() };
-  const recorded = startedJobs(instance);
+  const recorded = instance.startedJobs;
   if (recorded.some((other) => other.id === job.id)) return 'already-recorded';
   // A name that goes on after the id is how an instance tells several runners apart, and each can hold a job.
   const jobsToKeep = event.runnerName!.endsWith(id) ? 1 : JOBS_KEPT_FOR_SEVERAL_RUNNERS;

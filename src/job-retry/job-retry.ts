@@ -1,76 +1,82 @@
+// Forwards a delayed retry message to the build queue, if its job still has no runner.
 import { parseDispatch, type QueueEvent, type QueueRecord } from '../fleet/dispatch.js';
 import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
-import { reportCensus, type Census } from '../runtime/census.js';
+import { readJobState, type JobState } from '../observe/job-state.js';
+import type { Report, ReportFormat } from '../report/decision.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { readJobState } from '../fleet/job-state.js';
+import { JOB_RETRY_TIME } from '../runtime/time-budgets.js';
 import type { JobRetrySettings } from '../settings/handlers.js';
 
-const CATEGORIES = ['forwarded', 'would-forward', 'dropped', 'invalid', 'failed'] as const;
-type Category = (typeof CATEGORIES)[number];
-
-export const RETRY_CENSUS = { noun: 'retry message(s)', metricPrefix: 'JobRetry', categories: CATEGORIES };
-
-interface RetryOutcome {
-  category: Category;
-  reason: string;
+export interface RetryDecision {
+  record: QueueRecord;
+  category: 'forwarded' | 'dropped' | 'invalid' | 'failed';
+  reason: JobState['reason'] | 'malformed' | 'send-failed';
   job?: string;
+  retryCounter?: number;
   error?: string;
 }
 
-export interface RetryReport {
-  census: Census<Category>;
-  /** The stock mapping has no partial failures, so only a failed invocation keeps a message. */
-  failure?: string;
-}
+export const JOB_RETRY_REPORT: ReportFormat<RetryDecision, RetryDecision['reason']> = {
+  census: {
+    noun: 'retry message(s)',
+    metricPrefix: 'JobRetry',
+    categories: ['forwarded', 'would-forward', 'dropped', 'invalid', 'failed'],
+  },
+  describe({ record: { messageId }, reason, job, error, ...decision }, applied) {
+    const category = decision.category === 'forwarded' && !applied ? 'would-forward' : decision.category;
+    const message = `${category} ${job ?? messageId}: ${reason}`;
+    return { reason, category, level: error ? 'warn' : 'info', message, job, error, details: { messageId } };
+  },
+};
 
 export function createJobRetry(
   services: Services<'jobs' | 'queues'>,
   settings: JobRetrySettings,
-): (event: QueueEvent, deadline: Deadline) => Promise<RetryReport> {
-  const { clock, log, metrics, queues } = services;
-
-  async function check(record: QueueRecord, lookUpDeadline: Deadline, deadline: Deadline): Promise<RetryOutcome> {
-    const dispatch = parseDispatch(record, clock.now());
-    if ('problem' in dispatch) return { category: 'invalid', reason: 'malformed', error: dispatch.problem };
-    const state = await readJobState(services, dispatch.job, lookUpDeadline);
-    const facts = {
-      job: jobKey(dispatch.job),
+): (event: QueueEvent, deadline: Deadline) => Promise<Report<RetryDecision>> {
+  async function decide(record: QueueRecord, deadline: Deadline): Promise<RetryDecision> {
+    const dispatch = parseDispatch(record, services.clock.now());
+    if ('problem' in dispatch) return { record, category: 'invalid', reason: 'malformed', error: dispatch.problem };
+    const state = await readJobState(services, dispatch.job, deadline);
+    return {
+      record,
+      category: state.reason === 'job-queued' || state.reason === 'job-unknown' ? 'forwarded' : 'dropped',
       reason: state.reason,
+      job: jobKey(dispatch.job),
+      retryCounter: dispatch.message.retryCounter,
       error: 'error' in state ? state.error : undefined,
     };
-    if (state.reason !== 'job-queued' && state.reason !== 'job-unknown') return { category: 'dropped', ...facts };
-    if (settings.dryRun) return { category: 'would-forward', ...facts };
-
-    const sent = await attempt(queues.send(settings.buildQueueUrl, record.body, undefined, deadline));
-    if (failed(sent)) return { category: 'failed', ...facts, reason: 'send-failed', error: sent.message };
-    if (settings.retryMetric || settings.metrics) {
-      metrics.publish(
-        { RetryJob: 1 },
-        { Environment: settings.environment, RetryCount: String(dispatch.message.retryCounter ?? 0) },
-      );
-    }
-    return { category: 'forwarded', ...facts };
   }
 
+  async function apply(decision: RetryDecision, deadline: Deadline): Promise<RetryDecision> {
+    if (decision.category !== 'forwarded') return decision;
+    const sent = await attempt(services.queues.send(settings.buildQueueUrl, decision.record.body, undefined, deadline));
+    return failed(sent) ? { ...decision, category: 'failed', reason: 'send-failed', error: sent.message } : decision;
+  }
+
+  const retryMetric = ({ retryCounter = 0 }: RetryDecision) => ({
+    counts: { RetryJob: 1 },
+    dimensions: { Environment: settings.environment, RetryCount: String(retryCounter) },
+  });
+
+  // The stock mapping has no partial failures, so only a failed invocation keeps a message.
   return async (event, deadline) => {
-    const lookUpDeadline = deadline.share(1 / 2);
-    const categories = await mapConcurrently(event.Records, async (record) => {
-      const { category, ...fields } = await check(record, lookUpDeadline, deadline);
-      const { messageId } = record;
-      log[fields.error ? 'warn' : 'info'](`${category} ${fields.job ?? messageId}: ${fields.reason}`, {
-        messageId,
-        ...fields,
-      });
-      return category;
+    const lookUpBy = JOB_RETRY_TIME.lookUp(deadline);
+    const decisions = await mapConcurrently(event.Records, async (record) => {
+      const planned = await decide(record, lookUpBy);
+      return settings.dryRun ? planned : apply(planned, deadline);
     });
-    const census = reportCensus(services, settings, RETRY_CENSUS, categories);
-    if (census['would-forward'] > 0) return { census, failure: 'DRY_RUN is on, so the batch is left on the queue' };
+    const forwarded = decisions.filter(({ category }) => category === 'forwarded');
+    if (settings.dryRun && forwarded.length > 0)
+      return { decisions, failure: 'DRY_RUN is on, so the batch is left on the queue' };
+
+    const unsent = decisions.filter(({ category }) => category === 'failed').length;
     return {
-      census,
-      failure: census.failed > 0 ? `${census.failed} retry message(s) could not be forwarded` : undefined,
+      decisions,
+      otherMetrics: settings.retryMetric || settings.metrics ? forwarded.map(retryMetric) : [],
+      failure: unsent > 0 ? `${unsent} retry message(s) could not be forwarded` : undefined,
     };
   };
 }

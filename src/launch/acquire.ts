@@ -1,7 +1,8 @@
 import type { CapacityType, InstanceGrant, InstanceRequest, LaunchOverrides, Services } from '../fleet/ports.js';
-import { TAG, type Tags } from '../fleet/tags.js';
+import { launchIdTag, type Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import type { UnansweredLaunches } from './unanswered.js';
 
@@ -31,9 +32,9 @@ export async function acquireInstances(
 
   const request = async (capacityType: CapacityType, count: number): Promise<InstanceGrant> => {
     const launchId = [random(), random()].map((part) => part.toString(36).slice(2)).join('');
-    const tags = { ...wanted.tags, [TAG.launchId]: launchId };
+    const tags = { ...wanted.tags, ...launchIdTag(launchId) };
     const given = { ...configuredRequest(settings), ...wanted, count, capacityType, tags, imageId: image[0] };
-    const grant = await attempt(instances.launch(given, deadline.share(3 / 4)));
+    const grant = await attempt(instances.launch(given, LAUNCH_TIME.fleetRequest(deadline)));
     const answer = failed(grant)
       ? { instanceIds: [], errors: [errorOf(grant)], inDoubt: grant.kind === 'unavailable' }
       : grant;

@@ -1,13 +1,13 @@
 import type { Services } from '../fleet/ports.js';
-import { TAG, type Tags } from '../fleet/tags.js';
-import { SECOND_MS } from '../runtime/clock.js';
+import { orphanTags, type Tags } from '../fleet/tags.js';
+import type { Decision } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate, type Failure } from '../runtime/failure.js';
 import { retry, type RetryPolicy } from '../runtime/retry.js';
+import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import type { Registrar } from './registrar.js';
 
-const UNDO_MS = 3 * SECOND_MS;
 /** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
 const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
 
@@ -15,8 +15,10 @@ export interface Enrolment {
   services: Services<'instances' | 'parameters'>;
   settings: LaunchSettings;
   registrar: Registrar;
-  /** The stock pool role may not terminate. */
+  /** The stock role of the warm pool may not terminate. */
   mayTerminate: boolean;
+  /** Told of each instance whose launch is undone. */
+  onDiscard: (decision: Decision<'launch-undone'>) => void;
 }
 
 /** Gives a new instance its registration and token, or undoes all three. Returns the tags that it now has. */
@@ -27,7 +29,7 @@ export async function enrol(
   deadline: Deadline,
 ): Promise<Tags | Failure> {
   const { services, settings, registrar } = enrolment;
-  const workDeadline = deadline.sparing(UNDO_MS);
+  const workDeadline = LAUNCH_TIME.enrol(deadline);
   const registration = await attempt(registrar.register(instanceId, workDeadline));
   if (failed(registration)) {
     await Promise.all([withdraw(enrolment, instanceId, deadline), discard(enrolment, instanceId, deadline)]);
@@ -42,7 +44,7 @@ export async function enrol(
       .catch(tolerate('conflict')),
   );
   if (failed(stored)) {
-    const withdrawn = await withdraw(enrolment, instanceId, deadline.share(1 / 2));
+    const withdrawn = await withdraw(enrolment, instanceId, LAUNCH_TIME.deregistration(deadline));
     // With a registration, and perhaps a token, it could take a job. Scale-down will judge it on evidence.
     if (withdrawn || stored.kind !== 'unavailable') await discard(enrolment, instanceId, deadline);
     return stored;
@@ -69,18 +71,21 @@ async function withdraw({ services, registrar }: Enrolment, instanceId: string, 
 
 /** Ends an instance that has no token, or else flags it for scale-down. */
 export async function discard(
-  { services, mayTerminate }: Pick<Enrolment, 'services' | 'mayTerminate'>,
+  { services, mayTerminate, onDiscard }: Pick<Enrolment, 'services' | 'mayTerminate' | 'onDiscard'>,
   instanceId: string,
   deadline: Deadline,
 ): Promise<void> {
-  const { instances, log } = services;
-  if (mayTerminate) {
-    const result = await untilVisible(services, deadline, () => instances.terminate([instanceId], deadline));
-    if (!failed(result))
-      return log.info(`terminated ${instanceId}: its launch failed`, { instanceId, reason: 'launch-undone' });
+  const { instances } = services;
+  const decision = { reason: 'launch-undone', instanceId } as const;
+  if (
+    mayTerminate &&
+    !failed(await untilVisible(services, deadline, () => instances.terminate([instanceId], deadline)))
+  ) {
+    return onDiscard({ ...decision, level: 'info', message: `terminated ${instanceId}: its launch failed` });
   }
-  const flagged = await untilVisible(services, deadline, () =>
-    instances.tag([instanceId], { [TAG.orphan]: 'true' }, deadline),
+  const flagged = !failed(
+    await untilVisible(services, deadline, () => instances.tag([instanceId], orphanTags(), deadline)),
   );
-  log.warn(`left ${instanceId} for scale-down: its launch failed`, { instanceId, flagged: !failed(flagged) });
+  const message = `left ${instanceId} for scale-down: its launch failed`;
+  onDiscard({ ...decision, level: 'warn', message, details: { flagged } });
 }

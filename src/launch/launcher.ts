@@ -1,11 +1,13 @@
-import type { Instance } from '../fleet/instance.js';
+import { toInstance, type Instance } from '../fleet/instance.js';
 import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
 import type { InstanceGrant, Services } from '../fleet/ports.js';
-import { APPLICATION, CREATED_BY, TAG, type Tags } from '../fleet/tags.js';
+import { launchTags, type Creator, type Tags } from '../fleet/tags.js';
+import type { Decision } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { acquireInstances } from './acquire.js';
 import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
@@ -37,15 +39,16 @@ export class Launcher {
   recentFailures: RecentFailures = {};
   readonly #services: LaunchServices;
   readonly #settings: LaunchSettings;
-  readonly #role: keyof typeof CREATED_BY;
+  readonly #creator: Creator;
   readonly #recent: RecentLaunches;
   readonly #unanswered: UnansweredLaunches;
+  readonly #discards: Decision[] = [];
   readonly #registrarFor: ReturnType<typeof registrars>;
 
-  constructor(services: LaunchServices, settings: LaunchSettings, role: keyof typeof CREATED_BY) {
+  constructor(services: LaunchServices, settings: LaunchSettings, creator: Creator) {
     this.#services = services;
     this.#settings = settings;
-    this.#role = role;
+    this.#creator = creator;
     this.groups = new RunnerGroups(services, settings.runnerGroup);
     this.#recent = new RecentLaunches(services, settings.environment);
     this.#unanswered = new UnansweredLaunches(services);
@@ -54,16 +57,21 @@ export class Launcher {
 
   async liveInstances(deadline: Deadline, tags?: Record<string, string[]>): Promise<Instance[]> {
     // Before the count, so that the slots of instances that will never get a token are free again.
-    const clearBy = deadline.share(1 / 2);
-    const undo = { services: this.#services, mayTerminate: this.#role === 'scaleUp' };
-    await mapConcurrently(await this.#unanswered.latecomers(clearBy), (id) => discard(undo, id, clearBy));
+    const clearBy = LAUNCH_TIME.discardLatecomers(deadline);
+    await mapConcurrently(await this.#unanswered.latecomers(clearBy), (id) => discard(this.#undoing(), id, clearBy));
     return this.#recent.liveInstances(deadline, tags);
   }
 
-  /** How many of `wanted` runners GitHub's limits let us register, if we wait for a third of the time at most. */
+  /** The decisions about the instances whose launches were undone since this was last called. */
+  takeDiscards(): Decision[] {
+    return this.#discards.splice(0);
+  }
+
+  /** How many of `wanted` runners GitHub's limits let us register in time. */
   registrable(owner: Owner, wanted: number, deadline: Deadline): number {
     let count = wanted;
-    while (count > 0 && this.#registrationWaitMs(owner, count) > deadline.remainingMs / 3) count -= 1;
+    while (count > 0 && this.#registrationWaitMs(owner, count) > LAUNCH_TIME.waitForRegistrations(deadline).remainingMs)
+      count -= 1;
     return count;
   }
 
@@ -105,7 +113,9 @@ export class Launcher {
     if (allowed === 0) return allGet(orders, { reason: 'launches-paused' });
     if (this.#affordable(deadline) === 0) return allGet(orders, { reason: 'out-of-time' });
 
-    const registrar = await attempt(this.#registrarFor(kind.owner, kind.customisation.labels, deadline.share(1 / 4)));
+    const registrar = await attempt(
+      this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline)),
+    );
     if (failed(registrar)) {
       const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
       const githubRefusal = { reason, error: registrar.message } as const;
@@ -128,20 +138,27 @@ export class Launcher {
     deadline: Deadline,
   ): Promise<Results> {
     const [services, settings] = [this.#services, this.#settings];
-    const tags = this.#launchTags(kind.owner);
+    const tags = launchTags({
+      environment: settings.environment,
+      owner: kind.owner,
+      createdBy: this.#creator,
+      traceId: services.traceId?.(),
+    });
     const wanted = { count: orders.length, overrides: kind.customisation.overrides, tags };
-    const grant = await acquireInstances(services, settings, this.#unanswered, wanted, deadline.share(3 / 5));
+    const grant = await acquireInstances(services, settings, this.#unanswered, wanted, LAUNCH_TIME.acquire(deadline));
     const launchedAt = services.clock.now();
     const ec2Refusal = grant.instanceIds.length < orders.length ? shortfall(grant, settings) : undefined;
     const results: Results = ec2Refusal ? allGet(orders.slice(grant.instanceIds.length), ec2Refusal) : new Map();
 
-    const enrolment = { services, settings, registrar, mayTerminate: this.#role === 'scaleUp' };
+    const enrolment = { ...this.#undoing(), settings, registrar };
     await mapConcurrently([...grant.instanceIds.entries()], async ([index, instanceId]) => {
       const order = orders[index];
       if (!order) return discard(enrolment, instanceId, deadline);
       const enrolled = await enrol(enrolment, instanceId, order.tags, deadline);
       if (failed(enrolled)) return void results.set(order, this.#enrolmentFailure(kind, enrolled));
-      this.#recent.remember({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } });
+      this.#recent.remember(
+        toInstance({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } }),
+      );
       results.set(order, { instanceId });
     });
 
@@ -161,16 +178,9 @@ export class Launcher {
     this.recentFailures = withAttempt(this.recentFailures, kind, outcome, this.#services.clock.now());
   }
 
-  #launchTags(owner: Owner): Tags {
-    const traceId = this.#services.traceId?.();
-    return {
-      [TAG.application]: APPLICATION,
-      [TAG.environment]: this.#settings.environment,
-      [TAG.ownerType]: owner.type,
-      [TAG.owner]: owner.name,
-      [TAG.createdBy]: CREATED_BY[this.#role],
-      ...(traceId && { [TAG.traceId]: traceId }),
-    };
+  #undoing() {
+    const onDiscard = (decision: Decision) => void this.#discards.push(decision);
+    return { services: this.#services, mayTerminate: this.#creator === 'scaleUp', onDiscard };
   }
 }
 

@@ -1,4 +1,5 @@
-import { inEnvironment, isLive, LIVE_STATES, type Instance } from '../fleet/instance.js';
+import { isLive, LIVE_STATES, toInstance, type Instance } from '../fleet/instance.js';
+import { inEnvironment } from '../fleet/tags.js';
 import type { Services } from '../fleet/ports.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -39,7 +40,7 @@ export class RecentLaunches {
     }
     for (const instance of remembered()) {
       const seen = live.get(instance.id) ?? instance;
-      live.set(instance.id, { ...seen, tags: { ...instance.tags, ...seen.tags } });
+      live.set(instance.id, toInstance({ ...seen, tags: { ...instance.tags, ...seen.tags } }));
     }
     return [...live.values()];
   }

@@ -1,11 +1,12 @@
 import type { Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
-import type { Tags } from '../fleet/tags.js';
+import { runnerTags, type Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { tolerate } from '../runtime/failure.js';
 import { isTransient, retry, type RetryPolicy } from '../runtime/retry.js';
+import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { configArguments, jitRunnerTags } from './runner-config.js';
+import { configArguments } from './runner-config.js';
 import type { RunnerGroups } from './runner-group.js';
 
 const JIT_RETRY: RetryPolicy = { attempts: 3, when: (failure) => isTransient(failure) || failure.kind === 'conflict' };
@@ -36,14 +37,14 @@ export function registrars(
     async function register(instanceId: string, deadline: Deadline) {
       const { runnerId, config } = await retry(clock, deadline, JIT_RETRY, async () => {
         const request = { name: nameOf(instanceId), groupId, labels };
-        const create = () => runners.registerJit(owner, request, deadline.share(1 / 2));
+        const create = () => runners.registerJit(owner, request, LAUNCH_TIME.registration(deadline));
         const created = await create().catch(tolerate('conflict'));
         if (created) return created;
-        // The name holds a new instance's id, so it is ours: a registration whose reply was lost.
+        // The name holds a new instance's id, so the runner that has it is our own, from a request whose reply was lost.
         await withdraw(instanceId, deadline);
         return create();
       });
-      return { secret: config, tags: jitRunnerTags(runnerId, labels) };
+      return { secret: config, tags: runnerTags(runnerId, labels) };
     }
     return { register, withdraw };
   }

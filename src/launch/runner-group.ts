@@ -1,6 +1,6 @@
 import QuickLRU from 'quick-lru';
 import { ownerKey, type Owner } from '../fleet/owner.js';
-import { readAllPages } from '../fleet/paging.js';
+import { readAllPages } from '../observe/paging.js';
 import type { Services } from '../fleet/ports.js';
 import type { RunnerGroup } from '../fleet/runner.js';
 import { MINUTE_MS } from '../runtime/clock.js';

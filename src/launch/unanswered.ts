@@ -1,6 +1,6 @@
 import { LIVE_STATES } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
-import { TAG } from '../fleet/tags.js';
+import { withLaunchId } from '../fleet/tags.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -42,8 +42,8 @@ export class UnansweredLaunches {
     const listed = await this.#list([...this.#watched.keys()], deadline);
     if (!listed) return [];
     const late: string[] = [];
-    for (const { id, tags } of listed) {
-      const claimed = this.#watched.get(tags[TAG.launchId] ?? '')?.claimed;
+    for (const { id, launchId = '' } of listed) {
+      const claimed = this.#watched.get(launchId)?.claimed;
       if (!claimed || claimed.has(id)) continue;
       claimed.add(id);
       late.push(id);
@@ -55,7 +55,7 @@ export class UnansweredLaunches {
   }
 
   async #list(launchIds: string[], deadline: Deadline) {
-    const query = { states: LIVE_STATES, tags: { [TAG.launchId]: launchIds } };
+    const query = { states: LIVE_STATES, tags: withLaunchId(launchIds) };
     const listed = await attempt(this.#services.instances.describe(query, deadline));
     return failed(listed) ? undefined : listed;
   }

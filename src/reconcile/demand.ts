@@ -1,4 +1,4 @@
-import { JobScan, reserveForRechecks, SCAN_LIMIT } from '../fleet/job-scan.js';
+import { JobScan, reserveForRechecks, SCAN_LIMIT } from '../observe/job-scan.js';
 import { jobKey, type Job } from '../fleet/job.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';

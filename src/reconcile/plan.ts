@@ -1,5 +1,4 @@
 import { mustHandBack, nextAttempt } from '../fleet/allowance.js';
-import { launchedFor, ownerOf, startedJobs } from '../fleet/instance.js';
 import { hasAllLabels } from '../fleet/labels.js';
 import { dynamicLabelsOf } from '../routing/labels.js';
 import { ownerFor, ownerKey, serves } from '../fleet/owner.js';
@@ -9,7 +8,7 @@ import type { ReconcileSettings } from '../settings/handlers.js';
 import type { QueuedJob } from './demand.js';
 import { historiesOf, stockOf, type Spare } from './stock.js';
 import type { PoolSupply } from './supply.js';
-import type { JobVerdict } from './verdict.js';
+import type { JobDecision } from './decision.js';
 
 export interface Situation {
   queued: QueuedJob[];
@@ -20,12 +19,12 @@ export interface Situation {
 }
 
 /** Demand minus supply. Supply goes to the youngest jobs first, so that the shortfall is charged to the oldest. */
-export function plan(situation: Situation, settings: ReconcileSettings): JobVerdict[] {
+export function plan(situation: Situation, settings: ReconcileSettings): JobDecision[] {
   const { supply, now } = situation;
   const known = [...supply].flatMap(([pool, one]) => (failed(one) ? [] : [[pool, one] as const]));
   const stocks = new Map(known.map(([pool, one]) => [pool, stockOf(one, settings, now)]));
   const instances = known.flatMap(([, one]) => one.instances);
-  const started = new Set(instances.flatMap(startedJobs).map((job) => job.id));
+  const started = new Set(instances.flatMap((instance) => instance.startedJobs).map((job) => job.id));
   const histories = historiesOf(instances, now);
   let { redelivered } = situation;
 
@@ -33,21 +32,21 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
     pools.some((pool) => {
       const { spares } = stocks.get(pool)!;
       const index = spares.findIndex(
-        (spare) => serves(ownerOf(spare.instance)!, job.repository) && accept(spare) && fits(spare, job.id, job.labels),
+        (spare) => serves(spare.instance.owner!, job.repository) && accept(spare) && fits(spare, job.id, job.labels),
       );
       return index >= 0 && spares.splice(index, 1);
     });
 
-  const ownSupply = (queued: QueuedJob): Partial<JobVerdict> | undefined => {
+  const ownSupply = (queued: QueuedJob): Partial<JobDecision> | undefined => {
     const failure = unreadSupply(queued, supply);
     if (failure) return { reason: 'supply-unknown', error: failure.message };
     if (started.has(queued.job.id)) return { reason: 'no-longer-queued' };
-    return takeSpare(queued, ({ instance }) => launchedFor(instance)?.id === queued.job.id)
+    return takeSpare(queued, ({ instance }) => instance.launchedFor?.id === queued.job.id)
       ? { reason: 'runner-coming' }
       : undefined;
   };
 
-  const sharedSupply = (queued: QueuedJob): Partial<JobVerdict> | undefined => {
+  const sharedSupply = (queued: QueuedJob): Partial<JobDecision> | undefined => {
     if (takeSpare(queued, () => true)) return { reason: 'runner-coming' };
     if (mustHandBack(now - queued.job.createdAt, stocks.get(queued.pools[0]!)!.backlog)) return undefined;
     const stock = queued.pools.map((pool) => stocks.get(pool)!).find(({ dispatches }) => dispatches > 0);
@@ -55,7 +54,7 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
     return stock || redelivered-- > 0 ? { reason: 'dispatch-waiting' } : undefined;
   };
 
-  const shortfall = ({ job, pools }: QueuedJob): Partial<JobVerdict> => {
+  const shortfall = ({ job, pools }: QueuedJob): Partial<JobDecision> => {
     const ageMs = now - job.createdAt;
     if (ageMs < settings.minQueuedMs) return { reason: 'too-recent' };
     const attempt = nextAttempt(settings, ageMs, histories.get(job.id));
@@ -72,18 +71,20 @@ export function plan(situation: Situation, settings: ReconcileSettings): JobVerd
   return youngestFirst
     .map((queued, index) => ({ queued, cover: covered[index] }))
     .reverse()
-    .map(({ queued, cover }) => ({ ...queued, ...(cover ?? shortfall(queued)) }) as JobVerdict);
+    .map(({ queued, cover }) => ({ ...queued, ...(cover ?? shortfall(queued)) }) as JobDecision);
 }
 
 function fits({ instance, labels }: Spare, jobId: number, wanted: string[]): boolean {
   const dynamic = dynamicLabelsOf(wanted);
-  return labels ? hasAllLabels(labels, dynamic) : dynamic.length === 0 || launchedFor(instance)?.id === jobId;
+  return labels ? hasAllLabels(labels, dynamic) : dynamic.length === 0 || instance.launchedFor?.id === jobId;
 }
 
 function unreadSupply({ job, pools }: QueuedJob, supply: Situation['supply']): Failure | undefined {
   const reads = pools.map((pool) => {
     const one = supply.get(pool)!;
-    return failed(one) ? one : one.registrations.get(ownerKey(ownerFor(job.repository, pool.organizationRunners)));
+    return failed(one)
+      ? one
+      : one.registrations.get(ownerKey(ownerFor(job.repository, pool.organizationRunners)))?.failure;
   });
   return reads.find(failed);
 }

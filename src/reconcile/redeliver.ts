@@ -1,15 +1,21 @@
 import type { Delivery, Services } from '../fleet/ports.js';
+import type { Decision } from '../report/decision.js';
 import { HOUR_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed } from '../runtime/failure.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
 
 const LOOK_BACK_MS = 6 * HOUR_MS;
-const MOST_PAGES = 10;
-const MOST_ATTEMPTS = 4;
-const MOST_A_RUN = 100;
+const MAX_PAGES = 10;
+const MAX_ATTEMPTS = 4;
+const MAX_REDELIVERIES_PER_RUN = 100;
 /** The same body would get the same answer. */
 const HOPELESS_STATUSES = [400, 413];
+
+export interface Redelivery {
+  delivery: Delivery;
+  result: 'planned' | 'requested' | Failure;
+}
 
 /** The events that matter and have never arrived, oldest first. `deliveries` is newest first. */
 export function undelivered(deliveries: Delivery[]): Delivery[] {
@@ -20,44 +26,45 @@ export function undelivered(deliveries: Delivery[]): Delivery[] {
     (statusCode >= 200 && statusCode < 300) || HOPELESS_STATUSES.includes(statusCode);
   return (
     [...groupBy(relevant, ({ guid }) => guid).values()]
-      // Only with the original in sight is the count of attempts whole.
+      // Without the original in sight, earlier attempts could be missing from the count.
       .filter((attempts) => attempts.some(({ redelivery }) => !redelivery))
-      .filter((attempts) => attempts.length < MOST_ATTEMPTS && !attempts.some(isFinal))
+      .filter((attempts) => attempts.length < MAX_ATTEMPTS && !attempts.some(isFinal))
       .map(([latest]) => latest)
       .reverse()
   );
 }
 
-/** Asks GitHub to send failed webhooks again, and returns those that it will. Throws if they cannot be listed. */
-export async function redeliverWebhooks(
-  { app, clock, log }: Services<'app'>,
-  dryRun: boolean,
-  deadline: Deadline,
-): Promise<Delivery[]> {
+/** The failed deliveries that GitHub should be asked to send again. Throws if they cannot be listed. */
+export async function findFailedDeliveries({ app, clock }: Services<'app'>, deadline: Deadline): Promise<Redelivery[]> {
   const since = clock.now() - LOOK_BACK_MS;
   const deliveries: Delivery[] = [];
   let cursor: string | undefined;
-  for (let page = 0; page < MOST_PAGES; page++) {
+  for (let page = 0; page < MAX_PAGES; page++) {
     const { items, next } = await app.listDeliveries(cursor, deadline);
     deliveries.push(...items.filter(({ deliveredAt }) => deliveredAt >= since));
     cursor = next;
     if (!next || items.some(({ deliveredAt }) => deliveredAt < since)) break;
   }
 
-  const results = await mapConcurrently(undelivered(deliveries).slice(0, MOST_A_RUN), async (delivery) => {
-    const { guid, action, statusCode } = delivery;
-    const result = dryRun ? undefined : await attempt(app.redeliver(delivery.id, deadline));
-    if (failed(result)) {
-      log.warn(`could not redeliver ${guid}`, { delivery: guid, error: result.message });
-      return [];
-    }
-    log.info(`${dryRun ? 'would redeliver' : 'redelivered'} ${guid}`, {
-      delivery: guid,
-      action,
-      statusCode,
-      reason: 'delivery-failed',
-    });
-    return [delivery];
+  return undelivered(deliveries)
+    .slice(0, MAX_REDELIVERIES_PER_RUN)
+    .map((delivery) => ({ delivery, result: 'planned' }));
+}
+
+export function redeliver({ app }: Services<'app'>, planned: Redelivery[], deadline: Deadline): Promise<Redelivery[]> {
+  return mapConcurrently(planned, async ({ delivery }) => {
+    const result = await attempt(app.redeliver(delivery.id, deadline));
+    return { delivery, result: failed(result) ? result : 'requested' };
   });
-  return results.flat();
+}
+
+export function describeRedelivery({ delivery: { guid, action, statusCode }, result }: Redelivery): Decision {
+  const verb = failed(result) ? 'could not redeliver' : result === 'planned' ? 'would redeliver' : 'redelivered';
+  return {
+    reason: 'delivery-failed',
+    level: failed(result) ? 'warn' : 'info',
+    message: `${verb} ${guid}`,
+    error: failed(result) ? result.message : undefined,
+    details: { delivery: guid, action, statusCode },
+  };
 }

@@ -1,10 +1,10 @@
 // What a pool's instances show: which are free for a job, whether launches work, and which attempts were used.
 import { HISTORY_MS, type History } from '../fleet/allowance.js';
 import { parseDispatchKey } from '../fleet/dispatch.js';
-import { isFlagged, isLive, startedJobs, type Instance } from '../fleet/instance.js';
-import { TAG } from '../fleet/tags.js';
+import type { Instance } from '../fleet/instance.js';
+import { phaseOf } from '../fleet/phase.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import { runnersOf, type PoolSupply } from './supply.js';
+import { readingIn, type PoolSupply } from './supply.js';
 
 const FAILED_BOOTS_TO_PROBE = 3;
 
@@ -29,14 +29,13 @@ export function stockOf(supply: PoolSupply, { bootTimeMs }: ReconcileSettings, n
   const spares: Spare[] = [];
   const boots: { launchedAt: number; cameOnline: boolean }[] = [];
   for (const instance of supply.instances) {
-    const runners = runnersOf(supply, instance);
-    if (!runners) continue;
+    const reading = readingIn(supply, instance);
+    if (!reading) continue;
     const { launchedAt } = instance;
-    const cameOnline = runners.some((runner) => runner.online || runner.busy) || startedJobs(instance).length > 0;
-    const booting =
-      isLive(instance) && !cameOnline && now - launchedAt < bootTimeMs && !isFlagged(instance, TAG.orphan);
-    const idle = isLive(instance) && runners.length > 0 && runners.every((runner) => runner.online && !runner.busy);
-    if (booting || idle) spares.push({ instance, labels: runners[0]?.labels, booting });
+    const phase = phaseOf({ instance, reading }, bootTimeMs, now);
+    const cameOnline = phase !== 'never-online';
+    const booting = phase === 'booting';
+    if (booting || phase === 'idle') spares.push({ instance, labels: reading.runners[0]?.labels, booting });
     if (!booting && now - launchedAt < HISTORY_MS) boots.push({ launchedAt, cameOnline });
   }
   const latest = boots.sort((a, b) => b.launchedAt - a.launchedAt).slice(0, FAILED_BOOTS_TO_PROBE);
@@ -52,8 +51,8 @@ export function stockOf(supply: PoolSupply, { bootTimeMs }: ReconcileSettings, n
 /** By job id. An older instance may have outlived a later attempt's, so only recent launches count. */
 export function historiesOf(instances: Instance[], now: number): Map<number, History> {
   const histories = new Map<number, History>();
-  for (const { tags, launchedAt } of instances) {
-    const key = parseDispatchKey(tags[TAG.dispatch]);
+  for (const { dispatch, launchedAt } of instances) {
+    const key = parseDispatchKey(dispatch);
     if (!key || now - launchedAt >= HISTORY_MS) continue;
     const history = histories.get(key.jobId) ?? {};
     if (key.attempt === undefined) history.firstLaunch = true;

@@ -1,12 +1,13 @@
-import { inEnvironment, ownerOf, type Instance } from '../fleet/instance.js';
+import type { Instance } from '../fleet/instance.js';
+import { inEnvironment } from '../fleet/tags.js';
+import { readingOf, type Reading } from '../fleet/reading.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Services } from '../fleet/ports.js';
-import { listRegistrations } from '../fleet/registrations.js';
-import type { Runner } from '../fleet/runner.js';
+import { listRunners, type OwnersRunners } from '../observe/runners.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { attempt, type Failure } from '../runtime/failure.js';
 import type { QueuedJob } from './demand.js';
 
 export interface PoolSupply {
@@ -15,7 +16,7 @@ export interface PoolSupply {
   /** Terminated ones too, as far as EC2 still shows them. */
   instances: Instance[];
   /** By owner key, for the owners that have queued jobs; then by instance id. */
-  registrations: Map<string, Map<string | undefined, Runner[]> | Failure>;
+  registrations: Map<string, OwnersRunners>;
 }
 
 export async function readSupply(
@@ -30,9 +31,14 @@ export async function readSupply(
     const owners = queued
       .filter(({ pools }) => pools.includes(pool))
       .map(({ job }) => ownerFor(job.repository, pool.organizationRunners));
-    const present = new Set(fleet.flatMap((instance) => ownerOf(instance) ?? []).map(ownerKey));
+    const present = new Set(fleet.flatMap((instance) => instance.owner ?? []).map(ownerKey));
     const registrations = await mapConcurrently([...groupBy(owners, ownerKey)], async ([key, [owner]]) => {
-      return [key, present.has(key) ? await attempt(listRegistrations(runners, owner, deadline)) : new Map()] as const;
+      return [
+        key,
+        present.has(key)
+          ? await listRunners(runners, owner, deadline)
+          : { readingFor: () => readingOf([], 'unlisted') },
+      ] as const;
     });
     return { dispatches, instances: fleet, registrations: new Map(registrations) };
   }
@@ -41,8 +47,7 @@ export async function readSupply(
 }
 
 /** Undefined where the instance's owner was not read. */
-export function runnersOf({ registrations }: PoolSupply, instance: Instance): Runner[] | undefined {
-  const owner = ownerOf(instance);
-  const listed = owner && registrations.get(ownerKey(owner));
-  return !listed || failed(listed) ? undefined : (listed.get(instance.id) ?? []);
+export function readingIn({ registrations }: PoolSupply, instance: Instance): Reading | undefined {
+  const listed = instance.owner && registrations.get(ownerKey(instance.owner));
+  return !listed || listed.failure ? undefined : listed.readingFor(instance);
 }

@@ -3,7 +3,7 @@ import type { LaunchOverrides } from '../fleet/ports.js';
 import { EC2_LABELS } from './ec2-labels.js';
 import { dynamicLabelsOf, labelProblem, malformation, splitEc2Label } from './labels.js';
 
-const MOST_DYNAMIC_LABELS = 50;
+const MAX_DYNAMIC_LABELS = 50;
 
 /** What a job's dynamic labels ask for. */
 export interface Customisation {
@@ -40,8 +40,8 @@ export function readCustomisation(
   const malformed = findMalformedLabel(jobLabels, fixedLabels);
   if (malformed) return malformed;
   const labels = dynamicLabelsOf(jobLabels);
-  if (labels.length > MOST_DYNAMIC_LABELS) {
-    return { problem: `${labels.length} dynamic labels; the limit is ${MOST_DYNAMIC_LABELS}` };
+  if (labels.length > MAX_DYNAMIC_LABELS) {
+    return { problem: `${labels.length} dynamic labels; the limit is ${MAX_DYNAMIC_LABELS}` };
   }
 
   const overrides: LaunchOverrides = {};

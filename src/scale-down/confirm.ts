@@ -1,46 +1,40 @@
-import { inEnvironment, LIVE_STATES, startedJobs, type Instance } from '../fleet/instance.js';
+import { LIVE_STATES, type Instance } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
-import { SECOND_MS } from '../runtime/clock.js';
+import { inEnvironment } from '../fleet/tags.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { decide, type Rules } from './plan.js';
-import { lookUpRunner } from './reading.js';
-import { isRemoval, withFailure, type Verdict } from './verdict.js';
-
-/** Evidence goes stale while a step waits; what takes longer is left to the next sweep. */
-export const LONGEST_STEP_MS = 10 * SECOND_MS;
+import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
+import { isRemoval, withFailure, type InstanceDecision } from './decision.js';
+import { lookUpRunner } from './look-up.js';
+import { decide, type PlanContext } from './plan.js';
 
 /** Reads each runner, then the tags, and decides again. The tags come last because the DELETE re-checks `busy`. */
 export async function confirm(
   services: Services<'instances' | 'runners'>,
-  rules: Rules,
-  candidates: Verdict[],
+  context: PlanContext,
+  candidates: InstanceDecision[],
   deadline: Deadline,
-): Promise<Verdict[]> {
-  const step = () => deadline.share(1 / 4).atMost(LONGEST_STEP_MS);
-  const now = services.clock.now();
-  const readBy = step();
+): Promise<InstanceDecision[]> {
+  const readBy = SCALE_DOWN_TIME.confirmationRead(deadline);
   const reread = await mapConcurrently(candidates, async (candidate) => ({
     ...candidate,
     reading: await lookUpRunner(services.runners, candidate, readBy),
   }));
   const ids = candidates.map(({ instance }) => instance.id);
-  const query = { ids, states: LIVE_STATES, tags: inEnvironment(rules.settings.environment) };
-  const instances = await attempt(services.instances.describe(query, step()));
+  const query = { ids, states: LIVE_STATES, tags: inEnvironment(context.settings.environment) };
+  const instances = await attempt(services.instances.describe(query, SCALE_DOWN_TIME.confirmationRead(deadline)));
 
-  return reread.map((candidate): Verdict => {
+  return reread.map((candidate): InstanceDecision => {
     if (failed(instances)) return withFailure(candidate, 'reading-failed', instances);
     const instance = instances.find(({ id }) => id === candidate.instance.id);
     if (!instance) return { ...candidate, reason: 'changed-meanwhile' };
-    const fresh = decide({ ...candidate, instance }, { ...rules, now });
+    const fresh = decide({ instance, reading: candidate.reading }, context);
     if (!isRemoval(fresh)) return fresh;
-    const same = fresh.reason === candidate.reason && !hasNewJob(instance, candidate.instance);
-    return same ? { ...fresh, jobCheck: candidate.jobCheck } : { ...fresh, reason: 'changed-meanwhile' };
+    const isUnchanged = fresh.reason === candidate.reason && !hasNewJob(instance, candidate.instance);
+    return isUnchanged ? { ...fresh, jobCheck: candidate.jobCheck } : { ...fresh, reason: 'changed-meanwhile' };
   });
 }
 
-function hasNewJob(now: Instance, before: Instance): boolean {
-  const known = startedJobs(before).map((job) => job.id);
-  return startedJobs(now).some((job) => !known.includes(job.id));
-}
+const hasNewJob = (now: Instance, before: Instance) =>
+  now.startedJobs.some(({ id }) => !before.startedJobs.some((known) => known.id === id));

@@ -1,30 +1,47 @@
+// The registrations that terminated instances leave behind.
+import type { Instance } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
+import type { ObservedInstance } from '../fleet/reading.js';
+import type { Runner } from '../fleet/runner.js';
+import type { Decision } from '../report/decision.js';
 import { mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed } from '../runtime/failure.js';
-import type { Sighting } from './reading.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
 
-/** Removes the registrations that this environment's terminated instances left, and returns how many. */
-export async function removeLeftovers(
-  { runners, log, random }: Services<'runners'>,
-  terminated: Sighting[],
-  dryRun: boolean,
-  deadline: Deadline,
-): Promise<number> {
-  const leftovers = terminated.flatMap(({ instance, owner, reading }) =>
-    reading.runners.filter((runner) => !runner.busy).map((runner) => ({ instance, owner: owner!, runner })),
+export interface Leftover {
+  instance: Instance;
+  runner: Runner;
+  result: 'planned' | 'removed' | Failure;
+}
+
+/** GitHub would refuse to delete a busy one, so that is left until GitHub has noticed that its job is lost. */
+export const findLeftovers = (ended: ObservedInstance[]): Leftover[] =>
+  ended.flatMap(({ instance, reading }) =>
+    reading.runners.filter(({ busy }) => !busy).map((runner): Leftover => ({ instance, runner, result: 'planned' })),
   );
-  let removed = 0;
-  await mapConcurrently(rotate(leftovers, random), async ({ instance, owner, runner }) => {
-    const fields = { instanceId: instance.id, owner: owner.name, runnerId: runner.id, reason: 'instance-terminated' };
-    if (dryRun) return log.info(`would remove the registration of ${instance.id}`, fields);
-    const result = await attempt(runners.deregister(owner, runner.id, deadline));
-    if (!failed(result)) {
-      removed += 1;
-      log.info(`removed the registration of ${instance.id}`, fields);
-    } else if (result.kind !== 'not-found' && result.kind !== 'deadline') {
-      log.warn(`could not remove the registration of ${instance.id}`, { ...fields, error: result.message });
-    }
+
+/** Leaves out of its answer those that were gone already, and those that there was no time for. */
+export async function removeLeftovers(
+  { runners, random }: Services<'runners'>,
+  leftovers: Leftover[],
+  deadline: Deadline,
+): Promise<Leftover[]> {
+  const results = await mapConcurrently(rotate(leftovers, random), async (leftover): Promise<Leftover[]> => {
+    const result = await attempt(runners.deregister(leftover.instance.owner!, leftover.runner.id, deadline));
+    if (!failed(result)) return [{ ...leftover, result: 'removed' }];
+    return result.kind === 'not-found' || result.kind === 'deadline' ? [] : [{ ...leftover, result }];
   });
-  return removed;
+  return results.flat();
+}
+
+export function describeLeftover({ instance, runner, result }: Leftover): Decision<'instance-terminated'> {
+  const action = failed(result) ? 'could not remove' : result === 'planned' ? 'would remove' : 'removed';
+  return {
+    reason: 'instance-terminated',
+    level: failed(result) ? 'warn' : 'info',
+    message: `${action} the registration of ${instance.id}`,
+    instanceId: instance.id,
+    error: failed(result) ? result.message : undefined,
+    details: { owner: instance.owner?.name, runnerId: runner.id },
+  };
 }

@@ -1,62 +1,66 @@
-import { callInBatches } from '../fleet/batches.js';
+// The marks are the tags in which one sweep leaves its readings for the next: idle, hung and orphan.
 import type { Services } from '../fleet/ports.js';
-import { TAG, type Tags } from '../fleet/tags.js';
+import { isNotBusy } from '../fleet/reading.js';
+import { hungTag, idleTag, ORPHAN_TAG_KEYS, orphanTags, TAG, type Tags } from '../fleet/tags.js';
 import { clearSpanTag } from '../idle-confirmation/span-tags.js';
+import { callInBatches } from '../runtime/batches.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
-import { toIsoTime } from '../runtime/iso-time.js';
-import { isNotBusy } from './reading.js';
-import { withFailure, type SweepReason, type Verdict } from './verdict.js';
+import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
 
-const foundWorking = ({ reason }: Verdict) => reason === 'job-running' || reason === 'busy-on-deregister';
+const foundWorking = ({ reason }: InstanceDecision) => reason === 'job-running' || reason === 'busy-on-deregister';
 
 /** Holds for every instance, whatever it is kept for. */
-export const breaksIdleSpan = (verdict: Verdict): boolean =>
-  foundWorking(verdict) || !(isNotBusy(verdict.reading) || verdict.reading.state === 'unread');
+export const breaksIdleSpan = (decision: InstanceDecision): boolean =>
+  foundWorking(decision) || !(isNotBusy(decision.reading) || decision.reading.state === 'unread');
 
-const breaksHungSpan = ({ reading }: Verdict) => reading.state !== 'hung' && reading.state !== 'unread';
+const breaksHungSpan = ({ reading }: InstanceDecision) => reading.state !== 'hung' && reading.state !== 'unread';
 
-const disprovesOrphan = (verdict: Verdict) => foundWorking(verdict) || verdict.reading.runners.length > 0;
+const disprovesOrphan = (decision: InstanceDecision) => foundWorking(decision) || decision.reading.runners.length > 0;
 
 export interface Marked {
-  outcomes: Verdict[];
+  decisions: InstanceDecision[];
   /** Idle tags that still stand although their span is broken. */
   staleIdleTags: number;
 }
 
-/** Writes and clears the tags that the verdicts call for. */
+/** Writes and clears the marks that the decisions call for. */
 export async function writeMarks(
   { instances, clock }: Services<'instances'>,
-  verdicts: Verdict[],
+  decisions: InstanceDecision[],
   deadline: Deadline,
 ): Promise<Marked> {
-  const idsOf = (test: (verdict: Verdict) => boolean) => verdicts.filter(test).map(({ instance }) => instance.id);
-  const marked = (key: string, test: (verdict: Verdict) => boolean) =>
-    idsOf((verdict) => key in verdict.instance.tags && test(verdict));
+  const idsWhere = (test: (decision: InstanceDecision) => unknown) =>
+    decisions.filter(test).map(({ instance }) => instance.id);
   const set = (reason: SweepReason, tags: Tags) =>
     callInBatches(
-      idsOf((verdict) => verdict.reason === reason),
+      idsWhere((decision) => decision.reason === reason),
       (batch) => instances.tag(batch, tags, deadline),
     );
+  const noLongerIdle = idsWhere((one) => one.instance.idleMark !== undefined && breaksIdleSpan(one));
+  const noLongerHung = idsWhere((one) => one.instance.hungMark !== undefined && breaksHungSpan(one));
+  const noLongerOrphans = idsWhere((one) => one.instance.orphan && disprovesOrphan(one));
 
-  // Later than every reading, so a span is never counted from before its first one.
-  const now = toIsoTime(clock.now());
+  // This is later than every reading, so a span is never counted from before its first one.
+  const now = clock.now();
   const results = await Promise.all([
-    clearSpanTag(instances, TAG.idleSince, marked(TAG.idleSince, breaksIdleSpan), deadline),
-    clearSpanTag(instances, TAG.hungSince, marked(TAG.hungSince, breaksHungSpan), deadline),
-    callInBatches(marked(TAG.orphan, disprovesOrphan), (batch) =>
-      instances.untag(batch, [TAG.orphan, TAG.orphanSince], deadline),
-    ),
-    set('window-started', { [TAG.idleSince]: now }),
-    set('hung-suspected', { [TAG.hungSince]: now }),
-    set('orphan-suspected', { [TAG.orphan]: 'true', [TAG.orphanSince]: now }),
+    clearSpanTag(instances, TAG.idleSince, noLongerIdle, deadline),
+    clearSpanTag(instances, TAG.hungSince, noLongerHung, deadline),
+    callInBatches(noLongerOrphans, (batch) => instances.untag(batch, ORPHAN_TAG_KEYS, deadline)),
+    set('window-started', idleTag(now)),
+    set('hung-suspected', hungTag(now)),
+    set('orphan-suspected', orphanTags(now)),
   ]);
-  // An instance that has vanished needs no tag.
-  const real = (failures: Map<string, Failure>) => [...failures].filter(([, { kind }]) => kind !== 'not-found');
-  const failures = new Map(results.flatMap(real));
-  const outcomes = verdicts.map((verdict) => {
-    const failure = failures.get(verdict.instance.id);
-    return failure ? withFailure(verdict, 'tagging-failed', failure) : verdict;
-  });
-  return { outcomes, staleIdleTags: real(results[0]).length };
+  const failures = new Map(results.flatMap(ofExistingInstances));
+  return {
+    decisions: decisions.map((decision) => {
+      const failure = failures.get(decision.instance.id);
+      return failure ? withFailure(decision, 'tagging-failed', failure) : decision;
+    }),
+    staleIdleTags: ofExistingInstances(results[0]).length,
+  };
 }
+
+/** An instance that has vanished needs no tag. */
+const ofExistingInstances = (failures: Map<string, Failure>) =>
+  [...failures].filter(([, { kind }]) => kind !== 'not-found');

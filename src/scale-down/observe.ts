@@ -1,100 +1,91 @@
-import {
-  inEnvironment,
-  isFlagged,
-  isLive,
-  LIVE_STATES,
-  ownerOf,
-  STOPPED_STATES,
-  type Instance,
-} from '../fleet/instance.js';
+import { hasEnded, isLive, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
-import { listRegistrations } from '../fleet/registrations.js';
-import { TAG } from '../fleet/tags.js';
+import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
+import { inEnvironment } from '../fleet/tags.js';
+import { listRunners } from '../observe/runners.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
+import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { failedReading, lookUpRunner, readingOf, type Sighting } from './reading.js';
+import { lookUpRunner } from './look-up.js';
 import { nameGuesser } from './runner-names.js';
 
 export interface Snapshot {
-  /** Stopped ones too. */
-  live: Sighting[];
+  /** The instances to decide about: those that are running, and those that someone has stopped. */
+  present: ObservedInstance[];
   /** Terminated instances that EC2 still shows, for the registrations that they left. */
-  terminated: Sighting[];
+  ended: ObservedInstance[];
 }
 
 /** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
 const LOOK_UP_SHARE = 1 / 3;
 
-type Observers = Services<'instances' | 'runners'>;
+type ObserveServices = Services<'instances' | 'runners'>;
 
-/** Throws only if the live instances cannot be listed. */
-export async function observe(services: Observers, settings: ScaleDownSettings, deadline: Deadline): Promise<Snapshot> {
-  const tags = inEnvironment(settings.environment);
-  const [live, terminated] = await Promise.all([
-    services.instances.describe({ tags, states: [...LIVE_STATES, ...STOPPED_STATES] }, deadline),
-    attempt(services.instances.describe({ tags, states: ['terminated'] }, deadline.share(1 / 4))),
-  ]);
-  // Live first: one that ended between the two listings is then treated as live, which is the careful reading.
-  const instances = new Map<string, Instance>();
-  for (const instance of [...live, ...(failed(terminated) ? [] : terminated)]) {
-    if (!instances.has(instance.id)) instances.set(instance.id, instance);
-  }
-  const sightings = [...instances.values()].map((instance): Sighting => ({
-    instance,
-    owner: ownerOf(instance),
-    reading: { state: 'unread', runners: [] },
-  }));
+/** Throws only if the present instances cannot be listed. */
+export async function observe(
+  services: ObserveServices,
+  settings: ScaleDownSettings,
+  deadline: Deadline,
+): Promise<Snapshot> {
+  const instances = await listInstances(services, settings, deadline);
+  const fleet = instances.map((instance) => ({ instance, reading: UNREAD }));
 
-  const byOwner = [...groupBy(sightings, ({ owner }) => owner && ownerKey(owner)).values()];
-  const hasLive = ([first]: [Sighting, ...Sighting[]]) => Number(first.instance.state !== 'terminated');
-  const liveOwnersFirst = rotate(byOwner, services.random).sort((a, b) => hasLive(b) - hasLive(a));
+  const byOwner = [...groupBy(fleet, ({ instance: { owner } }) => owner && ownerKey(owner)).values()];
+  const hasPresent = ([first]: [ObservedInstance, ...ObservedInstance[]]) => Number(!hasEnded(first.instance));
+  const ownersInTurn = rotate(byOwner, services.random).sort((a, b) => hasPresent(b) - hasPresent(a));
   const lookUps = { left: Math.ceil(settings.pointsPerMinute * LOOK_UP_SHARE) };
-  await mapConcurrently(liveOwnersFirst, async (group) => {
-    if (group[0].owner) await readOwner(services, settings, group[0].owner, group, lookUps, deadline);
+  await mapConcurrently(ownersInTurn, async (ofOwner) => {
+    const { owner } = ofOwner[0].instance;
+    if (owner) await readOwner(services, settings, owner, ofOwner, lookUps, deadline);
   });
   return {
-    live: sightings.filter(({ instance }) => instance.state !== 'terminated'),
-    terminated: sightings.filter(({ instance }) => instance.state === 'terminated'),
+    present: fleet.filter(({ instance }) => !hasEnded(instance)),
+    ended: fleet.filter(({ instance }) => hasEnded(instance)),
   };
 }
 
+/** The present ones come first. One that ends between the two listings counts as present, which is the careful choice. */
+async function listInstances(
+  { instances }: ObserveServices,
+  { environment }: ScaleDownSettings,
+  deadline: Deadline,
+): Promise<Instance[]> {
+  const tags = inEnvironment(environment);
+  const [present, ended] = await Promise.all([
+    instances.describe({ tags, states: [...LIVE_STATES, ...STOPPED_STATES] }, deadline),
+    attempt(instances.describe({ tags, states: ['terminated'] }, SCALE_DOWN_TIME.endedInstances(deadline))),
+  ]);
+  const presentIds = new Set(present.map(({ id }) => id));
+  return [...present, ...(failed(ended) ? [] : ended.filter(({ id }) => !presentIds.has(id)))];
+}
+
+/** Fills in the readings of one owner's instances: from a listing, and then directly for those that it lacks. */
 async function readOwner(
-  { runners, clock }: Observers,
+  { runners, clock }: ObserveServices,
   settings: ScaleDownSettings,
   owner: Owner,
-  sightings: Sighting[],
+  fleet: ObservedInstance[],
   lookUps: { left: number },
   deadline: Deadline,
 ): Promise<void> {
-  const listed = await attempt(listRegistrations(runners, owner, deadline));
-  for (const sighting of sightings) {
-    sighting.reading = failed(listed)
-      ? failedReading(listed)
-      : readingOf(listed.get(sighting.instance.id) ?? [], 'unlisted');
-  }
-
-  const guessNames = nameGuesser(sightings, settings.runnerNamePrefix);
-  for (const { instance, reading } of sightings) {
+  const listing = await listRunners(runners, owner, deadline);
+  for (const observed of fleet) observed.reading = listing.readingFor(observed.instance);
+  const guessNames = nameGuesser(fleet, settings.runnerNamePrefix);
+  for (const { instance, reading } of fleet) {
     if (!reading.runners.some(({ name }) => name.endsWith(instance.id))) reading.otherNames = guessNames(instance);
   }
 
   const bootedBy = clock.now() - settings.bootTimeMs;
-  const suspects = sightings.filter(
+  const suspects = fleet.filter(
     ({ instance, reading }) =>
-      reading.state === 'unlisted' &&
-      isLive(instance) &&
-      instance.launchedAt <= bootedBy &&
-      !isFlagged(instance, TAG.bypassRemoval),
+      reading.state === 'unlisted' && isLive(instance) && instance.launchedAt <= bootedBy && !instance.bypassRemoval,
   );
-
-  // Tagged orphans first: they leave the fleet, so the rest get their turn in a later sweep.
-  const tagged = ({ instance }: Sighting) => Number(isFlagged(instance, TAG.orphan));
-  suspects.sort((a, b) => tagged(b) - tagged(a));
-  await mapConcurrently(suspects, async (sighting) => {
-    sighting.reading = { ...sighting.reading, state: 'unread' };
-    if (lookUps.left-- > 0) sighting.reading = await lookUpRunner(runners, sighting, deadline);
+  // Flagged orphans go first: they leave the fleet, so the rest get their turn in a later sweep.
+  suspects.sort((a, b) => Number(!!b.instance.orphan) - Number(!!a.instance.orphan));
+  await mapConcurrently(suspects, async (suspect) => {
+    suspect.reading = lookUps.left-- > 0 ? await lookUpRunner(runners, suspect, deadline) : UNREAD;
   });
 }

@@ -1,141 +1,133 @@
-import { isFlagged, isLive, startedJobs } from '../fleet/instance.js';
-import { TAG } from '../fleet/tags.js';
+import { isLive, type Instance } from '../fleet/instance.js';
+import { phaseOf } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
 import { extendSpan } from '../idle-confirmation/window.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { parseIsoTime } from '../runtime/iso-time.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import type { Sighting } from './reading.js';
-import { isRemoval, type SweepReason, type Verdict } from './verdict.js';
+import { isRemoval, type InstanceDecision } from './decision.js';
 
 /** Keeps a duplicated or retried invocation from passing for the later sweep that an orphan needs. */
 const ORPHAN_GRACE_MS = MINUTE_MS;
 
-export interface Rules {
+/** Everything besides the snapshot that a decision depends on. */
+export interface PlanContext {
   settings: ScaleDownSettings;
+  now: number;
   /** When an instance's idle span was last broken, beyond what its tags say. */
   brokenAt(instanceId: string): number;
 }
 
-interface Circumstances extends Rules {
-  now: number;
-}
+type Conclusion = Pick<InstanceDecision, 'reason' | 'since' | 'removableAt' | 'failure'>;
 
-type Judgement = Pick<Verdict, 'reason' | 'since' | 'removableAt' | 'failure'>;
-
-/** One verdict an instance, in the order in which to remove them. */
-export function plan(sightings: Sighting[], circumstances: Circumstances): Verdict[] {
-  const period = circumstances.settings.idleSchedule.find((entry) => entry.isActive(circumstances.now));
+/** One decision for each instance, in the order in which to remove them. */
+export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceDecision[] {
+  const period = context.settings.idleSchedule.find((entry) => entry.isActive(context.now));
   const direction = period?.evictionStrategy === 'newest_first' ? -1 : 1;
-  const verdicts = sightings
-    .map((sighting) => decide(sighting, circumstances))
-    .sort(
-      (a, b) => direction * (a.instance.launchedAt - b.instance.launchedAt || (a.instance.id < b.instance.id ? -1 : 1)),
-    );
+  const decisions = fleet
+    .map((observed) => decide(observed, context))
+    .sort((a, b) => direction * oldestFirst(a.instance, b.instance));
 
-  const spare = verdicts.filter((verdict) => canBeReserved(verdict, circumstances));
-  const reserved = new Set(spare.slice(Math.max(0, spare.length - (period?.idleCount ?? 0))));
-  const ofUse = ({ reading }: Verdict) => Number(reading.state === 'idle');
-  return verdicts
-    .map((verdict): Verdict => {
-      const { instance, owner, reading } = verdict;
-      return reserved.has(verdict) ? { instance, owner, reading, reason: 'idle-reserve' } : verdict;
+  const reservable = decisions.filter((decision) => canBeReserved(decision, context));
+  const reserved = new Set(reservable.slice(Math.max(0, reservable.length - (period?.idleCount ?? 0))));
+  // If the cap leaves some for later, those should be the ones that can still take a job.
+  const canTakeJobs = ({ reading }: InstanceDecision) => Number(reading.state === 'idle');
+  return decisions
+    .map((decision): InstanceDecision => {
+      const { instance, reading } = decision;
+      return reserved.has(decision) ? { instance, reading, reason: 'idle-reserve' } : decision;
     })
-    .sort((a, b) => ofUse(a) - ofUse(b));
+    .sort((a, b) => canTakeJobs(a) - canTakeJobs(b));
 }
 
-/** The verdict on one instance by itself. It is asked again, with fresh reads, just before a removal. */
-export function decide(sighting: Sighting, circumstances: Circumstances): Verdict {
-  const { instance, owner, reading } = sighting;
-  return { instance, owner, reading, ...judge(sighting, circumstances) };
+/** The decision about one instance by itself. It is made again, from fresh reads, just before a removal. */
+export function decide({ instance, reading }: ObservedInstance, context: PlanContext): InstanceDecision {
+  return { instance, reading, ...conclude({ instance, reading }, context) };
 }
 
-function judge(sighting: Sighting, circumstances: Circumstances): Judgement {
-  const { instance, owner, reading } = sighting;
-  const { settings, now } = circumstances;
-  if (!owner) return { reason: 'no-owner' };
-  if (isFlagged(instance, TAG.bypassRemoval)) return { reason: 'bypassed' };
-  if (!isLive(instance)) return { reason: 'stopped' };
+/** How many instances one sweep may remove. */
+export function terminationCap({ maxTerminations: cap }: ScaleDownSettings, fleet: ObservedInstance[]): number {
+  if (!cap) return Infinity;
+  const size = fleet.filter(({ instance }) => isLive(instance)).length;
+  return cap.isPercentage ? Math.ceil((size * cap.amount) / 100) : cap.amount;
+}
 
-  const bootedAt = instance.launchedAt + settings.bootTimeMs;
-  switch (reading.state) {
+const oldestFirst = (a: Instance, b: Instance) => a.launchedAt - b.launchedAt || (a.id < b.id ? -1 : 1);
+
+function conclude(observed: ObservedInstance, context: PlanContext): Conclusion {
+  const { instance, reading } = observed;
+  if (!instance.owner) return { reason: 'no-owner' };
+  if (instance.bypassRemoval) return { reason: 'bypassed' };
+
+  switch (phaseOf(observed, context.settings.bootTimeMs, context.now)) {
+    case 'stopped':
+      return { reason: 'stopped' };
+    case 'ended':
+      return { reason: 'changed-meanwhile' };
     case 'unknown':
-      return { reason: 'reading-failed', failure: reading.failure };
-    case 'unread':
-      return { reason: 'out-of-time', failure: reading.failure };
-    case 'busy':
+      return { reason: reading.state === 'unread' ? 'out-of-time' : 'reading-failed', failure: reading.failure };
+    case 'working':
       return { reason: 'busy' };
     case 'hung':
-      return judgeHung(sighting, circumstances);
-    case 'unlisted':
-      return { reason: 'booting', removableAt: Math.max(now, bootedAt) + ORPHAN_GRACE_MS };
-    case 'absent':
-      return now < bootedAt
-        ? { reason: 'booting', removableAt: bootedAt + ORPHAN_GRACE_MS }
-        : judgeOrphan(sighting, now);
-    case 'offline':
-      if (now >= bootedAt) return judgeNotBusy(sighting, circumstances);
-      return {
-        reason: 'booting',
-        removableAt: Math.max(bootedAt, instance.launchedAt + settings.minimumRunningTimeMs) + settings.windowMs,
-      };
+      return concludeHung(instance, context);
     case 'idle':
-      return judgeNotBusy(sighting, circumstances);
+      return concludeNotBusy(observed, context);
+    case 'booting':
+    case 'offline':
+    case 'never-online':
+      return concludeNotOnline(observed, context);
   }
 }
 
-function judgeNotBusy(sighting: Sighting, circumstances: Circumstances): Judgement {
-  const { instance, reading } = sighting;
-  const { settings, now } = circumstances;
+/** Every instance gets its whole boot time, even one that is no longer expected to come online. */
+function concludeNotOnline(observed: ObservedInstance, context: PlanContext): Conclusion {
+  const { instance, reading } = observed;
+  const { settings, now } = context;
+  const bootedAt = instance.launchedAt + settings.bootTimeMs;
+  if (reading.runners.length > 0) {
+    if (now >= bootedAt) return concludeNotBusy(observed, context);
+    const windowOpensAt = Math.max(bootedAt, instance.launchedAt + settings.minimumRunningTimeMs);
+    return { reason: 'booting', removableAt: windowOpensAt + settings.windowMs };
+  }
+  if (now >= bootedAt && reading.state === 'absent') return concludeOrphan(instance, now);
+  return { reason: 'booting', removableAt: Math.max(now, bootedAt) + ORPHAN_GRACE_MS };
+}
+
+function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanContext): Conclusion {
+  const { settings, now } = context;
   const { windowMs } = settings;
-  // No span starts this early: a reading from before the first job would vouch for a false one during it.
+  // No span starts this early, because a reading from before the first job would vouch for a false one during it.
   const matureAt = instance.launchedAt + settings.minimumRunningTimeMs;
   if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + windowMs };
 
   // A start in the future is no more to be trusted than an idle tag there, and must not block for ever.
-  const lastJobStart = startedJobs(instance).find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
+  const lastJobStart = instance.startedJobs.find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
   // A stop and start resets the launch time, and keeps the tags.
-  const brokenAt = Math.max(circumstances.brokenAt(instance.id), lastJobStart, instance.launchedAt);
-  const { state, since } = extendSpan({ tag: instance.tags[TAG.idleSince], brokenAt, now, windowMs });
-  const removal = isTooOld(sighting, circumstances) ? 'max-age' : reading.state === 'idle' ? 'idle' : 'offline';
+  const brokenAt = Math.max(context.brokenAt(instance.id), lastJobStart, instance.launchedAt);
+  const { state, since } = extendSpan({ tag: instance.idleMark, brokenAt, now, windowMs });
+  const removal = isTooOld(instance, context) ? 'max-age' : reading.state === 'idle' ? 'idle' : 'offline';
   const reasons = { start: 'window-started', open: 'window-open', complete: removal } as const;
   return { reason: reasons[state], since, removableAt: since + windowMs };
 }
 
-function judgeHung({ instance }: Sighting, { settings, now }: Circumstances): Judgement {
+function concludeHung({ hungMark, launchedAt }: Instance, { settings, now }: PlanContext): Conclusion {
   const windowMs = settings.hungGraceMs;
-  const { state, since } = extendSpan({
-    tag: instance.tags[TAG.hungSince],
-    brokenAt: instance.launchedAt,
-    now,
-    windowMs,
-  });
+  const { state, since } = extendSpan({ tag: hungMark, brokenAt: launchedAt, now, windowMs });
   const reasons = { start: 'hung-suspected', open: 'hung-pending', complete: 'hung' } as const;
   return { reason: reasons[state], since, removableAt: since + windowMs };
 }
 
-function judgeOrphan({ instance }: Sighting, now: number): Judgement {
-  const since = parseIsoTime(instance.tags[TAG.orphanSince]);
-  const isVoid = since === undefined ? instance.restarted : since > now || since <= instance.launchedAt;
-  if (!isFlagged(instance, TAG.orphan) || isVoid) {
-    return { reason: 'orphan-suspected', since: now, removableAt: now + ORPHAN_GRACE_MS };
-  }
-  // The incumbent, and a launch that could not be undone, set the flag without a time.
+function concludeOrphan({ orphan, launchedAt, restarted }: Instance, now: number): Conclusion {
+  const since = orphan?.since;
+  const isVoid = since === undefined ? restarted : since > now || since <= launchedAt;
+  if (!orphan || isVoid) return { reason: 'orphan-suspected', since: now, removableAt: now + ORPHAN_GRACE_MS };
   const removableAt = since === undefined ? now : since + ORPHAN_GRACE_MS;
   return { reason: now >= removableAt ? 'orphan' : 'orphan-pending', since, removableAt };
 }
 
-function isTooOld({ instance }: Sighting, { settings, now }: Circumstances): boolean {
-  return now - instance.launchedAt >= (settings.maxAgeMs ?? Infinity);
-}
+const isTooOld = ({ launchedAt }: Instance, { settings, now }: PlanContext) =>
+  now - launchedAt >= (settings.maxAgeMs ?? Infinity);
 
-const ON_THE_WAY_OUT: SweepReason[] = ['window-started', 'window-open'];
-
-function canBeReserved(verdict: Verdict, circumstances: Circumstances): boolean {
-  const leaving = isRemoval(verdict) || ON_THE_WAY_OUT.includes(verdict.reason);
-  return leaving && verdict.reading.state === 'idle' && !isTooOld(verdict, circumstances);
-}
-
-export function terminationCap({ maxTerminations: cap }: ScaleDownSettings, fleetSize: number): number {
-  if (!cap) return Infinity;
-  return cap.isPercentage ? Math.ceil((fleetSize * cap.amount) / 100) : cap.amount;
+function canBeReserved(decision: InstanceDecision, context: PlanContext): boolean {
+  const isLeaving = isRemoval(decision) || decision.reason === 'window-started' || decision.reason === 'window-open';
+  return isLeaving && decision.reading.state === 'idle' && !isTooOld(decision.instance, context);
 }

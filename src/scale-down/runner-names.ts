@@ -1,7 +1,6 @@
 // GitHub finds a runner only by its whole name, so a runner that a listing has lost must be asked for by a guess.
 import type { Instance } from '../fleet/instance.js';
-import { TAG } from '../fleet/tags.js';
-import type { Sighting } from './reading.js';
+import type { ObservedInstance } from '../fleet/reading.js';
 
 /** Each guess costs a request. */
 const MAX_GUESSED_PREFIXES = 3;
@@ -13,7 +12,7 @@ interface NamePattern {
   suffix: string;
 }
 
-function patternsOf({ instance, reading }: Sighting): NamePattern[] {
+function patternsOf({ instance, reading }: ObservedInstance): NamePattern[] {
   return reading.runners.map(({ name }) => {
     const start = name.toLowerCase().indexOf(instance.id);
     return { prefix: name.slice(0, start), suffix: name.slice(start + instance.id.length) };
@@ -21,17 +20,16 @@ function patternsOf({ instance, reading }: Sighting): NamePattern[] {
 }
 
 /** The function that it returns gives the names that an instance's runners would have, going by its owner's others. */
-export function nameGuesser(sightings: Sighting[], configuredPrefix: string): (instance: Instance) => string[] {
-  const seen = sightings.flatMap(patternsOf);
+export function nameGuesser(fleet: ObservedInstance[], configuredPrefix: string): (instance: Instance) => string[] {
+  const seen = fleet.flatMap(patternsOf);
   const plainPrefixes = seen.filter(({ suffix }) => !suffix).map(({ prefix }) => prefix);
   const prefixes = [...new Set([configuredPrefix, ...plainPrefixes])].slice(0, MAX_GUESSED_PREFIXES);
   const suffixed = new Map(seen.filter(({ suffix }) => suffix).map((one) => [`${one.prefix} ${one.suffix}`, one]));
   const numbered = [...suffixed.values()].slice(0, MAX_GUESSED_SUFFIXES);
 
-  return ({ id, tags }) => {
-    const taggedPrefix = tags[TAG.namePrefix];
+  return ({ id, namePrefix }) => {
     return [
-      ...(taggedPrefix === undefined ? prefixes : [taggedPrefix]).map((prefix) => `${prefix}${id}`),
+      ...(namePrefix === undefined ? prefixes : [namePrefix]).map((prefix) => `${prefix}${id}`),
       ...numbered.map(({ prefix, suffix }) => `${prefix}${id}${suffix}`),
     ];
   };

@@ -1,5 +1,5 @@
-import { launchedFor, startedJobs, type Instance } from '../fleet/instance.js';
-import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../fleet/job-scan.js';
+import type { Instance } from '../fleet/instance.js';
+import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../observe/job-scan.js';
 import type { Job } from '../fleet/job.js';
 import { accountOf, serves, type Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
@@ -103,6 +103,6 @@ export async function findRunningJobs(
 }
 
 function likelyRepositories(owner: Owner, instances: Instance[]): string[] {
-  const jobs = instances.flatMap((instance) => [...startedJobs(instance), launchedFor(instance) ?? []].flat());
+  const jobs = instances.flatMap(({ startedJobs, launchedFor }) => [...startedJobs, launchedFor ?? []].flat());
   return jobs.map((job) => job.repository).filter((repository) => serves(owner, repository));
 }

@@ -1,91 +1,82 @@
-import { isLive } from '../fleet/instance.js';
+// One sweep: observe the fleet, plan, check the jobs of the instances that would go, and apply.
 import type { Services } from '../fleet/ports.js';
 import { BrokenSpans } from '../idle-confirmation/broken-spans.js';
-import type { Census } from '../runtime/census.js';
-import { SECOND_MS } from '../runtime/clock.js';
+import type { Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
+import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
+import { createApply, SKIP_APPLY } from './apply.js';
+import { isRemoval, stays, type InstanceDecision } from './decision.js';
 import { sweepFailure } from './failure.js';
 import { checkJobs } from './job-check.js';
-import { removeLeftovers } from './leftovers.js';
-import { breaksIdleSpan, writeMarks, type Marked } from './marks.js';
+import { describeLeftover, findLeftovers } from './leftovers.js';
 import { NeverOnline } from './never-online.js';
 import { observe } from './observe.js';
-import { plan, terminationCap } from './plan.js';
-import { Remover } from './remove.js';
-import { reportSweep } from './report.js';
-import { isRemoval, stays, type SweepCategory, type Verdict } from './verdict.js';
-
-const LAST_MARKS_MS = 2 * SECOND_MS;
-const LEFTOVERS_MS = 10 * SECOND_MS;
-
-export interface SweepReport {
-  outcomes: Verdict[];
-  census: Census<SweepCategory>;
-  /** Set if the sweep could not do its job. */
-  failure?: string;
-}
+import { plan, terminationCap, type PlanContext } from './plan.js';
+import { RemovalQueue } from './removal-queue.js';
+import { countDecisions } from './report.js';
 
 export function createScaleDown(
   services: Services<'instances' | 'runners' | 'jobs'>,
   settings: ScaleDownSettings,
-): (deadline: Deadline) => Promise<SweepReport> {
+): (event: unknown, deadline: Deadline) => Promise<Report<InstanceDecision>> {
   const { clock } = services;
-  const { dryRun } = settings;
   const spans = new BrokenSpans();
   const neverOnline = new NeverOnline();
-  const rules = { settings, brokenAt: (instanceId: string) => spans.brokenAt(instanceId) };
+  const contextNow = (): PlanContext => ({ settings, now: clock.now(), brokenAt: (id) => spans.brokenAt(id) });
+  const apply = settings.dryRun ? SKIP_APPLY : createApply(services, spans, contextNow);
 
-  async function mark(verdicts: Verdict[], deadline: Deadline): Promise<Marked> {
-    if (dryRun) return { outcomes: verdicts, staleIdleTags: 0 };
-    for (const verdict of verdicts) if (breaksIdleSpan(verdict)) spans.break(verdict.instance.id, clock.now());
-    return writeMarks(services, verdicts, deadline);
-  }
-
-  async function remove(candidates: Verdict[], cap: number, deadline: Deadline): Promise<Verdict[]> {
-    const check = (onChecked?: (verdicts: Verdict[]) => void) =>
-      checkJobs(services, settings, candidates, deadline.share(1 / 2), onChecked);
-    if (dryRun || cap === 0) {
-      let allowance = cap;
-      const checked = cap === 0 ? candidates : await check();
-      return checked.map((one) => (stays(one) || allowance-- > 0 ? one : { ...one, reason: 'termination-cap' }));
+  async function checkAndRemove(candidates: InstanceDecision[], cap: number, deadline: Deadline) {
+    const queue = new RemovalQueue(apply.remove, cap, deadline);
+    // With removals paused, a job check would spend quota for nothing.
+    if (cap === 0) {
+      queue.add(candidates);
+      return queue.finish();
     }
-    const remover = new Remover(services, rules, cap, deadline);
-    const checked = await check((verdicts) => remover.add(verdicts.filter(isRemoval)));
-    return [...checked.filter(stays), ...(await remover.outcomes())];
+    const checkBy = SCALE_DOWN_TIME.jobCheck(deadline);
+    const checked = await checkJobs(services, settings, candidates, checkBy, (some) =>
+      queue.add(some.filter(isRemoval)),
+    );
+    return [...checked.filter(stays), ...(await queue.finish())];
   }
 
-  return async (deadline) => {
-    const snapshot = await attempt(observe(services, settings, deadline.share(1 / 2)));
+  return async (_event, deadline) => {
+    const snapshot = await attempt(observe(services, settings, SCALE_DOWN_TIME.observe(deadline)));
     if (failed(snapshot)) {
       spans.breakAll(clock.now());
-      const census = reportSweep(services, settings, [], {});
-      return { outcomes: [], census, failure: `could not list the instances: ${snapshot.message}` };
+      return {
+        decisions: [],
+        metrics: countDecisions([]),
+        failure: `could not list the instances: ${snapshot.message}`,
+      };
     }
 
-    const planned = plan(snapshot.live, { ...rules, now: clock.now() });
-    const [kept, removals] = await Promise.all([
-      mark(planned.filter(stays), deadline),
-      remove(
-        planned.filter(isRemoval),
-        terminationCap(settings, planned.filter(({ instance }) => isLive(instance)).length),
-        deadline.sparing(LAST_MARKS_MS),
-      ),
+    const planned = plan(snapshot.present, contextNow());
+    const cap = terminationCap(settings, planned);
+    const [kept, candidates] = await Promise.all([
+      apply.mark(planned.filter(stays), deadline),
+      checkAndRemove(planned.filter(isRemoval), cap, SCALE_DOWN_TIME.removals(deadline)),
     ]);
-    const spared = await mark(removals.filter(stays), deadline);
-    const leftovers = await removeLeftovers(services, snapshot.terminated, dryRun, deadline.atMost(LEFTOVERS_MS));
+    const spared = await apply.mark(candidates.filter(stays), deadline);
+    const leftovers = await apply.removeLeftovers(findLeftovers(snapshot.ended), SCALE_DOWN_TIME.leftovers(deadline));
 
-    const removed = removals.filter(isRemoval);
-    const outcomes = [...kept.outcomes, ...spared.outcomes, ...removed];
-    const census = reportSweep(services, settings, outcomes, {
-      RegistrationsRemoved: leftovers,
-      InstancesNeverOnline: neverOnline.count(dryRun ? [] : removed, snapshot.terminated),
-    });
+    const removed = candidates.filter(isRemoval);
+    const decisions = [...kept.decisions, ...spared.decisions, ...removed];
     return {
-      outcomes,
-      census,
-      failure: sweepFailure(planned, removals, outcomes, kept.staleIdleTags + spared.staleIdleTags),
+      decisions,
+      sideDecisions: leftovers.map(describeLeftover),
+      metrics: {
+        ...countDecisions(decisions),
+        RegistrationsRemoved: leftovers.filter(({ result }) => result === 'removed').length,
+        InstancesNeverOnline: neverOnline.count(removed, snapshot.ended, settings.bootTimeMs, clock.now()),
+      },
+      failure: sweepFailure({
+        planned,
+        candidates,
+        decisions,
+        staleIdleTags: kept.staleIdleTags + spared.staleIdleTags,
+      }),
     };
   };
 }

@@ -1,21 +1,17 @@
 import { dispatchKey } from '../fleet/dispatch.js';
-import { launchedFor } from '../fleet/instance.js';
-import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
-import { TAG } from '../fleet/tags.js';
+import { dispatchTags } from '../fleet/tags.js';
 import type { Launcher, LaunchOrder } from '../launch/launcher.js';
 import type { LaunchResult } from '../launch/result.js';
-import { SECOND_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { isTransient } from '../runtime/retry.js';
+import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { categoryOf, decisionFor, type DispatchDecision } from './decision.js';
 import { createFollowUp } from './follow-up.js';
 import type { Admission, Plan } from './plan.js';
 import type { Rechecks } from './rechecks.js';
-
-const FOLLOW_UP_MS = SECOND_MS;
 
 /** Decides the plan's admitted dispatches and its copies. */
 export type Apply = (plan: Plan, deadline: Deadline) => Promise<DispatchDecision[]>;
@@ -49,7 +45,7 @@ export function createApply(
       return decisionFor(candidate, keep ? 'follow-up-failed' : demand.reason, detail);
     }
     if (demand.reason === 'unchecked' && settings.checkWaitedJobs) {
-      const checked = await rechecks.check(candidate, deadline.share(1 / 2));
+      const checked = await rechecks.check(candidate, SCALE_UP_TIME.recheckAfterFailure(deadline));
       if (checked && categoryOf(checked.reason) === 'dropped') return decisionFor(candidate, checked.reason);
     }
     return decisionFor(candidate, result.reason, { error: result.error });
@@ -57,13 +53,13 @@ export function createApply(
 
   async function launch(admitted: Admission[], deadline: Deadline): Promise<DispatchDecision[]> {
     const orders = new Map(admitted.map((admission) => [orderFor(admission), admission]));
-    const results = await launcher.launch([...orders.keys()], deadline.sparing(FOLLOW_UP_MS));
+    const results = await launcher.launch([...orders.keys()], SCALE_UP_TIME.launch(deadline));
     return mapConcurrently([...results], ([order, result]) => afterLaunch(orders.get(order)!, result, deadline));
   }
 
   /** The invocation that launched may have died before its follow-up, or failed to send it. */
   async function afterCopy({ candidate, instance }: Plan['copies'][number], deadline: Deadline) {
-    const owesFollowUp = candidate.redelivered && launchedFor(instance)?.id === candidate.job.id;
+    const owesFollowUp = candidate.redelivered && instance.launchedFor?.id === candidate.job.id;
     const unsent = owesFollowUp ? await followUp(candidate, instance.id, deadline) : undefined;
     return decisionFor(candidate, 'duplicate', { instanceId: instance.id, error: unsent?.message });
   }
@@ -78,6 +74,6 @@ export function createApply(
 }
 
 function orderFor({ candidate, target, customisation }: Admission): LaunchOrder {
-  const tags = { [TAG.launchedFor]: jobKey(target), [TAG.dispatch]: dispatchKey(candidate.message) };
+  const tags = dispatchTags(dispatchKey(candidate.message), target);
   return { owner: candidate.owner, customisation, tags };
 }

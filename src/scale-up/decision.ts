@@ -56,6 +56,8 @@ export interface DispatchDecision {
   /** The job that the instance is for, which is not the message's job if that displaced it. */
   target?: JobRef;
   instanceId?: string;
+  /** Since the job was first seen. */
+  waitedMs?: number;
   error?: string;
 }
 

@@ -1,15 +1,12 @@
 import { isRetry, type Dispatch } from '../fleet/dispatch.js';
-import { launchedFor } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
 import { instanceIdsIn } from '../fleet/runner.js';
-import { CREATED_BY, TAG } from '../fleet/tags.js';
-import { recordedLabels } from '../launch/runner-config.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { readJobState } from '../fleet/job-state.js';
+import { readJobState } from '../observe/job-state.js';
 import type { DispatchReason } from './decision.js';
 
 const FRESH_MS = 120 * SECOND_MS;
@@ -79,7 +76,7 @@ async function findDisplacedJob(
   }
 }
 
-/** The job for which this job's runner was launched. Undefined for no runner, a foreign one or a pool's. */
+/** The job for which this job's runner was launched. Undefined for no runner, another fleet's or the warm pool's. */
 async function intendedJob(
   { instances }: DemandServices,
   settings: ScaleUpSettings,
@@ -97,9 +94,7 @@ async function intendedJob(
   if (!instance || Object.keys(instance.tags).length === 0) {
     return job.runnerName === `${settings.runnerNamePrefix}${id}` ? unknown(`${id} has vanished`) : undefined;
   }
-  if (instance.tags[TAG.environment] !== settings.environment) return undefined;
-  const launchedForAJob = instance.tags[TAG.createdBy] === CREATED_BY.scaleUp;
-  const intended = launchedFor(instance);
-  if (intended) return { ...intended, runnerLabels: recordedLabels(instance.tags) };
-  return launchedForAJob ? unknown(`${id} does not say which job it was launched for`) : undefined;
+  if (instance.environment !== settings.environment) return undefined;
+  if (instance.launchedFor) return { ...instance.launchedFor, runnerLabels: instance.runnerLabels };
+  return instance.createdBy === 'scaleUp' ? unknown(`${id} does not say which job it was launched for`) : undefined;
 }

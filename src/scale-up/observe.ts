@@ -1,11 +1,12 @@
 import { dispatchKey } from '../fleet/dispatch.js';
 import { accountOf, ownerKey } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
-import { TAG } from '../fleet/tags.js';
+import { withDispatch } from '../fleet/tags.js';
 import type { Launcher } from '../launch/launcher.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt } from '../runtime/failure.js';
+import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Candidate } from './batch.js';
 import { mustCheckJob, readDemand, type Demand } from './demand.js';
@@ -18,7 +19,7 @@ export async function observe(
   candidates: Candidate[],
   { readBy, launchBy }: { readBy: Deadline; launchBy: Deadline },
 ): Promise<Snapshot> {
-  const onlyCopies = { [TAG.dispatch]: candidates.map(({ message }) => dispatchKey(message)) };
+  const onlyCopies = withDispatch(candidates.map(({ message }) => dispatchKey(message)));
   const instances = await attempt(launcher.liveInstances(readBy, settings.maximumCount === Infinity ? onlyCopies : {}));
   const registrable = new Map<string, number>();
   for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
@@ -36,7 +37,7 @@ export async function checkCandidates(
   deadline: Deadline,
 ): Promise<[Candidate, Demand][]> {
   const shutOut = new Set<string>();
-  const accessBy = deadline.share(1 / 3);
+  const accessBy = SCALE_UP_TIME.groupAccess(deadline);
   const byOwner = groupBy(candidates, ({ owner }) => ownerKey(owner));
   await mapConcurrently([...byOwner.values()], async (ofOwner) => {
     const repositories = [...new Set(ofOwner.map(({ job }) => job.repository))];

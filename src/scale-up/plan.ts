@@ -1,8 +1,7 @@
 import { dispatchKey, isRetry } from '../fleet/dispatch.js';
-import { ownerOf, type Instance } from '../fleet/instance.js';
+import type { Instance } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
 import { accountOf, ownerKey } from '../fleet/owner.js';
-import { TAG } from '../fleet/tags.js';
 import { hasFailedLately, limitAfterRefusal, limitAfterWaste, type RecentFailures } from '../launch/backoff.js';
 import type { Customisation } from '../routing/customisation.js';
 import { MINUTE_MS } from '../runtime/clock.js';
@@ -68,7 +67,7 @@ export function planAdmission(
   const live = failed(snapshot.instances) ? [] : snapshot.instances;
   const used = new Map<string, number>();
   const use = (key: string) => used.set(key, (used.get(key) ?? 0) + 1);
-  for (const owner of live.flatMap((instance) => ownerOf(instance) ?? [])) use(`slots ${ownerKey(owner)}`);
+  for (const owner of live.flatMap((instance) => instance.owner ?? [])) use(`slots ${ownerKey(owner)}`);
 
   // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
   const isFailing = (candidate: Candidate) => Number(hasFailedLately(snapshot.recentFailures, candidate, now));
@@ -108,8 +107,8 @@ function limitsOn(candidate: Candidate, snapshot: Snapshot, settings: ScaleUpSet
   return limits.filter((limit) => limit !== undefined);
 }
 
-function wasLaunchedBy({ message, sentAt }: Candidate, { tags, launchedAt }: Instance): boolean {
-  return tags[TAG.dispatch] === dispatchKey(message) && (isRetry(message) || sentAt < launchedAt + COPY_LAG_MS);
+function wasLaunchedBy({ message, sentAt }: Candidate, { dispatch, launchedAt }: Instance): boolean {
+  return dispatch === dispatchKey(message) && (isRetry(message) || sentAt < launchedAt + COPY_LAG_MS);
 }
 
 /** Adds the candidate to the plan, and says whether that takes one more instance. */

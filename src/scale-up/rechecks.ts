@@ -1,6 +1,6 @@
 import QuickLRU from 'quick-lru';
 import type { Dispatch } from '../fleet/dispatch.js';
-import { reserveForRechecks } from '../fleet/job-scan.js';
+import { reserveForRechecks } from '../observe/job-scan.js';
 import { accountOf } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import { HOUR_MS, MINUTE_MS } from '../runtime/clock.js';

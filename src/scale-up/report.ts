@@ -1,45 +1,41 @@
 import { jobKey } from '../fleet/job.js';
-import { reportCensus, type Census } from '../runtime/census.js';
+import type { Decision, ReportFormat } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
-import type { Runtime } from '../runtime/runtime.js';
-import type { CommonSettings } from '../settings/handlers.js';
 import {
   categoryOf,
   DISPATCH_CATEGORIES,
   DISPATCH_REASONS,
-  type DispatchCategory,
   type DispatchDecision,
+  type DispatchReason,
 } from './decision.js';
 
-export const DISPATCH_CENSUS = { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES };
+/** Besides failures, these need somebody to act. */
+const WARNED_OF: DispatchReason[] = ['launch-cap', 'repository-not-in-group'];
 
-export function reportBatch(
-  runtime: Runtime,
-  settings: CommonSettings,
-  outcomes: DispatchDecision[],
-): Census<DispatchCategory> {
-  const categories = outcomes.map(({ messageId, dispatch, reason, target, instanceId, error }) => {
-    const category = settings.dryRun && categoryOf(reason) === 'launched' ? 'would-launch' : categoryOf(reason);
-    const job = dispatch && jobKey(dispatch.job);
-    const subject = (categoryOf(reason) === 'launched' && target ? `for ${jobKey(target)}` : job) ?? messageId;
-    const worrying =
-      error !== undefined ||
-      category === 'invalid' ||
-      category === 'failed' ||
-      reason === 'launch-cap' ||
-      reason === 'repository-not-in-group';
-    runtime.log[worrying ? 'warn' : 'info'](`${category} ${subject}: ${DISPATCH_REASONS[reason][1]}`, {
+export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | 'launch-undone'> = {
+  census: { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES },
+  describe,
+};
+
+function describe(decision: DispatchDecision, applied: boolean): Decision<DispatchReason> {
+  const { messageId, dispatch, reason, target, instanceId, waitedMs, error } = decision;
+  const isLaunch = categoryOf(reason) === 'launched';
+  const category = isLaunch && !applied ? 'would-launch' : categoryOf(reason);
+  const job = dispatch && jobKey(dispatch.job);
+  const subject = (isLaunch && target ? `for ${jobKey(target)}` : job) ?? messageId;
+  const worrying = error !== undefined || category === 'invalid' || category === 'failed' || WARNED_OF.includes(reason);
+  return {
+    reason,
+    category,
+    level: worrying ? 'warn' : 'info',
+    message: `${category} ${subject}: ${DISPATCH_REASONS[reason][1]}`,
+    instanceId,
+    job,
+    error,
+    details: {
       messageId,
-      job,
-      reason,
       launchedFor: target && jobKey(target),
-      instanceId,
-      waitedSeconds: dispatch && Math.round((runtime.clock.now() - dispatch.firstSeenAt) / SECOND_MS),
-      error,
-    });
-    return category;
-  });
-  return reportCensus(runtime, settings, DISPATCH_CENSUS, categories, {
-    DispatchesOverdue: outcomes.filter(({ reason }) => reason === 'overdue').length,
-  });
+      waitedSeconds: waitedMs && Math.round(waitedMs / SECOND_MS),
+    },
+  };
 }

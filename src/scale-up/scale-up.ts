@@ -1,33 +1,33 @@
+// One batch of dispatches: read it, observe, plan which to admit, and launch those.
 import type { QueueEvent } from '../fleet/dispatch.js';
 import type { Services } from '../fleet/ports.js';
 import { Launcher } from '../launch/launcher.js';
-import type { Census } from '../runtime/census.js';
+import type { Report } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { createApply, skipApply } from './apply.js';
 import { readBatch, type Candidate } from './batch.js';
-import { keepsMessage, type DispatchCategory, type DispatchDecision } from './decision.js';
+import { keepsMessage, type DispatchDecision } from './decision.js';
 import { checkCandidates, observe } from './observe.js';
 import { planAdmission, type Plan } from './plan.js';
 import { Rechecks } from './rechecks.js';
-import { reportBatch } from './report.js';
 import { decideWaiting } from './waiting.js';
 
 /** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
 const SHORTEST_CHECK_MS = 3 * SECOND_MS;
 
-export interface BatchReport {
-  outcomes: DispatchDecision[];
-  census: Census<DispatchCategory>;
+/** Lambda's partial batch response: the messages that go back to the queue. */
+export interface BatchResponse {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
 export function createScaleUp(
   services: Services<'instances' | 'parameters' | 'queues' | 'runners' | 'jobs'>,
   settings: ScaleUpSettings,
-): (event: QueueEvent, deadline: Deadline) => Promise<BatchReport> {
+): (event: QueueEvent, deadline: Deadline) => Promise<Report<DispatchDecision, BatchResponse>> {
   const { clock } = services;
   const launcher = new Launcher(services, settings, 'scaleUp');
   const rechecks = new Rechecks(services, settings);
@@ -35,8 +35,11 @@ export function createScaleUp(
 
   /** Plans again after each round of checks, because a dead job's dispatch passes its slot on to the next. */
   async function observeAndPlan(candidates: Candidate[], deadline: Deadline): Promise<Plan> {
-    const planBy = deadline.share(1 / 3);
-    const snapshot = await observe(launcher, settings, candidates, { readBy: planBy.share(3 / 4), launchBy: deadline });
+    const planBy = SCALE_UP_TIME.plan(deadline);
+    const snapshot = await observe(launcher, settings, candidates, {
+      readBy: SCALE_UP_TIME.instances(planBy),
+      launchBy: deadline,
+    });
     for (let round = 1; ; round++) {
       const plan = planAdmission(candidates, snapshot, settings, clock.now());
       if (plan.toCheck.length === 0) return plan;
@@ -61,7 +64,7 @@ export function createScaleUp(
       deadline,
     );
 
-    const recheckBy = deadline.share(1 / 3);
+    const recheckBy = SCALE_UP_TIME.recheckOverdue(deadline);
     const waiting = await mapConcurrently(
       plan.waiting.filter((one) => !released.includes(one)),
       (one) => decideWaiting(services, settings, rechecks, one, recheckBy),
@@ -71,9 +74,13 @@ export function createScaleUp(
 
   return async (event, deadline) => {
     const batch = readBatch(event.Records, settings, clock.now());
-    const outcomes = [...batch.decisions, ...(await serve(batch.candidates, deadline))];
-    const kept = settings.dryRun ? outcomes : outcomes.filter(keepsMessage);
-    const batchItemFailures = kept.map(({ messageId }) => ({ itemIdentifier: messageId }));
-    return { outcomes, census: reportBatch(services, settings, outcomes), batchItemFailures };
+    const decisions = [...batch.decisions, ...(await serve(batch.candidates, deadline))];
+    const kept = decisions.filter((decision) => settings.dryRun || keepsMessage(decision));
+    return {
+      decisions: decisions.map((one) => ({ ...one, waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt })),
+      sideDecisions: launcher.takeDiscards(),
+      metrics: { DispatchesOverdue: decisions.filter(({ reason }) => reason === 'overdue').length },
+      result: { batchItemFailures: kept.map(({ messageId }) => ({ itemIdentifier: messageId })) },
+    };
   };
 }

@@ -1,4 +1,5 @@
 import { configArgument } from '../fleet/config-argument.js';
+import type { Owner } from '../fleet/owner.js';
 import {
   parseSettings,
   parseVariable,
@@ -15,7 +16,7 @@ export type GitHubSettings = SettingsOf<typeof variables.github>;
 export type ScaleDownSettings = SettingsOf<typeof variables.scaleDown>;
 export type LaunchSettings = SettingsOf<typeof variables.launch>;
 export type ScaleUpSettings = SettingsOf<typeof variables.scaleUp>;
-export type PoolSettings = SettingsOf<typeof variables.pool>;
+export type WarmPoolSettings = SettingsOf<typeof variables.warmPool>;
 export type JobRetrySettings = SettingsOf<typeof variables.jobRetry>;
 export type HousekeeperSettings = SettingsOf<typeof variables.housekeeper>;
 export type JobEventSettings = SettingsOf<typeof variables.jobEvents>;
@@ -51,8 +52,8 @@ const labelsArrive: Rule<LaunchSettings> = (settings) =>
   undeliverable(settings, variables.launch.runnerLabels, settings.runnerLabels?.join(','));
 
 /** A repository's runners have no group. */
-const groupArrives: Rule<LaunchSettings & { organizationRunners?: boolean; owner?: string }> = (settings) =>
-  settings.organizationRunners === false || settings.owner?.includes('/')
+const groupArrives: Rule<LaunchSettings & { organizationRunners?: boolean; owner?: Owner }> = (settings) =>
+  settings.organizationRunners === false || settings.owner?.type === 'Repo'
     ? undefined
     : undeliverable(settings, variables.launch.runnerGroup, settings.runnerGroup);
 
@@ -75,25 +76,27 @@ function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf
   return { variables: group, read: (environment: Environment) => parseSettings(environment, group, rules) };
 }
 
-/** What each Lambda handler reads. `read` throws a `SettingsError`. */
-export const HANDLER_SETTINGS = {
-  scaleDownHandler: reader(variables.scaleDown, everyAppHasKey),
-  scaleUpHandler: reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue),
-  adjustPool: reader(variables.pool, everyAppHasKey, ...LAUNCH_RULES),
-  jobRetryCheck: reader(variables.jobRetry, everyAppHasKey),
-  ssmHousekeeper: reader(variables.housekeeper),
-  jobEventHandler: reader(variables.jobEvents),
-  webhookHandler: reader(variables.webhook, poolsComeFromOnePlace),
-  reconcileHandler: reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace),
+// What each handler reads. `read` throws a `SettingsError`.
+export const scaleDown = reader(variables.scaleDown, everyAppHasKey);
+export const scaleUp = reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue);
+export const warmPool = reader(variables.warmPool, everyAppHasKey, ...LAUNCH_RULES);
+export const jobRetry = reader(variables.jobRetry, everyAppHasKey);
+export const housekeeper = {
+  variables: variables.housekeeper,
+  read(environment: Environment): HousekeeperSettings {
+    const settings = parseSettings(environment, variables.housekeeper);
+    // The stock module has a switch of its own for the housekeeper.
+    return { ...settings, dryRun: settings.dryRun || settings.cleanup.dryRun };
+  },
 };
-
-export type HandlerName = keyof typeof HANDLER_SETTINGS;
-export type SettingsFor<Name extends HandlerName> = ReturnType<(typeof HANDLER_SETTINGS)[Name]['read']>;
+export const jobEvents = reader(variables.jobEvents);
+export const webhook = reader(variables.webhook, poolsComeFromOnePlace);
+export const reconcile = reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace);
 
 /** Every variable that some handler reads. */
 export const VARIABLES_BY_NAME: ReadonlyMap<string, Variable> = new Map(
-  Object.values(HANDLER_SETTINGS)
-    .flatMap((handler) => Object.values<Variable>(handler.variables))
+  Object.values(variables)
+    .flatMap((group) => Object.values<Variable>(group))
     .map((variable) => [variable.name, variable]),
 );
 

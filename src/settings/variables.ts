@@ -1,6 +1,6 @@
 // Every variable, grouped by the handlers that read it. Released names and defaults must never change.
 import * as v from 'valibot';
-import { isOwnerName } from '../fleet/owner.js';
+import { isOwnerName, parseOwner } from '../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { idleSchedule } from './idle-schedule.js';
 import { defaulted, optional, required } from './parse.js';
@@ -202,11 +202,18 @@ export const scaleUp = {
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };
 
-export const pool = {
+export const warmPool = {
   ...launch,
   bootTimeMs,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '-1'),
-  owner: required('RUNNER_OWNER', v.pipe(text, v.check(isOwnerName, 'expected an organisation or owner/repository'))),
+  owner: required(
+    'RUNNER_OWNER',
+    v.pipe(
+      text,
+      v.check(isOwnerName, 'expected an organisation or owner/repository'),
+      v.transform((name) => parseOwner(name)!),
+    ),
+  ),
   includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
 };
 

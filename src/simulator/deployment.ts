@@ -1,22 +1,9 @@
 import type { QueueEvent } from '../fleet/dispatch.js';
-import type { Services } from '../fleet/ports.js';
-import { createHousekeeper } from '../housekeeper/housekeeper.js';
-import { createJobRetry } from '../job-retry/job-retry.js';
-import { createPool } from '../pool/pool.js';
-import { createReconcile } from '../reconcile/reconcile.js';
+import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
-import type { Deadline } from '../runtime/deadline.js';
-import type { Logger } from '../runtime/runtime.js';
-import { createScaleDown, type SweepReport } from '../scale-down/scale-down.js';
-import { createScaleUp } from '../scale-up/scale-up.js';
-import {
-  HANDLER_SETTINGS,
-  type CommonSettings,
-  type HandlerName,
-  type ScaleDownSettings,
-} from '../settings/handlers.js';
+import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
-import { createWebhook } from '../webhook/webhook.js';
+import { readSettings, type HandlerName } from '../wiring/handlers.js';
 import { SimulatedLambda } from './lambda.js';
 import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
 import { simulatedEnvironment } from './settings.js';
@@ -30,36 +17,26 @@ const LONG_BACKLOG = 100;
 const BACKLOG_REST_MS = 5 * SECOND_MS;
 
 export interface Deployment {
-  scaleDown: SimulatedLambda<ScaleDownSettings, undefined, SweepReport>;
+  scaleDown: SimulatedLambda<'scaleDownHandler'>;
   scaleDownSettings: ScaleDownSettings;
   keepHouse(): Promise<unknown>;
   stopSchedules(): void;
 }
-
-const scheduled =
-  <Settings, Report>(create: (services: Services, settings: Settings) => (deadline: Deadline) => Promise<Report>) =>
-  (services: Services, settings: Settings) => {
-    const run = create(services, settings);
-    return (_: undefined, deadline: Deadline) => run(deadline);
-  };
 
 /** Runs the real use cases in the world, on the triggers that Terraform gives them. Throws a `SettingsError`. */
 export function deploy(
   world: World,
   setup: Setup,
   layers: { scenario: Environment; user: Environment },
-  loggerFor: (handler: HandlerName) => Logger,
+  onReport: (handler: HandlerName, report: WrittenReport) => void,
   onBug: (error: unknown) => void,
 ): Deployment {
   const { clock, faults, random } = world;
   const environmentWith = (extra: Environment = {}) =>
     simulatedEnvironment(layers.scenario, setup.settings ?? {}, extra, layers.user);
   const environment = environmentWith();
-  const lambda = <Settings extends CommonSettings, Event, Report>(
-    handler: HandlerName,
-    settings: Settings,
-    create: (services: Services, settings: Settings) => (event: Event, deadline: Deadline) => Promise<Report>,
-  ) => new SimulatedLambda(world, handler, settings, create, loggerFor(handler));
+  const lambda = <Name extends HandlerName>(name: Name, settings = readSettings(name, environment)) =>
+    new SimulatedLambda(world, name, settings, (report) => onReport(name, report));
 
   let stopped = false;
   function every(intervalMs: number, invoke: () => Promise<unknown>, until = Infinity): void {
@@ -90,46 +67,42 @@ export function deploy(
     };
   }
 
-  const scaleUpSettings = HANDLER_SETTINGS.scaleUpHandler.read(environment);
-  const scaleDownSettings = HANDLER_SETTINGS.scaleDownHandler.read(environmentWith(setup.scaleDownSettings));
+  const scaleUpSettings = readSettings('scaleUpHandler', environment);
+  const scaleDownSettings = readSettings('scaleDownHandler', environmentWith(setup.scaleDownSettings));
   const { runnerNamePrefix, runnerGroup, amiParameter, jobRetry: retryConfig } = scaleUpSettings;
   world.ec2.namePrefix = runnerNamePrefix;
   world.github.runnerGroups = [runnerGroup];
   if (amiParameter) world.configuration.set(amiParameter, 'ami-simulated');
   if (retryConfig.queueUrl) retryConfig.queueUrl = RETRY_QUEUE;
 
-  const scaleUp = lambda('scaleUpHandler', scaleUpSettings, createScaleUp);
+  const scaleUp = lambda('scaleUpHandler', scaleUpSettings);
   consume(world.queues.get(BUILD_QUEUE)!, async (event) =>
-    (await scaleUp.invoke(event))?.batchItemFailures.map((item) => item.itemIdentifier),
+    (await scaleUp.invoke(event))?.result.batchItemFailures.map((item) => item.itemIdentifier),
   );
 
-  const jobRetry = lambda('jobRetryCheck', HANDLER_SETTINGS.jobRetryCheck.read(environment), createJobRetry);
+  const jobRetry = lambda('jobRetryCheck');
   consume(world.queues.get(RETRY_QUEUE)!, async (event) => {
     const report = await jobRetry.invoke(event);
     return report && !report.failure ? [] : undefined;
   });
 
-  const webhook = lambda('webhookHandler', HANDLER_SETTINGS.webhookHandler.read(environment), createWebhook);
-  world.webhooks.receiver = async (request) => (await webhook.invoke(request).catch(onBug))?.statusCode ?? 502;
+  const webhook = lambda('webhookHandler');
+  world.webhooks.receiver = async (request) => (await webhook.invoke(request).catch(onBug))?.result.statusCode ?? 502;
   world.github.announce = (job) => {
     if (job.status === 'queued' || setup.jobEvents !== false) world.webhooks.announce(job);
   };
 
-  const scaleDown = lambda('scaleDownHandler', scaleDownSettings, scheduled(createScaleDown));
+  const scaleDown = lambda('scaleDownHandler', scaleDownSettings);
   every(setup.sweepEveryMs ?? DEFAULT_SWEEP_EVERY_MS, () => scaleDown.invoke(undefined));
 
   if (scaleUpSettings.reconcilerEnabled) {
-    const reconcile = lambda(
-      'reconcileHandler',
-      HANDLER_SETTINGS.reconcileHandler.read(environment),
-      scheduled(createReconcile),
-    );
+    const reconcile = lambda('reconcileHandler');
     every(RECONCILE_EVERY_MS, () => reconcile.invoke(undefined));
   }
 
   const { poolSize } = setup;
   if (poolSize) {
-    const pool = lambda('adjustPool', HANDLER_SETTINGS.adjustPool.read(environment), createPool);
+    const pool = lambda('adjustPool');
     every(
       POOL_EVERY_MS,
       () => pool.invoke({ poolSize }),
@@ -137,11 +110,7 @@ export function deploy(
     );
   }
 
-  const housekeeper = lambda(
-    'ssmHousekeeper',
-    HANDLER_SETTINGS.ssmHousekeeper.read(environment),
-    scheduled(createHousekeeper),
-  );
+  const housekeeper = lambda('ssmHousekeeper');
   return {
     scaleDown,
     scaleDownSettings,

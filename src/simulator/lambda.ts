@@ -1,8 +1,8 @@
-import type { Services } from '../fleet/ports.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
-import { NO_METRICS, type Logger } from '../runtime/runtime.js';
-import type { CommonSettings, HandlerName } from '../settings/handlers.js';
+import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
+import type { EventFor, HandlerName, SettingsFor } from '../wiring/handlers.js';
+import { startHandler, type Completed, type StartedHandler } from '../wiring/start.js';
 import type { Connection } from './world/network.js';
 import type { Invocation } from './world/truth.js';
 import type { World } from './world/world.js';
@@ -12,34 +12,26 @@ const STOCK_TIMEOUT_MS: Partial<Record<HandlerName, number>> = {
   jobRetryCheck: 30 * SECOND_MS,
 };
 
-type UseCase<Event, Report> = (event: Event, deadline: Deadline) => Promise<Report>;
-
 /** A Lambda function: containers that keep their memory while warm, and lose it in a crash. */
-export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
+export class SimulatedLambda<Name extends HandlerName> {
   readonly active = new Set<Invocation>();
   /** Called as each invocation ends; with no report, it crashed. */
-  onEnd: (invocation: Invocation, report: Report | undefined) => void = () => {};
-  readonly #warm: { connection: Connection; run: UseCase<Event, Report> }[] = [];
-  readonly #start: (connection: Connection) => UseCase<Event, Report>;
+  onEnd: (invocation: Invocation, report: Completed<Name> | undefined) => void = () => {};
+  readonly #warm: { connection: Connection; run: StartedHandler<Name> }[] = [];
   readonly #world: World;
-  readonly #handler: HandlerName;
+  readonly #handler: Name;
+  readonly #settings: SettingsFor<Name>;
+  readonly #onReport: (report: Completed<Name>) => void;
 
-  constructor(
-    world: World,
-    handler: HandlerName,
-    settings: Settings,
-    create: (services: Services, settings: Settings) => UseCase<Event, Report>,
-    log: Logger,
-  ) {
+  constructor(world: World, handler: Name, settings: SettingsFor<Name>, onReport: (report: Completed<Name>) => void) {
     this.#world = world;
     this.#handler = handler;
-    const runtime = { clock: world.clock, random: world.random.next, log, metrics: NO_METRICS };
-    this.#start = (connection) =>
-      create({ ...world.ports(connection, settings.ssmWritesPerSecond), ...runtime }, settings);
+    this.#settings = settings;
+    this.#onReport = onReport;
   }
 
   /** Resolves to undefined if the container crashes. An exception from the use case is a bug, and is not caught. */
-  async invoke(event: Event): Promise<Report | undefined> {
+  async invoke(event: EventFor<Name>): Promise<Completed<Name> | undefined> {
     const { clock } = this.#world;
     const invocation = { handler: this.#handler, startedAt: clock.now(), crashed: false, overlapped: false };
     this.active.add(invocation);
@@ -48,18 +40,22 @@ export class SimulatedLambda<Settings extends CommonSettings, Event, Report> {
     const container = this.#warm.pop() ?? this.#coldStart(invocation);
     container.connection.invocation = invocation;
     const deadline = new Deadline(clock, (STOCK_TIMEOUT_MS[this.#handler] ?? 60 * SECOND_MS) - SECOND_MS);
-    const report = await new Promise<Report | undefined>((resolve, reject) => {
+    const report = await new Promise<Completed<Name> | undefined>((resolve, reject) => {
       container.connection.onCrash = () => resolve(undefined);
       container.run(event, deadline).then(resolve, reject);
     });
     if (!invocation.crashed) this.#warm.push(container);
     this.active.delete(invocation);
+    if (report) this.#onReport(report);
     this.onEnd(invocation, report);
     return report;
   }
 
   #coldStart(invocation: Invocation) {
-    const connection = this.#world.network.connect(invocation);
-    return { connection, run: this.#start(connection) };
+    const world = this.#world;
+    const connection = world.network.connect(invocation);
+    const runtime = { clock: world.clock, random: world.random.next, log: SILENT_LOGGER, metrics: NO_METRICS };
+    const services = { ...world.ports(connection, this.#settings.ssmWritesPerSecond), ...runtime };
+    return { connection, run: startHandler(this.#handler, services, this.#settings) };
   }
 }

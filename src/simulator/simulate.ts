@@ -1,5 +1,4 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
-import { SILENT_LOGGER } from '../runtime/runtime.js';
 import type { Environment } from '../settings/parse.js';
 import { assumptionsOf, type Assumptions } from './assumptions.js';
 import { Checkers, type Violation } from './checkers.js';
@@ -48,7 +47,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     world,
     setup,
     layers,
-    (handler) => recorder?.loggerFor(handler) ?? SILENT_LOGGER,
+    (handler, report) => recorder?.record(handler, report),
     (error) => (bug ??= { error }),
   );
   const checkers = new Checkers(world, deployment, setup.blindMs);

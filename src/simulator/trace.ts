@@ -1,5 +1,5 @@
-import { SILENT_LOGGER, type LogFields, type Logger } from '../runtime/runtime.js';
-import type { HandlerName } from '../settings/handlers.js';
+import type { WrittenReport } from '../report/reporter.js';
+import type { HandlerName } from '../wiring/handlers.js';
 import type { Interval, TrueInstance, TrueJob } from './world/truth.js';
 import type { World } from './world/world.js';
 
@@ -45,7 +45,7 @@ export interface Trace {
   instances: InstanceTimeline[];
 }
 
-/** Builds a trace from the handlers' own log lines. */
+/** Builds a trace from the handlers' own decisions. */
 export class Recorder {
   readonly #world: World;
   readonly #ticks: Tick[] = [];
@@ -55,24 +55,18 @@ export class Recorder {
     this.#world = world;
   }
 
-  loggerFor(handler: HandlerName): Logger {
-    if (handler === 'webhookHandler') return SILENT_LOGGER;
-    let decisions: Decision[] = [];
-    const record = (message: string, fields: LogFields) => {
-      const at = this.#world.clock.now();
-      const { reason, instanceId } = fields as Partial<Decision>;
-      if ('evaluated' in fields) {
-        this.#ticks.push({ at, handler, census: message, decisions });
-        decisions = [];
-      } else if (reason) {
-        const decision = { at, reason, message, instanceId };
-        decisions.push(decision);
-        if (!instanceId) return;
-        const earlier = this.#byInstance.get(instanceId) ?? [];
-        if (earlier.at(-1)?.reason !== reason) this.#byInstance.set(instanceId, [...earlier, decision]);
-      }
-    };
-    return { ...SILENT_LOGGER, info: record, warn: record };
+  record(handler: HandlerName, { census, decisions: reported }: WrittenReport): void {
+    if (!census) return;
+    const at = this.#world.clock.now();
+    const decisions = reported
+      .filter(({ level }) => level !== 'debug')
+      .map(({ reason, message, instanceId }) => ({ at, reason, message, instanceId }));
+    this.#ticks.push({ at, handler, census: census.line, decisions });
+    for (const decision of decisions) {
+      if (!decision.instanceId) continue;
+      const earlier = this.#byInstance.get(decision.instanceId) ?? [];
+      if (earlier.at(-1)?.reason !== decision.reason) this.#byInstance.set(decision.instanceId, [...earlier, decision]);
+    }
   }
 
   trace(until: number): Trace {

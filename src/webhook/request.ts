@@ -1,4 +1,6 @@
 import { verify } from '@octokit/webhooks-methods';
+import type { RecordReason } from '../job-events/record.js';
+import type { Refusal } from '../routing/route.js';
 
 /** Fifty times a large `workflow_job` payload. */
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -16,14 +18,28 @@ export interface HttpResponse {
   body: string;
 }
 
+type RequestReason =
+  | 'body-too-large'
+  | 'bad-signature'
+  | 'malformed'
+  | 'ping'
+  | 'other-event'
+  | 'dispatched'
+  | 'would-dispatch'
+  | 'failed';
+
 export interface Reply {
   statusCode: number;
-  reason: string;
+  reason: RequestReason | Refusal['reason'] | RecordReason;
   message: string;
   job?: string;
 }
 
-export const reply = (statusCode: number, reason: string, message: string): Reply => ({ statusCode, reason, message });
+export const reply = (statusCode: number, reason: Reply['reason'], message: string): Reply => ({
+  statusCode,
+  reason,
+  message,
+});
 
 export const headerOf = ({ headers }: HttpRequest, name: string): string | undefined =>
   Object.entries(headers ?? {}).find(([key]) => key.toLowerCase() === name)?.[1];

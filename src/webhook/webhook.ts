@@ -2,25 +2,42 @@ import { jobKey } from '../fleet/job.js';
 import type { Services } from '../fleet/ports.js';
 import { parseJobEvent, type JobEvent } from '../job-events/payload.js';
 import { recordJobStart } from '../job-events/record.js';
+import type { Report, ReportFormat } from '../report/decision.js';
 import { choosePools, route, routedMessage } from '../routing/route.js';
 import { cached } from '../runtime/cached.js';
-import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
+import { WEBHOOK_TIME } from '../runtime/time-budgets.js';
 import type { WebhookSettings } from '../settings/handlers.js';
 import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
 import { headerOf, openRequest, reply, type HttpRequest, type HttpResponse, type Reply } from './request.js';
 
-/** GitHub waits ten seconds for the answer. */
-const ANSWER_WITHIN_MS = 8 * SECOND_MS;
 const LATE_MS = MINUTE_MS;
+
+export interface WebhookDecision extends Reply {
+  /** GitHub's id for the delivery. */
+  delivery?: string;
+  error?: string;
+}
+
+export const WEBHOOK_REPORT: ReportFormat<WebhookDecision, Reply['reason']> = {
+  describe: ({ statusCode, reason, message, job, delivery, error }) => ({
+    reason,
+    level: statusCode >= 500 ? 'error' : statusCode >= 400 ? 'warn' : 'info',
+    message: `${reason}: ${message}`,
+    job,
+    error,
+    details: { statusCode, delivery },
+  }),
+};
 
 export function createWebhook(
   services: Services<'parameters' | 'queues' | 'instances'>,
   settings: WebhookSettings,
-): (request: HttpRequest, deadline: Deadline) => Promise<HttpResponse> {
-  const { clock, log, parameters, queues } = services;
+): (request: HttpRequest, deadline: Deadline) => Promise<Report<WebhookDecision, HttpResponse>> {
+  const { clock, parameters, queues } = services;
   const loadPools = poolsLoader(services, settings);
   const loadAllowList = allowListLoader(services, settings);
   const loadSecret = cached(
@@ -52,7 +69,7 @@ export function createWebhook(
   /** Whatever the allow list says: an organisation's runner can take a job from any of its repositories. */
   async function record(event: JobEvent, deadline: Deadline): Promise<Reply> {
     const environments = (await loadPools(deadline)).map((pool) => pool.environment);
-    const reason = await recordJobStart(services, { environments, dryRun: settings.dryRun }, event, deadline);
+    const reason = await recordJobStart(services, { ...settings, environments }, event, deadline);
     return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
   }
 
@@ -70,26 +87,20 @@ export function createWebhook(
   }
 
   return async (request, deadline) => {
-    const result = await attempt(answer(request, deadline.atMost(ANSWER_WITHIN_MS)));
+    const result = await attempt(answer(request, WEBHOOK_TIME.answer(deadline)));
     // The cause names AWS resources, and the caller may be anyone, so it goes to the log alone.
-    const { statusCode, reason, message, job } = failed(result)
-      ? reply(503, 'failed', 'the event could not be handled')
+    const decision = failed(result)
+      ? { ...reply(503, 'failed', 'the event could not be handled'), error: result.message }
       : result;
-    const delivery = headerOf(request, 'x-github-delivery')?.slice(0, 64);
-    const level = statusCode >= 500 ? 'error' : statusCode >= 400 ? 'warn' : 'info';
-    log[level](`${reason}: ${message}`, {
-      statusCode,
-      reason,
-      delivery,
-      job,
-      error: failed(result) ? result.message : undefined,
-    });
-    if (settings.metrics && statusCode >= 400) {
-      services.metrics.publish(
-        { [statusCode >= 500 ? 'WebhookFailed' : 'WebhookRefused']: 1 },
-        { Environment: settings.environment },
-      );
-    }
-    return { statusCode, headers: { 'content-type': 'application/json' }, body: JSON.stringify({ reason, message }) };
+    const { statusCode, reason, message } = decision;
+    return {
+      decisions: [{ ...decision, delivery: headerOf(request, 'x-github-delivery')?.slice(0, 64) }],
+      metrics: statusCode < 400 ? {} : { [statusCode >= 500 ? 'WebhookFailed' : 'WebhookRefused']: 1 },
+      result: {
+        statusCode,
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify({ reason, message }),
+      },
+    };
   };
 }

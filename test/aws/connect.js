@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { connectAws } from '../../src/connect.js';
+import { connectAws } from '../../src/wiring/connect.js';
 import { Deadline } from '../../src/runtime/deadline.js';
 import { startFakeAws } from '../support/fake-aws.js';
 import { createFakeClock } from '../support/fake-clock.js';

@@ -44,7 +44,9 @@ describe('a listing', () => {
     aws.addInstance({ tags, state: 'terminated' });
     aws.addInstance({ tags: { 'ghr:environment': 'other' } });
     const query = { states: ['pending', 'running'], tags: { 'ghr:environment': ['ci', 'ci-arm'] } };
-    expect(await instances.describe(query, within())).toEqual([{ id, state: 'running', launchedAt: START, tags }]);
+    expect(await instances.describe(query, within())).toMatchObject([
+      { id, state: 'running', launchedAt: START, tags },
+    ]);
   });
 
   it.each(['c*', 'c?', 'c\\i'])('takes %s literally in a filter', async (environment) => {

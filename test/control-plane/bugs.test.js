@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { SCENARIOS, simulate } from '../../src/simulator/index.js';
-import { defaultClients } from '../../src/default-clients.js';
+import { defaultClients } from '../../src/wiring/default-clients.js';
 import { deploy, dispatchOf, queueEventOf } from './deploy.js';
 
 const bug = new TypeError('cannot read properties of undefined');

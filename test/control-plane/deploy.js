@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
-import { createControlPlane } from '../../src/control-plane.js';
-import { defaultClients } from '../../src/default-clients.js';
+import { createControlPlane } from '../../src/wiring/control-plane.js';
+import { defaultClients } from '../../src/wiring/default-clients.js';
 import { HOUR_MS } from '../../src/runtime/clock.js';
 import { STOCK } from '../settings/stock-environment.js';
 import { startFakeAws } from '../support/fake-aws.js';

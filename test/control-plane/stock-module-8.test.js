@@ -1,9 +1,9 @@
 // The variables that terraform-aws-github-runner added after 7.11.
 import { describe, expect, it } from 'vitest';
-import { connectAws } from '../../src/connect.js';
+import { connectAws } from '../../src/wiring/connect.js';
 import { readCredentials } from '../../src/github/credentials.js';
 import { Deadline } from '../../src/runtime/deadline.js';
-import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { HANDLERS, readSettings } from '../../src/wiring/handlers.js';
 import { STOCK } from '../settings/stock-environment.js';
 import { deploy, dispatchOf, queueEventOf, startWorld } from './deploy.js';
 
@@ -18,7 +18,7 @@ describe('the App manifest', () => {
     const { aws, clock, settings: stock } = await startWorld();
     const stored = { '/b/id': '202', '/b/installation': '7', '/c/id': '303', ...(manifest && { '/apps': manifest }) };
     for (const [name, value] of Object.entries(stored)) aws.addParameter(name, value);
-    const settings = HANDLER_SETTINGS.scaleDownHandler.read({ ...stock, PARAMETER_GITHUB_APPS_MANIFEST_NAME: '/apps' });
+    const settings = readSettings('scaleDownHandler', { ...stock, PARAMETER_GITHUB_APPS_MANIFEST_NAME: '/apps' });
     const { parameters } = connectAws(aws.clients(), { clock }, settings);
     const apps = await readCredentials(parameters, settings, new Deadline(clock, 60_000));
     return apps.map(({ appId, installationId }) => `${appId} ${installationId ?? 'none'}`);
@@ -81,7 +81,7 @@ it.each([
 ])('with our pace at %j and the module’s at %j, tokens are written at %i a second', (ours, theirs, pace) => {
   for (const handler of ['scaleUpHandler', 'adjustPool']) {
     const paces = { SSM_WRITES_PER_SECOND: ours, SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND: theirs };
-    expect(HANDLER_SETTINGS[handler].read({ ...STOCK[handler], ...paces }).ssmWritesPerSecond).toBe(pace);
+    expect(HANDLERS[handler].settings.read({ ...STOCK[handler], ...paces }).ssmWritesPerSecond).toBe(pace);
   }
 });
 

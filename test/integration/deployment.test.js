@@ -5,7 +5,7 @@ import { CreateTagsCommand, DeleteTagsCommand, EC2Client, TerminateInstancesComm
 import { GetQueueAttributesCommand, GetQueueUrlCommand } from '@aws-sdk/client-sqs';
 import { ListTagsForResourceCommand } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { HANDLERS } from '../../src/wiring/handlers.js';
 import { REPOSITORY_NAME, startStack } from './support/stack.js';
 
 const DAY_SECONDS = 86_400;
@@ -50,7 +50,7 @@ describe('the applied example', () => {
 
   it('gives each handler valid settings, and none that it does not read', () => {
     for (const { Handler, Environment } of Object.values(stack.functions)) {
-      const { read, variables } = HANDLER_SETTINGS[Handler.replace('index.', '')];
+      const { read, variables } = HANDLERS[Handler.replace('index.', '')].settings;
       read(Environment.Variables);
       expect(Object.values(variables).map(({ name }) => name)).toEqual(
         expect.arrayContaining(Object.keys(Environment.Variables)),

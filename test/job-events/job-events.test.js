@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { startedJobs } from '../../src/fleet/instance.js';
+import { decodeTags } from '../../src/fleet/tags.js';
 import { deploy } from '../control-plane/deploy.js';
 import { refusal } from '../support/fake-aws.js';
 import { busEventOf, payloadOf } from '../webhook/deliveries.js';
@@ -12,7 +12,7 @@ async function setUp(settings) {
     const job = { id, started_at: `2026-03-02T11:${minute}:00Z`, runner_name: `ci_${on.id}` };
     return send(busEventOf(payloadOf('in_progress', job)));
   };
-  return { ...world, instance, send, start, recorded: () => startedJobs(instance).map(({ id }) => id) };
+  return { ...world, instance, send, start, recorded: () => decodeTags(instance.tags).startedJobs.map(({ id }) => id) };
 }
 
 it('tags the instance once, however often the event comes', async () => {

@@ -139,7 +139,7 @@ test.each(['ListInstallations', 'ListRepositories', 'ListRuns'])(
     const fleet = new SimulatedFleet();
     fleet.fail(call);
     expect((await fleet.reconcile()).failure).toMatch(call);
-    expect(fleet.logs.at(-1).message).toMatch('evaluated 0 queued job(s)');
+    expect(fleet.logs.at(-2).message).toMatch('evaluated 0 queued job(s)');
   },
 );
 

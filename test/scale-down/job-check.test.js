@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startedJobTag } from '../../src/fleet/instance.js';
+import { startedJobTag } from '../../src/fleet/tags.js';
 import { DAY, HOUR, isUp, MINUTE, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
 
 function withCandidate({ owner = 'acme', repositories = 0, ageMs = HOUR, settings } = {}) {
@@ -17,8 +17,8 @@ function withCandidate({ owner = 'acme', repositories = 0, ageMs = HOUR, setting
 test.each(['acme', 'acme/api'])('a job on a runner of %s counts as a busy reading and a save', async (owner) => {
   const { fleet, machine } = withCandidate({ owner, repositories: 100 });
   const job = fleet.startJob(machine, { hidden: true });
-  const { outcomes, census } = await fleet.sweep();
-  expect(outcomes[0]).toMatchObject({ reason: 'job-running', job: `acme/api#${job.id}` });
+  const { decisions, census } = await fleet.sweep();
+  expect(decisions[0]).toMatchObject({ reason: 'job-running', job: `acme/api#${job.id}` });
   expect([census.busy, fleet.metrics.JobsSaved, machine.tags[TAG.idleSince]]).toEqual([1, 1, undefined]);
 });
 
@@ -120,7 +120,7 @@ test.each([
 test('a repository’s backlog is read within the budget, and does not keep an idle runner for ever', async () => {
   const { fleet } = withCandidate({ owner: 'acme/api' });
   for (let run = 0; run < 900; run++) fleet.addJob({ ageMs: HOUR });
-  expect((await fleet.sweep()).outcomes).toMatchObject([{ reason: 'idle', jobCheck: 'window-alone' }]);
+  expect((await fleet.sweep()).decisions).toMatchObject([{ reason: 'idle', jobCheck: 'window-alone' }]);
   expect(fleet.count('ListJobs') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
 });
 
@@ -180,8 +180,8 @@ test('a missing right to read jobs fails the run', async () => {
 
 test('in an organisation too large to scan the window decides, says so, and keeps to the budget', async () => {
   const { fleet, machine } = withCandidate({ repositories: 3000 });
-  const { outcomes } = await fleet.sweep();
-  expect([outcomes[0].jobCheck, isUp(machine)]).toEqual(['window-alone', false]);
+  const { decisions } = await fleet.sweep();
+  expect([decisions[0].jobCheck, isUp(machine)]).toEqual(['window-alone', false]);
   expect(fleet.logs.find(({ reason }) => reason === 'idle').message).toMatch('the window alone decided');
   expect(fleet.count('ListRepositories') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
 });

@@ -22,8 +22,8 @@ test.each([
 test('a malformed label that the webhook left out is refused once the job is read', async () => {
   const fleet = new SimulatedFleet(JIT);
   const record = fleet.record(fleet.addJob({ labels: ['ghr-big disk'] }), { receives: 2, labels: ['linux'] });
-  const { outcomes } = await fleet.scaleUp([record]);
-  expect(outcomes).toMatchObject([{ reason: 'invalid-label', error: expect.stringContaining('ghr-big disk') }]);
+  const { decisions } = await fleet.scaleUp([record]);
+  expect(decisions).toMatchObject([{ reason: 'invalid-label', error: expect.stringContaining('ghr-big disk') }]);
   expect(fleet.machines()).toEqual([]);
 });
 

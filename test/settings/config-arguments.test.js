@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { HANDLERS } from '../../src/wiring/handlers.js';
 import { STOCK } from './stock-environment.js';
 
 const ORGANISATION = { ENABLE_ORGANIZATION_RUNNERS: 'true', RUNNER_OWNER: 'acme' };
@@ -7,7 +7,7 @@ const SPACED_GROUP = { RUNNER_GROUP_NAME: 'Build servers' };
 
 function refusedSettings(handler, changes) {
   try {
-    HANDLER_SETTINGS[handler].read({ ...STOCK[handler], ...ORGANISATION, ...changes });
+    HANDLERS[handler].settings.read({ ...STOCK[handler], ...ORGANISATION, ...changes });
     return [];
   } catch (error) {
     return error.problems.map(({ variable }) => variable);

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { HANDLER_SETTINGS, readObservability } from '../../src/settings/handlers.js';
+import { readObservability } from '../../src/settings/handlers.js';
+import { HANDLERS } from '../../src/wiring/handlers.js';
 import { STOCK } from './stock-environment.js';
 
 const POOL = { key: 'x64', queueUrl: 'http://127.0.0.1:9/1/x64', environment: 'ci', labelMatchers: [['x64']] };
@@ -10,7 +11,7 @@ const BASE = {
 };
 const [DOWN, UP, WEBHOOK] = ['scaleDownHandler', 'scaleUpHandler', 'webhookHandler'];
 
-const read = (handler, changes) => HANDLER_SETTINGS[handler].read({ ...BASE[handler], ...changes });
+const read = (handler, changes) => HANDLERS[handler].settings.read({ ...BASE[handler], ...changes });
 function problemsOf(handler, changes) {
   try {
     return read(handler, changes) && [];
@@ -23,7 +24,14 @@ describe("the stock module's environment", () => {
   it.each([
     [DOWN, { windowMs: 0, minimumRunningTimeMs: 300_000, idleSchedule: [], dryRun: false, metrics: false }],
     [UP, { organizationRunners: false, maximumCount: 3, checkWaitedJobs: true, jobRetry: { enable: false } }],
-    ['adjustPool', { owner: 'acme', subnetIds: ['subnet-a', 'subnet-b'], parameterTags: { 'ghr:environment': 'ci' } }],
+    [
+      'adjustPool',
+      {
+        owner: { type: 'Org', name: 'acme' },
+        subnetIds: ['subnet-a', 'subnet-b'],
+        parameterTags: { 'ghr:environment': 'ci' },
+      },
+    ],
     ['jobRetryCheck', { userAgent: 'github-aws-runners', installationIdParameters: undefined }],
     ['ssmHousekeeper', { cleanup: { tokenPath: '/runners/tokens', minimumAgeMs: 86_400_000, dryRun: false } }],
   ])('is enough for %s', (handler, expected) => {

@@ -1,12 +1,7 @@
-import { createHousekeeper } from '../../src/housekeeper/housekeeper.js';
-import { createJobRetry } from '../../src/job-retry/job-retry.js';
-import { createPool } from '../../src/pool/pool.js';
-import { createReconcile } from '../../src/reconcile/reconcile.js';
 import { Deadline } from '../../src/runtime/deadline.js';
 import { Failure } from '../../src/runtime/failure.js';
-import { createScaleDown } from '../../src/scale-down/scale-down.js';
-import { createScaleUp } from '../../src/scale-up/scale-up.js';
-import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { readSettings } from '../../src/wiring/handlers.js';
+import { startHandler } from '../../src/wiring/start.js';
 import { simulatedEnvironment } from '../../src/simulator/settings.js';
 import { BUILD_QUEUE, RETRY_QUEUE, World } from '../../src/simulator/world/world.js';
 
@@ -21,15 +16,6 @@ export const retryConfig = (maxAttempts) =>
     delayBackoff: '2',
     queueUrl: RETRY_QUEUE,
   });
-
-const USE_CASES = {
-  scaleDownHandler: createScaleDown,
-  scaleUpHandler: createScaleUp,
-  adjustPool: createPool,
-  jobRetryCheck: createJobRetry,
-  ssmHousekeeper: createHousekeeper,
-  reconcileHandler: createReconcile,
-};
 
 /** The simulator's world with no triggers: a test invokes each use case itself. It starts on a Wednesday morning. */
 export class SimulatedFleet {
@@ -127,36 +113,39 @@ export class SimulatedFleet {
     return taken;
   }
 
-  sweep = (timeoutMs) => this.#invoke('scaleDownHandler', [], timeoutMs);
-  scaleUp = (Records, timeoutMs = 30_000) => this.#invoke('scaleUpHandler', [{ Records }], timeoutMs);
-  retry = (Records) => this.#invoke('jobRetryCheck', [{ Records }], 30_000);
-  adjustPool = (event) => this.#invoke('adjustPool', [event]);
-  keepHouse = () => this.#invoke('ssmHousekeeper', []);
-  reconcile = () => this.#invoke('reconcileHandler', []);
+  sweep = (timeoutMs) => this.#invoke('scaleDownHandler', {}, timeoutMs);
+  scaleUp = (Records, timeoutMs = 30_000) => this.#invoke('scaleUpHandler', { Records }, timeoutMs);
+  retry = (Records) => this.#invoke('jobRetryCheck', { Records }, 30_000);
+  adjustPool = (event) => this.#invoke('adjustPool', event);
+  keepHouse = () => this.#invoke('ssmHousekeeper', {});
+  reconcile = () => this.#invoke('reconcileHandler', {});
 
   /** Sweeps, and returns one instance's reason code. */
   async reasonFor(machine) {
-    return (await this.sweep()).outcomes.find(({ instance }) => instance.id === machine.id)?.reason;
+    return (await this.sweep()).decisions.find(({ instance }) => instance.id === machine.id)?.reason;
   }
 
-  #invoke(handler, args, timeoutMs = 60_000) {
+  async #invoke(handler, event, timeoutMs = 60_000) {
     if (!this.#containers.has(handler)) this.#containers.set(handler, this.#start(handler));
     const { clock } = this.world;
-    return clock.finish(this.#containers.get(handler)(...args, new Deadline(clock, timeoutMs)));
+    const { detailed, census, failure, result } = await clock.finish(
+      this.#containers.get(handler)(event, new Deadline(clock, timeoutMs)),
+    );
+    return { ...result, decisions: detailed, census: census?.counts, failure };
   }
 
   #start(handler) {
     const { world } = this;
-    const settings = HANDLER_SETTINGS[handler].read(simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
+    const settings = readSettings(handler, simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
     const ports = world.ports(world.network.connect({ handler, crashed: false }), settings.ssmWritesPerSecond);
     this.patch(ports);
     const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
     const metrics = { publish: (counts) => Object.assign(this.metrics, counts) };
-    return USE_CASES[handler]({ ...ports, clock: world.clock, random: world.random.next, log, metrics }, settings);
+    return startHandler(handler, { ...ports, clock: world.clock, random: world.random.next, log, metrics }, settings);
   }
 }
 
 export const isUp = (machine) => machine.endedAt === undefined;
-export const reasonsOf = ({ outcomes }) => outcomes.map(({ reason }) => reason).sort();
+export const reasonsOf = ({ decisions }) => decisions.map(({ reason }) => reason).sort();
 export const keptIds = ({ batchItemFailures }) => batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { TAG } from '../../src/fleet/tags.js';
-import { HANDLER_SETTINGS } from '../../src/settings/handlers.js';
+import { HANDLERS } from '../../src/wiring/handlers.js';
 
 const read = (path) => readFileSync(join(import.meta.dirname, '../..', path), 'utf8');
 
@@ -19,13 +19,15 @@ function namesIn(text, pattern) {
 }
 
 it('sets only variables that a handler reads', () => {
-  const known = Object.values(HANDLER_SETTINGS).flatMap(({ variables }) => Object.values(variables).map((v) => v.name));
+  const known = Object.values(HANDLERS).flatMap(({ settings: { variables } }) =>
+    Object.values(variables).map((v) => v.name),
+  );
   const set = namesIn(allTerraform, /(?:^|\{) +([A-Z][A-Z_\d]{3,}) += /gm);
   expect(set.filter((name) => !known.includes(name))).toEqual([]);
 });
 
 it('deploys every handler', () => {
-  expect(new Set(namesIn(allTerraform, /^ +handler += "(\w+)"/gm))).toEqual(new Set(Object.keys(HANDLER_SETTINGS)));
+  expect(new Set(namesIn(allTerraform, /^ +handler += "(\w+)"/gm))).toEqual(new Set(Object.keys(HANDLERS)));
 });
 
 it('names only tags that the handlers use', () => {

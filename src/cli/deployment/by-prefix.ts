@@ -1,13 +1,13 @@
 import { listFunctions, type DeployedFunction } from '../../aws/lambda.js';
 import type { AwsSession } from '../../aws/session.js';
 import { ssmParameters } from '../../aws/ssm.js';
-import { defaultClients } from '../../default-clients.js';
+import { defaultClients } from '../../wiring/default-clients.js';
 import type { Pool } from '../../fleet/pools.js';
 import { MINUTE_MS, systemClock } from '../../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed, Failure } from '../../runtime/failure.js';
-import type { HandlerName } from '../../settings/handlers.js';
+import type { HandlerName } from '../../wiring/handlers.js';
 import { parseVariable, required } from '../../settings/parse.js';
 import { pools as poolsSchema } from '../../settings/pools.js';
 import { UsageError } from '../exit.js';

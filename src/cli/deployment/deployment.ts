@@ -4,7 +4,7 @@ import type { AwsSession } from '../../aws/session.js';
 import type { Pool } from '../../fleet/pools.js';
 import { systemClock } from '../../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER, type Runtime } from '../../runtime/runtime.js';
-import { HANDLER_SETTINGS, type HandlerName, type SettingsFor } from '../../settings/handlers.js';
+import { HANDLERS, readSettings, type HandlerName, type SettingsFor } from '../../wiring/handlers.js';
 import type { Caveat, SettingsSource } from '../settings/source.js';
 
 /** The commands present outcomes themselves, so the handlers' log and metrics go nowhere. */
@@ -61,7 +61,7 @@ const POOL_HANDLERS: readonly string[] = [
 
 export const servesOnePool = (handler: string): boolean => POOL_HANDLERS.includes(handler);
 
-export const isHandlerName = (name: string): name is HandlerName => Object.hasOwn(HANDLER_SETTINGS, name);
+export const isHandlerName = (name: string): name is HandlerName => Object.hasOwn(HANDLERS, name);
 
 export const allHandlers = ({ shared, pools }: Pick<Deployment, 'shared' | 'pools'>): ConfiguredHandler[] => [
   ...shared,
@@ -82,7 +82,7 @@ export function settingsOf<Name extends HandlerName>(
   name: Name,
 ): SettingsFor<Name> | undefined {
   const handler = handlerNamed(handlers, name);
-  return handler && (HANDLER_SETTINGS[name].read(handler.source.environment) as SettingsFor<Name>);
+  return handler && readSettings(name, handler.source.environment);
 }
 
 /** The settings of the first pool's scale-down, which name the App too. Without a scale-down, any handler's. */

@@ -1,7 +1,7 @@
 import { describeFunction } from '../../aws/lambda.js';
 import { openSession, type AwsSession } from '../../aws/session.js';
 import { tolerate } from '../../runtime/failure.js';
-import type { HandlerName } from '../../settings/handlers.js';
+import type { HandlerName } from '../../wiring/handlers.js';
 import { UsageError } from '../exit.js';
 import { deployedSourceReader, localSource, type SettingsSource, type SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';

@@ -1,9 +1,10 @@
 import { ec2DryRuns } from '../../aws/dry-run.js';
 import type { AwsSession } from '../../aws/session.js';
-import { connectAll, connectAws } from '../../connect.js';
-import { defaultClients } from '../../default-clients.js';
-import { inEnvironment, LIVE_STATES, ownerOf, type Instance } from '../../fleet/instance.js';
-import { ownerKey, ownerNamed, type Owner } from '../../fleet/owner.js';
+import { connectAll, connectAws } from '../../wiring/connect.js';
+import { defaultClients } from '../../wiring/default-clients.js';
+import { LIVE_STATES, type Instance } from '../../fleet/instance.js';
+import { inEnvironment } from '../../fleet/tags.js';
+import { ownerKey, parseOwner, type Owner } from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
@@ -77,8 +78,9 @@ export async function examine(
 function gitHubQuestion(handlers: Handlers, instances: Instance[], named: string[]): GitHubQuestion {
   const { scaleUpHandler, scaleDownHandler, reconcileHandler, adjustPool } = handlers;
   const owners: Owner[] = [
-    ...[...named, ...(adjustPool ? [adjustPool.owner] : [])].map(ownerNamed),
-    ...instances.flatMap((instance) => ownerOf(instance) ?? []),
+    ...named.flatMap((name) => parseOwner(name) ?? []),
+    ...(adjustPool ? [adjustPool.owner] : []),
+    ...instances.flatMap((instance) => instance.owner ?? []),
   ];
   return {
     owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()],

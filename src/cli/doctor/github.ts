@@ -1,4 +1,4 @@
-import type { connectAll } from '../../connect.js';
+import type { connectAll } from '../../wiring/connect.js';
 import { accountOf, ownerKey, type Owner } from '../../fleet/owner.js';
 import { grantedPermissions } from '../../github/rights.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';

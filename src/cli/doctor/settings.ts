@@ -1,4 +1,4 @@
-import { HANDLER_SETTINGS, type HandlerName, type SettingsFor } from '../../settings/handlers.js';
+import { HANDLERS, type HandlerName, type SettingsFor } from '../../wiring/handlers.js';
 import { SettingsError, type Environment } from '../../settings/parse.js';
 import { isStray, misspellings } from '../settings/misspellings.js';
 import { isSetting, problemsWith } from '../settings/names.js';
@@ -18,7 +18,7 @@ function readHandlers(names: HandlerName[], environment: Environment) {
   }
   for (const name of names) {
     try {
-      handlers[name] = HANDLER_SETTINGS[name].read(environment);
+      handlers[name] = HANDLERS[name].settings.read(environment);
     } catch (error) {
       if (!(error instanceof SettingsError)) throw error;
       for (const { variable, problem } of error.problems) note(variable, problem);

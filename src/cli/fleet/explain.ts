@@ -1,7 +1,7 @@
 import { isLive, type Instance } from '../../fleet/instance.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
-import type { SweepReason } from '../../scale-down/verdict.js';
+import type { SweepReason } from '../../scale-down/decision.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { formatDuration } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
@@ -39,8 +39,8 @@ export async function explain(name: string, options: FleetOptions, terminal: Ter
   const describe = async () => (await fleet.services.instances.describe({ ids: [instanceId] }, stepDeadline(fleet)))[0];
 
   let absence = absenceOf(await describe(), fleet);
-  const outcomes = absence ? [] : (await previewSweep(fleet, terminal)).outcomes;
-  const verdicts = outcomes.filter(({ instance }) => instance.id === instanceId);
+  const decisions = absence ? [] : (await previewSweep(fleet, terminal)).detailed;
+  const verdicts = decisions.filter(({ instance }) => instance.id === instanceId);
   const [view] = await withJobs(fleet, verdicts, options, terminal);
   if (!view) {
     absence ??= absenceOf(await describe(), fleet) ?? ['unlisted', "is too new for EC2's listings; ask again shortly"];
@@ -63,8 +63,8 @@ function absenceOf(instance: Instance | undefined, { about }: Fleet): [reason: s
     const causes = 'it is in another region or account, or was terminated over an hour ago';
     return ['unknown', `is not known to EC2 in ${about.region}: ${causes}`];
   }
-  const environment = instance.tags[TAG.environment];
-  if (instance.tags[TAG.application] !== APPLICATION || !environment) {
+  const { environment } = instance;
+  if (!environment) {
     const tags = `${TAG.application}=${APPLICATION} and ${TAG.environment}`;
     return ['not-a-runner', `is ${instance.state}, but scale-down sees only instances tagged ${tags}`];
   }

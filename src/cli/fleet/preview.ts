@@ -1,13 +1,14 @@
-import { connectAll } from '../../connect.js';
-import { defaultClients } from '../../default-clients.js';
+import { connectAll } from '../../wiring/connect.js';
+import { defaultClients } from '../../wiring/default-clients.js';
 import type { Services } from '../../fleet/ports.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { Failure } from '../../runtime/failure.js';
 import { checkJobs } from '../../scale-down/job-check.js';
-import { createScaleDown, type SweepReport } from '../../scale-down/scale-down.js';
-import type { Verdict } from '../../scale-down/verdict.js';
-import { HANDLER_SETTINGS, type ScaleDownSettings } from '../../settings/handlers.js';
+import type { InstanceDecision } from '../../scale-down/decision.js';
+import type { ScaleDownSettings } from '../../settings/handlers.js';
+import { readSettings } from '../../wiring/handlers.js';
+import { startHandler, type Completed } from '../../wiring/start.js';
 import { SILENT_RUNTIME, sweepSource } from '../deployment/deployment.js';
 import { findDeployment } from '../deployment/find.js';
 import { UsageError } from '../exit.js';
@@ -48,7 +49,7 @@ export async function openFleet(options: SourceOptions, terminal: Terminal): Pro
   ];
   for (const warning of warnings) terminal.warn(warning);
 
-  const inForce = HANDLER_SETTINGS.scaleDownHandler.read(source.environment);
+  const inForce = readSettings('scaleDownHandler', source.environment);
   if (inForce.dryRun) {
     warnings.push('DRY_RUN is on, so scale-down carries out none of these verdicts');
     terminal.warn(warnings.at(-1)!);
@@ -71,17 +72,17 @@ export async function openFleet(options: SourceOptions, terminal: Terminal): Pro
 export const stepDeadline = ({ services }: Fleet): Deadline => new Deadline(services.clock, STEP_MS);
 
 /** The real sweep, stopped before it writes. Always of the whole fleet: the idle reserve and the cap depend on it. */
-export async function previewSweep(fleet: Fleet, terminal: Terminal): Promise<SweepReport> {
+export async function previewSweep(fleet: Fleet, terminal: Terminal): Promise<Completed<'scaleDownHandler'>> {
   terminal.progress(`Reading the instances and runners of ${fleet.settings.environment}...`);
-  const report = await createScaleDown(fleet.services, fleet.settings)(stepDeadline(fleet));
-  if (report.failure && report.outcomes.length === 0) throw new Failure('unavailable', report.failure);
+  const report = await startHandler('scaleDownHandler', fleet.services, fleet.settings)({}, stepDeadline(fleet));
+  if (report.failure && report.detailed.length === 0) throw new Failure('unavailable', report.failure);
   return report;
 }
 
 /** A sweep looks for jobs only on what it is about to remove. This asks the same question of the rest. */
 export async function withJobs(
   fleet: Fleet,
-  verdicts: Verdict[],
+  verdicts: InstanceDecision[],
   { jobLookup }: FleetOptions,
   terminal: Terminal,
 ): Promise<InstanceView[]> {

@@ -1,5 +1,5 @@
 import { toIsoTime } from '../../runtime/iso-time.js';
-import { SWEEP_CATEGORIES } from '../../scale-down/verdict.js';
+import { SWEEP_CATEGORIES } from '../../scale-down/decision.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import { counted, formatDuration } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
@@ -10,8 +10,8 @@ const HEADINGS = ['INSTANCE', 'AGE', 'OWNER', 'RUNNER', 'JOB', 'NEXT SWEEP', 'WH
 
 export async function status(options: FleetOptions, terminal: Terminal): Promise<ExitCode> {
   const fleet = await openFleet(options, terminal);
-  const { outcomes, census } = await previewSweep(fleet, terminal);
-  const oldestFirst = outcomes.toSorted((a, b) => a.instance.launchedAt - b.instance.launchedAt);
+  const { detailed: decisions, result: census } = await previewSweep(fleet, terminal);
+  const oldestFirst = decisions.toSorted((a, b) => a.instance.launchedAt - b.instance.launchedAt);
   const instances = await withJobs(fleet, oldestFirst, options, terminal);
   const now = fleet.services.clock.now();
   const { environment, region, settingsFrom, windowSeconds } = fleet.about;
@@ -24,13 +24,13 @@ export async function status(options: FleetOptions, terminal: Terminal): Promise
     terminal.print();
     if (instances.length === 0) terminal.print(`No pending or running instance has ghr:environment=${environment}.`);
     else printInstances(instances, now, terminal);
-    const counts = SWEEP_CATEGORIES.filter((name) => census[name] > 0).map((name) => `${census[name]} ${name}`);
-    if (counts.length > 0) terminal.print(`${counted(census.evaluated, 'instance')}: ${counts.join(', ')}`);
+    const counts = SWEEP_CATEGORIES.filter((name) => census[name]! > 0).map((name) => `${census[name]} ${name}`);
+    if (counts.length > 0) terminal.print(`${counted(census.evaluated!, 'instance')}: ${counts.join(', ')}`);
   }
 
   for (const problem of new Set(instances.flatMap((view) => dangerTo(view) ?? view.error ?? [])))
     terminal.warn(problem);
-  return census.unknown > 0 ? EXIT.unreachable : EXIT.ok;
+  return census.unknown! > 0 ? EXIT.unreachable : EXIT.ok;
 }
 
 function printInstances(instances: InstanceView[], now: number, terminal: Terminal): void {

@@ -1,29 +1,34 @@
-import { launchedFor, startedJobs } from '../../fleet/instance.js';
 import { jobKey } from '../../fleet/job.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
-import { categoryOf, isRemoval, SWEEP_REASONS, type SweepCategory, type Verdict } from '../../scale-down/verdict.js';
+import {
+  categoryOf,
+  isRemoval,
+  SWEEP_REASONS,
+  type SweepCategory,
+  type InstanceDecision,
+} from '../../scale-down/decision.js';
 import type { Style } from '../terminal.js';
 
 const timeOrNull = (ms: number | undefined) => (ms === undefined ? null : toIsoTime(ms));
 
 type JobLookup = 'found' | 'none' | 'incomplete' | 'failed' | 'not-asked';
 
-function jobLookupOf({ reason, jobCheck }: Verdict): JobLookup {
+function jobLookupOf({ reason, jobCheck }: InstanceDecision): JobLookup {
   if (reason === 'job-running') return 'found';
   if (reason === 'job-check-failed') return 'failed';
   return jobCheck === 'no-job' ? 'none' : jobCheck === 'window-alone' ? 'incomplete' : 'not-asked';
 }
 
 /** One instance as `--json` prints it. `jobAnswer` is the same verdict after a job check. */
-export function viewOf(verdict: Verdict, jobAnswer: Verdict) {
-  const { instance, owner, reading, reason } = verdict;
-  const [lastStarted] = startedJobs(instance);
-  const launchJob = launchedFor(instance);
+export function viewOf(verdict: InstanceDecision, jobAnswer: InstanceDecision) {
+  const { instance, reading, reason } = verdict;
+  const [lastStarted] = instance.startedJobs;
+  const launchJob = instance.launchedFor;
   return {
     instanceId: instance.id,
     state: instance.state,
     launchedAt: toIsoTime(instance.launchedAt),
-    owner: owner?.name ?? null,
+    owner: instance.owner?.name ?? null,
     reading: reading.state,
     runners: reading.runners.map(({ id, name, online, busy, labels }) => ({ id, name, online, busy, labels })),
     job: jobAnswer.job ?? null,
@@ -31,7 +36,7 @@ export function viewOf(verdict: Verdict, jobAnswer: Verdict) {
     lastStartedJob: lastStarted ? jobKey(lastStarted) : null,
     launchedFor: launchJob ? jobKey(launchJob) : null,
     verdict: isRemoval(verdict) ? 'terminate' : 'keep',
-    category: categoryOf(verdict, true),
+    category: isRemoval(verdict) ? 'would-terminate' : categoryOf(verdict),
     reason,
     meaning: SWEEP_REASONS[reason][1],
     since: timeOrNull(verdict.since),

@@ -1,6 +1,6 @@
 // Chooses the credentials with which the history is read.
-import { connectAll } from '../../connect.js';
-import { defaultClients } from '../../default-clients.js';
+import { connectAll } from '../../wiring/connect.js';
+import { defaultClients } from '../../wiring/default-clients.js';
 import { historyAsApp, historyWithToken, type HistoryApi } from '../../github/history.js';
 import { parseSettings } from '../../settings/parse.js';
 import { common, github, scaleDown } from '../../settings/variables.js';

@@ -1,16 +1,9 @@
 import { groupBy } from '../../runtime/collections.js';
 import type { Tick, Trace } from '../../simulator/index.js';
+import { HANDLERS } from '../../wiring/handlers.js';
 import { formatNumber } from '../format.js';
 import { styled, type Span } from '../terminal.js';
 import { clockTime, jobEnding, jobName, shortenIds } from './wording.js';
-
-const HANDLER_NAMES: Partial<Record<Tick['handler'], string>> = {
-  scaleDownHandler: 'scale-down',
-  scaleUpHandler: 'scale-up',
-  reconcileHandler: 'reconcile',
-  jobRetryCheck: 'job-retry',
-  adjustPool: 'pool',
-};
 
 /** `scale-down` leaves out the other handlers, and `brief` cuts a long log short. */
 export type Detail = 'scale-down' | 'brief' | 'full';
@@ -54,7 +47,7 @@ function tickEntry(repeats: Tick[]): Entry {
   const lines = [...groupBy(decisions, ({ reason }) => reason).values()].map(
     ([first, ...alike]) => shortenIds(first.message) + (alike.length > 0 ? ` (and ${alike.length} more)` : ''),
   );
-  const heading = [clockTime(at), HANDLER_NAMES[handler] ?? handler, styled('cyan', counts)];
+  const heading = [clockTime(at), HANDLERS[handler].title, styled('cyan', counts)];
   const rows: Span[][] = lines.map((line, index) => [...(index === 0 ? heading : ['', '', '']), line]);
   if (repeats.length > 1) {
     const again = repeats.length === 2 ? 'once more, at' : `${repeats.length - 1} more times, until`;

@@ -1,4 +1,4 @@
-import type { Instance } from '../../fleet/instance.js';
+import { toInstance, type Instance } from '../../fleet/instance.js';
 import type { InstanceQuery } from '../../fleet/ports.js';
 import { TAG, type Tags } from '../../fleet/tags.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
@@ -75,7 +75,8 @@ export class Ec2 {
       const state = instance.endedAt === undefined ? 'running' : 'terminated';
       const matches =
         states?.includes(state) !== false && wanted.every(([key, values]) => values.includes(reportedTags[key]!));
-      if (matches && this.isVisible(instance)) described.push({ id, state, launchedAt, tags: reportedTags });
+      if (matches && this.isVisible(instance))
+        described.push(toInstance({ id, state, launchedAt, tags: reportedTags }));
     }
     return described;
   }

@@ -1,5 +1,5 @@
 import { hasAllLabels } from '../../fleet/labels.js';
-import { ownerNamed, serves } from '../../fleet/owner.js';
+import { parseOwner, serves } from '../../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { rotate } from '../../runtime/collections.js';
 import { Random } from '../random.js';
@@ -165,7 +165,7 @@ export class GitHub {
   #canTake(runner: TrueRunner, job: TrueJob): boolean {
     const offered = job.status === 'queued' && !job.spec.zombie && job.offeredAt <= this.#context.clock.now();
     const free = offered && runner.online && !runner.job;
-    return free && serves(ownerNamed(runner.owner), job.spec.repository) && hasAllLabels(runner.labels, job.labels);
+    return free && serves(parseOwner(runner.owner)!, job.spec.repository) && hasAllLabels(runner.labels, job.labels);
   }
 
   #offerWork(runner: TrueRunner): void {

@@ -1,7 +1,7 @@
 import { MINUTE_MS } from '../../runtime/clock.js';
 import type { Deadline } from '../../runtime/deadline.js';
 import { Failure } from '../../runtime/failure.js';
-import type { HandlerName } from '../../settings/handlers.js';
+import type { HandlerName } from '../../wiring/handlers.js';
 import type { Context } from './context.js';
 import type { Service } from './faults.js';
 import type { Invocation } from './truth.js';

@@ -1,6 +1,6 @@
 // The true state of the world. What the ports report of it can be late or wrong, so the checkers read it directly.
 import type { Tags } from '../../fleet/tags.js';
-import type { HandlerName } from '../../settings/handlers.js';
+import type { HandlerName } from '../../wiring/handlers.js';
 
 export type Interval = [from: number, to: number];
 

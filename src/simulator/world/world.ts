@@ -1,5 +1,5 @@
 import type { Ports } from '../../fleet/ports.js';
-import { ownerNamed } from '../../fleet/owner.js';
+import { parseOwner } from '../../fleet/owner.js';
 import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
 import { Random } from '../random.js';
 import { VirtualClock } from '../virtual-clock.js';
@@ -75,7 +75,7 @@ export class World implements Context, Ssm {
     const ofFleet = {
       [TAG.application]: APPLICATION,
       [TAG.environment]: ENVIRONMENT,
-      [TAG.ownerType]: ownerNamed(owner).type,
+      [TAG.ownerType]: parseOwner(owner)!.type,
       [TAG.owner]: owner,
       [TAG.namePrefix]: this.ec2.namePrefix,
     };

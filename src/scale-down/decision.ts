@@ -1,5 +1,5 @@
+import type { ObservedInstance } from '../fleet/reading.js';
 import type { Failure } from '../runtime/failure.js';
-import type { Sighting } from './reading.js';
 
 export const SWEEP_CATEGORIES = [
   'busy',
@@ -51,13 +51,14 @@ export const SWEEP_REASONS = {
 
 export type SweepReason = keyof typeof SWEEP_REASONS;
 
-export interface Verdict extends Sighting {
+/** What a sweep decides about one instance, with the evidence. */
+export interface InstanceDecision extends ObservedInstance {
   reason: SweepReason;
-  /** The first reading of the span that the verdict rests on. */
+  /** The first reading of the span that the decision rests on. */
   since?: number;
   /** The earliest time at which it could go, if the readings stay as they are. */
   removableAt?: number;
-  /** `window-alone`: the scan could not be complete, and no job tagged on the instance is running. */
+  /** `window-alone`: the owner is too large to scan in full, and no job tagged on the instance is running. */
   jobCheck?: 'off' | 'no-job' | 'window-alone';
   /** The job that names the runner, as `owner/repo#id`. */
   job?: string;
@@ -65,15 +66,14 @@ export interface Verdict extends Sighting {
   failure?: Failure;
 }
 
-export const isRemoval = ({ reason }: Verdict): boolean => SWEEP_REASONS[reason][0] === 'terminated';
+export const isRemoval = ({ reason }: InstanceDecision): boolean => SWEEP_REASONS[reason][0] === 'terminated';
 
-export const stays = (verdict: Verdict): boolean => !isRemoval(verdict);
+export const stays = (decision: InstanceDecision): boolean => !isRemoval(decision);
 
-export const withFailure = (verdict: Verdict, reason: SweepReason, failure: Failure): Verdict => ({
-  ...verdict,
+export const withFailure = (decision: InstanceDecision, reason: SweepReason, failure: Failure): InstanceDecision => ({
+  ...decision,
   reason,
   failure,
 });
 
-export const categoryOf = (verdict: Verdict, dryRun: boolean): SweepCategory =>
-  dryRun && isRemoval(verdict) ? 'would-terminate' : SWEEP_REASONS[verdict.reason][0];
+export const categoryOf = ({ reason }: InstanceDecision): SweepCategory => SWEEP_REASONS[reason][0];

@@ -1,5 +1,5 @@
 import { mapConcurrently } from '../runtime/collections.js';
-import { PAGE_SIZE, type Page } from './ports.js';
+import { PAGE_SIZE, type Page } from '../fleet/ports.js';
 
 export interface Listing<T> {
   items: T[];

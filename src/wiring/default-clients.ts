@@ -3,7 +3,7 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { Octokit } from '@octokit/rest';
 import type { Clients } from './connect.js';
-import { SILENT_LOGGER } from './runtime/runtime.js';
+import { SILENT_LOGGER } from '../runtime/runtime.js';
 
 /** Clients on the usual AWS credential and region chain. */
 export function defaultClients(aws: { region?: string; profile?: string } = {}): Clients {

@@ -18,7 +18,7 @@ export const RECONCILE_REASONS = {
   'send-failed': ['failed', 'the dispatch could not be sent'],
 } as const satisfies Record<string, readonly [ReconcileCategory, string]>;
 
-export interface JobVerdict extends QueuedJob {
+export interface JobDecision extends QueuedJob {
   reason: keyof typeof RECONCILE_REASONS;
   dispatch?: { pool: Pool; attempt: number };
   error?: string;

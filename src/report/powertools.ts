@@ -1,6 +1,6 @@
 import { Logger, LogLevelThreshold } from '@aws-lambda-powertools/logger';
 import { Metrics as Emf, MetricUnit } from '@aws-lambda-powertools/metrics';
-import type { LogFields, Metrics } from './runtime.js';
+import type { LogFields, Metrics } from '../runtime/runtime.js';
 
 const LEVELS = {
   silly: 'DEBUG',

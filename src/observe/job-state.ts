@@ -1,6 +1,6 @@
 import { lookUpJob } from './job-lookup.js';
-import { needsRunner, type Job, type JobRef } from './job.js';
-import type { Services } from './ports.js';
+import { needsRunner, type Job, type JobRef } from '../fleet/job.js';
+import type { Services } from '../fleet/ports.js';
 import { HOUR_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';

@@ -1,14 +1,14 @@
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
-import type { Job, WorkflowRun } from './job.js';
+import type { Job, WorkflowRun } from '../fleet/job.js';
 import { readAllPages } from './paging.js';
-import { PAGE_SIZE, type JobPort } from './ports.js';
+import { PAGE_SIZE, type JobPort } from '../fleet/ports.js';
 
 /** In the order in which a run passes through them, so that one that moves on during the scan is still seen. */
 export const NOT_STARTED_RUN_STATUSES = ['waiting', 'queued'];
 const UNFINISHED_RUN_STATUSES = [...NOT_STARTED_RUN_STATUSES, 'in_progress'];
-const MOST_RUNS_LISTED = 1000;
+const MAX_RUNS_LISTED = 1000;
 
 /** Failure codes for a scan that stopped at a limit and not at a fault. */
 export const SCAN_LIMIT = { size: 'ScanTooLarge', quota: 'QuotaReserved' } as const;
@@ -74,7 +74,7 @@ export class JobScan {
     const failures = results.filter(failed);
     const failure = failures.find(({ code }) => code !== SCAN_LIMIT.size) ?? failures[0];
     if (failure) throw failure;
-    if (runIds.size < MOST_RUNS_LISTED) return;
+    if (runIds.size < MAX_RUNS_LISTED) return;
     throw new Failure('rejected', `${repository} has more ${status} runs than GitHub lists`, { code: SCAN_LIMIT.size });
   }
 
@@ -90,7 +90,7 @@ export class JobScan {
     const list = () =>
       readAllPages(
         (page) => this.#spend(() => this.#jobs.listRuns(repository, status, page, this.#deadline)),
-        MOST_RUNS_LISTED / PAGE_SIZE,
+        MAX_RUNS_LISTED / PAGE_SIZE,
       );
     const { items, steady } = await list();
     // A run that slid between pages is unlikely to do so twice.

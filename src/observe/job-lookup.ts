@@ -1,7 +1,7 @@
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
-import type { Job, JobRef } from './job.js';
-import type { JobPort } from './ports.js';
+import type { Job, JobRef } from '../fleet/job.js';
+import type { JobPort } from '../fleet/ports.js';
 
 /** `missing` is a 404 from a repository that the token can see. Any other 404 can mean lost access. */
 export async function lookUpJob(jobs: JobPort, ref: JobRef, deadline: Deadline): Promise<Job | 'missing' | Failure> {

@@ -1,5 +1,5 @@
-import { chunk } from '../runtime/collections.js';
-import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { chunk } from './collections.js';
+import { attempt, failed, type Failure } from './failure.js';
 
 const BATCH_SIZE = 500;
 /** A missing right usually covers every instance, so hunting for the culprit pays only in a small batch. */

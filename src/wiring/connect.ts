@@ -2,14 +2,14 @@ import type { EC2Client } from '@aws-sdk/client-ec2';
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { Octokit } from '@octokit/rest';
-import { ec2Instances } from './aws/ec2.js';
-import { sqsQueues } from './aws/sqs.js';
-import { ssmParameters } from './aws/ssm.js';
-import type { Services } from './fleet/ports.js';
-import { GitHubClient } from './github/client.js';
-import { githubApp, githubJobs, githubRunners } from './github/ports.js';
-import type { Runtime } from './runtime/runtime.js';
-import type { CommonSettings, GitHubSettings } from './settings/handlers.js';
+import { ec2Instances } from '../aws/ec2.js';
+import { sqsQueues } from '../aws/sqs.js';
+import { ssmParameters } from '../aws/ssm.js';
+import type { Services } from '../fleet/ports.js';
+import { GitHubClient } from '../github/client.js';
+import { githubApp, githubJobs, githubRunners } from '../github/ports.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { CommonSettings, GitHubSettings } from '../settings/handlers.js';
 
 export interface Clients {
   /** Give the AWS clients `maxAttempts: 1`: retries are made here, within the deadline. */

@@ -1,0 +1,42 @@
+import { hasEnded, isLive } from './instance.js';
+import type { ObservedInstance } from './reading.js';
+
+export type Phase =
+  /** Its runner is not online yet, and is still expected. */
+  | 'booting'
+  | 'idle'
+  | 'working'
+  /** Its runner is offline and busy. */
+  | 'hung'
+  /** It is running, and its runner has been online but is now offline or gone. */
+  | 'offline'
+  /** A failed boot, whether or not the instance is still running. */
+  | 'never-online'
+  | 'stopped'
+  | 'ended'
+  /** Its runners could not be read. */
+  | 'unknown';
+
+/** The one answer to what an instance is doing, for every handler and the CLI. */
+export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: number): Phase {
+  const { instance, reading } = observed;
+  const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
+  if (hasEnded(instance)) return isRead && !cameOnline(observed) ? 'never-online' : 'ended';
+  if (!isLive(instance)) return 'stopped';
+  if (!isRead) return 'unknown';
+  if (reading.state === 'busy') return 'working';
+  if (reading.state === 'hung' || reading.state === 'idle') return reading.state;
+
+  const isExpected = now - instance.launchedAt < bootTimeMs && !instance.orphan && instance.startedJobs.length === 0;
+  if (isExpected) return 'booting';
+  return cameOnline(observed) ? 'offline' : 'never-online';
+}
+
+/**
+ * GitHub removes an ephemeral runner after its job, and keeps one that never connected. So an instance that was given
+ * a runner, and no longer has it, has worked, even if no job event says so.
+ */
+function cameOnline({ instance, reading: { runners } }: ObservedInstance): boolean {
+  if (instance.startedJobs.length > 0) return true;
+  return runners.length > 0 ? runners.some((runner) => !runner.neverConnected) : instance.runnerId !== undefined;
+}

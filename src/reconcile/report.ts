@@ -1,0 +1,22 @@
+import { jobKey } from '../fleet/job.js';
+import type { ReportFormat } from '../report/decision.js';
+import { RECONCILE_CATEGORIES, RECONCILE_REASONS, type JobDecision } from './decision.js';
+
+type SideReason = 'delivery-failed' | 'invalid-label' | 'dynamic-labels-refused';
+
+export const RECONCILE_REPORT: ReportFormat<JobDecision, JobDecision['reason'] | SideReason> = {
+  census: { noun: 'queued job(s)', metricPrefix: 'Reconcile', categories: RECONCILE_CATEGORIES },
+  describe({ job, reason, dispatch, error }, applied) {
+    const [planned, meaning] = RECONCILE_REASONS[reason];
+    const category = planned === 'dispatched' && !applied ? 'would-dispatch' : planned;
+    return {
+      reason,
+      category,
+      level: category === 'failed' ? 'warn' : 'info',
+      message: `${category} ${jobKey(job)}: ${meaning}`,
+      job: jobKey(job),
+      error,
+      details: { pool: dispatch?.pool.key, attempt: dispatch?.attempt },
+    };
+  },
+};

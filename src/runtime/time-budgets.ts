@@ -1,0 +1,75 @@
+// How each handler divides its time. Every entry takes the time that is left when its step begins, and gives the
+// deadline of that step, so a step that ends early leaves its time to those after it.
+import { SECOND_MS } from './clock.js';
+import type { Deadline } from './deadline.js';
+
+type Budget = (left: Deadline) => Deadline;
+
+const share =
+  (fraction: number, atMostSeconds = Infinity): Budget =>
+  (left) =>
+    left.share(fraction).atMost(atMostSeconds * SECOND_MS);
+const allBut =
+  (seconds: number): Budget =>
+  (left) =>
+    left.sparing(seconds * SECOND_MS);
+
+/** The last second of every invocation is for its report. */
+export const WORK_TIME = allBut(1);
+
+export const SCALE_DOWN_TIME = {
+  observe: share(1 / 2),
+  /** Of the observation. */
+  endedInstances: share(1 / 4),
+  /** What remains is for the tags of the instances that were spared. */
+  removals: allBut(2),
+  /** Of the removals. */
+  jobCheck: share(1 / 2),
+  /** Of the job check. The scan has the rest. */
+  knownJobs: share(1 / 2),
+  /** Of the removals. Evidence goes stale while a step waits, so none may take more than ten seconds. */
+  confirmationRead: share(1 / 4, 10),
+  deregistration: share(1 / 2, 10),
+  leftovers: share(1, 10),
+};
+
+export const SCALE_UP_TIME = {
+  plan: share(1 / 3),
+  /** Of the plan. */
+  instances: share(3 / 4),
+  groupAccess: share(1 / 3),
+  /** What remains is for the retry messages. */
+  launch: allBut(1),
+  recheckAfterFailure: share(1 / 2),
+  recheckOverdue: share(1 / 3),
+};
+
+export const WARM_POOL_TIME = { observe: share(1 / 3) };
+
+/** The steps of a launch, in scale-up and the warm pool. */
+export const LAUNCH_TIME = {
+  discardLatecomers: share(1 / 2),
+  waitForRegistrations: share(1 / 3),
+  askGitHub: share(1 / 4),
+  acquire: share(3 / 5),
+  /** Of the acquisition. The rest is for finding the instances of a request that got no answer. */
+  fleetRequest: share(3 / 4),
+  /** What remains is for undoing the launch. */
+  enrol: allBut(3),
+  /** Of the enrolment, so that a registration whose reply was lost can be made again. */
+  registration: share(1 / 2),
+  /** Of the undoing. The termination has the rest. */
+  deregistration: share(1 / 2),
+};
+
+export const RECONCILE_TIME = {
+  redeliver: share(1 / 5),
+  scan: share(1 / 2),
+  observe: share(1 / 2),
+  confirm: share(1 / 2),
+};
+
+export const JOB_RETRY_TIME = { lookUp: share(1 / 2) };
+
+/** GitHub waits ten seconds for the answer. */
+export const WEBHOOK_TIME = { answer: share(1, 8) };

@@ -1,0 +1,51 @@
+import type { Instance } from '../fleet/instance.js';
+import { LONGEST_JOB_MS, type Job } from '../fleet/job.js';
+import type { Owner } from '../fleet/owner.js';
+import type { Services } from '../fleet/ports.js';
+import { lookUpJob } from '../observe/job-lookup.js';
+import type { ScanLimits } from '../observe/job-scan.js';
+import { mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { failed, type Failure } from '../runtime/failure.js';
+import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
+import { findRunningJobs, runsOn, type RunningJobs } from './running-jobs.js';
+
+/** What the jobs API says about one owner's instances. */
+export interface JobEvidence {
+  /** By instance id: a job that was known to have started there and is still running, or the failure to read it. */
+  knownJobs: Map<string, Job | Failure>;
+  /** Absent if the known jobs settled every instance. */
+  scan?: RunningJobs;
+}
+
+/** Reads the jobs that are known to have started on the instances, and scans the owner for any that this leaves open. */
+export async function readJobEvidence(
+  services: Services<'jobs'>,
+  limits: ScanLimits,
+  { owner, instances }: { owner: Owner; instances: Instance[] },
+  deadline: Deadline,
+): Promise<JobEvidence> {
+  const knownJobs: JobEvidence['knownJobs'] = new Map();
+  const knownBy = SCALE_DOWN_TIME.knownJobs(deadline);
+  await mapConcurrently(instances, async (instance) => {
+    const found = await readKnownJobs(services, instance, knownBy);
+    if (found) knownJobs.set(instance.id, found);
+  });
+  // Events can be late or lost, so a known job that has ended does not rule out a newer one.
+  const open = instances.filter(({ id }) => !knownJobs.has(id));
+  if (open.length === 0) return { knownJobs };
+  return { knownJobs, scan: await findRunningJobs(services, limits, { owner, instances: open }, deadline) };
+}
+
+async function readKnownJobs(
+  { jobs, clock }: Services<'jobs'>,
+  instance: Instance,
+  deadline: Deadline,
+): Promise<Job | Failure | undefined> {
+  for (const started of instance.startedJobs) {
+    if (clock.now() - started.startedAt > LONGEST_JOB_MS) continue;
+    const job = await lookUpJob(jobs, started, deadline);
+    if (failed(job) || (job !== 'missing' && runsOn(job, instance))) return job;
+  }
+  return undefined;
+}

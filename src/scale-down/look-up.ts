@@ -1,0 +1,29 @@
+import type { RunnerPort } from '../fleet/ports.js';
+import { failedReading, readingOf, type ObservedInstance, type Reading } from '../fleet/reading.js';
+import { namesInstance, type Runner } from '../fleet/runner.js';
+import { mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { asFailure, tolerate } from '../runtime/failure.js';
+
+/** Asks for the runners themselves: by id, then by name. Only the name query's 200 proves that a 404 was not lost access. */
+export async function lookUpRunner(port: RunnerPort, observed: ObservedInstance, deadline: Deadline): Promise<Reading> {
+  const { instance, reading } = observed;
+  const { owner } = instance;
+  if (!owner) return reading;
+  const own = (runners: (Runner | undefined)[]) =>
+    runners.filter((runner): runner is Runner => namesInstance(runner?.name, instance.id));
+  const ids = reading.runners.map((runner) => runner.id);
+  if (ids.length === 0 && instance.runnerId !== undefined) ids.push(instance.runnerId);
+  try {
+    const byId = own(await mapConcurrently(ids, (id) => port.get(owner, id, deadline).catch(tolerate('not-found'))));
+    const names = [...new Set([...reading.runners.map(({ name }) => name), ...(reading.otherNames ?? [])])];
+    // A runner whose name ends with the instance id is the instance's only one.
+    const isComplete = byId.length === ids.length && byId.some(({ name }) => name.endsWith(instance.id));
+    const missing = isComplete ? [] : names.filter((name) => !byId.some((runner) => runner.name === name));
+    const byName = await mapConcurrently(missing, (name) => port.findByName(owner, name, deadline));
+    const found = new Map([...byId, ...own(byName.flat())].map((runner) => [runner.id, runner]));
+    return { ...readingOf([...found.values()], 'absent'), otherNames: names };
+  } catch (error) {
+    return failedReading(asFailure(error));
+  }
+}

@@ -1,0 +1,147 @@
+import type { Services } from '../fleet/ports.js';
+import type { Decision } from '../report/decision.js';
+import { reportCrash } from '../report/reporter.js';
+import { systemClock, type Clock } from '../runtime/clock.js';
+import { Deadline } from '../runtime/deadline.js';
+import type { Logger, Metrics, Runtime } from '../runtime/runtime.js';
+import { WORK_TIME } from '../runtime/time-budgets.js';
+import { readObservability, type CommonSettings, type GitHubSettings } from '../settings/handlers.js';
+import type { Environment } from '../settings/parse.js';
+import { connectAll, connectAws, type Clients } from './connect.js';
+import {
+  HANDLER_NAMES,
+  HANDLERS,
+  readSettings,
+  type EventFor,
+  type HandlerName,
+  type ReasonFor,
+  type ResultFor,
+} from './handlers.js';
+import { startHandler, type StartedHandler } from './start.js';
+
+/** One decision. Its `handler` tells which reason codes it can have. */
+export type HandlerDecision = { [Name in HandlerName]: Decision<ReasonFor<Name>> & { handler: Name } }[HandlerName];
+
+export interface ControlPlaneOptions extends Clients {
+  /** The variables of the settings reference, by name. Each handler reads its own on its first call. */
+  settings: Environment;
+  clock?: Clock;
+  /** The default writes JSON lines to stdout. */
+  logger?: Logger;
+  /** The default writes CloudWatch's embedded metric format to stdout. */
+  metrics?: Metrics;
+  /** The X-Ray root id with which to tag new instances. */
+  traceId?: () => string | undefined;
+  /** Called with each decision once it has been carried out and logged. If it throws, that is logged and ignored. */
+  onDecision?: (decision: HandlerDecision) => unknown;
+}
+
+/** Lambda's context fits. */
+export interface InvocationContext {
+  getRemainingTimeInMillis(): number;
+}
+
+/** Every handler. One that could not do its job rejects, after it has logged its census. */
+export type Handlers = {
+  [Name in HandlerName]: (event: EventFor<Name>, context: InvocationContext) => Promise<ResultFor<Name>>;
+};
+
+/** The handlers of the first release. It does not grow, so that code which implements it goes on compiling. */
+export interface ControlPlane extends Pick<
+  Handlers,
+  | 'scaleDownHandler'
+  | 'scaleUpHandler'
+  | 'adjustPool'
+  | 'jobRetryCheck'
+  | 'ssmHousekeeper'
+  | 'jobEventHandler'
+  | 'webhookHandler'
+  | 'reconcileHandler'
+> {}
+
+/** Makes no call. Keep the result between invocations: it holds the tokens, the ETags and the request budgets. */
+export function createControlPlane(options: ControlPlaneOptions): Handlers {
+  let sharedRuntime: Promise<Runtime> | undefined;
+
+  function handler<Name extends HandlerName>(name: Name) {
+    let invoke: StartedHandler<Name> | undefined;
+    return async (event: EventFor<Name>, context: InvocationContext): Promise<ResultFor<Name>> => {
+      const runtime = await (sharedRuntime ??= runtimeOf(options));
+      const run = async () => {
+        const deadline = WORK_TIME(new Deadline(runtime.clock, context.getRemainingTimeInMillis()));
+        invoke ??= connectHandler(name, options, runtime);
+        return invoke(event, deadline);
+      };
+      const { decisions, failure, result } = await run().catch((error: unknown) => {
+        reportCrash(runtime.log, HANDLERS[name].report.census, error);
+        throw error;
+      });
+      for (const decision of options.onDecision ? decisions : []) {
+        await offer({ handler: name, ...decision } as HandlerDecision, options, runtime.log);
+      }
+      if (failure) throw new Error(failure);
+      return result;
+    };
+  }
+
+  return Object.fromEntries(HANDLER_NAMES.map((name) => [name, handler(name)])) as unknown as Handlers;
+}
+
+/** A failed invocation would have its batch delivered again, so a callback must not be able to cause one. */
+async function offer(decision: HandlerDecision, { onDecision }: ControlPlaneOptions, log: Logger): Promise<void> {
+  try {
+    await onDecision?.(decision);
+  } catch (error) {
+    log.error('onDecision threw', { stack: error instanceof Error ? error.stack : String(error) });
+  }
+}
+
+/** Powertools is loaded only if it is needed, because importing it sets AWS_SDK_UA_APP_ID for the whole process. */
+async function runtimeOf({
+  settings,
+  clock = systemClock,
+  logger,
+  metrics,
+  traceId,
+}: ControlPlaneOptions): Promise<Runtime> {
+  const powertools = () => import('../report/powertools.js');
+  const observability = readObservability(settings);
+  return {
+    clock,
+    random: Math.random,
+    log: logger ?? (await powertools()).jsonLogger(observability),
+    metrics: metrics ?? (await powertools()).emfMetrics(observability),
+    traceId,
+  };
+}
+
+function connectHandler<Name extends HandlerName>(
+  name: Name,
+  options: ControlPlaneOptions,
+  runtime: Runtime,
+): StartedHandler<Name> {
+  const settings = readSettings(name, options.settings);
+  const common: CommonSettings = settings;
+  // A handler without GitHub's settings has a use case that names none of its ports.
+  if (!usesGitHub(common)) return startHandler(name, connectAws(options, runtime, common) as Services, settings);
+  const services = connectAll(options, runtime, common);
+  const invoke = startHandler(name, services, settings);
+  return (event, deadline) =>
+    invoke(event, deadline).finally(() => publishQuotas(runtime, common, services.github.quotas()));
+}
+
+const usesGitHub = (settings: CommonSettings): settings is CommonSettings & GitHubSettings => 'userAgent' in settings;
+
+function publishQuotas(
+  { metrics }: Runtime,
+  settings: CommonSettings & GitHubSettings,
+  quotas: { appId: string; remaining: number }[],
+): void {
+  if (quotas.length === 0 || !(settings.metrics || settings.rateLimitMetric)) return;
+  for (const { appId, remaining } of quotas)
+    metrics.publish({ GitHubAppRateLimitRemaining: remaining }, { AppId: appId });
+  if (!settings.metrics) return;
+  // Terraform cannot name the App id in an alarm, because the id is in SSM.
+  const lowest = Math.min(...quotas.map(({ remaining }) => remaining));
+  metrics.publish({ GitHubQuotaRemaining: lowest }, { Environment: settings.environment });
+}

@@ -1,0 +1,51 @@
+import type { Services } from '../fleet/ports.js';
+import { writeReport, type WrittenReport } from '../report/reporter.js';
+import type { Deadline } from '../runtime/deadline.js';
+import {
+  HANDLERS,
+  type DetailedFor,
+  type EventFor,
+  type HandlerDefinition,
+  type HandlerName,
+  type ResultFor,
+  type SettingsFor,
+} from './handlers.js';
+
+/** An invocation that ran to its end. */
+export interface Completed<Name extends HandlerName> extends WrittenReport {
+  /** What the handler returns, unless it has a `failure`. */
+  result: ResultFor<Name>;
+  /** The counted decisions in the use case's own form. */
+  detailed: DetailedFor<Name>[];
+}
+
+export type StartedHandler<Name extends HandlerName> = (
+  event: EventFor<Name>,
+  deadline: Deadline,
+) => Promise<Completed<Name>>;
+
+/** Starts a handler on any ports, real or simulated. Each call runs its use case and writes the report. */
+export function startHandler<Name extends HandlerName>(
+  name: Name,
+  services: Services,
+  settings: SettingsFor<Name>,
+): StartedHandler<Name> {
+  // The compiler cannot see that one row's parts fit each other once the name is generic. `define` has checked that.
+  const definition = HANDLERS[name] as HandlerDefinition<
+    SettingsFor<Name>,
+    EventFor<Name>,
+    DetailedFor<Name>,
+    string,
+    unknown
+  >;
+  const run = definition.create(services, settings);
+  return async (event, deadline) => {
+    const report = await run(event, deadline);
+    const written = writeReport(services, settings, definition.report, report);
+    return {
+      ...written,
+      detailed: report.decisions,
+      result: (report.result ?? written.census?.counts) as ResultFor<Name>,
+    };
+  };
+}
