@@ -5,7 +5,9 @@ export {
   type HandlerDecision,
   type Handlers,
   type InvocationContext,
+  type PartialControlPlaneOptions,
 } from './wiring/control-plane.js';
+export type { OctokitStub } from './github/octokit-stub.js';
 export type { CensusCounts, Decision } from './report/decision.js';
 export type { Clock } from './runtime/clock.js';
 export type { Logger, Metrics } from './runtime/runtime.js';

@@ -1,6 +1,8 @@
+// The entry point of the zip, and `ec2-runner-control-plane/lambda` for those who bundle a function of their own.
+import { pathToFileURL } from 'node:url';
 import { createControlPlane, type InvocationContext } from './wiring/control-plane.js';
 import { defaultClients } from './wiring/default-clients.js';
-import { HANDLERS, type HandlerName } from './wiring/handlers.js';
+import { HANDLERS, type EventFor, type HandlerName, type ResultFor } from './wiring/handlers.js';
 import { reportCrash } from './report/reporter.js';
 import { jsonLogger } from './report/powertools.js';
 import { layer, packagedSettings, processEnvironment, respellForPowertools } from './settings/environment.js';
@@ -15,7 +17,8 @@ function startLogging(settings: Environment) {
 }
 
 async function start() {
-  const packaged = packagedSettings(import.meta.url);
+  // A user's bundler may turn this module into CommonJS, where `import.meta` is empty.
+  const packaged = packagedSettings(import.meta.url ?? pathToFileURL(__filename).href);
   const settings = layer(packaged, processEnvironment());
   // These are found first, because starting the logger rewrites one variable of the environment.
   const overrides = findOverrides(packaged, processEnvironment());
@@ -31,8 +34,11 @@ async function start() {
 
 let container: ReturnType<typeof start> | undefined;
 
-function entryPoint(name: HandlerName) {
-  return async (event: unknown, context: InvocationContext & { awsRequestId?: string }): Promise<unknown> => {
+function entryPoint<Name extends HandlerName>(name: Name) {
+  return async (
+    event: EventFor<Name>,
+    context: InvocationContext & { awsRequestId?: string },
+  ): Promise<ResultFor<Name>> => {
     const { plane, logger, tracing, logEvent } = await (container ??= start()).catch((error: unknown) => {
       reportCrash(startLogging(processEnvironment()).logger, HANDLERS[name].report.census, error);
       throw error;
@@ -40,7 +46,7 @@ function entryPoint(name: HandlerName) {
     logger.appendKeys({ function_request_id: context.awsRequestId });
     // A webhook request is unverified input at this point, and carries a signature.
     if (logEvent && name !== 'webhookHandler') logger.info('invocation event', { event });
-    const run = (): Promise<unknown> => plane[name](event as never, context);
+    const run = () => plane[name](event, context);
     return tracing ? tracing.trace(name, run) : run();
   };
 }

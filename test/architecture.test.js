@@ -41,6 +41,7 @@ const MAY_IMPORT = {
   ...eachWith(USE_CASES, [...BASE, ...Object.keys(SHARED)]),
   wiring: [...CORE, 'aws', 'github'],
   simulator: [...CORE, 'wiring'],
+  testing: [...BASE, 'wiring', 'simulator'],
   cli: [...CORE, 'aws', 'github', 'wiring', 'simulator'],
 };
 

@@ -7,12 +7,14 @@ import { EXIT } from '../src/cli/exit.js';
 import { createProgram } from '../src/cli/program.js';
 import { SETTING_NAMES } from '../src/cli/settings/names.js';
 import { TAG } from '../src/fleet/tags.js';
+import * as idleConfirmation from '../src/idle-confirmation.js';
 import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
 import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { SCENARIOS } from '../src/simulator/index.js';
+import * as testing from '../src/testing/index.js';
 
 const root = join(import.meta.dirname, '..');
 const read = (path) => readFileSync(join(root, path), 'utf8');
@@ -33,15 +35,22 @@ const declaredIn = (folder, block) =>
 it.each([
   ['library exports', Object.keys(library), 'SettingsError createControlPlane'],
   [
+    'idle-confirmation exports',
+    Object.keys(idleConfirmation),
+    'IDLE_TAG checkIdleWindow clearIdleTag confirmIdle readIdleTag setIdleTag',
+  ],
+  ['testing exports', Object.keys(testing), 'createTestFleet'],
+  [
     'library types',
     namesIn(read('src/index.ts'), /\btype (\w+),|(?<=export type \{[^}]*)\b(\w+)/g),
     `
-    CensusCounts Decision HandlerDecision Handlers Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics`,
+    CensusCounts Decision HandlerDecision Handlers Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics
+    OctokitStub PartialControlPlaneOptions`,
   ],
   [
     'package entry points',
     [...Object.keys(manifest.exports), ...Object.keys(manifest.bin)],
-    '. ./*.zip ./package.json runnerctl',
+    '. ./idle-confirmation ./lambda ./testing ./*.zip ./package.json runnerctl',
   ],
   [
     'Lambda handlers',

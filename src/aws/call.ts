@@ -34,6 +34,9 @@ const PACED_RETRIES: RetryPolicy = {
     failure.kind === 'rate-limited' || (tries < DEFAULT_RETRIES.attempts && isTransient(failure)),
 };
 
+/** A mocked client resolves to undefined for a command that has no mock. That is read as an empty response. */
+export const orEmpty = <T>(output: T | undefined): T => output ?? ({} as T);
+
 export type AwsCall = <T>(
   action: string,
   deadline: Deadline,
@@ -47,7 +50,10 @@ export const awsCaller =
   (action, deadline, send, pace) =>
     retry(clock, deadline, pace ? PACED_RETRIES : DEFAULT_RETRIES, async () => {
       await pace?.(action, deadline);
-      return withTimeout(action, deadline, (abortSignal) => send({ abortSignal })).catch((error: unknown) => {
-        throw classify(action, error);
-      });
+      const output = await withTimeout(action, deadline, (abortSignal) => send({ abortSignal })).catch(
+        (error: unknown) => {
+          throw classify(action, error);
+        },
+      );
+      return orEmpty(output);
     });

@@ -93,7 +93,9 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       const parts = chunk(ids, MAX_IDS_PER_FILTER).map((batch) =>
         describeAll([...filters, filter('instance-id', batch)], 'full', deadline),
       );
-      return (await Promise.all(parts)).flat();
+      // A mocked client ignores filters, and the caller must not be given another instance than it asked for.
+      const wanted = new Set(ids);
+      return (await Promise.all(parts)).flat().filter(({ id }) => wanted.has(id));
     },
 
     launch: async (request, deadline) => launch(await withDeviceName(request, deadline), deadline),

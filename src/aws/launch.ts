@@ -3,7 +3,7 @@ import { CreateFleetCommand, RunInstancesCommand, type EC2Client } from '@aws-sd
 import type { InstanceGrant, InstancePort, InstanceRequest } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
-import { classify, type AwsCall } from './call.js';
+import { classify, orEmpty, type AwsCall } from './call.js';
 import { dedicatedHostRequest, fleetRequest, forEachSubnet, forEachTypeAndSubnet } from './launch-request.js';
 
 /** EC2 returns this code for a fleet with two subnets in one availability zone, among other faults. */
@@ -91,11 +91,11 @@ async function send(
 ): Promise<InstanceGrant> {
   if (request.dedicatedHost) {
     const command = new RunInstancesCommand({ ...dedicatedHostRequest(request), ClientToken });
-    const { Instances = [] } = await client.send(command, options);
+    const { Instances = [] } = orEmpty(await client.send(command, options));
     return { instanceIds: Instances.map((instance) => instance.InstanceId!), errors: [] };
   }
   const command = new CreateFleetCommand({ ...fleetRequest(request), ClientToken });
-  const { Instances = [], Errors = [] } = await client.send(command, options);
+  const { Instances = [], Errors = [] } = orEmpty(await client.send(command, options));
   return {
     instanceIds: Instances.flatMap((group) => group.InstanceIds ?? []),
     errors: Errors.map((error) => ({ code: error.ErrorCode ?? 'Unknown', message: error.ErrorMessage ?? '' })),

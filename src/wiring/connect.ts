@@ -6,7 +6,10 @@ import { ec2Instances } from '../aws/ec2.js';
 import { sqsQueues } from '../aws/sqs.js';
 import { ssmParameters } from '../aws/ssm.js';
 import type { Services } from '../fleet/ports.js';
+import { AuthenticatedClient } from '../github/authenticated-client.js';
+import { authenticatedApp, authenticatedJobs } from '../github/authenticated-ports.js';
 import { GitHubClient } from '../github/client.js';
+import type { OctokitStub } from '../github/octokit-stub.js';
 import { githubApp, githubJobs, githubRunners } from '../github/ports.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { CommonSettings, GitHubSettings } from '../settings/handlers.js';
@@ -16,29 +19,52 @@ export interface Clients {
   ec2: EC2Client;
   ssm: SSMClient;
   sqs: SQSClient;
-  /** Without `auth`, and without retry or throttling plugins. */
+  /** It should have no retry or throttling plugin. Without `auth`, it authenticates as the App in the settings. */
   octokit: Octokit;
 }
 
+export interface PartialClients extends Partial<Omit<Clients, 'octokit'>> {
+  octokit?: Octokit | OctokitStub;
+}
+
+/** This is a TypeError so that it fails the invocation. A `Failure` would pass for an outage of the service. */
+export const missingClient = (name: keyof Clients): TypeError =>
+  new TypeError(`Pass \`${name}\` to createControlPlane: this handler needs that client`);
+
+/** Stands in for an AWS client that was not passed, and fails only if it is used. */
+const absent = (name: keyof Clients) => ({ send: () => Promise.reject(missingClient(name)) }) as never;
+
 export function connectAws(
-  clients: Clients,
+  { ec2 = absent('ec2'), ssm = absent('ssm'), sqs = absent('sqs') }: PartialClients,
   runtime: Runtime,
   settings: CommonSettings & { tokenTtlMs?: number },
 ): Services<'instances' | 'parameters' | 'queues'> {
   return {
     ...runtime,
-    instances: ec2Instances(clients.ec2, runtime.clock),
-    parameters: ssmParameters(clients.ssm, runtime.clock, settings.ssmWritesPerSecond, settings.tokenTtlMs),
-    queues: sqsQueues(clients.sqs, runtime.clock),
+    instances: ec2Instances(ec2, runtime.clock),
+    parameters: ssmParameters(ssm, runtime.clock, settings.ssmWritesPerSecond, settings.tokenTtlMs),
+    queues: sqsQueues(sqs, runtime.clock),
   };
 }
 
+/** Connects to GitHub as the Apps in the settings. */
 export function connectAll(
-  clients: Clients,
+  clients: PartialClients & Pick<Clients, 'octokit'>,
   runtime: Runtime,
   settings: CommonSettings & GitHubSettings,
 ): Services & { github: GitHubClient } {
   const aws = connectAws(clients, runtime, settings);
   const github = new GitHubClient(clients.octokit, aws.parameters, settings, runtime);
   return { ...aws, github, runners: githubRunners(github), jobs: githubJobs(github), app: githubApp(github) };
+}
+
+/** Connects to GitHub with the Octokit's own credentials, or to a stub of it. */
+export function connectAuthenticated(
+  clients: PartialClients & { octokit: OctokitStub },
+  runtime: Runtime,
+  settings: CommonSettings & GitHubSettings,
+): Services {
+  const aws = connectAws(clients, runtime, settings);
+  const github = new AuthenticatedClient(clients.octokit, settings, runtime.clock);
+  return { ...aws, runners: githubRunners(github), jobs: authenticatedJobs(github), app: authenticatedApp(github) };
 }

@@ -1,23 +1,22 @@
-import type { Services } from '../fleet/ports.js';
 import type { Decision } from '../report/decision.js';
 import { reportCrash } from '../report/reporter.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
 import type { Logger, Metrics, Runtime } from '../runtime/runtime.js';
 import { WORK_TIME } from '../runtime/time-budgets.js';
-import { readObservability, type CommonSettings, type GitHubSettings } from '../settings/handlers.js';
+import { readObservability } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
-import { connectAll, connectAws, type Clients } from './connect.js';
+import { connectHandler } from './connect-handler.js';
+import type { Clients, PartialClients } from './connect.js';
 import {
   HANDLER_NAMES,
   HANDLERS,
-  readSettings,
   type EventFor,
   type HandlerName,
   type ReasonFor,
   type ResultFor,
 } from './handlers.js';
-import { startHandler, type StartedHandler } from './start.js';
+import type { StartedHandler } from './start.js';
 
 /** One decision. Its `handler` tells which reason codes it can have. */
 export type HandlerDecision = { [Name in HandlerName]: Decision<ReasonFor<Name>> & { handler: Name } }[HandlerName];
@@ -35,6 +34,11 @@ export interface ControlPlaneOptions extends Clients {
   /** Called with each decision once it has been carried out and logged. If it throws, that is logged and ignored. */
   onDecision?: (decision: HandlerDecision) => unknown;
 }
+
+type OptionsWithoutClients = Omit<ControlPlaneOptions, keyof Clients>;
+
+/** The options with only the clients that the handlers in use need. The Octokit may be a stub. */
+export interface PartialControlPlaneOptions extends OptionsWithoutClients, PartialClients {}
 
 /** Lambda's context fits. */
 export interface InvocationContext {
@@ -60,16 +64,32 @@ export interface ControlPlane extends Pick<
 > {}
 
 /** Makes no call. Keep the result between invocations: it holds the tokens, the ETags and the request budgets. */
-export function createControlPlane(options: ControlPlaneOptions): Handlers {
+export function createControlPlane(options: PartialControlPlaneOptions): Handlers;
+// The released signature comes last, because that is the one that `Parameters<typeof createControlPlane>` gives.
+export function createControlPlane(options: ControlPlaneOptions): Handlers;
+export function createControlPlane(options: PartialControlPlaneOptions): Handlers {
+  return createHandlers(options, (name, runtime) => connectHandler(name, options, options.settings, runtime));
+}
+
+/** Builds every handler. `start` connects one to its ports, on its first invocation. */
+export function createHandlers(
+  options: OptionsWithoutClients,
+  start: <Name extends HandlerName>(name: Name, runtime: Runtime) => Promise<StartedHandler<Name>>,
+): Handlers {
   let sharedRuntime: Promise<Runtime> | undefined;
 
   function handler<Name extends HandlerName>(name: Name) {
-    let invoke: StartedHandler<Name> | undefined;
+    let started: Promise<StartedHandler<Name>> | undefined;
     return async (event: EventFor<Name>, context: InvocationContext): Promise<ResultFor<Name>> => {
       const runtime = await (sharedRuntime ??= runtimeOf(options));
       const run = async () => {
         const deadline = WORK_TIME(new Deadline(runtime.clock, context.getRemainingTimeInMillis()));
-        invoke ??= connectHandler(name, options, runtime);
+        started ??= start(name, runtime).catch((error: unknown) => {
+          // The next invocation tries again, because the caller may have corrected the settings.
+          started = undefined;
+          throw error;
+        });
+        const invoke = await started;
         return invoke(event, deadline);
       };
       const { decisions, failure, result } = await run().catch((error: unknown) => {
@@ -88,7 +108,7 @@ export function createControlPlane(options: ControlPlaneOptions): Handlers {
 }
 
 /** A failed invocation would have its batch delivered again, so a callback must not be able to cause one. */
-async function offer(decision: HandlerDecision, { onDecision }: ControlPlaneOptions, log: Logger): Promise<void> {
+async function offer(decision: HandlerDecision, { onDecision }: OptionsWithoutClients, log: Logger): Promise<void> {
   try {
     await onDecision?.(decision);
   } catch (error) {
@@ -103,7 +123,7 @@ async function runtimeOf({
   logger,
   metrics,
   traceId,
-}: ControlPlaneOptions): Promise<Runtime> {
+}: OptionsWithoutClients): Promise<Runtime> {
   const powertools = () => import('../report/powertools.js');
   const observability = readObservability(settings);
   return {
@@ -113,35 +133,4 @@ async function runtimeOf({
     metrics: metrics ?? (await powertools()).emfMetrics(observability),
     traceId,
   };
-}
-
-function connectHandler<Name extends HandlerName>(
-  name: Name,
-  options: ControlPlaneOptions,
-  runtime: Runtime,
-): StartedHandler<Name> {
-  const settings = readSettings(name, options.settings);
-  const common: CommonSettings = settings;
-  // A handler without GitHub's settings has a use case that names none of its ports.
-  if (!usesGitHub(common)) return startHandler(name, connectAws(options, runtime, common) as Services, settings);
-  const services = connectAll(options, runtime, common);
-  const invoke = startHandler(name, services, settings);
-  return (event, deadline) =>
-    invoke(event, deadline).finally(() => publishQuotas(runtime, common, services.github.quotas()));
-}
-
-const usesGitHub = (settings: CommonSettings): settings is CommonSettings & GitHubSettings => 'userAgent' in settings;
-
-function publishQuotas(
-  { metrics }: Runtime,
-  settings: CommonSettings & GitHubSettings,
-  quotas: { appId: string; remaining: number }[],
-): void {
-  if (quotas.length === 0 || !(settings.metrics || settings.rateLimitMetric)) return;
-  for (const { appId, remaining } of quotas)
-    metrics.publish({ GitHubAppRateLimitRemaining: remaining }, { AppId: appId });
-  if (!settings.metrics) return;
-  // Terraform cannot name the App id in an alarm, because the id is in SSM.
-  const lowest = Math.min(...quotas.map(({ remaining }) => remaining));
-  metrics.publish({ GitHubQuotaRemaining: lowest }, { Environment: settings.environment });
 }

@@ -1,5 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { authenticatedJobs } from '../../src/github/authenticated-ports.js';
+import { historyAsApp } from '../../src/github/history.js';
 import { START } from '../support/fake-clock.js';
 import { ORG, REPO, setUp } from './connect.js';
 
@@ -13,7 +15,7 @@ function routesInSource() {
 const withScope = (route) => route.replace(/\$\{path\}|\/orgs\/\{org\}|\/repos\/\{owner\}\/\{repo\}/, '{scope}');
 
 it('exercises every route in the source under the OpenAPI check', async () => {
-  const { github, connect, within } = await setUp();
+  const { github, clock, connect, within } = await setUp();
   const job = github.addJob('acme/api');
   const delivery = github.addDelivery();
   for (const owner of [ORG, REPO]) {
@@ -25,7 +27,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
     await runners.deregister(owner, runnerId, within());
     await runners.registrationToken(owner, within());
   }
-  const { runners, jobs, app } = connect();
+  const { client, runners, jobs, app } = connect();
   await runners.listGroups(ORG, 1, within());
   await jobs.get(job, within());
   await jobs.getRun('acme/api', job.run_id, within());
@@ -36,6 +38,11 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await app.listAccounts(within());
   await app.listDeliveries(undefined, within());
   await app.redeliver(String(delivery.id), within());
+
+  const history = historyAsApp(client, 'acme', clock);
+  await history.readQuota();
+  github.fault('GET /installation/repositories', { status: 403 });
+  await authenticatedJobs(client).listRepositories('acme', 1, within());
 
   expect(new Set(github.calls.map(({ route }) => withScope(route)))).toEqual(routesInSource());
   expect(github.violations).toEqual([]);

@@ -8,6 +8,7 @@ import { promisify } from 'node:util';
 import { strFromU8, unzipSync } from 'fflate';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startDeployment } from '../cli/deployment.js';
+import { testLibraryPage } from './library-page.js';
 
 const root = join(import.meta.dirname, '../..');
 const { name, version, devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
@@ -79,13 +80,24 @@ describe('packed', () => {
     beforeAll(async () => {
       mkdirSync(project);
       writeFileSync(join(project, 'package.json'), '{ "private": true }');
-      await run(project, 'npm', ['install', ...NPM_FLAGS, source, `@types/node@${devDependencies['@types/node']}`]);
+      const forTests = ['@types/node', 'aws-sdk-client-mock'].map((one) => `${one}@${devDependencies[one]}`);
+      await run(project, 'npm', ['install', ...NPM_FLAGS, source, ...forTests]);
     });
 
     it('imports with its types', async () => {
       cpSync(join(import.meta.dirname, 'consumer.mts'), join(project, 'consumer.mts'));
       await run(project, tool(clone, 'tsc'), ['--strict', '--module', 'nodenext', '--types', 'node', 'consumer.mts']);
       expect((await run(project, process.execPath, ['consumer.mjs'])).stdout).toBe('ENVIRONMENT\n');
+    });
+
+    it('compiles a program that was typed against the first release', async () => {
+      cpSync(join(import.meta.dirname, 'released.mts'), join(project, 'released.mts'));
+      const flags = ['--strict', '--module', 'nodenext', '--types', 'node', '--noEmit'];
+      expect((await run(project, tool(clone, 'tsc'), [...flags, 'released.mts'])).stdout).toBe('');
+    });
+
+    describe.runIf(kind === 'tarball')('the library page', () => {
+      testLibraryPage({ project, run: (...args) => run(project, ...args), tool: (bin) => tool(clone, bin) });
     });
 
     it('runs runnerctl simulate', async () => {

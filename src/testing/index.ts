@@ -1,0 +1,12 @@
+// The `ec2-runner-control-plane/testing` entry point. It must not import a test framework.
+export { createTestFleet } from './simulated-fleet.js';
+export type {
+  TestClock,
+  TestFleet,
+  TestFleetOptions,
+  TestHandlers,
+  TestInstance,
+  TestInstanceOptions,
+  TestJob,
+  TestJobOptions,
+} from './types.js';
