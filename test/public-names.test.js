@@ -123,14 +123,23 @@ it.each([
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:retire ghr:retire_refused`,
   ],
-  ['runnerctl commands', commands.map((command) => command.name()), 'doctor explain history package simulate status'],
+  [
+    'runnerctl commands',
+    commands.map((command) => command.name()),
+    'doctor explain history package setup simulate status',
+  ],
   ['flags of status', flagsOf('status'), '--env-file --function --json --no-job-lookup --profile --region'],
   ['flags of explain', flagsOf('explain'), '--env-file --function --json --no-job-lookup --profile --region'],
   [
     'flags of doctor',
     flagsOf('doctor'),
     `
-    --env-file --function --json --no-iam --owner --profile --region --sweep-minutes`,
+    --env-file --function --json --no-iam --owner --prefix --profile --region --sweep-minutes`,
+  ],
+  [
+    'flags of setup',
+    flagsOf('setup'),
+    '--json --kms-key-id --org --overwrite --port --prefix --profile --region --wait-seconds --webhook-url',
   ],
   ['flags of package', flagsOf('package'), '--from --json --output --set -o'],
   [

@@ -8,11 +8,11 @@ export const HELP = {
 Examples:
   runnerctl simulate                             the incidents; needs no account
   runnerctl status --function ci-scale-down      what is running, and why
-  runnerctl doctor --function ci-scale-down      what is wrong, and the fix
+  runnerctl doctor --prefix ci                   what is wrong, and the fix
 
 Exit codes:
   ${EXIT.ok}   done
-  ${EXIT.findings}   doctor found a fault
+  ${EXIT.findings}   doctor found a fault, or setup did not finish
   ${EXIT.usage}   a mistake in the arguments, the settings or an input file
   ${EXIT.unreachable}   AWS or GitHub could not be read
   ${EXIT.notInFleet}   explain: not a live instance of this environment
@@ -31,14 +31,22 @@ Runs scale-down's own sweep as a dry run, so nothing is written.
 Example:
   runnerctl explain i-0123456789abcdef0 --function ci-scale-down`,
 
+  setup: `
+Run it after "terraform apply". It prints an address to open in a browser, where
+you click once to create the App and once to install it. The secrets go straight
+into SSM. It then runs doctor. It is safe to run again.
+
+Example:
+  runnerctl setup --prefix ci --org acme`,
+
   doctor: `
-Checks the settings, the SSM parameters and queues that they name, the App's
-rights and quota, IAM, and the window against the schedule. Nothing is written.
-IAM is tested by EC2 dry runs with your credentials, not the function's role.
+Checks the settings, schedules, parameters, queues, ledger, launch templates and
+images; the App's rights and quota; the runner's release; and each function's
+role. Nothing is written.
 
 Examples:
-  runnerctl doctor --function ci-scale-down --sweep-minutes 1
-  runnerctl doctor --env-file ci.env --owner acme --no-iam`,
+  runnerctl doctor --prefix ci
+  runnerctl doctor --env-file ci.env --owner acme --sweep-minutes 1 --no-iam`,
 
   package: `
 The stock module cannot pass new variables to its functions, so these go into

@@ -17,6 +17,9 @@ const onlyOnce = (value: string, earlier: string | undefined) => {
   throw new InvalidArgumentError('It can be given only once.');
 };
 
+const prefixOption = () =>
+  new Option('--prefix <name>', 'the whole deployment with this prefix, as in Terraform').argParser(onlyOnce);
+
 export function createProgram(terminal: Terminal, finish: (code: ExitCode) => void): Command {
   const program = new Command('runnerctl')
     .description('Inspect, check, package and simulate a control plane for GitHub Actions runners on EC2.')
@@ -44,6 +47,18 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
       .option('--region <region>', 'AWS region');
   const noJobLookup = ['--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would"] as const;
 
+  command('setup', "create a deployment's GitHub App, and store its secrets")
+    .addOption(prefixOption().makeOptionMandatory())
+    .requiredOption('--org <name>', 'the organisation that will own the App')
+    .option('--webhook-url <url>', "where GitHub sends events, if not to the webhook's function URL")
+    .option('--kms-key-id <key>', "encrypt the secrets with this key, not the account's default")
+    .option('--overwrite', 'create a new App even if one is stored, and replace its secrets')
+    .option('--port <number>', 'listen on this loopback port; 0 takes a free one', wholeNumber(0, 65_535), 0)
+    .option('--wait-seconds <seconds>', 'how long to wait for each of the two clicks', wholeNumber(1, 3600), 3600)
+    .option('--profile <name>', 'AWS profile')
+    .option('--region <region>', 'AWS region')
+    .action(async (options) => finish(await (await import('./setup/setup.js')).setup(options, terminal)));
+
   onDeployment('status', 'show each instance and what the next sweep would do with it')
     .option(...noJobLookup)
     .action(async (options) => finish(await (await import('./fleet/status.js')).status(options, terminal)));
@@ -56,9 +71,10 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     );
 
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
-    .option('--sweep-minutes <minutes>', "scale-down's schedule; 5 is assumed", wholeNumber(1, 1440))
-    .option('--no-iam', 'skip the dry runs, as when your own rights are read-only')
+    .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", wholeNumber(1, 1440))
+    .option('--no-iam', 'skip the policy simulation and the dry runs')
     .action(async (options) => finish(await (await import('./doctor/doctor.js')).doctor(options, terminal)));
 
   command('package', 'write a runners.zip with your defaults in it')

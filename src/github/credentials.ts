@@ -82,7 +82,7 @@ export async function readCredentials(
   });
 }
 
-function parseKey(parameter: string, value: string): KeyObject {
+export function parseKey(parameter: string, value: string): KeyObject {
   const pem = value.startsWith('-----') ? value : Buffer.from(value, 'base64').toString();
   try {
     const key = createPrivateKey(pem.replaceAll('\\n', '\n'));

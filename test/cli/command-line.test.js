@@ -20,7 +20,9 @@ it.each(['', 'status', 'explain', 'doctor', 'package', 'simulate'])('has example
 });
 
 it('has every flag and exit code in the manual', () => {
-  const manual = ['runnerctl.md', 'simulate.md'].map((page) => readFileSync(join(root, 'docs', page), 'utf8')).join('');
+  const manual = ['runnerctl.md', 'setup.md', 'simulate.md']
+    .map((page) => readFileSync(join(root, 'docs', page), 'utf8'))
+    .join('');
   const flags = createProgram().commands.flatMap(({ options }) => options.map(({ long }) => `\`${long}`));
   const codes = Object.values(EXIT).map((code) => `| ${code} `);
   expect([...flags, ...codes].filter((name) => !manual.includes(name))).toEqual([]);

@@ -59,3 +59,11 @@ export function deployFunction({ variables, handler = 'scaleDownHandler', refuse
   if (refuse === 'GetFunction') account.fault(refuse, refusal('AccessDeniedException', 'Denied', 403));
   return account.addFunction('ci-scale-down', handler, variables, fields);
 }
+
+/** EC2 answers each dry run with the error code that `refusals` has for its action, or else allows it. */
+export function allowDryRuns(aws, refusals = {}) {
+  aws.fault(
+    ({ input }) => input.DryRun === 'true',
+    ({ action }) => refusal(refusals[action] ?? 'DryRunOperation', 'dry run', refusals[action] ? 403 : 412),
+  );
+}

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { refusal } from '../support/fake-aws.js';
-import { deployFunction, startDeployment } from './deployment.js';
+import { allowDryRuns, deployFunction, startDeployment } from './deployment.js';
 import { runnerctl } from './runnerctl.js';
 
 const WINDOW = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
@@ -15,10 +15,7 @@ const LAUNCH = {
 async function startPatient({ refusals = {}, instances = 1, honoursDryRun = true } = {}) {
   const deployment = await startDeployment();
   for (let count = 0; count < instances; count++) deployment.addInstance();
-  deployment.aws.fault(
-    ({ input }) => honoursDryRun && input.DryRun === 'true',
-    ({ action }) => refusal(refusals[action] ?? 'DryRunOperation', 'dry run', refusals[action] ? 403 : 412),
-  );
+  if (honoursDryRun) allowDryRuns(deployment.aws, refusals);
   async function examine(changes, flags = ['--sweep-minutes', '1']) {
     const { code, json } = await deployment.run(['doctor', '--json', ...flags], changes);
     const { findings } = json();
@@ -40,7 +37,7 @@ it('passes a healthy deployment, having checked each part and written nothing', 
 
   expect({ code, problems }).toEqual({ code: 0, problems: [] });
   expect(new Set(findings.map(({ check }) => check))).toEqual(
-    new Set(['settings', 'window', 'aws', 'ssm', 'queues', 'github', 'rate-limit', 'iam']),
+    new Set(['settings', 'window', 'aws', 'ssm', 'queues', 'launch', 'github', 'rate-limit', 'scan', 'release', 'iam']),
   );
   const writes = aws.calls.filter(({ action }) => !/^(Get|Describe)/.test(action));
   expect(writes.map(({ action, input }) => [action, input.DryRun])).toEqual(
@@ -62,21 +59,37 @@ it('names a missing IAM right, unless told not to look', async () => {
   expect((await examine({}, ['--no-iam'])).code).toBe(0);
 });
 
-it('says whose rights it tested', async () => {
-  const { settings } = await startPatient();
-  deployFunction({ variables: { ...settings, SSM_CONFIG_PATH: '/stock', NODE_TLS_REJECT_UNAUTHORIZED: '1' } });
+it("says whose rights it tested when it cannot ask IAM about the function's role", async () => {
+  const { settings, account } = await startPatient();
+  account.fault('SimulatePrincipalPolicy', refusal('AccessDenied', 'Denied', 403));
+  deployFunction({
+    variables: { ...settings, SSM_CONFIG_PATH: '/stock', NODE_TLS_REJECT_UNAUTHORIZED: '1' },
+    schedules: [{ expression: 'cron(*/5 * * * ? *)' }],
+  });
   const { code, stdout } = await runnerctl(['doctor', '--function', 'ci-scale-down']);
   expect(code).toBe(0);
   expect(stdout).toContain(
     "your own credentials, not the function's role (arn:aws:iam::123456789012:role/ci-scale-down)",
   );
-  expect(stdout).toMatch(/warn +window +300 s with a sweep every 5m \(assumed.*\n +fix: Sweep every minute/);
+  expect(stdout).toMatch(/skip +role +could not read .* AccessDenied\n +fix: .* iam:SimulatePrincipalPolicy/);
+  expect(stdout).toMatch(/warn +window +300 s with a sweep every 5m: .*\n +fix: Sweep every minute/);
   expect(stdout).toContain('0 failures, 1 warning\n');
+});
+
+it('assumes no schedule for local settings', async () => {
+  const { examine } = await startPatient();
+  const { findings, problems } = await examine({}, []);
+  expect(problems).toEqual([]);
+  expect(findings).toContainEqual(finding('skip', 'window', 'is not known', '--sweep-minutes'));
 });
 
 it('warns when the environment overrides a setting in the zip', async () => {
   const { settings } = await startPatient();
-  deployFunction({ variables: { ...settings, [WINDOW]: '0' }, files: { 'settings.env': `${WINDOW}=300` } });
+  deployFunction({
+    variables: { ...settings, [WINDOW]: '0' },
+    files: { 'settings.env': `${WINDOW}=300` },
+    schedules: [{ expression: 'rate(1 minute)' }],
+  });
   const { findings } = (await runnerctl(['doctor', '--json', '--function', 'ci-scale-down'])).json();
   expect(findings.filter(({ level }) => level === 'warn')).toEqual([
     finding('warn', 'settings', `${WINDOW}=0, which overrides 300 in settings.env`, "module's input"),

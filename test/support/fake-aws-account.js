@@ -105,6 +105,11 @@ const ACTIONS = {
     TimeToLiveDescription: { TimeToLiveStatus: ttl ? 'ENABLED' : 'DISABLED', AttributeName: ttl },
   })),
 
+  GetInstanceProfile(_, { InstanceProfileName: name }) {
+    const role = `<Arn>arn:aws:iam::${ACCOUNT}:role/${name}</Arn>`;
+    return { xml: `<InstanceProfile><Roles><member>${role}</member></Roles></InstanceProfile>` };
+  },
+
   /** A role may do everything but the actions in its function's `lacks`. */
   SimulatePrincipalPolicy({ functions }, input) {
     const { lacks } = functions.find(({ role }) => role === input.PolicySourceArn);

@@ -74,8 +74,15 @@ export const ACTIONS = {
     const devices = aws.templateDevices.map(
       ({ name, ebs }) => element('deviceName', name) + (ebs ? element('ebs', element('volumeSize', 30)) : ''),
     );
-    const version = element('launchTemplateData', set('blockDeviceMappingSet', devices));
+    const image = aws.templateImage ? element('imageId', aws.templateImage) : '';
+    const profile = element('iamInstanceProfile', element('name', 'runner'));
+    const version = element('launchTemplateData', set('blockDeviceMappingSet', devices) + image + profile);
     return { xml: set('launchTemplateVersionSet', [version]) };
+  },
+
+  DescribeImages(aws, { 'ImageId.1': id }) {
+    const state = aws.images.get(id);
+    return state ? { xml: set('imagesSet', [element('imageState', state)]) } : refusal('InvalidAMIID.NotFound');
   },
 
   CreateFleet(aws, input) {
@@ -114,10 +121,16 @@ export const ACTIONS = {
     return { json: { Parameters } };
   },
 
-  PutParameter(aws, { Name, Value, Overwrite }) {
+  PutParameter(aws, { Name, Value, Overwrite, Description }) {
     if (aws.parameters.has(Name) && !Overwrite) return refusal('ParameterAlreadyExists', 'The name is taken');
     aws.addParameter(Name, Value);
+    if (Description) aws.parameters.get(Name).description = Description;
     return { json: { Version: 1 } };
+  },
+
+  DescribeParameters(aws, { ParameterFilters: [{ Values }] }) {
+    const names = Values.filter((name) => aws.parameters.has(name));
+    return { json: { Parameters: names.map((Name) => ({ Name, Description: aws.parameters.get(Name).description })) } };
   },
 
   GetParametersByPath(aws, { Path, MaxResults, NextToken = '' }) {

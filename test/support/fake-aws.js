@@ -36,6 +36,9 @@ export async function startFakeAws({ clock = Date } = {}) {
     messages: [],
     /** By the name of the queue that they serve. */
     deadLetterArns: new Map(),
+    /** The image in every launch template, and the state of each image that exists. */
+    templateImage: 'ami-0a1b2c',
+    images: new Map([['ami-0a1b2c', 'available']]),
     templateDevices: [{ name: '/dev/xvda', ebs: true }],
     /** The most instances that one launch gets. */
     capacity: Infinity,

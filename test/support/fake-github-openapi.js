@@ -44,6 +44,7 @@ function fromText(text, { type }) {
 function complete(schema, value) {
   if (schema.else) return value === undefined || value === null ? null : complete(schema.else, value);
   if (schema.allOf) return schema.allOf.reduce((filled, part) => complete(part, filled), value);
+  if (schema.oneOf && value?.constructor === Object) return complete(schema.oneOf[0], value);
   if (Array.isArray(value)) return value.map((item) => complete(schema.items ?? {}, item));
   if (schema.type === 'object' && (value === undefined || value?.constructor === Object)) {
     const filled = { ...value };

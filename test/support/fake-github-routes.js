@@ -45,9 +45,24 @@ const findInstallation = (call) =>
     showInstallation,
   );
 
+const showApp = ({ id, name, html_url }) => ({ id, name, html_url, owner: { login: 'acme' }, permissions: {} });
+const showHook = ({ url }) => ({ url, content_type: 'json', secret: '********' });
+
+/** Routes that take no credentials. */
+export const ANONYMOUS_ROUTES = {
+  'POST /app-manifests/{code}/conversions'({ state, path }) {
+    const app = state.apps.find(({ code }) => code === path.code);
+    if (!app) return NOT_FOUND;
+    delete app.code;
+    return { status: 201, body: { ...showApp(app), pem: app.pem, webhook_secret: app.hook.secret } };
+  },
+};
+
 /** Routes that take the App's JWT. */
 export const APP_ROUTES = {
-  'GET /app': ({ app }) => found({ id: app.id, owner: { login: 'acme' }, permissions: {} }),
+  'GET /app': ({ app }) => found(app, showApp),
+  'GET /app/hook/config': ({ app }) => found(app.hook, showHook),
+  'PATCH /app/hook/config': ({ app, body }) => found(app.hook && Object.assign(app.hook, body), showHook),
   'GET /app/installations': (call) => found(pageOf(installationsOf(call), call.query).map(showInstallation)),
   'GET /orgs/{org}/installation': findInstallation,
   'GET /repos/{owner}/{repo}/installation': findInstallation,
@@ -109,6 +124,10 @@ const runnerRoutes = (root, permission) => ({
     status: 201,
     body: { token: `registration-${randomUUID()}`, expires_at: new Date(now + HOUR_MS).toISOString() },
   })),
+
+  [`GET ${root}/actions/runners/downloads`]: guarded(permission, ({ state }) =>
+    found([{ filename: `actions-runner-linux-x64-${state.offeredRelease}.tar.gz` }]),
+  ),
 
   [`GET ${root}/actions/runners/{runner_id}`]: guarded(permission, (call) => found(runnerOf(call), showRunner)),
 

@@ -14,6 +14,8 @@ export function createState(clock) {
 
   const state = {
     apps: [],
+    /** The release of the runner that GitHub gives to new runners. */
+    offeredRelease: '2.330.0',
     installations: [],
     /** Installation tokens by value. Clear it to revoke them. */
     tokens: new Map(),

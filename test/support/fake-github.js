@@ -3,11 +3,12 @@ import { createHash } from 'node:crypto';
 import { authenticateApp, authenticateInstallation } from './fake-github-auth.js';
 import { HISTORY_ROUTES } from './fake-github-history-routes.js';
 import { describedOperations } from './fake-github-openapi.js';
-import { APP_ROUTES, INSTALLATION_ROUTES } from './fake-github-routes.js';
+import { createPages } from './fake-github-pages.js';
+import { ANONYMOUS_ROUTES, APP_ROUTES, INSTALLATION_ROUTES } from './fake-github-routes.js';
 import { createState } from './fake-github-state.js';
 import { createFaults, startServer } from './fake-server.js';
 
-const ROUTES = { ...APP_ROUTES, ...INSTALLATION_ROUTES, ...HISTORY_ROUTES };
+const ROUTES = { ...ANONYMOUS_ROUTES, ...APP_ROUTES, ...INSTALLATION_ROUTES, ...HISTORY_ROUTES };
 const PATTERNS = Object.keys(ROUTES).map((route) => [
   route,
   new RegExp(`^${route.replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}$`),
@@ -32,14 +33,18 @@ export async function startFakeGitHub({ clock = Date } = {}) {
   const state = createState(clock);
   const faults = createFaults();
   const calls = [];
+  const pageFor = createPages(state);
 
   const server = await startServer(async (request, text) => {
+    const page = pageFor(request, text);
+    if (page) return page;
     const call = readCall(request, text);
     const operation = operations.get(call.route);
     insist(operation.requestProblems(call));
     const authenticate = call.route in APP_ROUTES ? authenticateApp : authenticateInstallation;
     const credential = /^(?:bearer|token) (.+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-    calls.push(Object.assign(call, { at: clock.now(), credential }, authenticate(state, credential, clock.now())));
+    const caller = call.route in ANONYMOUS_ROUTES ? {} : authenticate(state, credential, clock.now());
+    calls.push(Object.assign(call, { at: clock.now(), credential }, caller));
 
     const fault = (await faults.take(call.route, call)) ?? {};
     if (fault.hang || fault.drop) return fault;

@@ -1,15 +1,14 @@
-import { isOwnerName } from '../../fleet/owner.js';
+import { parseOwner } from '../../fleet/owner.js';
 import { attempt, failed } from '../../runtime/failure.js';
-import { allHandlers } from '../deployment/deployment.js';
+import { allHandlers, handlerNamed, type Deployment } from '../deployment/deployment.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { counted } from '../format.js';
 import type { SourceOptions } from '../settings/source.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
-import { examine } from './examine.js';
-import { findingsOf, type Finding } from './finding.js';
+import { examine, type ExamineOptions } from './examine.js';
+import { findingsOf, mergeFindings, type Finding } from './finding.js';
 import { checkSettings } from './settings.js';
-import { checkWindow } from './window.js';
 
 export interface DoctorOptions extends SourceOptions {
   owner?: string[];
@@ -18,49 +17,101 @@ export interface DoctorOptions extends SourceOptions {
   json?: boolean;
 }
 
+/** What `--json` prints. */
+export interface Diagnosis {
+  ok: boolean;
+  failures: number;
+  warnings: number;
+  settingsFrom: string;
+  rightsTested: string | null;
+  findings: Finding[];
+}
+
 const LEVEL_STYLES = { ok: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
+const MOST_FUNCTIONS_NAMED = 3;
 
 export async function doctor(options: DoctorOptions, terminal: Terminal): Promise<ExitCode> {
-  const badOwner = options.owner?.find((name) => !isOwnerName(name));
-  if (badOwner !== undefined) throw new UsageError(`--owner ${badOwner} is not an organisation or owner/repo`);
+  const namedOwners = (options.owner ?? []).map((name) => {
+    const owner = parseOwner(name);
+    if (!owner) throw new UsageError(`--owner ${name} is not an organisation or owner/repo`);
+    return owner;
+  });
+  const diagnosis = await diagnose(await findDeployment(options, terminal), { ...options, namedOwners }, terminal);
+  if (options.json) terminal.printJson(diagnosis);
+  else printDiagnosis(diagnosis, terminal);
+  return diagnosis.ok ? EXIT.ok : EXIT.findings;
+}
 
-  const deployment = await findDeployment(options, terminal);
-  const configured = allHandlers(deployment);
-  const { source } = configured[0]!;
-  const { handlers, findings } = checkSettings(
-    source,
-    configured.map(({ name }) => name),
-  );
-  if (handlers.scaleDownHandler) findings.push(...checkWindow(handlers.scaleDownHandler, options.sweepMinutes));
+export async function diagnose(
+  deployment: Deployment,
+  options: ExamineOptions & { profile?: string },
+  terminal: Terminal,
+): Promise<Diagnosis> {
+  const { handlers, findings: all } = checkSettings(deployment);
+  if (deployment.isWhole) all.push(...checkParts(deployment));
 
   const aws = findingsOf('aws');
-  const session = Object.keys(handlers).length > 0 ? await attempt(deployment.session()) : undefined;
-  if (!session) findings.push(aws.skip('AWS and GitHub were not asked', 'Put the settings right first.'));
-  else if (failed(session)) findings.push(aws.fail(session.message, 'Set up AWS access as for the AWS CLI.'));
-  else findings.push(...(await examine(session, handlers, options, terminal)));
-
-  const caller = `your own credentials${options.profile ? ` (profile ${options.profile})` : ''}`;
-  const role = `the function's role${source.deployed?.role ? ` (${source.deployed.role})` : ''}`;
-  const reachedAws = findings.some(({ check, level }) => level === 'ok' && (check === 'aws' || check === 'ssm'));
-  const rightsTested = reachedAws ? `AWS rights were tested with ${caller}, not ${role}.` : null;
-  const count = (level: Finding['level']) => findings.filter((finding) => finding.level === level).length;
-  const [failures, warnings] = [count('fail'), count('warn')];
-
-  if (options.json) {
-    const settingsFrom = source.description;
-    terminal.printJson({ ok: failures === 0, failures, warnings, settingsFrom, rightsTested, findings });
-  } else {
-    terminal.print(`Settings from ${source.description}`);
-    terminal.print();
-    terminal.printTable(findings.flatMap(rowsOf));
-    terminal.print();
-    if (rightsTested) terminal.print(rightsTested);
-    terminal.print(styled('bold', `${counted(failures, 'failure')}, ${counted(warnings, 'warning')}`));
+  const session = handlers.length > 0 ? await attempt(deployment.session()) : undefined;
+  let rolesSimulated = false;
+  if (!session) all.push(aws.skip('AWS and GitHub were not asked', 'Put the settings right first.'));
+  else if (failed(session)) all.push(aws.fail(session.message, 'Set up AWS access as for the AWS CLI.'));
+  else {
+    const examined = await examine({ deployment, handlers, session }, options, terminal);
+    all.push(...examined.findings);
+    rolesSimulated = examined.rolesSimulated;
   }
-  return failures > 0 ? EXIT.findings : EXIT.ok;
+
+  const findings = mergeFindings(all);
+  const count = (level: Finding['level']) => findings.filter((finding) => finding.level === level).length;
+  const reachedAws = findings.some(({ check, level }) => level === 'ok' && (check === 'aws' || check === 'ssm'));
+  return {
+    ok: count('fail') === 0,
+    failures: count('fail'),
+    warnings: count('warn'),
+    settingsFrom: deployment.description,
+    rightsTested: reachedAws ? whoseRights(deployment, rolesSimulated, options.profile) : null,
+    findings,
+  };
+}
+
+/** A pool needs both a scale-up and a scale-down. The other functions are optional. */
+function checkParts({ name, pools, caveats }: Deployment): Finding[] {
+  const { ok, warn, fail } = findingsOf('deployment');
+  const missing = pools.flatMap(({ key, handlers }) =>
+    (['scaleUpHandler', 'scaleDownHandler'] as const)
+      .filter((handler) => !handlerNamed(handlers, handler))
+      .map((handler) => fail(`no function runs ${handler} for the pool ${key}`, 'Apply the Terraform module again.')),
+  );
+  return [
+    ok(`${name} has ${counted(pools.length, 'pool')}: ${pools.map(({ key }) => key).join(', ')}`),
+    ...caveats.map(({ problem, fix }) => warn(problem, fix)),
+    ...missing,
+  ];
+}
+
+function whoseRights(deployment: Deployment, rolesSimulated: boolean, profile: string | undefined): string {
+  const arn = allHandlers(deployment)[0]?.source.deployed?.role;
+  const roles = deployment.isWhole ? "the functions' roles" : `the function's role${arn ? ` (${arn})` : ''}`;
+  const caller = `your own credentials${profile ? ` (profile ${profile})` : ''}`;
+  return rolesSimulated
+    ? `IAM's policy simulator tested ${roles}. Everything else was read with ${caller}.`
+    : `AWS rights were tested with ${caller}, not ${roles}.`;
+}
+
+export function printDiagnosis(diagnosis: Diagnosis, terminal: Terminal): void {
+  const { settingsFrom, findings, rightsTested, failures, warnings } = diagnosis;
+  terminal.print(`Settings from ${settingsFrom}`);
+  terminal.print();
+  terminal.printTable(findings.flatMap(rowsOf));
+  terminal.print();
+  if (rightsTested) terminal.print(rightsTested);
+  terminal.print(styled('bold', `${counted(failures, 'failure')}, ${counted(warnings, 'warning')}`));
 }
 
 function rowsOf(finding: Finding): Span[][] {
-  const row = [styled(LEVEL_STYLES[finding.level], finding.level), finding.check, finding.message];
+  const { level, check, message, functions = [] } = finding;
+  const isSummarised = functions.length > MOST_FUNCTIONS_NAMED && (level === 'ok' || level === 'skip');
+  const subject = isSummarised ? counted(functions.length, 'function') : functions.join(', ');
+  const row = [styled(LEVEL_STYLES[level], level), check, subject ? `${subject}: ${message}` : message];
   return finding.level === 'ok' ? [row] : [row, ['', '', styled('cyan', `fix: ${finding.fix}`)]];
 }

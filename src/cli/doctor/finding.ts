@@ -1,9 +1,31 @@
-export type Check = 'settings' | 'window' | 'aws' | 'ssm' | 'queues' | 'github' | 'rate-limit' | 'iam';
+import { groupBy } from '../../runtime/collections.js';
+import type { Failure } from '../../runtime/failure.js';
 
-/** Whatever is not `ok` says what to do about it. */
-export type Finding =
-  | { check: Check; level: 'ok'; message: string }
-  | { check: Check; level: 'fail' | 'warn' | 'skip'; message: string; fix: string };
+/** In the order in which they are shown. */
+export const CHECKS = [
+  'deployment',
+  'settings',
+  'schedule',
+  'window',
+  'aws',
+  'ssm',
+  'queues',
+  'ledger',
+  'launch',
+  'github',
+  'rate-limit',
+  'scan',
+  'release',
+  'role',
+  'iam',
+] as const;
+
+export type Check = (typeof CHECKS)[number];
+
+/** Whatever is not `ok` says what to do about it. `functions` names those that it is about, in a whole deployment. */
+export type Finding = { check: Check; message: string; functions?: string[] } & (
+  { level: 'ok' } | { level: 'fail' | 'warn' | 'skip'; fix: string }
+);
 
 export function findingsOf(check: Check) {
   const withFix =
@@ -14,5 +36,22 @@ export function findingsOf(check: Check) {
     fail: withFix('fail'),
     warn: withFix('warn'),
     skip: withFix('skip'),
+    /** For a question that AWS did not answer. `rights` are those that the caller needs in order to ask it. */
+    unasked: (what: string, failure: Failure, rights: string): Finding =>
+      withFix('skip')(
+        `could not read ${what}: ${failure.message}`,
+        failure.kind === 'denied' ? `Your credentials need ${rights}.` : 'Check the network, then try again.',
+      ),
   };
+}
+
+/** Puts findings in the order of `CHECKS`, and makes one of those that say the same of several functions. */
+export function mergeFindings(findings: Finding[]): Finding[] {
+  const groups = groupBy(findings, ({ check, level, message }) => `${check} ${level} ${message}`);
+  return [...groups.values()]
+    .map((same): Finding => {
+      const functions = [...new Set(same.flatMap((finding) => finding.functions ?? []))];
+      return functions.length > 0 ? { ...same[0], functions } : same[0];
+    })
+    .sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));
 }

@@ -1,33 +1,94 @@
-import type { connectAll } from '../../wiring/connect.js';
+// Checks each GitHub App: its key, its installations, their rights and their quota.
+import type { Instance } from '../../fleet/instance.js';
 import { accountOf, ownerKey, type Owner } from '../../fleet/owner.js';
+import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
-import type { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
-import type { GitHubSettings } from '../../settings/handlers.js';
+import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
+import { scaleDown } from '../../settings/variables.js';
+import { connectAll } from '../../wiring/connect.js';
+import { actionsRight, ownerTypesOf, RUNNER_RIGHTS, type AppRight } from '../deployment/app-rights.js';
+import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { formatNumber } from '../format.js';
+import { inAMinute, only, type Examination } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 
-const { ok, fail } = findingsOf('github');
+const { ok, fail, skip } = findingsOf('github');
 const quota = findingsOf('rate-limit');
 
-const RUNNER_RIGHTS = {
-  Org: ['organization_self_hosted_runners', 'Self-hosted runners: write'],
-  Repo: ['administration', 'Administration: write'],
-} as const;
+const SPARE_THE_QUOTA = 'Add a second App, or lower GITHUB_SCAN_MAX_REQUESTS. The quota refills every hour.';
 
-type Connection = ReturnType<typeof connectAll>;
+export type Connection = ReturnType<typeof connectAll>;
 
-export interface GitHubQuestion {
+/** The first App that works, and the accounts on which it does. The checks that only need some App use it. */
+export interface WorkingApp {
+  services: Connection;
+  accounts: string[];
+}
+
+interface Expectations {
   /** Those that have runners, or were named. With none, every account on which the App is installed is checked. */
   owners: Owner[];
-  /** Where new runners are registered, if the settings say. */
-  ownerType: Owner['type'] | undefined;
+  /** Where new runners are registered. It is empty if these handlers register none. */
+  ownerTypes: Owner['type'][];
+  actions: AppRight;
   quotaReserve: number;
 }
 
-/** The client falls back from one App to the next, which would hide a broken one; so each gets a client of its own. */
-export const eachApp = <Settings extends GitHubSettings>(settings: Settings): Settings[] =>
+/** `unreadable` holds the names of the parameters that could not be read. */
+export async function checkApps(
+  { aws, clients, handlers }: Examination,
+  known: { instances: Instance[]; namedOwners: Owner[]; unreadable: Set<string> },
+): Promise<{ findings: Finding[]; working: WorkingApp | undefined }> {
+  const owners = [
+    ...known.namedOwners,
+    ...only(handlers, 'adjustPool').map(({ settings }) => settings.owner),
+    ...known.instances.flatMap((instance) => instance.owner ?? []),
+  ];
+  const [scanner] = only(handlers, 'scaleDownHandler', 'reconcileHandler');
+  const expectations: Expectations = {
+    owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()],
+    ownerTypes: ownerTypesOf(handlers),
+    actions: actionsRight(handlers),
+    quotaReserve: scanner?.settings.quotaReserve ?? Number(scaleDown.quotaReserve.fallback),
+  };
+
+  const findings: Finding[] = [];
+  const apps = new Map<string, CommonSettings & GitHubSettings>();
+  for (const { settings } of handlers) {
+    if (!('appIdParameters' in settings)) continue;
+    const all = await attempt(withManifestApps(aws.parameters, settings, inAMinute()));
+    if (!failed(all))
+      for (const app of eachApp(all)) apps.set(`${app.appIdParameters[0]} ${app.appKeyParameters[0]}`, app);
+    else
+      findings.push(
+        fail(
+          all.message,
+          'Check the parameter that PARAMETER_GITHUB_APPS_MANIFEST_NAME names. No App works until it can be read.',
+        ),
+      );
+  }
+
+  let working: WorkingApp | undefined;
+  for (const app of apps.values()) {
+    if ([...app.appIdParameters, ...app.appKeyParameters].some((name) => known.unreadable.has(name))) {
+      findings.push(skip(`the App of ${app.appIdParameters[0]} was not tried`, 'Put its parameters right first.'));
+      continue;
+    }
+    const services = connectAll(clients, SILENT_RUNTIME, app);
+    const byAccount = await checkApp(services, expectations);
+    findings.push(...byAccount.flatMap((one) => one.findings));
+    const accounts = byAccount
+      .filter((one) => one.findings.every(({ level }) => level !== 'fail'))
+      .map(({ account }) => account);
+    if (accounts.length > 0) working ??= { services, accounts };
+  }
+  return { findings, working };
+}
+
+/** The client falls back from one App to the next, which would hide a broken one, so each gets a client of its own. */
+const eachApp = <Settings extends GitHubSettings>(settings: Settings): Settings[] =>
   settings.appIdParameters.map((idParameter, index) => ({
     ...settings,
     appIdParameters: [idParameter],
@@ -35,73 +96,70 @@ export const eachApp = <Settings extends GitHubSettings>(settings: Settings): Se
     installationIdParameters: settings.installationIdParameters?.slice(index, index + 1),
   }));
 
-export async function checkApp(services: Connection, question: GitHubQuestion, deadline: Deadline): Promise<Finding[]> {
-  const apps = await attempt(services.github.apps(deadline));
+async function checkApp(
+  services: Connection,
+  expected: Expectations,
+): Promise<{ account: string; findings: Finding[] }[]> {
+  const everywhere = (finding: Finding) => [{ account: '', findings: [finding] }];
+  const apps = await attempt(services.github.apps(inAMinute()));
   if (failed(apps))
-    return [fail(apps.message, "Store the App's id, and its private key in base64, in those parameters.")];
+    return everywhere(fail(apps.message, "Store the App's id, and its private key in base64, in those parameters."));
   const app = `App ${apps[0]!.credentials.appId}`;
 
-  const byAccount = groupBy(question.owners, (owner) => accountOf(ownerKey(owner)));
-  if (byAccount.size === 0) {
-    const accounts = await attempt(services.app.listAccounts(deadline));
-    if (failed(accounts)) return [unreadable(app, accounts)];
-    if (accounts.length === 0) {
-      return [fail(`${app} has no active installation`, 'Install it on the account whose jobs need runners.')];
-    }
-    const findings = await mapConcurrently(accounts, async ({ login, isOrganization }) => {
-      const types: Owner['type'][] = question.ownerType
-        ? [question.ownerType]
-        : isOrganization
-          ? ['Org', 'Repo']
-          : ['Repo'];
-      const read = await attempt(services.jobs.listRepositories(login, 1, deadline));
-      const rights = failed(read)
-        ? unreadable(`${app} on ${login}`, read)
-        : await checkRights(services, app, login, types, deadline);
-      return [rights, ...checkQuota(services, app, login, question)];
-    });
-    return findings.flat();
+  /** Each item of `needs` lists rights of which any one will do. */
+  async function checkRights(name: string, needs: AppRight[][]): Promise<Finding> {
+    const granted = await attempt(grantedPermissions(services.github, name, inAMinute()));
+    if (failed(granted)) return describeFailure(`${app} on ${name}`, granted);
+    const isHeld = ({ permission, level }: AppRight) => [level, 'write', 'admin'].includes(granted[permission] ?? '');
+    const labelsOf = (rights: AppRight[], word: string) => rights.map(({ label }) => label).join(` ${word} `);
+    const all = [[expected.actions], ...needs];
+    const missing = all.filter((rights) => !rights.some(isHeld));
+    return missing.length === 0
+      ? ok(`${app} on ${name} has ${labelsOf(all.flat().filter(isHeld), 'and')}`)
+      : fail(
+          `${app} on ${name} lacks ${missing.map((rights) => labelsOf(rights, 'or')).join(' and ')}`,
+          `Add that under the App's "Permissions & events", then have an owner of ${accountOf(name)} accept the change.`,
+        );
   }
 
-  const findings = await mapConcurrently([...byAccount], async ([account, owners]) => {
-    const rights = await mapConcurrently(owners, async (owner) => {
-      const read = await attempt(services.runners.list(owner, 1, deadline));
-      // A 403 is best explained by the right that is missing.
-      const granted = await checkRights(services, app, owner.name, [owner.type], deadline);
-      return failed(read) && granted.level === 'ok' ? unreadable(`${app} on ${owner.name}`, read) : granted;
+  const byAccount = groupBy(expected.owners, (owner) => accountOf(ownerKey(owner)));
+  if (byAccount.size > 0) {
+    return mapConcurrently([...byAccount], async ([account, owners]) => {
+      const rights = await mapConcurrently(owners, async (owner) => {
+        const read = await attempt(services.runners.list(owner, 1, inAMinute()));
+        // Another pool may need the other kind of runner on this organisation, although it has no instance now.
+        const types = new Set([owner.type, ...(owner.type === 'Org' ? expected.ownerTypes : [])]);
+        const granted = await checkRights(
+          owner.name,
+          [...types].map((type) => [RUNNER_RIGHTS[type]]),
+        );
+        // A missing right explains a refused read better than the refusal does.
+        return failed(read) && granted.level === 'ok' ? describeFailure(`${app} on ${owner.name}`, read) : granted;
+      });
+      return { account, findings: [...rights, ...checkQuota(services, app, account, expected)] };
     });
-    return [...rights, ...checkQuota(services, app, account, question)];
+  }
+
+  const accounts = await attempt(services.app.listAccounts(inAMinute()));
+  if (failed(accounts)) return everywhere(describeFailure(app, accounts));
+  if (accounts.length === 0) {
+    return everywhere(fail(`${app} has no active installation`, 'Install it on the account whose jobs need runners.'));
+  }
+  return mapConcurrently(accounts, async ({ login, isOrganization }) => {
+    const possible: Owner['type'][] = isOrganization ? ['Org', 'Repo'] : ['Repo'];
+    const needs = expected.ownerTypes.length > 0 ? expected.ownerTypes.map((type) => [type]) : [possible];
+    const read = await attempt(services.jobs.listRepositories(login, 1, inAMinute()));
+    const rights = failed(read)
+      ? describeFailure(`${app} on ${login}`, read)
+      : await checkRights(
+          login,
+          needs.map((types) => types.map((type) => RUNNER_RIGHTS[type])),
+        );
+    return { account: login, findings: [rights, ...checkQuota(services, app, login, expected)] };
   });
-  return findings.flat();
 }
 
-/** The right for any one of `types` will do. */
-async function checkRights(
-  { github }: Connection,
-  app: string,
-  name: string,
-  types: Owner['type'][],
-  deadline: Deadline,
-): Promise<Finding> {
-  const granted = await attempt(grantedPermissions(github, name, deadline));
-  if (failed(granted)) return unreadable(`${app} on ${name}`, granted);
-  const wanted = types.map((type) => RUNNER_RIGHTS[type]);
-  const held = wanted.filter(([key]) => granted[key] === 'write' || granted[key] === 'admin');
-  const missing = [
-    ...(granted.actions ? [] : ['Actions: read']),
-    ...(held.length > 0 ? [] : [wanted.map(([, label]) => label).join(' or ')]),
-  ];
-  return missing.length === 0
-    ? ok(`${app} on ${name} has Actions: read and ${held.map(([, label]) => label).join(' and ')}`)
-    : fail(
-        `${app} on ${name} lacks ${missing.join(' and ')}`,
-        `Add that under the App's "Permissions & events", then have an owner of ${accountOf(name)} accept the change.`,
-      );
-}
-
-const SPARE_THE_QUOTA = 'Add a second App, or lower GITHUB_SCAN_MAX_REQUESTS. The quota refills every hour.';
-
-function checkQuota({ github }: Connection, app: string, account: string, { quotaReserve }: GitHubQuestion): Finding[] {
+function checkQuota({ github }: Connection, app: string, account: string, { quotaReserve }: Expectations): Finding[] {
   const remaining = github.remainingQuota(account);
   // GitHub Enterprise Server has no limit unless one is turned on.
   if (remaining === undefined) return [];
@@ -112,7 +170,7 @@ function checkQuota({ github }: Connection, app: string, account: string, { quot
     : [quota.ok(message)];
 }
 
-function unreadable(subject: string, { kind, code, message }: Failure): Finding {
+function describeFailure(subject: string, { kind, code, message }: Failure): Finding {
   const problem = `${subject}: ${message}`;
   if (kind === 'rate-limited') return quota.fail(problem, SPARE_THE_QUOTA);
   if (code === '401')

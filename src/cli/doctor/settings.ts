@@ -1,53 +1,76 @@
-import { HANDLERS, type HandlerName, type SettingsFor } from '../../wiring/handlers.js';
-import { SettingsError, type Environment } from '../../settings/parse.js';
+import { groupBy } from '../../runtime/collections.js';
+import { SettingsError } from '../../settings/parse.js';
+import { readSettings } from '../../wiring/handlers.js';
+import { allHandlers, type ConfiguredHandler, type Deployment } from '../deployment/deployment.js';
 import { isStray, misspellings } from '../settings/misspellings.js';
 import { isSetting, problemsWith } from '../settings/names.js';
 import type { SettingsSource } from '../settings/source.js';
+import { labelled, type ValidHandler } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 
 const { ok, warn, fail } = findingsOf('settings');
 
-/** The settings of each handler that is in use and would start. */
-export type Handlers = { [Name in HandlerName]?: SettingsFor<Name> };
-
-function readHandlers(names: HandlerName[], environment: Environment) {
-  const handlers: Record<string, unknown> = {};
-  const problems = new Map<string, string>();
-  for (const [name, value] of Object.entries(environment)) {
-    if (isSetting(name) && value?.trim()) for (const problem of problemsWith(name, value)) note(name, problem);
-  }
-  for (const name of names) {
-    try {
-      handlers[name] = HANDLERS[name].settings.read(environment);
-    } catch (error) {
-      if (!(error instanceof SettingsError)) throw error;
-      for (const { variable, problem } of error.problems) note(variable, problem);
+/** Returns the findings, and the handlers that would start. */
+export function checkSettings(deployment: Deployment): { handlers: ValidHandler[]; findings: Finding[] } {
+  const handlers: ValidHandler[] = [];
+  const findings: Finding[] = [];
+  for (const [source, configured] of groupBy(allHandlers(deployment), (handler) => handler.source)) {
+    const label = deployment.isWhole ? source.deployed?.name : undefined;
+    const { valid, problems } = readAll(source, configured, label);
+    handlers.push(...valid);
+    findings.push(...labelled(label, [...problems, ...checkNames(source)]));
+    if (valid.some(({ settings }) => settings.dryRun)) {
+      findings.push(
+        ...labelled(label, [
+          warn('DRY_RUN is on, so decisions are only logged', 'Unset DRY_RUN when the trial is over.'),
+        ]),
+      );
     }
   }
-  return { handlers: handlers as Handlers, problems };
-
-  function note(variable: string, problem: string) {
-    problems.set(`${variable}: ${problem}`, variable);
-  }
+  const names = [...new Set(handlers.map(({ name }) => name))];
+  const summary = deployment.isWhole
+    ? `${handlers.length} of ${allHandlers(deployment).length} functions`
+    : names.join(', ');
+  return { handlers, findings: handlers.length > 0 ? [ok(`valid for ${summary}`), ...findings] : findings };
 }
 
-export function checkSettings(
-  source: SettingsSource,
-  names: HandlerName[],
-): { handlers: Handlers; findings: Finding[] } {
-  const { environment } = source;
-  const { handlers, problems } = readHandlers(names, environment);
+function readAll(
+  { environment, deployed }: SettingsSource,
+  configured: ConfiguredHandler[],
+  label: string | undefined,
+) {
+  // A bad value is reported even if none of these handlers reads it, because the same settings may serve others.
+  const problems = Object.entries(environment)
+    .filter(([variable, value]) => isSetting(variable) && value?.trim())
+    .flatMap(([variable, value]) => problemsWith(variable, value).map((problem) => ({ variable, problem })));
+  const valid: ValidHandler[] = [];
+  for (const handler of configured) {
+    try {
+      valid.push({ ...handler, label, settings: readSettings(handler.name, environment) } as ValidHandler);
+    } catch (error) {
+      if (!(error instanceof SettingsError)) throw error;
+      problems.push(...error.problems);
+    }
+  }
+  const elsewhere = deployed ? '' : ', or pass --prefix, --function or --env-file if the settings are elsewhere';
+  return {
+    valid,
+    problems: problems.map(({ variable, problem }) =>
+      fail(
+        `${variable}: ${problem}`,
+        environment[variable]?.trim()
+          ? `Correct ${variable}; a handler that reads it will not start.`
+          : `Set ${variable}${elsewhere}.`,
+      ),
+    ),
+  };
+}
+
+/** Finds settings that are there, but have no effect. */
+function checkNames(source: SettingsSource): Finding[] {
   const misspelt = misspellings(source);
   const strays = source.declared.filter((name) => isStray(name) && !misspelt.some((one) => one.name === name));
-  const valid = Object.keys(handlers);
-
-  const findings = [
-    ...(valid.length > 0 ? [ok(`valid for ${valid.join(', ')}`)] : []),
-    ...[...problems].map(([message, variable]) =>
-      environment[variable]?.trim()
-        ? fail(message, `Correct ${variable}; a handler that reads it will not start.`)
-        : fail(message, `Set ${variable}, or pass --function or --env-file if the settings are elsewhere.`),
-    ),
+  return [
     ...misspelt.map(({ name, meant }) => fail(`${name} is not a setting, so it is ignored`, `Rename it to ${meant}.`)),
     ...strays.map((name) => warn(`no handler reads ${name}`, 'Remove it, unless something else needs it.')),
     ...(source.overrides ?? []).map(({ variable, message }) =>
@@ -55,8 +78,4 @@ export function checkSettings(
     ),
     ...source.caveats.map(({ problem, fix }) => warn(problem, fix)),
   ];
-  if (Object.values(handlers).some(({ dryRun }) => dryRun)) {
-    findings.push(warn('DRY_RUN is on, so decisions are only logged', 'Unset DRY_RUN when the trial is over.'));
-  }
-  return { handlers, findings };
 }

@@ -3,30 +3,39 @@ import type { ScaleDownSettings } from '../../settings/handlers.js';
 import { formatDuration } from '../format.js';
 import { findingsOf, type Finding } from './finding.js';
 
-const { ok, warn } = findingsOf('window');
+const { ok, warn, skip } = findingsOf('window');
 
 const WINDOW = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
-const STOCK_SWEEP_MINUTES = 5;
 /** GitHub has been seen to report a runner as not busy for over a minute of its job. */
 const SHORTEST_USEFUL_WINDOW_MS = 2 * MINUTE_MS;
 
-export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMinutes: number | undefined): Finding[] {
+/** `sweepMs` is the time between two runs of scale-down, if that is known. */
+export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMs: number | undefined): Finding[] {
   if (windowMs === 0) {
-    const guard = jobCheck ? 'only the job check stands between a false "not busy" and a killed job' : undefined;
-    return [
-      warn(
-        `the window is off: ${guard ?? 'one false "not busy" from GitHub kills a running job'}`,
-        `Set ${WINDOW}=300: with the stock module 7.x by "runnerctl package --set", with 8.x by its input scale_down_idle_confirmation_seconds.`,
-      ),
-    ];
+    const risk = jobCheck
+      ? 'only the job check stands between a false "not busy" and a killed job'
+      : 'one false "not busy" from GitHub kills a running job';
+    const fix = `Set ${WINDOW}=300: with the stock module 7.x by "runnerctl package --set", with 8.x by its input scale_down_idle_confirmation_seconds.`;
+    return [warn(`the window is off: ${risk}`, fix)];
   }
 
-  const sweepMs = (sweepMinutes ?? STOCK_SWEEP_MINUTES) * MINUTE_MS;
-  // The tag is written after the reading, so a sweep exactly one window later comes a moment too soon.
+  const findings =
+    sweepMs === undefined
+      ? [skip(`${windowMs / SECOND_MS} s, but how often scale-down runs is not known`, 'Pass --sweep-minutes.')]
+      : checkAgainstSchedule(windowMs, sweepMs);
+  if (jobCheck === false) {
+    findings.push(
+      warn('the job check is off: a flag that stays wrong for the window kills the job', 'Unset SCALE_DOWN_JOB_CHECK.'),
+    );
+  }
+  return findings;
+}
+
+function checkAgainstSchedule(windowMs: number, sweepMs: number): Finding[] {
+  // The idle tag is written after the reading, so a sweep exactly one window later comes a moment too soon.
   const sweepsWaited = Math.floor(windowMs / sweepMs) + 1;
-  const assumed = sweepMinutes === undefined ? ' (assumed; pass --sweep-minutes)' : '';
   const summary =
-    `${windowMs / SECOND_MS} s with a sweep every ${formatDuration(sweepMs)}${assumed}: ` +
+    `${windowMs / SECOND_MS} s with a sweep every ${formatDuration(sweepMs)}: ` +
     `an idle instance goes after ${sweepsWaited + 1} readings, within ${formatDuration((sweepsWaited + 1) * sweepMs)}`;
   const findings = [
     sweepMs > MINUTE_MS && sweepMs >= windowMs
@@ -38,11 +47,6 @@ export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMinu
   ];
   if (sweepsWaited * sweepMs < SHORTEST_USEFUL_WINDOW_MS) {
     findings.push(warn('a stale "not busy" can outlast a window this short', `Set ${WINDOW}=300.`));
-  }
-  if (jobCheck === false) {
-    findings.push(
-      warn('the job check is off: a flag that stays wrong for the window kills the job', 'Unset SCALE_DOWN_JOB_CHECK.'),
-    );
   }
   return findings;
 }

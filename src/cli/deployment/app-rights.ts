@@ -1,0 +1,41 @@
+// The rights that a deployment needs of its GitHub App. `setup` asks for them, and `doctor` checks them.
+import type { Owner } from '../../fleet/owner.js';
+import { defaulted, parseVariable } from '../../settings/parse.js';
+import { flag } from '../../settings/values.js';
+import type { ConfiguredHandler } from './deployment.js';
+
+export interface AppRight {
+  /** The permission's name in GitHub's API. */
+  permission: string;
+  level: 'read' | 'write';
+  /** As GitHub's settings page shows it. */
+  label: string;
+}
+
+export const RUNNER_RIGHTS: Record<Owner['type'], AppRight> = {
+  Org: { permission: 'organization_self_hosted_runners', level: 'write', label: 'Self-hosted runners: write' },
+  Repo: { permission: 'administration', level: 'write', label: 'Administration: write' },
+};
+
+export const METADATA_RIGHT: AppRight = { permission: 'metadata', level: 'read', label: 'Metadata: read' };
+
+const isOn = ({ source }: ConfiguredHandler, name: string, fallback: 'true' | 'false') =>
+  parseVariable(defaulted(name, flag, fallback), source.environment[name]).value === true;
+
+/** Only the reconciler writes, to run a job again after its spot instance was reclaimed. */
+export function actionsRight(handlers: ConfiguredHandler[]): AppRight {
+  const reruns = handlers.some((one) => one.name === 'reconcileHandler' && isOn(one, 'ENABLE_SPOT_RERUN', 'false'));
+  const level = reruns ? 'write' : 'read';
+  return { permission: 'actions', level, label: `Actions: ${level}` };
+}
+
+/** Where the handlers register runners: with organisations, with repositories, or both. */
+export function ownerTypesOf(handlers: ConfiguredHandler[]): Owner['type'][] {
+  const types = handlers.flatMap((handler): Owner['type'][] => {
+    if (handler.name === 'scaleUpHandler')
+      return [isOn(handler, 'ENABLE_ORGANIZATION_RUNNERS', 'true') ? 'Org' : 'Repo'];
+    if (handler.name === 'adjustPool') return [handler.source.environment.RUNNER_OWNER?.includes('/') ? 'Repo' : 'Org'];
+    return [];
+  });
+  return [...new Set(types)].sort();
+}

@@ -1,0 +1,112 @@
+// What each handler asks of AWS, in the terms of IAM. docs/permissions.md has the same in prose.
+import type { RightsRequest } from '../../aws/policy-simulator.js';
+import type { Pool } from '../../fleet/pools.js';
+import { APPLICATION, TAG } from '../../fleet/tags.js';
+import { environmentsOf, type ValidHandler } from './examination.js';
+import { parametersOf } from './parameters.js';
+import { destinationsOf } from './queues.js';
+
+/** Policies tell instances apart by their tags, so any id will do. */
+const ANY_INSTANCE = 'i-0123456789abcdef0';
+const LEDGER_ACTIONS = ['BatchGetItem', 'DeleteItem', 'GetItem', 'PutItem', 'Query', 'UpdateItem'];
+
+export interface Surroundings {
+  functionArn: string;
+  routes: Pool[];
+  /** The queues that feed the function. */
+  queueArns: string[];
+  /** The role of the instances that it launches, if that is known. */
+  runnerRoleArn: string | undefined;
+}
+
+export function neededRights(handler: ValidHandler, surroundings: Surroundings): RightsRequest[] {
+  const { functionArn, routes, queueArns, runnerRoleArn } = surroundings;
+  const [, partition, , region, account] = functionArn.split(':');
+  const arn = (service: string, resource: string, owner = account) =>
+    `arn:${partition}:${service}:${region}:${owner}:${resource}`;
+
+  function onParameter(name: string, ...actions: string[]): RightsRequest {
+    // The parameters that AWS publishes belong to no account.
+    const owner = name.startsWith('/aws/service/') ? '' : account;
+    return {
+      actions,
+      resource: name.startsWith('arn:') ? name : arn('ssm', `parameter/${name.replace(/^\//, '')}`, owner),
+    };
+  }
+
+  function onQueue(url: string, ...actions: string[]): RightsRequest {
+    const [owner, name = ''] = new URL(url).pathname.split('/').slice(-2);
+    return { actions, resource: arn('sqs', name, owner) };
+  }
+
+  const fleetTags = (keyPrefix: string, environment: string) => ({
+    [`${keyPrefix}/${TAG.application}`]: APPLICATION,
+    [`${keyPrefix}/${TAG.environment}`]: environment,
+  });
+
+  const onInstances = (tagKey: string, ...actions: string[]): RightsRequest[] => [
+    { actions: ['ec2:DescribeInstances'], resource: '*' },
+    ...(actions.length === 0 ? [] : environmentsOf(handler, routes)).map((environment) => ({
+      actions,
+      resource: arn('ec2', `instance/${ANY_INSTANCE}`),
+      context: {
+        ...fleetTags('ec2:ResourceTag', environment),
+        ...fleetTags('aws:ResourceTag', environment),
+        'aws:TagKeys': [tagKey],
+      },
+    })),
+  ];
+
+  function toLaunch({ settings }: ValidHandler<'scaleUpHandler' | 'adjustPool'>): RightsRequest[] {
+    const context = fleetTags('aws:RequestTag', settings.environment);
+    const passRole = { actions: ['iam:PassRole'], context: { 'iam:PassedToService': 'ec2.amazonaws.com' } };
+    return [
+      // A fleet runs its instances with the caller's rights.
+      { actions: ['ec2:RunInstances'], resource: arn('ec2', 'instance/*'), context },
+      ...(settings.dedicatedHost ? [] : [{ actions: ['ec2:CreateFleet'], resource: arn('ec2', 'fleet/*'), context }]),
+      ...(runnerRoleArn ? [{ ...passRole, resource: runnerRoleArn }] : []),
+      onParameter(`${settings.tokenPath}/${ANY_INSTANCE}`, 'ssm:PutParameter', 'ssm:AddTagsToResource'),
+    ];
+  }
+
+  function ownRights(): RightsRequest[] {
+    switch (handler.name) {
+      case 'scaleUpHandler':
+        return [...onInstances(TAG.runnerId, 'ec2:CreateTags', 'ec2:TerminateInstances'), ...toLaunch(handler)];
+      case 'adjustPool':
+        return [...onInstances(TAG.runnerId, 'ec2:CreateTags'), ...toLaunch(handler)];
+      case 'scaleDownHandler':
+        return onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
+      case 'webhookHandler':
+      case 'jobEventHandler':
+        return onInstances(`${TAG.startedJobPrefix}1`, 'ec2:CreateTags', 'ec2:DeleteTags');
+      case 'reconcileHandler':
+        return [...onInstances(''), ...routes.map(({ queueUrl }) => onQueue(queueUrl, 'sqs:GetQueueAttributes'))];
+      case 'ssmHousekeeper': {
+        const { tokenPath } = handler.settings.cleanup;
+        return [
+          onParameter(tokenPath, 'ssm:GetParametersByPath'),
+          onParameter(`${tokenPath}/${ANY_INSTANCE}`, 'ssm:DeleteParameter'),
+        ];
+      }
+      default:
+        return [];
+    }
+  }
+
+  const table = handler.name === 'ssmHousekeeper' ? undefined : handler.settings.ledgerTable;
+  const ledger = table && {
+    actions: LEDGER_ACTIONS.map((action) => `dynamodb:${action}`),
+    resource: table.startsWith('arn:') ? table : arn('dynamodb', `table/${table}`),
+  };
+  return [
+    ...ownRights(),
+    ...parametersOf(handler).map((name) => onParameter(name, 'ssm:GetParameters')),
+    ...destinationsOf(handler, routes).map((url) => onQueue(url, 'sqs:SendMessage')),
+    ...queueArns.map((resource) => ({
+      actions: ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'],
+      resource,
+    })),
+    ...(ledger ? [ledger] : []),
+  ];
+}

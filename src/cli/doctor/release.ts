@@ -1,0 +1,52 @@
+// GitHub may refuse a release of the runner 30 days after its successor, and from then on every boot fails.
+import type { Instance } from '../../fleet/instance.js';
+import { instanceIdsIn } from '../../fleet/runner.js';
+import { listRunnerVersions, offeredVersion } from '../../github/runner-versions.js';
+import { groupBy } from '../../runtime/collections.js';
+import { attempt, failed } from '../../runtime/failure.js';
+import { counted } from '../format.js';
+import { inAMinute } from './examination.js';
+import { findingsOf, type Finding } from './finding.js';
+import type { WorkingApp } from './github.js';
+
+const { ok, warn, skip } = findingsOf('release');
+
+/** With repository runners there can be hundreds of owners, and a few show which release the images have. */
+const MAX_OWNERS = 10;
+const RISK = 'GitHub may refuse a release 30 days after its successor';
+
+const isOlder = (version: string, other: string) => version.localeCompare(other, 'en', { numeric: true }) < 0;
+
+/** Compares the releases that the fleet's runners report with the one that GitHub offers. */
+export async function checkRunnerVersions(
+  { services: { github } }: WorkingApp,
+  instances: Instance[],
+): Promise<Finding[]> {
+  const ids = new Set(instances.map(({ id }) => id));
+  const owners = [...new Set(instances.flatMap(({ owner }) => owner?.name ?? []))].slice(0, MAX_OWNERS);
+  const versions: string[] = [];
+  let readable: string | undefined;
+  for (const owner of owners) {
+    const runners = await attempt(listRunnerVersions(github, owner, inAMinute()));
+    if (failed(runners)) continue;
+    readable = owner;
+    const ours = runners.filter(({ name }) => instanceIdsIn(name).some((id) => ids.has(id)));
+    versions.push(...ours.flatMap(({ version }) => version || []));
+  }
+  if (!readable || versions.length === 0)
+    return [skip('no runner of the fleet reports its release', 'Run this again while a runner is up.')];
+
+  const offered = await attempt(offeredVersion(github, readable, inAMinute()));
+  if (!offered || failed(offered)) {
+    const fix = `Compare ${[...new Set(versions)].join(', ')} with the releases of actions/runner.`;
+    return [skip(`GitHub did not say which release it offers${failed(offered) ? `: ${offered.message}` : ''}`, fix)];
+  }
+  return [...groupBy(versions, (version) => version)].map(([version, same]) =>
+    isOlder(version, offered)
+      ? warn(
+          `release ${version} is on ${counted(same.length, 'runner')}, but ${offered} is out; ${RISK}`,
+          'Update the runner in the image or the boot script, and replace the instances that stay up.',
+        )
+      : ok(`release ${version} is current, on ${counted(same.length, 'runner')}`),
+  );
+}

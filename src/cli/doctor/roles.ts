@@ -1,0 +1,74 @@
+import { describeLaunchTemplate } from '../../aws/launch-template.js';
+import { roleOfInstanceProfile, simulateRole, type Refusal } from '../../aws/policy-simulator.js';
+import type { AwsSession } from '../../aws/session.js';
+import { groupBy } from '../../runtime/collections.js';
+import { attempt, failed, Failure } from '../../runtime/failure.js';
+import type { ConsumedQueue } from '../deployment/triggers.js';
+import { checkEach, type Examination, type ValidHandler } from './examination.js';
+import { findingsOf, type Finding } from './finding.js';
+import { neededRights } from './needed-rights.js';
+
+const { ok, warn, fail, unasked } = findingsOf('role');
+
+/** Asks IAM's policy simulator about each function's role. `allSimulated` says whether it answered for every one. */
+export async function checkRoles(
+  { handlers, routes, session }: Examination,
+  consumed: Map<ValidHandler, ConsumedQueue[]>,
+): Promise<{ findings: Finding[]; allSimulated: boolean }> {
+  let simulated = 0;
+  const findings = await checkEach(handlers, async (handler) => {
+    const { deployed } = handler.source;
+    if (!deployed?.role) return [];
+    const runnerRole = await attempt(runnerRoleOf(handler, session));
+    const requests = neededRights(handler, {
+      functionArn: deployed.arn,
+      routes,
+      queueArns: consumed.get(handler)?.map(({ arn }) => arn) ?? [],
+      runnerRoleArn: failed(runnerRole) ? undefined : runnerRole,
+    });
+
+    const refusals: Refusal[] = [];
+    for (const request of requests) {
+      const answer = await attempt(simulateRole(session, deployed.role, request));
+      if (!failed(answer)) refusals.push(...answer);
+      else if (answer.code?.startsWith('NoSuchEntity')) {
+        return [fail(`the role ${deployed.role} does not exist`, 'Apply the Terraform module again.')];
+      } else {
+        // AWS's own message names the role, which would keep the same finding for other functions from being merged.
+        const reason = new Failure(answer.kind, answer.code ?? answer.message);
+        return [unasked("the role's rights from IAM's simulator", reason, 'iam:SimulatePrincipalPolicy')];
+      }
+    }
+    simulated += 1;
+    return [
+      ...(refusals.length > 0 ? describeRefusals(deployed.role, refusals) : [ok('has the rights that it needs')]),
+      ...(failed(runnerRole)
+        ? [
+            unasked(
+              "the instances' role, to test iam:PassRole",
+              runnerRole,
+              'iam:GetInstanceProfile and ec2:DescribeLaunchTemplateVersions',
+            ),
+          ]
+        : []),
+    ];
+  });
+  return { findings, allSimulated: simulated === handlers.length };
+}
+
+async function runnerRoleOf({ settings }: ValidHandler, session: AwsSession): Promise<string | undefined> {
+  if (!('launchTemplate' in settings)) return undefined;
+  const { instanceProfile } = await describeLaunchTemplate(session, settings.launchTemplate);
+  return instanceProfile && roleOfInstanceProfile(session, instanceProfile);
+}
+
+function describeRefusals(role: string, refusals: Refusal[]): Finding[] {
+  return [...groupBy(refusals, ({ resource, doubt }) => `${resource} ${doubt}`).values()].map((same) => {
+    const [{ resource, doubt }] = same;
+    const actions = [...new Set(same.map(({ action }) => action))].join(', ');
+    const right = `${actions} on ${resource.includes(':instance/') ? 'its instances' : resource}`;
+    return doubt
+      ? warn(`${role} may lack ${right}: ${doubt}`, "Look for AccessDenied in the function's log.")
+      : fail(`${role} lacks ${right}`, 'Grant it, as docs/permissions.md describes.');
+  });
+}
