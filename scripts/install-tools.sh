@@ -4,7 +4,10 @@ set -euo pipefail
 
 suite=${1:-integration}
 case $suite in
-  integration) packages=(moto=5.1.22 opentofu=1.11.5 terraform-provider-aws=6.46.0 shellcheck=0.11.0 actionlint=1.7.12) ;;
+  integration)
+    packages=(moto=5.1.22 opentofu=1.11.5 terraform-provider-aws=6.46.0 shellcheck=0.11.0 actionlint=1.7.12)
+    packages+=(curl=8.23.0 jq=1.8.2 powershell=7.6.6)
+    ;;
   runner) packages=(actions-runner=2.324.0) ;;
   *)
     echo "There is no suite named $suite. Choose integration or runner." >&2

@@ -59,3 +59,4 @@ export const ssmHousekeeper = entryPoint('ssmHousekeeper');
 export const jobEventHandler = entryPoint('jobEventHandler');
 export const webhookHandler = entryPoint('webhookHandler');
 export const reconcileHandler = entryPoint('reconcileHandler');
+export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');

@@ -10,6 +10,7 @@ locals {
     tracing              = var.tracing
     vpc                  = var.lambda_vpc
     tags                 = var.tags
+    sizes                = var.function_sizes
   }
 
   github = {
@@ -33,9 +34,14 @@ locals {
 
   environments = { for key in keys(var.runner_config) : key => "${var.prefix}-${key}" }
 
+  function_kinds = [
+    "housekeeper", "job_events", "job_retry", "reconciler", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
+  ]
+
   functions = merge(
     { webhook = module.webhook },
     { for function in module.reconciler : "reconciler" => function },
+    { for function in module.runner_release : "runner_release" => function },
     { for job_events in module.job_events : "job_events" => job_events.function },
   )
 }
@@ -50,7 +56,7 @@ module "ledger" {
 
 module "pool" {
   source   = "./modules/pool"
-  for_each = var.runner_config
+  for_each = local.pools
 
   environment           = local.environments[each.key]
   config                = each.value
@@ -58,6 +64,14 @@ module "pool" {
   reconciler_enabled    = var.reconciler.enabled
   ssm_writes_per_second = var.ssm_writes_per_second
   lambda                = local.lambda
+
+  instances = {
+    release_parameter    = one([for parameter in aws_ssm_parameter.runner_release : { name = parameter.name, arn = parameter.arn }])
+    secret_parameters    = concat(var.github_apps[*].key_base64_parameter, [var.webhook_secret_parameter])
+    log_retention_days   = var.log_retention_days
+    permissions_boundary = var.permissions_boundary_arn
+    tags                 = var.tags
+  }
 }
 
 module "job_events" {
@@ -80,6 +94,15 @@ module "monitoring" {
   alarms                = var.alarms
   github_quota_reserve  = var.github_budget.quota_reserve
   tags                  = var.tags
+
+  runner_release = one([
+    for function in module.runner_release : {
+      function_name = function.name
+      environment   = var.prefix
+      # GitHub Enterprise Server accepts old releases, so a pin does not run out there.
+      pin_expires = var.runner_release.version != null && (var.ghes_url == null || can(regex("\\.ghe\\.com/*$", var.ghes_url)))
+    }
+  ])
 
   pools = {
     for key, pool in module.pool : local.environments[key] =>

@@ -14,6 +14,7 @@ module "reconciler" {
   count  = var.reconciler.enabled ? 1 : 0
 
   name                = "${var.prefix}-reconciler"
+  kind                = "reconciler"
   handler             = "reconcileHandler"
   description         = "Dispatches queued jobs that have no runner on its way (routes ${local.routes_digest})"
   lambda              = local.lambda
@@ -25,7 +26,7 @@ module "reconciler" {
   serial          = true
 
   environment = merge(local.github.environment, local.github.scan_environment, local.routing_environment, {
-    RUNNER_BOOT_TIME_IN_MINUTES  = max(values(var.runner_config)[*].boot_time_minutes...)
+    RUNNER_BOOT_TIME_IN_MINUTES  = max(values(local.pools)[*].boot_time_minutes...)
     RECONCILE_MIN_QUEUED_SECONDS = var.reconciler.min_queued_seconds
     RECONCILE_REDELIVER_WEBHOOKS = var.reconciler.redeliver_webhooks
     RECONCILE_LAUNCHES_PER_JOB   = local.launches_per_job - local.scale_up_launches_per_job

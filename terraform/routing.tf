@@ -2,7 +2,7 @@
 
 locals {
   routes = jsonencode([
-    for key, config in var.runner_config : {
+    for key, config in local.pools : {
       key                     = key
       environment             = local.environments[key]
       queueUrl                = module.pool[key].build_queue.url

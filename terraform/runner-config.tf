@@ -2,7 +2,7 @@ variable "runner_config" {
   description = "The pools, by key. docs/terraform.md describes each field."
 
   type = map(object({
-    labels         = list(string)
+    labels         = optional(list(string))
     label_matchers = optional(list(list(string)))
     label_match    = optional(string, "subset")
     priority       = optional(number, 999)
@@ -23,8 +23,19 @@ variable "runner_config" {
     disable_runner_autoupdate = optional(bool, false)
     token_path                = optional(string)
 
-    launch_template           = object({ name = string, arn = string })
-    runner_role_arn           = string
+    os                 = optional(string)
+    architecture       = optional(string, "x64")
+    image_id           = optional(string)
+    disk_gb            = optional(number)
+    docker             = optional(bool, false)
+    sudo               = optional(bool, true)
+    agent              = optional(bool, true)
+    pre_install        = optional(string, "")
+    post_install       = optional(string, "")
+    security_group_ids = optional(list(string))
+
+    launch_template           = optional(object({ name = string, arn = string }))
+    runner_role_arn           = optional(string)
     subnet_ids                = list(string)
     instance_types            = list(string)
     instance_type_priorities  = optional(map(number), {})
@@ -62,7 +73,7 @@ variable "runner_config" {
     scale_down_max_age_minutes           = optional(number)
     scale_down_dry_run                   = optional(bool, false)
     minimum_running_time_minutes         = optional(number, 5)
-    boot_time_minutes                    = optional(number, 5)
+    boot_time_minutes                    = optional(number)
     idle_config = optional(list(object({
       cron             = string
       timeZone         = optional(string, "UTC")
@@ -79,9 +90,64 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,]+$", label))])
+      pool.labels == null ? pool.os != null : length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,]+$", label))])
     ])
-    error_message = "labels needs at least one label, and none may be empty or hold a comma."
+    error_message = "labels needs at least one label, and none may be empty or hold a comma. Only a pool with an os may leave it out."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      (pool.os == null) == (pool.launch_template != null) && (pool.os != null ? pool.runner_role_arn == null : pool.runner_role_arn != null)
+    ])
+    error_message = "Give a pool either an os, or both launch_template and runner_role_arn."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      pool.os == null ? true : contains(["amazon-linux-2023", "ubuntu-24.04", "windows-server-2022", "windows-server-2025"], pool.os)
+    ])
+    error_message = "os must be amazon-linux-2023, ubuntu-24.04, windows-server-2022 or windows-server-2025."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : contains(["x64", "arm64"], pool.architecture)])
+    error_message = "architecture must be x64 or arm64."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : !can(regex("^windows", pool.os)) || (pool.architecture == "x64" && !pool.docker)])
+    error_message = "A Windows pool must be x64, and cannot have docker."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      pool.os != null || (
+        pool.image_id == null && pool.disk_gb == null && pool.security_group_ids == null &&
+        !pool.docker && pool.pre_install == "" && pool.post_install == ""
+      )
+    ])
+    error_message = "image_id, disk_gb, docker, pre_install, post_install and security_group_ids need an os. With a launch template of your own, set them there."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : pool.image_id == null || pool.ami_id_parameter == null])
+    error_message = "Set image_id or ami_id_parameter, not both."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      pool.disk_gb == null ? true : pool.disk_gb % 1 == 0 && pool.disk_gb >= (can(regex("^windows", pool.os)) ? 30 : 8)
+    ])
+    error_message = "disk_gb must be a whole number, and no smaller than the image: 8 for Linux, 30 for Windows."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : pool.security_group_ids == null ? true : length(pool.security_group_ids) > 0])
+    error_message = "security_group_ids needs at least one entry. Leave it out for a group that only allows outbound traffic."
   }
 
   validation {
@@ -227,7 +293,7 @@ variable "runner_config" {
   }
 
   validation {
-    condition     = alltrue([for pool in var.runner_config : pool.minimum_running_time_minutes >= 0 && pool.boot_time_minutes >= 1])
+    condition     = alltrue([for pool in var.runner_config : pool.minimum_running_time_minutes >= 0 && coalesce(pool.boot_time_minutes, 1) >= 1])
     error_message = "minimum_running_time_minutes must be 0 or more, and boot_time_minutes 1 or more."
   }
 
@@ -240,5 +306,17 @@ variable "runner_config" {
       ])
     ])
     error_message = "Each idle_config entry needs a cron of five or six fields, a whole idleCount of 0 or more, and an evictionStrategy of oldest_first or newest_first."
+  }
+}
+
+locals {
+  is_windows = { for key, pool in var.runner_config : key => can(regex("^windows", pool.os)) }
+
+  # The pools, with the defaults that depend on the operating system.
+  pools = {
+    for key, pool in var.runner_config : key => merge(pool, {
+      labels            = coalesce(pool.labels, distinct(["self-hosted", local.is_windows[key] ? "windows" : "linux", pool.architecture, key]))
+      boot_time_minutes = coalesce(pool.boot_time_minutes, local.is_windows[key] ? 15 : 5)
+    })
   }
 }

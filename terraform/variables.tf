@@ -117,6 +117,51 @@ variable "ledger" {
   default     = {}
 }
 
+variable "runner_release" {
+  description = "The release of actions/runner for pools with an `os`. It follows the latest unless `version` pins it."
+  type = object({
+    enabled      = optional(bool, true)
+    version      = optional(string)
+    releases_url = optional(string)
+  })
+  default = {}
+
+  validation {
+    condition     = var.runner_release.version == null || can(regex("^v?\\d+\\.\\d+\\.\\d+$", var.runner_release.version))
+    error_message = "runner_release.version must be a version such as 2.336.0."
+  }
+
+  validation {
+    condition     = var.runner_release.releases_url == null || can(regex("^https?://[^/]", var.runner_release.releases_url))
+    error_message = "runner_release.releases_url must be an http(s) URL."
+  }
+}
+
+variable "function_sizes" {
+  description = "Memory and reserved concurrency, by the keys of the `function_names` outputs. -1 reserves none."
+  type        = map(object({ memory_mb = optional(number), reserved_concurrency = optional(number) }))
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.function_sizes), local.function_kinds)) == 0
+    error_message = "The keys of function_sizes must be among ${join(", ", local.function_kinds)}."
+  }
+
+  validation {
+    condition = alltrue([
+      for size in var.function_sizes :
+      coalesce(size.memory_mb, 128) >= 128 && coalesce(size.memory_mb, 128) <= 10240 && coalesce(size.memory_mb, 128) % 1 == 0 &&
+      coalesce(size.reserved_concurrency, 1) >= -1 && coalesce(size.reserved_concurrency, 1) % 1 == 0
+    ])
+    error_message = "function_sizes takes whole numbers: memory_mb from 128 to 10240, and reserved_concurrency from -1."
+  }
+
+  validation {
+    condition     = var.ledger.enabled || contains([0, 1], try(coalesce(var.function_sizes.scale_up.reserved_concurrency), 1))
+    error_message = "Without the ledger, scale_up needs a reserved_concurrency of 1: two invocations would count the same free slots."
+  }
+}
+
 variable "job_events" {
   description = "An EventBridge bus with `workflow_job` events, if they do not all reach this module's webhook."
   type        = object({ event_bus_name = string })
@@ -212,7 +257,7 @@ variable "permissions_boundary_arn" {
 }
 
 variable "tags" {
-  description = "Tags of everything that the module creates. Instances take theirs from the launch template."
+  description = "Tags of everything that the module creates, and of the instances of pools with an `os`."
   type        = map(string)
   default     = {}
 }

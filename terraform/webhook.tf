@@ -7,6 +7,7 @@ module "webhook" {
   source = "./modules/function"
 
   name                = "${var.prefix}-webhook"
+  kind                = "webhook"
   handler             = "webhookHandler"
   description         = "Turns GitHub's job events into dispatches (routes ${local.routes_digest})"
   lambda              = local.lambda

@@ -27,6 +27,7 @@ const USE_CASES = {
   'job-events': [],
   webhook: ['job-events'],
   reconcile: [],
+  'runner-release': [],
 };
 const CORE = [...BASE, ...Object.keys(SHARED), ...Object.keys(USE_CASES)];
 const eachWith = (parts, common) =>

@@ -57,7 +57,7 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    webhookHandler`,
+    runnerReleaseHandler webhookHandler`,
   ],
   [
     'settings',
@@ -79,6 +79,7 @@ it.each([
     SCALE_ERRORS SCALE_UP_FOLLOW_DISPLACED_JOBS SCALE_UP_LABELS_CHECKED_BY_ITEM
     SCALE_UP_MAX_LAUNCHES_PER_JOB SCALE_UP_MAX_WAIT_SECONDS
     SCALE_UP_WAITED_CHECK SSM_CLEANUP_CONFIG SSM_PARAMETER_STORE_TAGS SSM_TOKEN_PATH SSM_WRITES_PER_SECOND
+    PARAMETER_RUNNER_RELEASE_NAME RUNNER_RELEASES_URL RUNNER_RELEASE_VERSION
     LEDGER_TABLE PARAMETER_REPOSITORY_ALLOW_LIST_NAMES
     PARAMETER_GITHUB_APPS_MANIFEST_NAME RUNNER_CONFIG_STORAGE_PROVIDER SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND
     SSM_TOKEN_TTL_SECONDS SUBNET_IDS USER_AGENT USE_DEDICATED_HOST`,
@@ -162,6 +163,7 @@ it.each([
     'Terraform variables',
     declaredIn('terraform', 'variable'),
     `
+    function_sizes runner_release
     alarms ghes_url github_apps github_budget job_events lambda_vpc lambda_zip ledger log_level log_retention_days
     metrics_namespace parameter_key_arn permissions_boundary_arn pool_selection prefix reconciler
     repository_allow_list runner_config ssm_writes_per_second tags tracing webhook_secret_parameter`,
@@ -169,7 +171,7 @@ it.each([
   [
     'Terraform outputs',
     declaredIn('terraform', 'output'),
-    'alarm_names dashboard_name function_names ledger_table_name pools webhook_url',
+    'alarm_names dashboard_name function_names ledger_table_name pools token_path_format webhook_url',
   ],
   [
     'runner_config fields',
@@ -183,7 +185,8 @@ it.each([
     runner_name_prefix runner_role_arn scale_down_dry_run scale_down_hung_grace_minutes
     scale_down_idle_confirmation_seconds scale_down_interval_minutes scale_down_job_check scale_down_max_age_minutes
     scale_down_max_terminations scale_up_max_launches_per_job scale_up_max_wait_seconds subnet_ids token_path
-    volume_key_arns warm_pool`,
+    volume_key_arns warm_pool
+    agent architecture disk_gb docker image_id os post_install pre_install security_group_ids sudo`,
   ],
   [
     'add-on variables',

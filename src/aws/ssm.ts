@@ -70,6 +70,11 @@ export function ssmParameters(
       );
     },
 
+    async write(Name, Value, deadline) {
+      const command = new PutParameterCommand({ Name, Value, Type: 'String', Overwrite: true });
+      await call('PutParameter', deadline, (options) => client.send(command, options), pace);
+    },
+
     async list(Path, NextToken, deadline) {
       const command = new GetParametersByPathCommand({ Path, NextToken, MaxResults: MAX_NAMES_PER_CALL });
       const page = await call('GetParametersByPath', deadline, (options) => client.send(command, options));

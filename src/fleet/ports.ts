@@ -5,6 +5,7 @@ import type { Instance, InstanceState } from './instance.js';
 import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
 import type { Owner } from './owner.js';
 import type { Runner, RunnerGroup } from './runner.js';
+import type { RunnerRelease } from './runner-release.js';
 import type { Tags } from './tags.js';
 
 export const PAGE_SIZE = 100;
@@ -71,6 +72,8 @@ export interface ParameterPort {
   read(names: string[], deadline: Deadline): Promise<string[]>;
   /** Never overwrites: a name that is taken is a `conflict`. */
   createSecret(name: string, value: string, tags: Tags, deadline: Deadline): Promise<void>;
+  /** Stores plain text, over any value that the parameter has. */
+  write(name: string, value: string, deadline: Deadline): Promise<void>;
   list(path: string, next: string | undefined, deadline: Deadline): Promise<ParameterPage>;
   delete(name: string, deadline: Deadline): Promise<void>;
 }
@@ -136,6 +139,11 @@ export interface AppPort {
   redeliver(deliveryId: string, deadline: Deadline): Promise<void>;
 }
 
+export interface ReleasePort {
+  /** The runner's release with this version, or else the latest. It has an archive and a checksum for every platform. */
+  read(releasesUrl: string, version: string | undefined, deadline: Deadline): Promise<RunnerRelease>;
+}
+
 export interface Ports {
   instances: InstancePort;
   parameters: ParameterPort;
@@ -143,6 +151,7 @@ export interface Ports {
   runners: RunnerPort;
   jobs: JobPort;
   app: AppPort;
+  releases: ReleasePort;
 }
 
 /** The ports that a use case names, with the runtime. */

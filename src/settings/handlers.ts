@@ -22,6 +22,7 @@ export type HousekeeperSettings = SettingsOf<typeof variables.housekeeper>;
 export type JobEventSettings = SettingsOf<typeof variables.jobEvents>;
 export type WebhookSettings = SettingsOf<typeof variables.webhook>;
 export type ReconcileSettings = SettingsOf<typeof variables.reconcile>;
+export type RunnerReleaseSettings = SettingsOf<typeof variables.runnerRelease>;
 export type RoutingSettings = WebhookSettings | ReconcileSettings;
 
 const problemIf = (broken: unknown, { name }: Variable, problem: string) =>
@@ -92,6 +93,7 @@ export const housekeeper = {
 export const jobEvents = reader(variables.jobEvents);
 export const webhook = reader(variables.webhook, poolsComeFromOnePlace);
 export const reconcile = reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace);
+export const runnerRelease = reader(variables.runnerRelease);
 
 /** Every variable that some handler reads. */
 export const VARIABLES_BY_NAME: ReadonlyMap<string, Variable> = new Map(

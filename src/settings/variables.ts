@@ -275,3 +275,16 @@ export const reconcile = {
   launchesPerJob: defaulted('RECONCILE_LAUNCHES_PER_JOB', integer(5, 9), '5'),
   redeliverWebhooks: defaulted('RECONCILE_REDELIVER_WEBHOOKS', flag, 'true'),
 };
+
+const runnerVersion = v.pipe(
+  text,
+  v.regex(/^v?\d+\.\d+\.\d+$/, 'expected a version such as 2.336.0'),
+  v.transform((version) => version.replace(/^v/, '')),
+);
+
+export const runnerRelease = {
+  ...common,
+  releaseParameter: required('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
+  pinnedVersion: optional('RUNNER_RELEASE_VERSION', runnerVersion),
+  releasesUrl: defaulted('RUNNER_RELEASES_URL', url, 'https://api.github.com/repos/actions/runner/releases'),
+};

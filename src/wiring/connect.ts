@@ -11,6 +11,7 @@ import { authenticatedApp, authenticatedJobs } from '../github/authenticated-por
 import { GitHubClient } from '../github/client.js';
 import type { OctokitStub } from '../github/octokit-stub.js';
 import { githubApp, githubJobs, githubRunners } from '../github/ports.js';
+import { runnerReleases } from '../github/runner-releases.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { CommonSettings, GitHubSettings } from '../settings/handlers.js';
 
@@ -38,12 +39,14 @@ export function connectAws(
   { ec2 = absent('ec2'), ssm = absent('ssm'), sqs = absent('sqs') }: PartialClients,
   runtime: Runtime,
   settings: CommonSettings & { tokenTtlMs?: number },
-): Services<'instances' | 'parameters' | 'queues'> {
+): Services<'instances' | 'parameters' | 'queues' | 'releases'> {
   return {
     ...runtime,
     instances: ec2Instances(ec2, runtime.clock),
     parameters: ssmParameters(ssm, runtime.clock, settings.ssmWritesPerSecond, settings.tokenTtlMs),
     queues: sqsQueues(sqs, runtime.clock),
+    // This is GitHub, but it needs no App.
+    releases: runnerReleases(runtime.clock),
   };
 }
 

@@ -6,6 +6,7 @@ import { createJobRetry, JOB_RETRY_REPORT } from '../job-retry/job-retry.js';
 import { createReconcile } from '../reconcile/reconcile.js';
 import { RECONCILE_REPORT } from '../reconcile/report.js';
 import type { CensusCounts, Report, ReportFormat } from '../report/decision.js';
+import { createRunnerRelease, RUNNER_RELEASE_REPORT } from '../runner-release/runner-release.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { SCALE_DOWN_REPORT } from '../scale-down/report.js';
 import { createScaleDown } from '../scale-down/scale-down.js';
@@ -81,6 +82,12 @@ export const HANDLERS = {
     settings: settings.reconcile,
     create: createReconcile,
     report: RECONCILE_REPORT,
+  }),
+  runnerReleaseHandler: define({
+    title: 'runner release',
+    settings: settings.runnerRelease,
+    create: createRunnerRelease,
+    report: RUNNER_RELEASE_REPORT,
   }),
 };
 

@@ -11,6 +11,7 @@ import { build } from 'esbuild';
 import { unzipSync } from 'fflate';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { dispatchOf, queueEventOf, startWorld, WEBHOOK_SECRET } from '../control-plane/deploy.js';
+import { startFakeReleases } from '../support/fake-releases.js';
 import { busEventOf, deliveryOf, payloadOf } from '../webhook/deliveries.js';
 
 const root = fileURLToPath(new URL('../../', import.meta.url));
@@ -69,13 +70,18 @@ describe('the zip', () => {
   });
 });
 
-it('runs all eight handlers, without loading tracing.js', async () => {
+it('runs every handler, without loading tracing.js', async () => {
   const world = await startWorld(Date);
   const { aws, github } = world;
   const { instance } = world.addIdle();
   aws.parameters.set('/runners/tokens/old', { value: 'x', modifiedAt: 0 });
   const batch = queueEventOf(dispatchOf(github.addJob('acme/api')));
+  const releases = await startFakeReleases();
+  onTestFinished(() => releases.close());
+  releases.publish('2.336.0');
+  Object.assign(world.settings, { PARAMETER_RUNNER_RELEASE_NAME: '/ci/release', RUNNER_RELEASES_URL: releases.url });
   const calls = {
+    runnerReleaseHandler: {},
     jobEventHandler: busEventOf(payloadOf('in_progress', { runner_name: instance.id })),
     scaleDownHandler: {},
     webhookHandler: deliveryOf(payloadOf('queued')),
@@ -89,6 +95,7 @@ it('runs all eight handlers, without loading tracing.js', async () => {
 
   expect(new Set(exported)).toEqual(new Set(Object.keys(calls)));
   expect(results).toMatchObject({
+    runnerReleaseHandler: { reason: 'stored' },
     jobEventHandler: { reason: 'recorded' },
     scaleDownHandler: { terminated: 1 },
     webhookHandler: { statusCode: 201 },

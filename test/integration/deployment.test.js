@@ -205,6 +205,11 @@ describe('the rest of the control plane', () => {
     expect(Object.keys(await stack.tokensUnder('/ci/large/tokens'))).toHaveLength(1);
   });
 
+  it("stores the runner's release", async () => {
+    stack.releases.publish('2.336.0');
+    expect((await stack.invoke('ci-runner-release')).result).toMatchObject({ reason: 'stored', version: '2.336.0' });
+  });
+
   it('serves the second pool too', async () => {
     await stack.sendWebhook(stack.github.addJob(REPOSITORY_NAME, { labels: ['large'] }));
     expect(await stack.pollQueue('ci-large-builds')).toMatchObject({ received: 1, kept: 0 });
@@ -245,6 +250,7 @@ describe('the roles', () => {
     ['ci-large-warm-pool', []],
     ['ci-webhook', []],
     ['ci-reconciler', []],
+    ['ci-runner-release', []],
     ['stock-job-events', []],
   ])('grant %s no action that it did not use, besides %j', async (role, expected) => {
     const used = stack.gate.allowed.filter((call) => call.role === role).map(({ action }) => action);

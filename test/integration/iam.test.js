@@ -31,6 +31,10 @@ it.each([
   expect(allows(policy, { ...request, ...change })).toBe(false);
 });
 
-it.each([{ Effect: 'Deny' }, { NotAction: [] }, { Condition: { Bool: {} } }])('does not guess at %j', (change) => {
+it('lets a denial win', () => {
+  expect(allows({ Statement: [statement, { ...statement, Effect: 'Deny' }] }, request)).toBe(false);
+});
+
+it.each([{ NotAction: [] }, { Condition: { Bool: {} } }])('does not guess at %j', (change) => {
   expect(() => allows({ Statement: [{ ...statement, ...change }] }, request)).toThrow('not modelled');
 });

@@ -38,10 +38,14 @@ it('names only tags that the handlers use', () => {
 it.each([
   ['docs/terraform.md', 'terraform/variables.tf', /^variable "(\w+)"/gm],
   ['docs/terraform.md', 'terraform/outputs.tf', /^output "(\w+)"/gm],
-  ['docs/terraform.md', 'terraform/runner-config.tf', /^ +(\w+) += (?:optional|object|list|string)/gm],
+  [
+    'docs/terraform.md docs/instances.md',
+    'terraform/runner-config.tf',
+    /^ +(\w+) += (?:optional|object|list|string)/gm,
+  ],
   ['docs/terraform.md', 'terraform/modules/add-on/variables.tf', /^variable "(\w+)"/gm],
   ['docs/runbook.md', 'terraform/modules/monitoring/alarms.tf', /kind += "([\w-]+)"/g],
-])('has in %s every name of %s', (page, source, pattern) => {
-  const text = read(page);
+])('has in %s every name of %s', (pages, source, pattern) => {
+  const text = pages.split(' ').map(read).join('\n');
   expect(namesIn(read(source), pattern).filter((name) => !text.includes(`\`${name}\``))).toEqual([]);
 });

@@ -28,6 +28,7 @@ export function parametersOf(handler: ValidHandler): string[] {
     ...secretsOf(handler),
     'amiParameter' in settings && settings.amiParameter,
     'poolsParameter' in settings && settings.poolsParameter,
+    'releaseParameter' in settings && settings.releaseParameter,
     ...('allowListParameters' in settings ? settings.allowListParameters : []),
   ];
   return names.filter((name): name is string => !!name);

@@ -83,6 +83,13 @@ export function awsPorts(
           ec2.tokenStored(tags.InstanceId!);
         });
       },
+      write: (name, value, deadline) =>
+        connection.call(
+          'ssm',
+          'PutParameter',
+          deadline,
+          () => void parameters.set(name, { value, modifiedAt: clock.now() }),
+        ),
       list: (path, after = '', deadline) =>
         connection.call('ssm', 'GetParametersByPath', deadline, () => {
           const names = [...parameters.keys()].filter((name) => name.startsWith(path) && name > after).sort();

@@ -67,7 +67,8 @@ export class World implements Context, Ssm {
 
   /** The ports of one container. */
   ports(connection: Connection, ssmWritesPerSecond: number): Ports {
-    return { ...awsPorts(this, connection, ssmWritesPerSecond), ...githubPorts(this, connection) };
+    const releases = { read: () => Promise.reject(new Error("The runner's releases are not simulated")) };
+    return { ...awsPorts(this, connection, ssmWritesPerSecond), ...githubPorts(this, connection), releases };
   }
 
   /** Adds an instance of this fleet that was launched earlier and has no runner. */

@@ -9,13 +9,8 @@ variable "prefix" {
   default     = "runners"
 }
 
-variable "vpc_id" {
-  description = "VPC of the instances."
-  type        = string
-}
-
 variable "subnet_ids" {
-  description = "Subnets with a route to the internet, through a NAT gateway or public addresses."
+  description = "One subnet for each zone, with a route to the internet, through a NAT gateway or public addresses."
   type        = list(string)
 }
 
@@ -43,13 +38,9 @@ variable "ghes_url" {
 }
 
 variable "runner_release" {
-  description = "A release of actions/runner, and the SHA-256 of its linux-x64 archive from the release notes."
-  type        = object({ version = string, sha256 = string })
-
-  validation {
-    condition     = can(regex("^\\d+\\.\\d+\\.\\d+$", var.runner_release.version)) && can(regex("^[0-9a-f]{64}$", var.runner_release.sha256))
-    error_message = "runner_release needs a version with no leading v, and a sha256 of 64 hex digits."
-  }
+  description = "A version of actions/runner to pin, or a mirror of its releases. By default the pools follow the latest."
+  type        = object({ version = optional(string), releases_url = optional(string) })
+  default     = {}
 }
 
 variable "warm_runners" {

@@ -1,5 +1,6 @@
 locals {
   ledger = var.uses_ledger ? var.lambda.ledger : null
+  size   = lookup(var.lambda.sizes, var.kind, { memory_mb = null, reserved_concurrency = null })
 
   environment = merge(var.environment, {
     LOG_LEVEL                    = var.lambda.log_level
@@ -27,8 +28,8 @@ resource "aws_lambda_function" "this" {
   runtime                        = "nodejs24.x"
   architectures                  = ["arm64"]
   timeout                        = var.timeout_seconds
-  memory_size                    = var.memory_mb
-  reserved_concurrent_executions = var.serial ? 1 : -1
+  memory_size                    = coalesce(local.size.memory_mb, var.memory_mb)
+  reserved_concurrent_executions = coalesce(local.size.reserved_concurrency, var.serial ? 1 : -1)
   tags                           = var.lambda.tags
 
   environment {

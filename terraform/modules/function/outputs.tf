@@ -17,3 +17,8 @@ output "statements" {
   description = "The statements of the role's policy, by id."
   value       = { for statement in jsondecode(aws_iam_role_policy.this.policy).Statement : statement.Sid => statement }
 }
+
+output "size" {
+  description = "The function's memory, and its reserved concurrency or -1."
+  value       = { memory_mb = aws_lambda_function.this.memory_size, reserved_concurrency = aws_lambda_function.this.reserved_concurrent_executions }
+}

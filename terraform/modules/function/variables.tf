@@ -3,6 +3,12 @@ variable "name" {
   type        = string
 }
 
+variable "kind" {
+  description = "The function's key in `lambda.sizes`, where a user overrides its memory and concurrency."
+  type        = string
+  default     = ""
+}
+
 variable "handler" {
   description = "The bundle's export to call."
   type        = string
@@ -26,6 +32,7 @@ variable "lambda" {
     tracing              = optional(bool, false)
     vpc                  = optional(object({ subnet_ids = list(string), security_group_ids = list(string) }))
     tags                 = map(string)
+    sizes                = optional(map(object({ memory_mb = number, reserved_concurrency = number })), {})
   })
 }
 

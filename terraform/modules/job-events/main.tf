@@ -7,6 +7,7 @@ module "function" {
   source = "../function"
 
   name            = "${var.prefix}-job-events"
+  kind            = "job_events"
   handler         = "jobEventHandler"
   description     = "Tags each instance with the job that it runs"
   lambda          = var.lambda

@@ -88,6 +88,25 @@ locals {
       metric     = "DispatchesOverdue"
       dimensions = source
     }],
+    # This stands in for failed-runs, because GitHub refuses an anonymous request now and then and the next run repairs that.
+    [for sync in var.runner_release[*] : {
+      kind       = "stale-runner-release"
+      meaning    = "The runner's release is not stored, or has not been confirmed for a day."
+      subject    = sync.environment
+      metric     = "RunnerReleaseConfirmed"
+      dimensions = { service = sync.function_name, Environment = sync.environment }
+      comparison = "LessThanThreshold"
+      periods    = 3
+      breaching  = 3
+      if_silent  = "breaching"
+    }],
+    [for sync in var.runner_release[*] : {
+      kind       = "superseded-runner-release"
+      meaning    = "The pinned release of the runner has a successor, and GitHub may refuse it 30 days after that came out."
+      subject    = sync.environment
+      metric     = "RunnerReleaseSuperseded"
+      dimensions = { service = sync.function_name, Environment = sync.environment }
+    } if sync.pin_expires],
     [for source in local.github_sources : {
       kind       = "low-github-quota"
       meaning    = "The App's hourly GitHub quota is low. Scans for jobs have stopped, or soon will."

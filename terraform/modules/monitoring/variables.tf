@@ -25,6 +25,12 @@ variable "reconciler" {
   default     = null
 }
 
+variable "runner_release" {
+  description = "The function that stores the runner's release, if there is one, and whether GitHub will refuse its pinned version one day."
+  type        = object({ function_name = string, environment = string, pin_expires = bool })
+  default     = null
+}
+
 variable "metrics_namespace" {
   description = "Namespace of the handlers' own metrics."
   type        = string

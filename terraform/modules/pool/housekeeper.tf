@@ -2,6 +2,7 @@ module "housekeeper" {
   source = "../function"
 
   name            = "${var.environment}-housekeeper"
+  kind            = "housekeeper"
   handler         = "ssmHousekeeper"
   description     = "Deletes tokens that no instance collected"
   lambda          = var.lambda

@@ -8,6 +8,7 @@ module "job_retry" {
   count  = local.job_retry_count
 
   name                = "${var.environment}-job-retry"
+  kind                = "job_retry"
   handler             = "jobRetryCheck"
   description         = "Dispatches a job again if it is still queued after its launch"
   lambda              = var.lambda

@@ -1,7 +1,7 @@
 # What scale-up and the warm pool share: both launch instances and store their tokens.
 
 locals {
-  launch_parameters = concat(var.github.parameters, var.config.ami_id_parameter[*])
+  launch_parameters = concat(var.github.parameters, local.image_parameter[*])
 
   launch_environment = merge(local.github_environment, {
     RUNNER_LABELS                        = join(",", var.config.labels)
@@ -11,15 +11,15 @@ locals {
     ENABLE_EPHEMERAL_RUNNERS             = var.config.ephemeral
     ENABLE_JIT_CONFIG                    = var.config.ephemeral && var.config.jit_config
     DISABLE_RUNNER_AUTOUPDATE            = var.config.disable_runner_autoupdate
-    LAUNCH_TEMPLATE_NAME                 = var.config.launch_template.name
-    SUBNET_IDS                           = join(",", var.config.subnet_ids)
-    INSTANCE_TYPES                       = join(",", var.config.instance_types)
+    LAUNCH_TEMPLATE_NAME                 = local.launch_template.name
+    SUBNET_IDS                           = join(",", distinct(var.config.subnet_ids))
+    INSTANCE_TYPES                       = join(",", distinct(var.config.instance_types))
     INSTANCE_TYPE_PRIORITIES             = jsonencode(var.config.instance_type_priorities)
     INSTANCE_TARGET_CAPACITY_TYPE        = var.config.capacity_type
     INSTANCE_ALLOCATION_STRATEGY         = coalesce(var.config.allocation_strategy, local.is_spot ? "price-capacity-optimized" : "lowest-price")
     INSTANCE_MAX_SPOT_PRICE              = var.config.max_spot_price
     ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS = jsonencode(var.config.on_demand_failover_errors)
-    AMI_ID_SSM_PARAMETER_NAME            = var.config.ami_id_parameter
+    AMI_ID_SSM_PARAMETER_NAME            = local.image_parameter
     USE_DEDICATED_HOST                   = var.config.dedicated_host
     SSM_TOKEN_PATH                       = local.token_path
     SSM_WRITES_PER_SECOND                = var.ssm_writes_per_second
@@ -41,7 +41,7 @@ locals {
     UseLaunchResources = {
       actions = local.launch_actions
       resources = concat(
-        [var.config.launch_template.arn],
+        [local.launch_template.arn],
         # A dynamic label may name another subnet.
         formatlist("${local.any_owner_ec2_arn}:subnet/%s", var.config.dynamic_labels == null ? var.config.subnet_ids : ["*"]),
         formatlist("${local.any_owner_ec2_arn}:%s/*", [
@@ -61,7 +61,7 @@ locals {
     }
     PassRunnerRole = {
       actions    = ["iam:PassRole"]
-      resources  = [var.config.runner_role_arn]
+      resources  = [local.runner_role_arn]
       conditions = { StringLike = { "iam:PassedToService" = ["ec2.amazonaws.com*"] } }
     }
     # EC2 creates this role on an account's first spot launch, with the caller's rights.

@@ -29,14 +29,10 @@ output "token_path" {
 
 output "runner_policy_json" {
   description = "Lets an instance read and delete its own token, and no other."
-  value = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "CollectOwnToken"
-      Effect    = "Allow"
-      Action    = ["ssm:GetParameter", "ssm:DeleteParameter"]
-      Resource  = ["${local.token_path_arn}/*"]
-      Condition = { StringLike = { "ec2:SourceInstanceARN" = ["*/$${aws:ResourceTag/InstanceId}"] } }
-    }]
-  })
+  value       = local.token_policy_json
+}
+
+output "instances" {
+  description = "The outputs of the instances module, or null if the pool brings its launch template."
+  value       = one(module.instances[*])
 }

@@ -6,6 +6,7 @@ module "scale_down" {
   source = "../function"
 
   name                = "${var.environment}-scale-down"
+  kind                = "scale_down"
   handler             = "scaleDownHandler"
   description         = "Terminates instances that are confirmed idle"
   lambda              = var.lambda

@@ -2,6 +2,7 @@ module "scale_up" {
   source = "../function"
 
   name                = "${var.environment}-scale-up"
+  kind                = "scale_up"
   handler             = "scaleUpHandler"
   description         = "Launches an instance for each dispatch whose job still needs one"
   lambda              = var.lambda
@@ -48,4 +49,12 @@ resource "aws_lambda_event_source_mapping" "builds" {
   batch_size              = 10
   function_response_types = ["ReportBatchItemFailures"]
   tags                    = var.lambda.tags
+
+  # A batch that Lambda throttles waits out the visibility timeout, so the poller keeps to the reservation. Its least is 2.
+  dynamic "scaling_config" {
+    for_each = [for reserved in [module.scale_up.size.reserved_concurrency] : min(reserved, 1000) if reserved >= 2]
+    content {
+      maximum_concurrency = scaling_config.value
+    }
+  }
 }

@@ -27,3 +27,8 @@ variable "lambda" {
   description = "Passed to the function module."
   type        = any
 }
+
+variable "instances" {
+  description = "Passed to the instances module as `deployment`."
+  type        = any
+}

@@ -3,6 +3,7 @@ module "warm_pool" {
   count  = var.config.warm_pool == null ? 0 : 1
 
   name                = "${var.environment}-warm-pool"
+  kind                = "warm_pool"
   handler             = "adjustPool"
   description         = "Launches runners ahead of demand"
   lambda              = var.lambda

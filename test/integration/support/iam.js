@@ -12,18 +12,27 @@ const OPERATORS = {
   Null: (value, accepted) => accepted.includes(String(value === undefined)),
 };
 
-function grants({ Sid, Effect, Action, Resource, Condition = {}, ...rest }, { action, resource, context = {} }) {
+/** A value that names a key which the request lacks matches nothing. */
+const withVariables = (values, context) =>
+  values.map((value) => value.replace(/\$\{(.+?)\}/g, (_, key) => context[key] ?? '\0'));
+
+function applies({ Sid, Effect, Action, Resource, Condition = {}, ...rest }, { action, resource, context = {} }) {
   const unsupported = [...Object.keys(rest), ...Object.keys(Condition).filter((operator) => !OPERATORS[operator])];
-  if (Effect !== 'Allow') unsupported.push(Effect);
+  if (!['Allow', 'Deny'].includes(Effect)) unsupported.push(Effect);
   if (unsupported.length > 0) throw new Error(`Statement ${Sid} uses ${unsupported.join(', ')}, which is not modelled`);
 
   return (
     isLikeAny(action, Action) &&
     isLikeAny(resource, Resource) &&
     Object.entries(Condition).every(([operator, tests]) =>
-      Object.entries(tests).every(([key, accepted]) => OPERATORS[operator](context[key], accepted)),
+      Object.entries(tests).every(([key, accepted]) =>
+        OPERATORS[operator](context[key], withVariables(accepted, context)),
+      ),
     )
   );
 }
 
-export const allows = (policy, request) => policy.Statement.some((statement) => grants(statement, request));
+export function allows(policy, request) {
+  const effects = policy.Statement.filter((statement) => applies(statement, request)).map(({ Effect }) => Effect);
+  return effects.includes('Allow') && !effects.includes('Deny');
+}

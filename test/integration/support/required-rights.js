@@ -8,7 +8,11 @@ import { ACCOUNT } from './moto.js';
 import { REGION } from './tools.js';
 
 const arn = (service, resource) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${resource}`;
-const onParameter = (action, name) => ({ action, resource: arn('ssm', `parameter${name}`) });
+/** The parameters that AWS publishes belong to no account. */
+const onParameter = (action, name) => ({
+  action,
+  resource: `arn:aws:ssm:${REGION}:${name.startsWith('/aws/service/') ? '' : ACCOUNT}:parameter${name}`,
+});
 const onQueue = (action, url) => ({ action, resource: arn('sqs', url.split('/').at(-1)) });
 
 const valuesOf = (form, pattern) => [...form].filter(([key]) => pattern.test(key)).map(([, value]) => value);
@@ -51,10 +55,11 @@ async function forFleet(_, form, ec2) {
       .map(([field, type]) => [type, requestTags(form, field.replace(/ResourceType$/, 'Tag'))]),
   );
   const created = (type) => ({ resource: arn('ec2', `${type}/*`), context: tagsByType[type] });
+  const images = [template.ImageId ?? [], valuesOf(form, /\.ImageId$/)].flat();
   const used = [
     ...['instance', 'volume', 'network-interface'].map(created),
     { resource: arn('ec2', `launch-template/${LaunchTemplateId}`) },
-    { resource: `arn:aws:ec2:${REGION}::image/${template.ImageId}` },
+    ...images.map((id) => ({ resource: `arn:aws:ec2:${REGION}::image/${id}` })),
     ...template.SecurityGroupIds.map((id) => ({ resource: arn('ec2', `security-group/${id}`) })),
     ...valuesOf(form, /\.SubnetId$/).map((id) => ({ resource: arn('ec2', `subnet/${id}`) })),
   ];
@@ -69,7 +74,7 @@ async function forFleet(_, form, ec2) {
     })),
     {
       action: 'iam:PassRole',
-      // The example names each instance profile after its role.
+      // The module names each instance profile after its role.
       resource: template.IamInstanceProfile.Arn.replace(':instance-profile/', ':role/'),
       context: { 'iam:PassedToService': 'ec2.amazonaws.com' },
     },

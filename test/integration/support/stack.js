@@ -4,6 +4,7 @@ import { DescribeInstancesCommand } from '@aws-sdk/client-ec2';
 import { DeleteMessageCommand, GetQueueUrlCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { GetParametersByPathCommand } from '@aws-sdk/client-ssm';
 import { startFakeGitHub } from '../../support/fake-github.js';
+import { startFakeReleases } from '../../support/fake-releases.js';
 import { deployExample } from './deployment.js';
 import { startIamGate } from './iam-gate.js';
 import { createLambdaHost } from './lambda-host.js';
@@ -19,13 +20,15 @@ function createLeadingClock() {
   return { now: () => Date.now() + leadMs, advanceSeconds: (seconds) => (leadMs += seconds * 1000) };
 }
 
-/** The complete example on moto, a fake GitHub, and what AWS would do between them. */
-export async function startStack(onStop) {
+/** An example on moto, a fake GitHub, and what AWS would do between them. */
+export async function startStack(onStop, example = 'complete') {
   const clock = createLeadingClock();
   const moto = await startMoto();
   onStop(moto.stop);
   const github = await startFakeGitHub({ clock });
   onStop(() => github.close());
+  const releases = await startFakeReleases();
+  onStop(() => releases.close());
   const gate = await startIamGate(moto);
   onStop(() => gate.close());
   const workspace = await createWorkspace({ AWS_ENDPOINT_URL: moto.url });
@@ -41,7 +44,8 @@ export async function startStack(onStop) {
       'app-key-base64': github.app.keyBase64,
       'webhook-secret': WEBHOOK_SECRET,
     },
-    variables: { organization: 'acme', ghes_url: github.url, warm_runners: 1 },
+    example,
+    variables: { ghes_url: github.url, runner_release: { releases_url: releases.url } },
   });
   const zipPath = join(workspace.root, 'dist/runners.zip');
   const directory = join(workspace.root, 'task');
@@ -115,6 +119,7 @@ export async function startStack(onStop) {
     clock,
     moto,
     github,
+    releases,
     gate,
     zipPath,
     secrets: [WEBHOOK_SECRET, github.app.keyBase64],

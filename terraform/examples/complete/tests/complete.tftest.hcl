@@ -10,27 +10,12 @@ mock_provider "aws" {
 }
 
 variables {
-  region         = "eu-west-1"
-  vpc_id         = "vpc-1"
-  subnet_ids     = ["subnet-1"]
-  organization   = "acme"
-  runner_release = { version = "2.336.0", sha256 = "0000000000000000000000000000000000000000000000000000000000000000" }
+  region       = "eu-west-1"
+  subnet_ids   = ["subnet-1"]
+  organization = "acme"
 }
 
-run "instances_and_control_plane_agree" {
-  assert {
-    condition = alltrue([
-      for key, pool in module.runners.pools :
-      strcontains(base64decode(aws_launch_template.runner[key].user_data), "TOKEN_PATH='${pool.token_path}'")
-    ])
-    error_message = "Each instance must look for its token where scale-up stores it."
-  }
-
-  assert {
-    condition     = alltrue([for template in aws_launch_template.runner : template.instance_initiated_shutdown_behavior == "terminate"])
-    error_message = "The boot script's shutdown must terminate the instance."
-  }
-
+run "nothing_costs_money_while_idle" {
   assert {
     condition     = !can(module.runners.pools.large.function_names.warm_pool)
     error_message = "No runner may be kept warm unless asked for."

@@ -1,0 +1,67 @@
+locals {
+  secret_arns = [
+    for name in var.deployment.secret_parameters : startswith(name, "arn:") ? name :
+    "arn:${data.aws_partition.current.partition}:ssm:${local.region}:${data.aws_caller_identity.current.account_id}:parameter${name}"
+  ]
+}
+
+resource "aws_iam_role" "this" {
+  name                 = local.name
+  permissions_boundary = var.deployment.permissions_boundary
+  tags                 = var.deployment.tags
+
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+}
+
+resource "aws_iam_instance_profile" "this" {
+  name = aws_iam_role.this.name
+  role = aws_iam_role.this.name
+  tags = var.deployment.tags
+}
+
+resource "aws_iam_role_policy" "token" {
+  name   = "token"
+  role   = aws_iam_role.this.name
+  policy = var.token_policy_json
+}
+
+resource "aws_iam_role_policy" "boot" {
+  name = "boot"
+  role = aws_iam_role.this.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      [
+        {
+          Sid      = "WriteLogs"
+          Effect   = "Allow"
+          Action   = ["logs:CreateLogStream", "logs:PutLogEvents"]
+          Resource = ["${aws_cloudwatch_log_group.this.arn}:*"]
+        },
+        # Managed policies that are often added to this role, such as Session Manager's, can read every parameter.
+        {
+          Sid      = "KeepAppSecretsFromJobs"
+          Effect   = "Deny"
+          Action   = ["ssm:GetParameter*"]
+          Resource = local.secret_arns
+        },
+      ],
+      [
+        for parameter in var.deployment.release_parameter[*] :
+        { Sid = "ReadRunnerRelease", Effect = "Allow", Action = ["ssm:GetParameter"], Resource = [parameter.arn] }
+      ],
+    )
+  })
+}
+
+resource "aws_iam_role_policy" "agent" {
+  count = length(module.agent)
+
+  name   = "agent"
+  role   = aws_iam_role.this.name
+  policy = module.agent[0].policy_json
+}

@@ -1,0 +1,29 @@
+# A pool with an `os` gets its launch template and role from the module. Any other pool brings them.
+
+module "instances" {
+  source = "../instances"
+  count  = var.config.os == null ? 0 : 1
+
+  environment       = var.environment
+  config            = var.config
+  token_path        = local.token_path
+  token_policy_json = local.token_policy_json
+  deployment        = var.instances
+}
+
+locals {
+  launch_template = var.config.os == null ? var.config.launch_template : module.instances[0].launch_template
+  runner_role_arn = var.config.os == null ? var.config.runner_role_arn : module.instances[0].role.arn
+  image_parameter = var.config.ami_id_parameter != null ? var.config.ami_id_parameter : one(module.instances[*].image_parameter)
+
+  token_policy_json = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Sid       = "CollectOwnToken"
+      Effect    = "Allow"
+      Action    = ["ssm:GetParameter", "ssm:DeleteParameter"]
+      Resource  = ["${local.token_path_arn}/*"]
+      Condition = { StringLike = { "ec2:SourceInstanceARN" = ["*/$${aws:ResourceTag/InstanceId}"] } }
+    }]
+  })
+}

@@ -1,0 +1,276 @@
+// The boot scripts, as the module renders them, with stand-ins for the machine and AWS.
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { configArguments } from '../../src/launch/runner-config.js';
+import { allows } from './support/iam.js';
+import { CREDENTIALS, INSTANCE_ID, parameterRequest, refusal, VERSION } from './support/instance-services.js';
+import { createInstance, JIT_CONFIG } from './support/instance.js';
+import { applyInstances } from './support/own-configuration.js';
+
+const SHUTDOWN = 'shutdown -h now';
+const NAME_PREFIX = "it's-$(x)-";
+
+const LINUX = { os: 'amazon-linux-2023', runner_name_prefix: NAME_PREFIX };
+const WINDOWS = { os: 'windows-server-2025', runner_name_prefix: NAME_PREFIX };
+// Each hook was saved on Windows, notes whether the runner is unpacked, and fails if the test asks it to.
+const linuxHook = (name) =>
+  `\uFEFFecho "${name} $([[ -d $RUNNER_HOME/bin ]] && echo True || echo False)" >>"$SANDBOX/calls"\r\n[[ ! -e $SANDBOX/stand-ins/${name} ]]\r\n`;
+const windowsHook = (name) =>
+  `\uFEFFAdd-Content "$env:SANDBOX/calls" "${name} $(Test-Path $env:RUNNER_HOME/bin)"\r\nif (Test-Path $env:SANDBOX/stand-ins/${name}) { Write-Error '</powershell>' }\r\n`;
+const hooks = (hook) => ({ pre_install: hook('before'), post_install: hook('after') });
+
+let pools;
+const stops = [];
+beforeAll(async () => {
+  const ci = {
+    runner_config: {
+      linux: { ...LINUX, ...hooks(linuxHook) },
+      windows: { ...WINDOWS, ...hooks(windowsHook) },
+      ubuntu: {
+        os: 'ubuntu-24.04',
+        architecture: 'arm64',
+        instance_types: ['m7g.large'],
+        docker: true,
+        agent: false,
+        sudo: false,
+      },
+    },
+  };
+  const offline = { runner_release: { enabled: false }, runner_config: { linux: LINUX, windows: WINDOWS } };
+  pools = await applyInstances({ ci, offline }, (stop) => stops.push(stop));
+});
+afterAll(() => Promise.all(stops.map(async (stop) => stop())));
+
+/** What the control plane stores for a runner that is not JIT. */
+const argumentsFor = (system, labels, settings) =>
+  configArguments(
+    { runnerLabels: [system], runnerGroup: 'Default', ephemeral: false, ...settings },
+    { type: 'Org', name: 'acme' },
+    'secret-registration',
+    labels,
+  );
+
+describe.each([
+  ['linux', 'linux-x64'],
+  ['windows', 'win-x64'],
+])('an instance of %s', (system, platform) => {
+  const download = `/download/${platform}`;
+  const launch = (options) => createInstance(pools[`ci-${system}`], options);
+
+  it('installs the runner between its hooks, deletes its token, runs the job and shuts down', async () => {
+    const instance = await launch();
+    const { calls } = await instance.boot();
+    const steps = ['before False', download, 'after True', `DeleteParameter ${instance.tokenName}`, 'run', SHUTDOWN];
+    expect(calls.filter((call) => steps.includes(call))).toEqual(steps);
+    expect(instance.linesOf('run.inputs')).toEqual([`ACTIONS_RUNNER_INPUT_JITCONFIG=${JIT_CONFIG}`]);
+  });
+
+  it.each([JIT_CONFIG, '--token secret-registration'])('leaves its logs behind, without %s', async (token) => {
+    const instance = await launch({ token });
+    const { output } = await instance.boot();
+    expect(instance.logOf('boot.log').join('\n')).toContain(`Downloading runner ${VERSION}`);
+    expect(instance.logOf('Runner_1.log')).toEqual(['diagnosis']);
+    expect(instance.allLogs()).toContain(`Runner ${VERSION} is listening`);
+    expect(instance.allLogs() + output).not.toMatch(new RegExp(`secret-|${CREDENTIALS.AccessKeyId}`));
+  });
+
+  it('sends each line of a long log once, though CloudWatch fails at first', async () => {
+    const run = `mkdir -p _diag; for line in {1..450}; do echo "é $line"; done >_diag/Runner_2.log; printf '\\n%09000d\\n' 0 >>_diag/Runner_2.log`;
+    const instance = await launch({ standIns: { run } });
+    instance.fault('PutLogEvents', refusal('ThrottlingException'), 1);
+    await instance.boot();
+    const numbered = Array.from({ length: 450 }, (_, index) => `é ${index + 1}`);
+    expect(instance.logOf('Runner_2.log')).toEqual([...numbered, ' ', '0'.repeat(1200)]);
+  });
+
+  it('runs its job while CloudWatch is down', async () => {
+    const instance = await launch();
+    instance.fault('CreateLogStream', { status: 503, text: '' });
+    expect((await instance.boot()).calls.slice(-2)).toEqual(['run', SHUTDOWN]);
+  });
+
+  it('waits for the first release after an apply and for a late token, and repeats what fails once', async () => {
+    const instance = await launch();
+    instance.fault(`GetParameter ${instance.releaseName}`, { status: 200, text: '{"Parameter":{"Value":"{}"}}' }, 5);
+    instance.fault(download, { status: 200, text: 'cut short' }, 1);
+    instance.fault(`GetParameter ${instance.tokenName}`, refusal('AccessDeniedException'), 3);
+    instance.fault(`DeleteParameter ${instance.tokenName}`, refusal('ThrottlingException'), 2);
+    const { calls } = await instance.boot();
+    expect(calls.filter((call) => call.startsWith('sleep'))).toHaveLength(5 + 1 + 3 + 2);
+    expect(calls).toContain('run');
+    expect(instance.parameters.has(instance.tokenName)).toBe(false);
+  });
+
+  it.each([
+    ['a hook fails', { before: '' }, () => {}, 'pre_install'],
+    ['no release is stored', {}, (one) => one.parameters.set(one.releaseName, '{}'), 'No release'],
+    ['the archive is another', {}, (one) => one.fault(download, { status: 200, text: 'other' }), 'checksum'],
+    ['no token arrives', {}, (one) => one.parameters.delete(one.tokenName), 'ParameterNotFound'],
+    ['the token cannot be deleted', {}, (one) => one.fault(/^Delete/, refusal('Throttling')), 'Throttling'],
+    [
+      'GitHub refuses the registration',
+      { config: 'echo refused; exit 1' },
+      (one) => one.parameters.set(one.tokenName, '--token x'),
+      'refused',
+    ],
+  ])('starts no runner, says why and shuts down when %s', async (_, standIns, arrange, cause) => {
+    const instance = await launch({ standIns });
+    arrange(instance);
+    const { calls } = await instance.boot();
+    expect(calls).not.toContain('run');
+    expect(calls.at(-1)).toBe(SHUTDOWN);
+    expect(instance.allLogs()).toContain(cause);
+  });
+
+  it('shuts down when the metadata service is down', async () => {
+    const instance = await launch();
+    instance.fault('/latest/api/token', { status: 500 });
+    expect((await instance.boot()).calls.filter((call) => !call.startsWith('sleep'))).toEqual([SHUTDOWN]);
+  });
+
+  it('shuts down after a runner that fails', async () => {
+    const instance = await launch({ standIns: { run: 'exit 3' } });
+    expect((await instance.boot()).calls.slice(-2)).toEqual(['run', SHUTDOWN]);
+    expect(instance.logOf('boot.log').at(-1)).toContain('with status 3');
+  });
+
+  it('downloads nothing if the image has the current runner', async () => {
+    const { calls } = await (await launch({ baked: VERSION })).boot();
+    expect(calls).not.toContain(download);
+    expect(calls).toContain('run');
+  });
+
+  it('replaces an old runner in the image, leaving none of its programs', async () => {
+    const instance = await launch({ baked: '2.300.0' });
+    await instance.boot();
+    expect(instance.allLogs()).toContain(`Runner ${VERSION} is listening`);
+    expect(instance.has('runner/bin/only-in-2.300.0')).toBe(false);
+  });
+
+  it.each([
+    ['the download fails', 'ci', (one) => one.fault(download, { status: 502 })],
+    ['the release cannot be read', 'ci', (one) => one.parameters.delete(one.releaseName)],
+    ['releases are not followed', 'offline', () => {}],
+  ])("uses the image's runner when %s", async (_, prefix, arrange) => {
+    const instance = await createInstance(pools[`${prefix}-${system}`], { baked: '2.300.0' });
+    arrange(instance);
+    await instance.boot();
+    expect(instance.allLogs()).toContain('Runner 2.300.0 is listening');
+  });
+
+  it('carries on with a persistent runner after a reboot', async () => {
+    const instance = await launch({ token: argumentsFor(system, ['big']) });
+    await instance.boot();
+    const { calls } = await instance.boot();
+    expect(calls.filter((call) => !call.startsWith('runuser'))).toEqual(['run', SHUTDOWN]);
+  });
+
+  it('does not start an ephemeral runner a second time', async () => {
+    const instance = await launch({ token: argumentsFor(system, ['big'], { ephemeral: true }) });
+    expect((await instance.boot()).calls).toContain('run');
+    expect((await instance.boot()).calls).not.toContain('run');
+  });
+
+  it.each([`/ci-${system}/tokens/i-0ther`, `/ci-ubuntu/tokens/${INSTANCE_ID}`])('may not read %s', (name) => {
+    expect(allows(pools[`ci-${system}`].policy, parameterRequest('GetParameter', name))).toBe(false);
+  });
+
+  it.each([
+    ['/app/key', false],
+    ['/app/secret', false],
+    ['/other', true],
+  ])('with an added policy that reads all parameters, may read %s: %s', (name, allowed) => {
+    const readAll = { Effect: 'Allow', Action: ['ssm:GetParameters'], Resource: ['*'] };
+    const policy = { Statement: [...pools[`ci-${system}`].policy.Statement, readAll] };
+    expect(allows(policy, parameterRequest('GetParameters', name))).toBe(allowed);
+  });
+});
+
+describe('on Linux', () => {
+  it('gives config.sh the labels of a workflow as text', async () => {
+    const labels = ['a;b', '$(id)', '`id`', "it's", '"x"', '[rc]un.sh', '{a}', 'back\\slash', '~', 'größe'];
+    const token = argumentsFor('linux', labels, { ephemeral: true, disableAutoUpdate: true });
+    const instance = await createInstance(pools['ci-linux'], { token });
+    await instance.boot();
+    expect(instance.linesOf('config.arguments')).toEqual([
+      '--unattended',
+      '--name',
+      NAME_PREFIX + INSTANCE_ID,
+      ...token.split(' '),
+    ]);
+    expect(instance.linesOf('config.arguments')).toContain(labels.join(','));
+    expect(instance.linesOf('run.inputs')).toEqual([]);
+  });
+
+  it('installs the agent, and runs the runner as a user with sudo', async () => {
+    const instance = await createInstance(pools['ci-linux'], {});
+    const { calls } = await instance.boot();
+    expect(calls).toContain('runuser --user runner -- ./run.sh');
+    expect(calls).toContain('systemctl start --no-block runner-agent.service');
+    expect(instance.logOf('agent.log')).toEqual(['Ready']);
+    expect(instance.linesOf('etc/sudoers.d/runner')).toEqual(['runner ALL=(ALL) NOPASSWD:ALL']);
+  });
+
+  it('sets up Ubuntu on arm64 with Docker, and with neither the agent nor sudo', async () => {
+    const instance = await createInstance(pools['ci-ubuntu']);
+    const { calls } = await instance.boot();
+    expect(calls).toContainEqual(expect.stringMatching(/^apt-get install .* libicu74 docker\.io /));
+    expect(calls).toEqual(
+      expect.arrayContaining([
+        'systemctl enable --now docker',
+        'usermod --append --groups docker runner',
+        '/download/linux-arm64',
+        'run',
+      ]),
+    );
+    expect(instance.has('agent')).toBe(false);
+    expect(instance.linesOf('etc/sudoers.d/runner')).toEqual([]);
+  });
+
+  it.each([
+    ['ci-linux', 'dnf', 3, true],
+    ['ci-ubuntu', 'apt-get', 3, true],
+    ['ci-linux', 'dnf', 100, false],
+  ])('in %s, when %s finds its lock held %i times, the job runs: %s', async (pool, manager, times, runs) => {
+    const locked = `(($(grep -c ^${manager} "$SANDBOX/calls") > ${times})) || exit 1`;
+    const { calls } = await (await createInstance(pools[pool], { standIns: { [manager]: locked } })).boot();
+    expect(calls.includes('run')).toBe(runs);
+    expect(calls.at(-1)).toBe(SHUTDOWN);
+  });
+
+  it('leaves half of the user data for hooks', () => {
+    expect(pools['ci-linux'].userData.length).toBeLessThan(8192);
+  });
+
+  it('installs no package that the image has', async () => {
+    const { calls } = await (await createInstance(pools['ci-linux'], { standIns: { rpm: 'exit 0' } })).boot();
+    expect(calls.filter((call) => /^(dnf|run$)/.test(call))).toEqual(['run']);
+  });
+
+  it('sends its logs when systemd stops it, and does not turn a reboot into a shutdown', async () => {
+    const instance = await createInstance(pools['ci-linux'], { standIns: { run: 'kill -TERM $PPID' } });
+    expect((await instance.boot()).calls.at(-1)).toBe('run');
+    expect(instance.logOf('boot.log').at(-1)).toContain('with status 143');
+  });
+});
+
+describe('on Windows', () => {
+  it('gives config.cmd the labels of a workflow as text, and leaves the token out of the job', async () => {
+    const labels = ['a;b', '$(Get-Date)', "it's", 'curly’s', 'a & b', '%PATH%', "' --url x '", 'größe'];
+    const token = argumentsFor('windows', labels, {
+      runnerGroup: 'Big machines',
+      ephemeral: true,
+      disableAutoUpdate: true,
+    });
+    const instance = await createInstance(pools['ci-windows'], { token });
+    await instance.boot();
+    expect(instance.linesOf('config.arguments')).toEqual(['--unattended', '--disableupdate', '--ephemeral']);
+    expect(instance.linesOf('config.inputs')).toEqual([
+      `ACTIONS_RUNNER_INPUT_LABELS=${labels.join(',')}`,
+      `ACTIONS_RUNNER_INPUT_NAME=${NAME_PREFIX}${INSTANCE_ID}`,
+      'ACTIONS_RUNNER_INPUT_RUNNERGROUP=Big machines',
+      'ACTIONS_RUNNER_INPUT_TOKEN=secret-registration',
+      'ACTIONS_RUNNER_INPUT_URL=https://github.com/acme',
+    ]);
+    expect(instance.linesOf('run.inputs')).toEqual([]);
+  });
+});

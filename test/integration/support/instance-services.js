@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { onTestFinished } from 'vitest';
+import { createFaults, startServer } from '../../support/fake-server.js';
+import { allows } from './iam.js';
+import { ACCOUNT } from './moto.js';
+import { REGION } from './tools.js';
+
+export const INSTANCE_ID = 'i-0123456789abcdef0';
+export const VERSION = '2.336.0';
+export const CREDENTIALS = { AccessKeyId: 'ASIATEST', SecretAccessKey: 'secret/key+1', Token: 'secret-session+/=' };
+
+const METADATA = {
+  'instance-id': INSTANCE_ID,
+  'iam/security-credentials/': 'role',
+  'iam/security-credentials/role': JSON.stringify(CREDENTIALS),
+};
+
+const ok = (value) => ({ status: 200, text: JSON.stringify(value) });
+export const refusal = (__type, message) => ({ status: 400, text: JSON.stringify({ __type, message }) });
+
+/** What the instance's role is asked when it calls SSM about a parameter. A token is tagged with its instance. */
+export const parameterRequest = (action, name) => ({
+  action: `ssm:${action}`,
+  resource: `arn:aws:ssm:${REGION}:${ACCOUNT}:parameter${name}`,
+  context: {
+    'ec2:SourceInstanceARN': `arn:aws:ec2:${REGION}:${ACCOUNT}:instance/${INSTANCE_ID}`,
+    'aws:ResourceTag/InstanceId': /i-\w+$/.exec(name)?.[0],
+  },
+});
+
+/**
+ * All that a booting instance talks to: its metadata, SSM, CloudWatch Logs and the runner's download.
+ * A call to AWS that the pool's policy does not allow fails the test. `onCall` hears of each call but the logs'.
+ */
+export async function startInstanceServices({ pool, archive, token, onCall }) {
+  const faults = createFaults();
+  const parameters = new Map();
+  const streams = new Map();
+
+  const answers = {
+    GetParameter: ({ Name }) =>
+      parameters.has(Name) ? ok({ Parameter: { Value: parameters.get(Name) } }) : refusal('ParameterNotFound'),
+    DeleteParameter: ({ Name }) => (parameters.delete(Name) ? ok({}) : refusal('ParameterNotFound')),
+    CreateLogStream({ logStreamName }) {
+      if (streams.has(logStreamName)) return refusal('ResourceAlreadyExistsException', 'The log stream already exists');
+      streams.set(logStreamName, []);
+      return ok({});
+    },
+    PutLogEvents({ logStreamName, logEvents }) {
+      const bytes = logEvents.reduce((sum, { message }) => sum + Buffer.byteLength(message) + 26, 0);
+      if (bytes > 2 ** 20 || logEvents.length === 0 || logEvents.some(({ message }) => !message)) {
+        throw new Error('CloudWatch would refuse this batch');
+      }
+      streams.get(logStreamName).push(...logEvents.map(({ message }) => message));
+      return ok({});
+    },
+  };
+
+  async function answerAws(action, input) {
+    const stream = `log-group:${input.logGroupName}:log-stream:${input.logStreamName}`;
+    const request = input.Name
+      ? parameterRequest(action, input.Name)
+      : { action: `logs:${action}`, resource: `arn:aws:logs:${REGION}:${ACCOUNT}:${stream}` };
+    if (!allows(pool.policy, request)) throw new Error(`The role may not ${request.action} on ${request.resource}`);
+    const name = input.Name ? `${action} ${input.Name}` : action;
+    if (input.Name) onCall(name);
+    return (await faults.take(name)) ?? answers[action](input);
+  }
+
+  const server = await startServer(async ({ method, url, headers }, body) => {
+    if (headers['x-amz-target']) return answerAws(headers['x-amz-target'].split('.')[1], JSON.parse(body));
+    if (url.startsWith('/download/')) onCall(url);
+    const fault = await faults.take(url);
+    if (fault) return fault;
+    if (url.startsWith('/download/')) return { status: 200, text: archive };
+    if (method === 'PUT' && url === '/latest/api/token') return { status: 200, text: 'session' };
+    if (headers['x-aws-ec2-metadata-token'] !== 'session') return { status: 401 };
+    return { status: 200, text: METADATA[url.replace('/latest/meta-data/', '')] };
+  });
+  onTestFinished(() => server.close());
+
+  const sha256 = createHash('sha256').update(archive).digest('hex');
+  const archives = ['linux-x64', 'linux-arm64', 'win-x64'].map((name) => [
+    name,
+    { url: `${server.url}/download/${name}`, sha256 },
+  ]);
+  const releaseName = `/${pool.prefix}/runner-release`;
+  const tokenName = `/${pool.environment}/tokens/${INSTANCE_ID}`;
+  parameters.set(releaseName, JSON.stringify({ version: VERSION, archives: Object.fromEntries(archives) }));
+  parameters.set(tokenName, token);
+
+  return {
+    url: server.url,
+    fault: (...args) => faults.add(...args),
+    parameters,
+    releaseName,
+    tokenName,
+    /** The lines that have outlived the instance. */
+    logOf: (name) => streams.get(`${INSTANCE_ID}/${name}`),
+    allLogs: () => [...streams.values()].flat().join('\n'),
+  };
+}
