@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { createControlPlane, type InvocationContext } from './wiring/control-plane.js';
 import { defaultClients } from './wiring/default-clients.js';
 import { HANDLERS, type EventFor, type HandlerName, type ResultFor } from './wiring/handlers.js';
+import { defaultDynamoDbClient } from './wiring/ledger-table.js';
 import { reportCrash } from './report/reporter.js';
 import { jsonLogger } from './report/powertools.js';
 import { layer, packagedSettings, processEnvironment, respellForPowertools } from './settings/environment.js';
@@ -24,7 +25,7 @@ async function start() {
   const overrides = findOverrides(packaged, processEnvironment());
   const { observability, logger } = startLogging(settings);
   for (const { variable, message } of overrides) logger.warn(message, { variable });
-  const clients = defaultClients();
+  const clients = { ...defaultClients(), dynamodb: settings.LEDGER_TABLE ? await defaultDynamoDbClient() : undefined };
   const tracing = observability.tracing
     ? (await import('./wiring/tracing.js')).startTracing(observability.serviceName, clients)
     : undefined;

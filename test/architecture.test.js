@@ -9,7 +9,7 @@ const sources = readdirSync(root, { recursive: true })
 const partOf = (path) => (path.includes('/') ? path.split('/')[0] : 'wiring');
 const importsOf = ({ text }) => [...text.matchAll(/(?:from |import\()'([^']+)'/g)].map(([, name]) => name);
 
-const BASE = ['runtime', 'fleet', 'settings'];
+const BASE = ['runtime', 'fleet', 'settings', 'ledger'];
 /** Used by more than one use case. */
 const SHARED = {
   routing: [],
@@ -36,6 +36,7 @@ const MAY_IMPORT = {
   runtime: [],
   fleet: ['runtime'],
   settings: ['runtime', 'fleet'],
+  ledger: ['runtime', 'fleet'],
   aws: BASE,
   github: BASE,
   ...eachWith(SHARED, BASE),

@@ -106,14 +106,14 @@ it.each([
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
-    registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
+    launch-in-progress launch-limit registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
   ],
   [
     'reconciler reasons',
     Object.keys(RECONCILE_REASONS),
     `
     allowance-spent dispatch-waiting launches-failing no-longer-queued probe runner-coming send-failed stranded
-    supply-unknown too-recent`,
+    held-by-github hold-probe launch-limit not-ready pausing supply-unknown too-recent turn-came`,
   ],
   [
     'tags',

@@ -5,7 +5,7 @@ import type { Pacer } from '../runtime/pacer.js';
 import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 
 const KIND_OF_ERROR_CODE: [RegExp, FailureKind][] = [
-  [/Throttl|^RequestLimitExceeded$|^TooManyUpdates$|^TooManyRequests/, 'rate-limited'],
+  [/Throttl|^RequestLimitExceeded$|^TooManyUpdates$|^TooManyRequests|^ProvisionedThroughput/, 'rate-limited'],
   [/Unauthorized|AccessDenied|AuthFailure|ExpiredToken|Credentials|UnrecognizedClient|InvalidClientTokenId/, 'denied'],
   [/NotFound|DoesNotExist|NonExistent/, 'not-found'],
   [/AlreadyExists/, 'conflict'],

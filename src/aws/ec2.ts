@@ -33,7 +33,8 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   const call = awsCaller(clock);
   const launch = ec2Launch(client, call);
 
-  function fromSdk({ InstanceId, State, LaunchTime, Tags = [], NetworkInterfaces = [] }: SdkInstance): Instance {
+  function fromSdk(described: SdkInstance): Instance {
+    const { InstanceId, State, LaunchTime, Tags = [], NetworkInterfaces = [] } = described;
     const tags: Tags = {};
     for (const { Key, Value = '' } of Tags) if (Key?.startsWith('ghr:')) tags[Key] = Value;
     const launchedAt = LaunchTime?.getTime() ?? clock.now();
@@ -44,6 +45,10 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       id: InstanceId!,
       state: State?.Name ?? 'pending',
       launchedAt,
+      type: described.InstanceType,
+      market: described.InstanceLifecycle === 'spot' ? 'spot' : 'on-demand',
+      zone: described.Placement?.AvailabilityZone,
+      stateReason: described.StateReason?.Code,
       tags,
       ...(restarted && { restarted }),
     });

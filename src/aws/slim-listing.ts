@@ -4,6 +4,7 @@ import { DescribeInstancesCommand, type DescribeInstancesCommandInput } from '@a
 const USED_ELEMENTS = [
   'DescribeInstancesResponse|requestId|nextToken|reservationSet|instancesSet|item',
   'instanceId|launchTime|instanceState|name|tagSet|key|value',
+  'instanceType|instanceLifecycle|placement|availabilityZone|stateReason|code',
 ].join('|');
 
 /**
@@ -15,7 +16,7 @@ const UNUSED_ELEMENT = new RegExp(`<(?!(?:${USED_ELEMENTS})>)(\\w+)>[^<]*(?:<(?!
 export const withoutUnusedElements = (xml: string): string => xml.replace(UNUSED_ELEMENT, '');
 
 /**
- * A DescribeInstances whose instances have only their id, state, launch time and tags. EC2 cannot be asked for less,
+ * A DescribeInstances whose instances have only their id, state, launch time, type, market, zone and tags. EC2 cannot be asked for less,
  * and parsing the rest would take most of a large sweep's CPU time.
  */
 export function slimListing(input: DescribeInstancesCommandInput): DescribeInstancesCommand {

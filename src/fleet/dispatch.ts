@@ -100,8 +100,8 @@ export function dispatchKey({ id, retryCounter, reconcileAttempt }: DispatchMess
   return `${id}:${retryCounter ?? 'first'}`;
 }
 
-/** Reads the key of a job's first dispatch, or of one from the reconciler, which has an `attempt`. */
+/** Only the key of a dispatch from the reconciler has an `attempt`. */
 export function parseDispatchKey(key: string | undefined): { jobId: number; attempt?: number } | undefined {
-  const match = /^(\d+):(?:first|reconcile-(\d+))$/.exec(key ?? '');
+  const match = /^(\d+):(?:first|\d+|reconcile-(\d+))$/.exec(key ?? '');
   return match ? { jobId: Number(match[1]), attempt: match[2] ? Number(match[2]) : undefined } : undefined;
 }

@@ -10,6 +10,12 @@ export interface InstanceDescription {
   launchedAt: number;
   /** It has been stopped and started. This is known only for an instance that was asked for by its id. */
   restarted?: boolean;
+  /** Such as `m7g.large`. */
+  type?: string;
+  market?: 'spot' | 'on-demand';
+  zone?: string;
+  /** EC2's code for why it has stopped or ended, such as `Server.SpotInstanceTermination`. */
+  stateReason?: string;
   /** As they are stored, for showing to people. Decisions use the decoded values. */
   tags: Tags;
 }

@@ -18,6 +18,14 @@ export interface Job extends JobRef {
   labels: string[];
   createdAt: number;
   runnerName?: string;
+  runAttempt?: number;
+  /** These two are the workflow author's text. */
+  name?: string;
+  workflow?: string;
+  /** GitHub sets this as soon as the job is queued, so it means a start only if there is a runner. */
+  startedAt?: number;
+  completedAt?: number;
+  conclusion?: string;
 }
 
 export interface WorkflowRun {
@@ -34,7 +42,8 @@ export interface Repository {
 }
 
 /** A status that we do not know counts as not started: that costs a boot, where the opposite strands a job. */
-export const needsRunner = (job: Job): boolean => job.status !== 'in_progress' && job.status !== 'completed';
+export const needsRunner = (job: Pick<Job, 'status'>): boolean =>
+  job.status !== 'in_progress' && job.status !== 'completed';
 
 export const jobKey = (job: JobRef): string => `${job.repository}#${job.id}`;
 

@@ -114,6 +114,8 @@ export interface JobPort {
   /** The repositories that the App's installation on this account can see. */
   listRepositories(account: string, page: number, deadline: Deadline): Promise<Page<Repository>>;
   listRuns(repository: string, status: string, page: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
+  /** The first page of the runs, of any status, that were created on or after the day of `since`. */
+  listRunsSince(repository: string, since: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
   listJobs(repository: string, runId: number, page: number, deadline: Deadline): Promise<Page<Job>>;
   /** Requests left in the account's hourly quota, as of the last answer. */
   remainingQuota(account: string): number | undefined;

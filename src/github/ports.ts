@@ -1,5 +1,6 @@
 import { PAGE_SIZE, type AppPort, type JobPort, type RunnerPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubClient } from './client.js';
 import { scopeOf, type GitHubApi, type ResponseSchema, type Scope } from './endpoint.js';
 import * as responses from './responses.js';
@@ -75,6 +76,11 @@ export function githubJobs(client: GitHubApi): JobPort {
       call({ name }, 'GET /installation/repositories', { page }, repositoryPage, deadline),
     listRuns: (name, status, page, deadline) =>
       call({ name }, 'GET {scope}/actions/runs', { status, page, exclude_pull_requests: true }, runPage, deadline),
+    listRunsSince(name, since, deadline) {
+      // A whole day, so that the request, and with it the ETag, stays the same from one scan to the next.
+      const parameters = { created: `>=${toIsoTime(since).slice(0, 10)}`, page: 1, exclude_pull_requests: true };
+      return call({ name }, 'GET {scope}/actions/runs', parameters, runPage, deadline);
+    },
     listJobs: (name, run_id, page, deadline) =>
       call(
         { name },

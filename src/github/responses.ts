@@ -70,7 +70,12 @@ export const jobIn = (repository: string): ResponseSchema<Job> =>
       // Older GHES releases have no `created_at`, but they set `started_at` as soon as the job is queued.
       created_at: v.nullish(time),
       started_at: v.nullish(time),
+      completed_at: v.nullish(time),
       runner_name: v.nullish(v.string()),
+      run_attempt: v.nullish(v.number()),
+      name: v.nullish(v.string()),
+      workflow_name: v.nullish(v.string()),
+      conclusion: v.nullish(v.string()),
     }),
     v.transform((job) => ({
       repository,
@@ -80,6 +85,12 @@ export const jobIn = (repository: string): ResponseSchema<Job> =>
       labels: job.labels,
       createdAt: job.created_at ?? job.started_at ?? Infinity,
       runnerName: job.runner_name || undefined,
+      runAttempt: job.run_attempt ?? undefined,
+      name: job.name ?? undefined,
+      workflow: job.workflow_name ?? undefined,
+      startedAt: job.started_at ?? undefined,
+      completedAt: job.completed_at ?? undefined,
+      conclusion: job.conclusion ?? undefined,
     })),
   );
 

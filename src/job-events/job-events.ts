@@ -1,11 +1,11 @@
 // Takes GitHub's job events from the incumbent's EventBridge bus.
 import { jobKey } from '../fleet/job.js';
-import type { Services } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Decision, Report, ReportFormat } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { JobEventSettings } from '../settings/handlers.js';
 import { parseJobEvent } from './payload.js';
-import { recordJobStart, type RecordReason } from './record.js';
+import { recordJobEvent, type RecordReason } from './record.js';
 
 export interface BusEvent {
   source?: string;
@@ -20,7 +20,7 @@ export const JOB_EVENT_REPORT: ReportFormat<EventDecision, EventDecision['reason
 };
 
 export function createJobEvents(
-  services: Services<'instances'>,
+  services: LedgerServices<'instances'>,
   settings: JobEventSettings,
 ): (event: BusEvent, deadline: Deadline) => Promise<Report<EventDecision, { reason: string }>> {
   const environments = settings.environments ?? [settings.environment];
@@ -33,14 +33,15 @@ export function createJobEvents(
     // This does not fail the invocation, because Lambda would only try the same event again.
     if ('problem' in event) return { reason: 'malformed', level: 'warn', message: event.problem };
 
-    const reason = await recordJobStart(services, { ...settings, environments }, event, deadline);
+    // The incumbent's webhook does the routing, so any job may be ours.
+    const reason = await recordJobEvent(services, { ...settings, environments, ours: true }, event, deadline);
     const job = jobKey(event.job);
     return {
       reason,
       level: 'info',
       message: `${job} ${event.action}: ${reason}`,
       job,
-      details: { runnerName: event.runnerName },
+      details: { runnerName: event.job.runnerName },
     };
   }
 

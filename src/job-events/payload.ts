@@ -1,9 +1,13 @@
 import * as v from 'valibot';
-import type { JobRef } from '../fleet/job.js';
 import { parseOwner } from '../fleet/owner.js';
+import type { JobFacts } from '../ledger/job-record.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
 
 const id = v.pipe(v.number(), v.safeInteger(), v.minValue(1));
+
+/** A field that is only remembered. If it is missing or damaged, the event is still good. */
+const detail = <Schema extends v.GenericSchema>(schema: Schema) =>
+  v.optional(v.fallback(v.optional(schema), undefined));
 
 const payloadSchema = v.object({
   action: v.string(),
@@ -13,6 +17,13 @@ const payloadSchema = v.object({
     runner_name: v.nullish(v.string()),
     created_at: v.nullish(v.string(), ''),
     started_at: v.nullish(v.string(), ''),
+    completed_at: detail(v.string()),
+    status: detail(v.string()),
+    conclusion: detail(v.string()),
+    run_id: detail(id),
+    run_attempt: detail(id),
+    name: detail(v.string()),
+    workflow_name: detail(v.string()),
   }),
   repository: v.object({
     full_name: v.pipe(
@@ -27,11 +38,7 @@ const payloadSchema = v.object({
 /** A `workflow_job` webhook. */
 export interface JobEvent {
   action: string;
-  job: JobRef & { labels: string[] };
-  ownerType: string;
-  runnerName: string | undefined;
-  createdAt: number | undefined;
-  startedAt: number | undefined;
+  job: JobFacts & { status: string; labels: string[]; ownerType: string };
 }
 
 export function parseJobEvent(payload: unknown): JobEvent | { problem: string } {
@@ -41,12 +48,27 @@ export function parseJobEvent(payload: unknown): JobEvent | { problem: string } 
     return { problem: `not a workflow_job payload: ${v.getDotPath(issue) ?? 'body'}: ${issue.message.slice(0, 200)}` };
   }
   const { action, workflow_job: job, repository, installation } = parsed.output;
+  // A `queued` event can be for a job that still waits for an approval. The other two actions outrank a stale status.
+  const hasMovedOn = action === 'in_progress' || action === 'completed';
   return {
     action,
-    job: { repository: repository.full_name, id: job.id, installationId: installation?.id, labels: job.labels },
-    ownerType: repository.owner.type,
-    runnerName: job.runner_name ?? undefined,
-    createdAt: parseIsoTime(job.created_at),
-    startedAt: parseIsoTime(job.started_at),
+    job: {
+      repository: repository.full_name,
+      id: job.id,
+      installationId: installation?.id,
+      ownerType: repository.owner.type,
+      announced: true,
+      status: !hasMovedOn && job.status === 'waiting' ? 'waiting' : action,
+      labels: job.labels,
+      runId: job.run_id,
+      runAttempt: job.run_attempt,
+      name: job.name,
+      workflow: job.workflow_name,
+      runnerName: job.runner_name || undefined,
+      createdAt: parseIsoTime(job.created_at),
+      startedAt: parseIsoTime(job.started_at),
+      completedAt: parseIsoTime(job.completed_at),
+      conclusion: job.conclusion,
+    },
   };
 }

@@ -1,49 +1,100 @@
-import { LIVE_STATES } from '../fleet/instance.js';
+import { LIVE_STATES, type Instance } from '../fleet/instance.js';
 import { serves } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
 import { instanceIdsIn } from '../fleet/runner.js';
-import { inEnvironment, startedJobTag, startedJobTagKey } from '../fleet/tags.js';
+import { inEnvironment, startedJobTag, startedJobTagKey, type StartedJob } from '../fleet/tags.js';
+import { withInstance, withStartedJob } from '../ledger/instance-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import { recordJob } from '../ledger/record-job.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
 import type { JobEvent } from './payload.js';
 
 const JOBS_KEPT_FOR_SEVERAL_RUNNERS = 8;
+const RECORDED_ACTIONS = ['queued', 'in_progress', 'completed'];
 
+/** These say what became of the instance's tag. The ledger takes the event whichever it is. */
 export type RecordReason =
   'recorded' | 'would-record' | 'already-recorded' | 'newer-job-recorded' | 'not-our-runner' | 'other-action';
 
-/** Tags the instance with the job that has started on it. Throws if EC2 fails, so that the event comes again. */
-export async function recordJobStart(
-  { instances, clock, log }: Services<'instances'>,
-  fleet: { environments: string[]; dryRun: boolean },
-  event: JobEvent,
+export interface RecordOptions {
+  environments: string[];
+  /** Whether a pool would take the job. */
+  ours: boolean;
+  dryRun: boolean;
+}
+
+/** Puts a job event in the ledger, and a start on its instance too. Throws if EC2 fails, so that the event comes again. */
+export async function recordJobEvent(
+  services: LedgerServices<'instances'>,
+  { environments, ours, dryRun }: RecordOptions,
+  { action, job }: JobEvent,
   deadline: Deadline,
 ): Promise<RecordReason> {
-  // The end of a job is not recorded: scale-down asks the jobs API, which cannot be late or out of order.
-  if (event.action !== 'in_progress') return 'other-action';
-  const ids = instanceIdsIn(event.runnerName);
-  if (ids.length === 0) return 'not-our-runner';
-  const [instance] = await instances.describe(
-    { ids, states: LIVE_STATES, tags: inEnvironment(...fleet.environments) },
-    deadline,
-  );
-  if (!instance?.owner || !serves(instance.owner, event.job.repository)) return 'not-our-runner';
+  const found =
+    action === 'in_progress' ? await attempt(findInstance(services, environments, job, deadline)) : undefined;
+  const instance = failed(found) ? undefined : found;
+  const started = { ...job, startedAt: job.startedAt ?? job.createdAt ?? services.clock.now() };
+  const tagging = instance && planTags(instance, started, job.runnerName!);
 
-  const { id } = instance;
-  const job = { ...event.job, startedAt: event.startedAt ?? event.createdAt ?? clock.now() };
-  const recorded = instance.startedJobs;
-  if (recorded.some((other) => other.id === job.id)) return 'already-recorded';
+  if (!dryRun && RECORDED_ACTIONS.includes(action)) {
+    const remembered = Promise.all([
+      recordJob(services, job, { ours: ours || instance !== undefined }, deadline),
+      instance &&
+        services.ledger.update(
+          'instance',
+          instance.id,
+          (record) => withStartedJob(withInstance(record, instance), started),
+          deadline,
+        ),
+    ]);
+    const tagged =
+      tagging?.reason === 'recorded' && attempt(writeTags(services, instance!.id, started, tagging.obsolete, deadline));
+    const [result] = await Promise.all([tagged, remembered]);
+    if (failed(result)) throw result;
+  }
+  if (failed(found)) throw found;
+  if (!tagging) return action === 'in_progress' ? 'not-our-runner' : 'other-action';
+  return dryRun && tagging.reason === 'recorded' ? 'would-record' : tagging.reason;
+}
+
+async function findInstance(
+  { instances }: LedgerServices<'instances'>,
+  environments: string[],
+  job: JobEvent['job'],
+  deadline: Deadline,
+): Promise<Instance | undefined> {
+  const ids = instanceIdsIn(job.runnerName);
+  if (ids.length === 0) return undefined;
+  const found = await instances.describe({ ids, states: LIVE_STATES, tags: inEnvironment(...environments) }, deadline);
+  return found.find(({ owner }) => owner && serves(owner, job.repository));
+}
+
+function planTags(
+  { id, startedJobs }: Instance,
+  job: StartedJob,
+  runnerName: string,
+): { reason: RecordReason; obsolete: StartedJob[] } {
+  if (startedJobs.some((other) => other.id === job.id)) return { reason: 'already-recorded', obsolete: [] };
   // A name that goes on after the id is how an instance tells several runners apart, and each can hold a job.
-  const jobsToKeep = event.runnerName!.endsWith(id) ? 1 : JOBS_KEPT_FOR_SEVERAL_RUNNERS;
-  if (recorded.filter((other) => other.startedAt > job.startedAt).length >= jobsToKeep) return 'newer-job-recorded';
-  if (fleet.dryRun) return 'would-record';
+  const jobsToKeep = runnerName.endsWith(id) ? 1 : JOBS_KEPT_FOR_SEVERAL_RUNNERS;
+  const newer = startedJobs.filter((other) => other.startedAt > job.startedAt);
+  if (newer.length >= jobsToKeep) return { reason: 'newer-job-recorded', obsolete: [] };
+  return {
+    reason: 'recorded',
+    obsolete: startedJobs.slice(jobsToKeep - 1).filter((other) => other.startedAt < job.startedAt),
+  };
+}
 
-  await instances.tag([id], startedJobTag(job), deadline).catch(tolerate('not-found'));
-  const older = recorded
-    .slice(jobsToKeep - 1)
-    .filter((other) => other.startedAt < job.startedAt)
-    .map(startedJobTagKey);
-  const pruned = older.length > 0 ? await attempt(instances.untag([id], older, deadline)) : undefined;
-  if (failed(pruned)) log.warn(`could not remove old job tags from ${id}`, { instanceId: id, error: pruned.message });
-  return 'recorded';
+async function writeTags(
+  { instances, log }: LedgerServices<'instances'>,
+  instanceId: string,
+  job: StartedJob,
+  obsolete: StartedJob[],
+  deadline: Deadline,
+): Promise<void> {
+  await instances.tag([instanceId], startedJobTag(job), deadline).catch(tolerate('not-found'));
+  if (obsolete.length === 0) return;
+  const pruned = await attempt(instances.untag([instanceId], obsolete.map(startedJobTagKey), deadline));
+  if (failed(pruned))
+    log.warn(`could not remove old job tags from ${instanceId}`, { instanceId, error: pruned.message });
 }

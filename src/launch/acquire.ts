@@ -1,10 +1,11 @@
-import type { CapacityType, InstanceGrant, InstanceRequest, LaunchOverrides, Services } from '../fleet/ports.js';
+import type { CapacityType, InstanceGrant, InstanceRequest, LaunchOverrides } from '../fleet/ports.js';
 import { launchIdTag, type Tags } from '../fleet/tags.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import type { UnansweredLaunches } from './unanswered.js';
+import { searchUnanswered } from './unanswered.js';
 
 export const configuredRequest = (settings: LaunchSettings): Omit<InstanceRequest, 'count' | 'overrides' | 'tags'> => ({
   capacityType: settings.capacityType,
@@ -19,12 +20,12 @@ export const configuredRequest = (settings: LaunchSettings): Omit<InstanceReques
 
 /** Asks EC2 for instances, and for the rest on demand if spot falls short with a listed error. */
 export async function acquireInstances(
-  { instances, parameters, random }: Services<'instances' | 'parameters'>,
+  services: LedgerServices<'instances' | 'parameters'>,
   settings: LaunchSettings,
-  unanswered: UnansweredLaunches,
   wanted: { count: number; overrides: LaunchOverrides; tags: Tags },
   deadline: Deadline,
 ): Promise<InstanceGrant> {
+  const { instances, parameters, random } = services;
   const { amiParameter } = settings;
   const image =
     amiParameter && !wanted.overrides.ImageId ? await attempt(parameters.read([amiParameter], deadline)) : [];
@@ -39,7 +40,8 @@ export async function acquireInstances(
       ? { instanceIds: [], errors: [errorOf(grant)], inDoubt: grant.kind === 'unavailable' }
       : grant;
     if (!answer.inDoubt) return answer;
-    return { ...answer, instanceIds: await unanswered.search(launchId, count, answer.instanceIds, deadline) };
+    const unanswered = { launchId, count, known: answer.instanceIds };
+    return { ...answer, instanceIds: await searchUnanswered(services, settings.environment, unanswered, deadline) };
   };
 
   const first = await request(settings.capacityType, wanted.count);

@@ -2,6 +2,7 @@
 // instances, or GitHub's quota, all day.
 import { createHash } from 'node:crypto';
 import { ownerKey } from '../fleet/owner.js';
+import type { RecentFailure } from '../ledger/records.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import type { LaunchFailure, LaunchKind } from './result.js';
 
@@ -11,13 +12,8 @@ const LONGEST_PAUSE_MS = 20 * MINUTE_MS;
 /** After a refusal, this is how often one dispatch is checked and tried, however many wait. */
 const TRIAL_INTERVAL_MS = 20 * SECOND_MS;
 const REFUSAL_MEMORY_MS = 15 * MINUTE_MS;
-const MAX_FAILURES_KEPT = 200;
-
-interface RecentFailure extends LaunchFailure {
-  at: number;
-  /** How many times in a row it has happened. */
-  count: number;
-}
+const FAILURE_KEPT_MS = 60 * MINUTE_MS;
+const MAX_FAILURES_KEPT = 100;
 
 /** By what the failure depends on: see `keysOf`. */
 export type RecentFailures = Record<string, RecentFailure>;
@@ -30,6 +26,7 @@ export interface LaunchLimit extends LaunchFailure {
 
 /** How one fleet request and its enrolments went. */
 export interface LaunchAttempt {
+  kind: LaunchKind;
   /** At least one instance got its token. */
   launched: boolean;
   /** Instances were, or may have been, launched for nothing. */
@@ -63,7 +60,12 @@ export function limitAfterRefusal(failures: RecentFailures, kind: LaunchKind, no
   for (const key of [github, ec2]) {
     const failure = failures[key];
     if (!failure || now - failure.at >= REFUSAL_MEMORY_MS) continue;
-    return { key, reason: failure.reason, error: failure.error, count: now - failure.at < TRIAL_INTERVAL_MS ? 0 : 1 };
+    return {
+      key,
+      reason: failure.reason as LaunchFailure['reason'],
+      error: failure.error,
+      count: now - failure.at < TRIAL_INTERVAL_MS ? 0 : 1,
+    };
   }
   return undefined;
 }
@@ -74,14 +76,19 @@ export function hasFailedLately(failures: RecentFailures, kind: LaunchKind, now:
 
 export function withAttempt(
   failures: RecentFailures,
-  kind: LaunchKind,
-  { launched, wasted, githubRefusal, ec2Refusal }: LaunchAttempt,
+  { kind, launched, wasted, githubRefusal, ec2Refusal }: LaunchAttempt,
   now: number,
 ): RecentFailures {
   const keys = keysOf(kind);
-  const next = new Map(Object.entries(failures));
+  const next = new Map(Object.entries(failures).filter(([, { at }]) => now - at < FAILURE_KEPT_MS));
   const note = (key: string, failure: LaunchFailure | undefined) => {
-    if (failure) next.set(key, { ...failure, at: now, count: (next.get(key)?.count ?? 0) + 1 });
+    if (failure)
+      next.set(key, {
+        reason: failure.reason,
+        error: failure.error?.slice(0, 500),
+        at: now,
+        count: (next.get(key)?.count ?? 0) + 1,
+      });
     else next.delete(key);
   };
   note(keys.github, githubRefusal);

@@ -1,4 +1,4 @@
-import type { Services } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { orphanTags, type Tags } from '../fleet/tags.js';
 import type { Decision } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -12,7 +12,7 @@ import type { Registrar } from './registrar.js';
 const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
 
 export interface Enrolment {
-  services: Services<'instances' | 'parameters'>;
+  services: LedgerServices<'instances' | 'parameters'>;
   settings: LaunchSettings;
   registrar: Registrar;
   /** The stock role of the warm pool may not terminate. */
@@ -21,13 +21,13 @@ export interface Enrolment {
   onDiscard: (decision: Decision<'launch-undone'>) => void;
 }
 
-/** Gives a new instance its registration and token, or undoes all three. Returns the tags that it now has. */
+/** Gives a new instance its registration and token, or undoes all three. Returns the failure, if it failed. */
 export async function enrol(
   enrolment: Enrolment,
   instanceId: string,
   tags: Tags,
   deadline: Deadline,
-): Promise<Tags | Failure> {
+): Promise<Failure | undefined> {
   const { services, settings, registrar } = enrolment;
   const workDeadline = LAUNCH_TIME.enrol(deadline);
   const registration = await attempt(registrar.register(instanceId, workDeadline));
@@ -52,12 +52,12 @@ export async function enrol(
 
   // Only now, because the dispatch tag says that this dispatch has its runner. The runner works without the tags.
   const allTags = { ...registration.tags, ...tags };
-  if (Object.keys(allTags).length === 0) return allTags;
+  if (Object.keys(allTags).length === 0) return undefined;
   const tagged = await untilVisible(services, workDeadline, () =>
     services.instances.tag([instanceId], allTags, workDeadline),
   );
   if (failed(tagged)) services.log.warn(`could not tag ${instanceId}`, { instanceId, error: tagged.message });
-  return allTags;
+  return undefined;
 }
 
 const untilVisible = ({ clock }: Enrolment['services'], deadline: Deadline, call: () => Promise<void>) =>
@@ -81,6 +81,8 @@ export async function discard(
     mayTerminate &&
     !failed(await untilVisible(services, deadline, () => instances.terminate([instanceId], deadline)))
   ) {
+    const end = { at: services.clock.now(), by: 'launcher', reason: decision.reason } as const;
+    await services.ledger.update('instance', instanceId, (record) => record && { ...record, end }, deadline);
     return onDiscard({ ...decision, level: 'info', message: `terminated ${instanceId}: its launch failed` });
   }
   const flagged = !failed(

@@ -1,65 +1,103 @@
-import { toInstance, type Instance } from '../fleet/instance.js';
 import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
-import type { InstanceGrant, Services } from '../fleet/ports.js';
-import { launchTags, type Creator, type Tags } from '../fleet/tags.js';
+import type { Creator, TagFilter } from '../fleet/tags.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Decision } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { attempt, failed } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { acquireInstances } from './acquire.js';
 import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
-import { discard, enrol } from './enrol.js';
-import { RecentLaunches } from './recent-launches.js';
-import { registrars, type Registrar } from './registrar.js';
-import type { LaunchFailure, LaunchKind, LaunchResult } from './result.js';
+import { discard } from './enrol.js';
+import { provision } from './provision.js';
+import { registrars } from './registrar.js';
+import { allGet, type LaunchOrder, type LaunchResults } from './result.js';
 import { RunnerGroups } from './runner-group.js';
-import { UnansweredLaunches } from './unanswered.js';
+import { readSlots, slotsTaken, withClaims, withClaimsSettled, type Slots } from './slots.js';
+import { findLatecomers } from './unanswered.js';
 
 /** A fleet request, a registration and an undo; each token then takes its turn in the SSM quota. */
 const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
 const TOKEN_SAFETY_FACTOR = 1.25;
+/** A claim that a crash leaves behind outlasts its invocation by this much, so that EC2 can show what it launched. */
+const CLAIM_GRACE_MS = 15 * SECOND_MS;
 
-export interface LaunchOrder extends LaunchKind {
-  /** Written once the instance has its token. */
-  tags: Tags;
-}
+export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
+type LauncherSettings = LaunchSettings & { maximumCount: number };
 
-export type LaunchServices = Services<'instances' | 'parameters' | 'runners'>;
-
-type Results = Map<LaunchOrder, LaunchResult>;
-
-const allGet = (orders: LaunchOrder[], result: LaunchResult): Results => new Map(orders.map((one) => [one, result]));
-
-/** Turns orders into instances that have their tokens: it acquires them from EC2, and then enrols each. */
+/** Launches for scale-up and the warm pool: as many orders as have slots, time and registrations. */
 export class Launcher {
   readonly groups: RunnerGroups;
-  recentFailures: RecentFailures = {};
   readonly #services: LaunchServices;
-  readonly #settings: LaunchSettings;
-  readonly #creator: Creator;
-  readonly #recent: RecentLaunches;
-  readonly #unanswered: UnansweredLaunches;
-  readonly #discards: Decision[] = [];
+  readonly #settings: LauncherSettings;
+  readonly #createdBy: Creator;
   readonly #registrarFor: ReturnType<typeof registrars>;
+  readonly #discards: Decision[] = [];
 
-  constructor(services: LaunchServices, settings: LaunchSettings, creator: Creator) {
+  constructor(services: LaunchServices, settings: LauncherSettings, createdBy: Creator) {
     this.#services = services;
     this.#settings = settings;
-    this.#creator = creator;
+    this.#createdBy = createdBy;
     this.groups = new RunnerGroups(services, settings.runnerGroup);
-    this.#recent = new RecentLaunches(services, settings.environment);
-    this.#unanswered = new UnansweredLaunches(services);
     this.#registrarFor = registrars(services, settings, this.groups);
   }
 
-  async liveInstances(deadline: Deadline, tags?: Record<string, string[]>): Promise<Instance[]> {
-    // Before the count, so that the slots of instances that will never get a token are free again.
-    const clearBy = LAUNCH_TIME.discardLatecomers(deadline);
-    await mapConcurrently(await this.#unanswered.latecomers(clearBy), (id) => discard(this.#undoing(), id, clearBy));
-    return this.#recent.liveInstances(deadline, tags);
+  readSlots(filter: TagFilter | undefined, deadline: Deadline): Promise<Slots> {
+    return readSlots(this.#services, this.#settings.environment, filter, deadline);
+  }
+
+  /** How many of `wanted` runners GitHub's limits let us register in time. */
+  registrable(owner: Owner, wanted: number, deadline: Deadline): number {
+    const longestWaitMs = LAUNCH_TIME.waitForRegistrations(deadline).remainingMs;
+    let count = wanted;
+    while (count > 0 && this.#registrationWaitMs(owner, count) > longestWaitMs) count -= 1;
+    return count;
+  }
+
+  /** Serves the earlier orders first, if it cannot serve all. `slots` is what the orders were planned on. */
+  async launch(orders: LaunchOrder[], slots: Slots, deadline: Deadline): Promise<LaunchResults> {
+    const { clock, ledger, random } = this.#services;
+    await this.#discardLatecomers(slots, LAUNCH_TIME.discardLatecomers(deadline));
+    const holder = random().toString(36).slice(2);
+    const { claimed, refused } = await this.#claim(
+      orders.slice(0, this.#affordable(deadline)),
+      slots,
+      holder,
+      deadline,
+    );
+    const results = new Map([...allGet(orders, { reason: 'out-of-time' }), ...refused]);
+    if (claimed.length === 0) return results;
+
+    const attempts: LaunchAttempt[] = [];
+    const launchBy = LAUNCH_TIME.provision(deadline);
+    const byAccount = groupBy(claimed, ({ owner }) => accountOf(ownerKey(owner)));
+    await mapConcurrently([...byAccount.values()], async (ofAccount) => {
+      const registrable = await this.#waitForRegistrations(ofAccount, launchBy);
+      for (const order of ofAccount.slice(registrable.length)) results.set(order, { reason: 'registration-limited' });
+      const byKind = groupBy(registrable, ({ owner, customisation }) =>
+        JSON.stringify([ownerKey(owner), customisation]),
+      );
+      await mapConcurrently([...byKind.values()], async (ofKind) => {
+        const outcome = await this.#launchKind(ofKind, slots.pool.failures ?? {}, launchBy);
+        for (const [order, result] of outcome.results) results.set(order, result);
+        if (outcome.attempt) attempts.push(outcome.attempt);
+      });
+    });
+
+    const launched = new Map<string, string>();
+    for (const [{ key }, result] of results) if ('instanceId' in result) launched.set(key, result.instanceId);
+    const now = clock.now();
+    await ledger.update(
+      'pool',
+      this.#settings.environment,
+      (pool = {}) => ({
+        ...withClaimsSettled(pool, holder, launched, now),
+        failures: attempts.reduce((failures, one) => withAttempt(failures, one, now), pool.failures ?? {}),
+      }),
+      deadline,
+    );
+    return results;
   }
 
   /** The decisions about the instances whose launches were undone since this was last called. */
@@ -67,34 +105,79 @@ export class Launcher {
     return this.#discards.splice(0);
   }
 
-  /** How many of `wanted` runners GitHub's limits let us register in time. */
-  registrable(owner: Owner, wanted: number, deadline: Deadline): number {
-    let count = wanted;
-    while (count > 0 && this.#registrationWaitMs(owner, count) > LAUNCH_TIME.waitForRegistrations(deadline).remainingMs)
-      count -= 1;
-    return count;
+  async #discardLatecomers({ pool }: Slots, deadline: Deadline): Promise<void> {
+    const latecomers = await findLatecomers(this.#services, pool, deadline);
+    await mapConcurrently(latecomers, ({ id }) => discard(this.#undoing(), id, deadline));
   }
 
-  /** Serves the earlier orders first, if it cannot serve all. */
-  async launch(orders: LaunchOrder[], deadline: Deadline): Promise<Results> {
-    const results = allGet(orders, { reason: 'out-of-time' });
-    const affordable = orders.slice(0, this.#affordable(deadline));
-    const byAccount = groupBy(affordable, ({ owner }) => accountOf(ownerKey(owner)));
-    await mapConcurrently([...byAccount.values()], async (ofAccount) => {
-      const [{ owner }] = ofAccount;
-      const count = this.registrable(owner, ofAccount.length, deadline);
-      for (const order of ofAccount.slice(count)) results.set(order, { reason: 'registration-limited' });
-      const waitMs = count > 0 ? this.#registrationWaitMs(owner, count) : 0;
-      if (waitMs > 0) await this.#services.clock.sleep(waitMs);
+  async #claim(orders: LaunchOrder[], slots: Slots, holder: string, deadline: Deadline) {
+    const refused: LaunchResults = new Map();
+    if (orders.length === 0) return { claimed: [], refused };
+    const { clock, ledger } = this.#services;
+    const { environment, maximumCount: maximum } = this.#settings;
+    const now = clock.now();
+    const terms = { holder, maximum, now, until: now + deadline.remainingMs + CLAIM_GRACE_MS };
+    const requests = orders.map(({ key, owner, job }) => ({ key, owner, jobId: job?.id }));
+    const claimBy = LAUNCH_TIME.claim(deadline);
+    const pool = await ledger.update(
+      'pool',
+      environment,
+      (current = {}) => withClaims({ ...slots, pool: current }, requests, terms),
+      claimBy,
+    );
+    if (failed(pool)) {
+      // With no maximum, a claim only guards against copies of a dispatch, and a second runner is better than none.
+      if (maximum === Infinity) return { claimed: orders, refused };
+      return { claimed: [], refused: allGet(orders, { reason: 'slots-unknown', error: pool.message }) };
+    }
 
-      const byKind = groupBy(ofAccount.slice(0, count), (one) =>
-        JSON.stringify([ownerKey(one.owner), one.customisation]),
-      );
-      for (const ofKind of await mapConcurrently([...byKind.values()], (some) => this.#launchKind(some, deadline))) {
-        for (const [order, result] of ofKind) results.set(order, result);
-      }
-    });
-    return results;
+    const isClaimed = ({ key }: LaunchOrder) => pool?.claims?.[key]?.holder === holder;
+    for (const order of orders.filter((one) => !isClaimed(one))) {
+      const isFull = slotsTaken({ ...slots, pool: pool! }, order.owner, now) >= maximum;
+      refused.set(order, { reason: isFull ? 'at-maximum' : 'launch-in-progress' });
+    }
+    return { claimed: orders.filter(isClaimed), refused };
+  }
+
+  /** Returns the orders that can be registered, once they can. */
+  async #waitForRegistrations(orders: [LaunchOrder, ...LaunchOrder[]], deadline: Deadline): Promise<LaunchOrder[]> {
+    const [{ owner }] = orders;
+    const count = this.registrable(owner, orders.length, deadline);
+    const waitMs = count > 0 ? this.#registrationWaitMs(owner, count) : 0;
+    if (waitMs > 0) await this.#services.clock.sleep(waitMs);
+    return orders.slice(0, count);
+  }
+
+  async #launchKind(
+    orders: [LaunchOrder, ...LaunchOrder[]],
+    failures: RecentFailures,
+    deadline: Deadline,
+  ): Promise<{ results: LaunchResults; attempt?: LaunchAttempt }> {
+    const [kind] = orders;
+    const allowed = limitAfterWaste(failures, kind, this.#services.clock.now())?.count ?? Infinity;
+    const unserved = new Map([
+      ...allGet(orders, { reason: 'out-of-time' }),
+      ...allGet(orders.slice(allowed), { reason: 'launches-paused' }),
+    ]);
+    if (allowed === 0 || this.#affordable(deadline) === 0) return { results: unserved };
+
+    const registrar = await attempt(
+      this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline)),
+    );
+    if (failed(registrar)) {
+      const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
+      const githubRefusal = { reason, error: registrar.message } as const;
+      return {
+        results: allGet(orders, githubRefusal),
+        attempt: { kind, launched: false, wasted: false, githubRefusal },
+      };
+    }
+
+    const served = orders.slice(0, Math.min(allowed, this.#affordable(deadline)));
+    if (served.length === 0) return { results: unserved };
+    const provisioning = { ...this.#undoing(), settings: this.#settings, createdBy: this.#createdBy, registrar };
+    const outcome = await provision(provisioning, kind, served, deadline);
+    return { ...outcome, results: new Map([...unserved, ...outcome.results]) };
   }
 
   #registrationWaitMs(owner: Owner, count: number): number {
@@ -107,92 +190,8 @@ export class Launcher {
     return Math.max(0, Math.floor((deadline.remainingMs - LAUNCH_OVERHEAD_MS) / tokenMs));
   }
 
-  async #launchKind(orders: [LaunchOrder, ...LaunchOrder[]], deadline: Deadline): Promise<Results> {
-    const [kind] = orders;
-    const allowed = limitAfterWaste(this.recentFailures, kind, this.#services.clock.now())?.count ?? Infinity;
-    if (allowed === 0) return allGet(orders, { reason: 'launches-paused' });
-    if (this.#affordable(deadline) === 0) return allGet(orders, { reason: 'out-of-time' });
-
-    const registrar = await attempt(
-      this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline)),
-    );
-    if (failed(registrar)) {
-      const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
-      const githubRefusal = { reason, error: registrar.message } as const;
-      this.#record(kind, { launched: false, wasted: false, githubRefusal });
-      return allGet(orders, githubRefusal);
-    }
-
-    const served = orders.slice(0, Math.min(allowed, this.#affordable(deadline)));
-    return new Map([
-      ...allGet(orders, { reason: 'out-of-time' }),
-      ...allGet(orders.slice(allowed), { reason: 'launches-paused' }),
-      ...(served.length > 0 ? await this.#acquireAndEnrol(kind, served, registrar, deadline) : []),
-    ]);
-  }
-
-  async #acquireAndEnrol(
-    kind: LaunchKind,
-    orders: LaunchOrder[],
-    registrar: Registrar,
-    deadline: Deadline,
-  ): Promise<Results> {
-    const [services, settings] = [this.#services, this.#settings];
-    const tags = launchTags({
-      environment: settings.environment,
-      owner: kind.owner,
-      createdBy: this.#creator,
-      traceId: services.traceId?.(),
-    });
-    const wanted = { count: orders.length, overrides: kind.customisation.overrides, tags };
-    const grant = await acquireInstances(services, settings, this.#unanswered, wanted, LAUNCH_TIME.acquire(deadline));
-    const launchedAt = services.clock.now();
-    const ec2Refusal = grant.instanceIds.length < orders.length ? shortfall(grant, settings) : undefined;
-    const results: Results = ec2Refusal ? allGet(orders.slice(grant.instanceIds.length), ec2Refusal) : new Map();
-
-    const enrolment = { ...this.#undoing(), settings, registrar };
-    await mapConcurrently([...grant.instanceIds.entries()], async ([index, instanceId]) => {
-      const order = orders[index];
-      if (!order) return discard(enrolment, instanceId, deadline);
-      const enrolled = await enrol(enrolment, instanceId, order.tags, deadline);
-      if (failed(enrolled)) return void results.set(order, this.#enrolmentFailure(kind, enrolled));
-      this.#recent.remember(
-        toInstance({ id: instanceId, state: 'pending', launchedAt, tags: { ...tags, ...enrolled } }),
-      );
-      results.set(order, { instanceId });
-    });
-
-    const reasons = [...results.values()].map((result) => ('reason' in result ? result.reason : 'launched'));
-    const wasted = reasons.includes('registration-failed') || grant.inDoubt === true;
-    this.#record(kind, { launched: reasons.includes('launched'), wasted, ec2Refusal });
-    return results;
-  }
-
-  /** GitHub says how long its limit lasts, so that needs no pause of our own on top. */
-  #enrolmentFailure({ owner }: LaunchKind, { kind, message }: Failure): LaunchFailure {
-    const limited = (kind === 'rate-limited' || kind === 'deadline') && this.#registrationWaitMs(owner, 1) > 0;
-    return { reason: limited ? 'registration-limited' : 'registration-failed', error: message };
-  }
-
-  #record(kind: LaunchKind, outcome: LaunchAttempt): void {
-    this.recentFailures = withAttempt(this.recentFailures, kind, outcome, this.#services.clock.now());
-  }
-
   #undoing() {
     const onDiscard = (decision: Decision) => void this.#discards.push(decision);
-    return { services: this.#services, mayTerminate: this.#creator === 'scaleUp', onDiscard };
+    return { services: this.#services, mayTerminate: this.#createdBy === 'scaleUp', onDiscard };
   }
-}
-
-/** Either way the order is returned; the reason tells an operator whether to wait or to fix something. */
-function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
-  const isCapacity = (code: string) =>
-    settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
-  const distinct = new Map(
-    errors.map(({ code, message }) => [code, message.includes(code) ? message : `${code}: ${message}`]),
-  );
-  return {
-    reason: errors.length === 0 || errors.some(({ code }) => isCapacity(code)) ? 'no-capacity' : 'launch-failed',
-    error: [...distinct.values()].join('; ') || undefined,
-  };
 }

@@ -1,3 +1,4 @@
+import type { JobRef } from '../fleet/job.js';
 import type { Owner } from '../fleet/owner.js';
 import type { Customisation } from '../routing/customisation.js';
 
@@ -9,6 +10,9 @@ export const LAUNCH_FAILURES = {
   'registration-failed': 'the registration or the token failed, so the launch was undone',
   'registration-limited': 'GitHub allows no more registrations for the moment',
   'launches-paused': 'the last three launches were all wasted, so they are paused or made one at a time',
+  'launch-in-progress': 'another invocation is launching for this job',
+  'at-maximum': 'the owner is at RUNNERS_MAXIMUM_COUNT',
+  'slots-unknown': 'the instances could not be counted',
   'out-of-time': 'the launch could not be finished before the deadline',
 } as const;
 
@@ -24,3 +28,15 @@ export interface LaunchKind {
   owner: Owner;
   customisation: Customisation;
 }
+
+export interface LaunchOrder extends LaunchKind {
+  /** Copies of one order have the same key, and only one of them is launched. */
+  key: string;
+  /** Absent for the warm pool. */
+  job?: JobRef;
+}
+
+export type LaunchResults = Map<LaunchOrder, LaunchResult>;
+
+export const allGet = (orders: LaunchOrder[], result: LaunchResult): LaunchResults =>
+  new Map(orders.map((order) => [order, result]));

@@ -1,6 +1,9 @@
-import { LIVE_STATES } from '../fleet/instance.js';
-import type { Services } from '../fleet/ports.js';
+// Finds the instances of launch requests that EC2 did not answer, by their `ghr:launch_id` tag. Left alone, they would
+// hold slots, without tokens, until scale-down counts them as orphans.
+import { LIVE_STATES, type Instance } from '../fleet/instance.js';
 import { withLaunchId } from '../fleet/tags.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { PoolRecord } from '../ledger/records.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -10,53 +13,58 @@ const SEARCH_PAUSES_MS = [250, 500, 1000, 2000];
 const WATCH_MS = 10 * MINUTE_MS;
 
 /**
- * Finds the instances of launch requests that EC2 did not answer, by their `ghr:launch_id` tag. Left alone, they would
- * hold slots, without tokens, until scale-down counts them as orphans.
+ * Looks for a few seconds, and returns the known instances with those that it found. The caller must see to them.
+ * If some are still missing, the request is remembered, for `findLatecomers`.
  */
-export class UnansweredLaunches {
-  readonly #services: Services<'instances'>;
-  /** By launch id. `claimed` holds the instances that have been handed to a caller. */
-  readonly #watched = new Map<string, { claimed: Set<string>; until: number }>();
-
-  constructor(services: Services<'instances'>) {
-    this.#services = services;
+export async function searchUnanswered(
+  services: LedgerServices<'instances'>,
+  environment: string,
+  { launchId, count, known }: { launchId: string; count: number; known: string[] },
+  deadline: Deadline,
+): Promise<string[]> {
+  const { clock, ledger } = services;
+  const found = new Set(known);
+  for (let look = 0; found.size < count; look++) {
+    for (const { id } of await list(services, [launchId], deadline)) found.add(id);
+    const pauseMs = SEARCH_PAUSES_MS[look];
+    if (found.size >= count || pauseMs === undefined || pauseMs > deadline.remainingMs / 2) break;
+    await clock.sleep(pauseMs);
   }
-
-  /** Looks for a few seconds, and returns the known instances with those that it found. The caller must see to them. */
-  async search(launchId: string, count: number, known: string[], deadline: Deadline): Promise<string[]> {
-    const { clock } = this.#services;
-    const claimed = new Set(known);
-    for (let look = 0; claimed.size < count; look++) {
-      for (const { id } of (await this.#list([launchId], deadline)) ?? []) claimed.add(id);
-      const pauseMs = SEARCH_PAUSES_MS[look];
-      if (claimed.size >= count || pauseMs === undefined || pauseMs > deadline.remainingMs / 2) break;
-      await clock.sleep(pauseMs);
-    }
-    if (claimed.size < count) this.#watched.set(launchId, { claimed, until: clock.now() + WATCH_MS });
-    return [...claimed];
+  const instanceIds = [...found];
+  if (found.size < count) {
+    const watch = { [launchId]: { instanceIds, until: clock.now() + WATCH_MS } };
+    await ledger.update(
+      'pool',
+      environment,
+      (pool) => ({ ...pool, unanswered: { ...stillWatched(pool, clock.now()), ...watch } }),
+      deadline,
+    );
   }
+  return instanceIds;
+}
 
-  /** The instances that have appeared since their search ended, each once. They have no token, and will get none. */
-  async latecomers(deadline: Deadline): Promise<string[]> {
-    if (this.#watched.size === 0) return [];
-    const listed = await this.#list([...this.#watched.keys()], deadline);
-    if (!listed) return [];
-    const late: string[] = [];
-    for (const { id, launchId = '' } of listed) {
-      const claimed = this.#watched.get(launchId)?.claimed;
-      if (!claimed || claimed.has(id)) continue;
-      claimed.add(id);
-      late.push(id);
-    }
-    for (const [launchId, { until }] of this.#watched) {
-      if (until < this.#services.clock.now()) this.#watched.delete(launchId);
-    }
-    return late;
-  }
+/** The instances that have appeared since their search ended. They have no token, and will get none. */
+export async function findLatecomers(
+  services: LedgerServices<'instances'>,
+  pool: PoolRecord,
+  deadline: Deadline,
+): Promise<Instance[]> {
+  const watched = stillWatched(pool, services.clock.now());
+  const launchIds = Object.keys(watched);
+  const listed = launchIds.length > 0 ? await list(services, launchIds, deadline) : [];
+  return listed.filter(
+    ({ id, launchId = '', orphan }) => !orphan && watched[launchId]?.instanceIds.includes(id) === false,
+  );
+}
 
-  async #list(launchIds: string[], deadline: Deadline) {
-    const query = { states: LIVE_STATES, tags: withLaunchId(launchIds) };
-    const listed = await attempt(this.#services.instances.describe(query, deadline));
-    return failed(listed) ? undefined : listed;
-  }
+const stillWatched = (pool: PoolRecord | undefined, now: number) =>
+  Object.fromEntries(Object.entries(pool?.unanswered ?? {}).filter(([, { until }]) => until > now));
+
+async function list(
+  { instances }: LedgerServices<'instances'>,
+  launchIds: string[],
+  deadline: Deadline,
+): Promise<Instance[]> {
+  const listed = await attempt(instances.describe({ states: LIVE_STATES, tags: withLaunchId(launchIds) }, deadline));
+  return failed(listed) ? [] : listed;
 }

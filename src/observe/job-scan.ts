@@ -60,13 +60,7 @@ export class JobScan {
     return { names: active.map((repository) => repository.name), complete: steady };
   }
 
-  /** Visits every job of the repository's unfinished runs. Like the next two, it may have visited some if it throws. */
-  async visitUnfinishedJobs(repository: string, visit: (job: Job) => void): Promise<void> {
-    for (const status of UNFINISHED_RUN_STATUSES) {
-      await this.visitRuns(repository, status, (runId) => this.visitJobs(repository, runId, visit));
-    }
-  }
-
+  /** Like `visitJobs`, it may have visited some if it throws. */
   async visitRuns(repository: string, status: string, visit: (runId: number) => Promise<void> | void): Promise<void> {
     const runIds = new Set((await this.#runs(repository, status)).map((run) => run.id));
     const results = await mapConcurrently([...runIds], (runId) => attempt(Promise.resolve(visit(runId))));

@@ -1,90 +1,197 @@
-import { mustHandBack, nextAttempt } from '../fleet/allowance.js';
-import { hasAllLabels } from '../fleet/labels.js';
-import { dynamicLabelsOf } from '../routing/labels.js';
-import { ownerFor, ownerKey, serves } from '../fleet/owner.js';
+import { needsRunner } from '../fleet/job.js';
+import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
+import type { HeldRunRecord, InstanceRecord } from '../ledger/records.js';
+import { groupBy } from '../runtime/collections.js';
 import { failed, type Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import type { QueuedJob } from './demand.js';
-import { historiesOf, stockOf, type Spare } from './stock.js';
-import type { PoolSupply } from './supply.js';
-import type { JobDecision } from './decision.js';
+import type { JobDecision, WaitingJob } from './decision.js';
+import { findHold, planReleases, type Release } from './holds.js';
+import { attemptsMade, lastEffortAt, launchesLeft, pauseMs } from './pacing.js';
+import { canTake, freeInstances, hasDispatchOut, isFailing, type FreeInstance, type PoolSnapshot } from './supply.js';
 
-export interface Situation {
-  queued: QueuedJob[];
-  supply: Map<Pool, PoolSupply | Failure>;
-  /** `queued` webhooks that GitHub has just been asked to send again. */
-  redelivered: number;
-  now: number;
+export interface Snapshot {
+  waiting: WaitingJob[];
+  /** A pool is left out if all of its jobs are too recent for anything to be done about them. */
+  pools: Map<Pool, PoolSnapshot | Failure>;
+  instanceRecords: Map<string, InstanceRecord>;
+  /** By `runKey`. */
+  heldRuns: Map<string, HeldRunRecord>;
 }
 
-/** Demand minus supply. Supply goes to the youngest jobs first, so that the shortfall is charged to the oldest. */
-export function plan(situation: Situation, settings: ReconcileSettings): JobDecision[] {
-  const { supply, now } = situation;
-  const known = [...supply].flatMap(([pool, one]) => (failed(one) ? [] : [[pool, one] as const]));
-  const stocks = new Map(known.map(([pool, one]) => [pool, stockOf(one, settings, now)]));
-  const instances = known.flatMap(([, one]) => one.instances);
-  const started = new Set(instances.flatMap((instance) => instance.startedJobs).map((job) => job.id));
-  const histories = historiesOf(instances, now);
-  let { redelivered } = situation;
-
-  const takeSpare = ({ job, pools }: QueuedJob, accept: (spare: Spare) => boolean) =>
-    pools.some((pool) => {
-      const { spares } = stocks.get(pool)!;
-      const index = spares.findIndex(
-        (spare) => serves(spare.instance.owner!, job.repository) && accept(spare) && fits(spare, job.id, job.labels),
-      );
-      return index >= 0 && spares.splice(index, 1);
-    });
-
-  const ownSupply = (queued: QueuedJob): Partial<JobDecision> | undefined => {
-    const failure = unreadSupply(queued, supply);
-    if (failure) return { reason: 'supply-unknown', error: failure.message };
-    if (started.has(queued.job.id)) return { reason: 'no-longer-queued' };
-    return takeSpare(queued, ({ instance }) => instance.launchedFor?.id === queued.job.id)
-      ? { reason: 'runner-coming' }
-      : undefined;
-  };
-
-  const sharedSupply = (queued: QueuedJob): Partial<JobDecision> | undefined => {
-    if (takeSpare(queued, () => true)) return { reason: 'runner-coming' };
-    if (mustHandBack(now - queued.job.createdAt, stocks.get(queued.pools[0]!)!.backlog)) return undefined;
-    const stock = queued.pools.map((pool) => stocks.get(pool)!).find(({ dispatches }) => dispatches > 0);
-    if (stock) stock.dispatches -= 1;
-    return stock || redelivered-- > 0 ? { reason: 'dispatch-waiting' } : undefined;
-  };
-
-  const shortfall = ({ job, pools }: QueuedJob): Partial<JobDecision> => {
-    const ageMs = now - job.createdAt;
-    if (ageMs < settings.minQueuedMs) return { reason: 'too-recent' };
-    const attempt = nextAttempt(settings, ageMs, histories.get(job.id));
-    if (attempt === undefined) return { reason: 'allowance-spent' };
-    const pool = pools.find((one) => !stocks.get(one)!.failing) ?? pools[0]!;
-    const stock = stocks.get(pool)!;
-    if (stock.failing && stock.probeIsOut) return { reason: 'launches-failing' };
-    stock.probeIsOut = true;
-    return { reason: stock.failing ? 'probe' : 'stranded', dispatch: { pool, attempt } };
-  };
-
-  const youngestFirst = situation.queued.toSorted((a, b) => b.job.createdAt - a.job.createdAt || b.job.id - a.job.id);
-  const covered = youngestFirst.map(ownSupply).map((own, index) => own ?? sharedSupply(youngestFirst[index]!));
-  return youngestFirst
-    .map((queued, index) => ({ queued, cover: covered[index] }))
-    .reverse()
-    .map(({ queued, cover }) => ({ ...queued, ...(cover ?? shortfall(queued)) }) as JobDecision);
+/** What is left of a pool's supply as the jobs take their shares. */
+interface Supply {
+  free: FreeInstance[];
+  queueDepth: number;
+  /** Messages on the queue that no job's record accounts for. */
+  unknownDispatches: number;
+  failing: boolean;
+  /** Something is already on its way, and will show whether launches work again. */
+  probeIsOut: boolean;
 }
 
-function fits({ instance, labels }: Spare, jobId: number, wanted: string[]): boolean {
-  const dynamic = dynamicLabelsOf(wanted);
-  return labels ? hasAllLabels(labels, dynamic) : dynamic.length === 0 || instance.launchedFor?.id === jobId;
-}
+type Conclusion = Omit<JobDecision, keyof WaitingJob>;
 
-function unreadSupply({ job, pools }: QueuedJob, supply: Situation['supply']): Failure | undefined {
-  const reads = pools.map((pool) => {
-    const one = supply.get(pool)!;
-    return failed(one)
-      ? one
-      : one.registrations.get(ownerKey(ownerFor(job.repository, pool.organizationRunners)))?.failure;
+/** A job whose run is not known is a run by itself. */
+export const runKey = ({ job }: WaitingJob): string => String(job.runId ?? `job-${job.id}`);
+
+/** One decision for each waiting job, oldest first. A job is dispatched if nothing that can serve it is on its way. */
+export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: number): JobDecision[] {
+  const oldestFirst = snapshot.waiting.toSorted((a, b) => a.job.createdAt - b.job.createdAt || a.job.id - b.job.id);
+  const supplies = suppliesOf(snapshot, settings, now);
+  const conclusions = new Map<WaitingJob, Conclusion>();
+  const decideEach = (jobs: WaitingJob[], decide: (waiting: WaitingJob) => Conclusion | undefined) => {
+    for (const waiting of jobs) {
+      const conclusion = conclusions.has(waiting) ? undefined : decide(waiting);
+      if (conclusion) conclusions.set(waiting, conclusion);
+    }
+  };
+  const supplyOf = ({ pools }: WaitingJob) => pools.map((pool) => supplies.get(pool)!);
+
+  decideEach(oldestFirst, (waiting) => withoutSupply(waiting, snapshot));
+  decideEach(oldestFirst, (waiting) => ownDispatch(waiting, supplyOf(waiting), now));
+  const releases = decideHolds(
+    oldestFirst.filter((one) => !conclusions.has(one)),
+    { snapshot, supplies, conclusions },
+    settings,
+    now,
+  );
+  decideEach(oldestFirst, (waiting) =>
+    takeInstance(waiting, supplyOf(waiting), ({ instance }) => instance.launchedFor?.id === waiting.job.id),
+  );
+  // What any job could use goes to the youngest first, so that a shortfall is charged to those that have waited longest.
+  decideEach(
+    oldestFirst.toReversed(),
+    (waiting) =>
+      takeInstance(waiting, supplyOf(waiting), () => true) ?? takeUnknownDispatch(waiting, supplyOf(waiting)),
+  );
+  decideEach(oldestFirst, (waiting) => {
+    const release = releases.get(waiting);
+    if (release) return { ...release, dispatch: { pool: waiting.pools[0]!, attempt: attemptsMade(waiting.job) + 1 } };
+    return uncovered(waiting, supplyOf(waiting), settings, now);
   });
-  return reads.find(failed);
+  return oldestFirst.map((waiting) => ({ ...waiting, ...conclusions.get(waiting)! }));
+}
+
+function suppliesOf(
+  { waiting, pools, instanceRecords }: Snapshot,
+  { bootTimeMs }: ReconcileSettings,
+  now: number,
+): Map<Pool, Supply> {
+  const supplies = new Map<Pool, Supply>();
+  for (const [pool, snapshot] of pools) {
+    if (failed(snapshot)) continue;
+    const free = freeInstances(snapshot, bootTimeMs, now);
+    const dispatched = waiting.filter(({ job, pools: its }) => its.includes(pool) && hasDispatchOut(job, now));
+    const isRecentProbe = ({ job }: WaitingJob) => now - (job.reconciledAt?.at(-1) ?? -Infinity) < bootTimeMs;
+    supplies.set(pool, {
+      free,
+      queueDepth: snapshot.queueDepth,
+      unknownDispatches: snapshot.queueDepth - dispatched.length,
+      failing: isFailing(snapshot, instanceRecords, bootTimeMs, now),
+      probeIsOut: free.some(({ booting }) => booting) || (snapshot.queueDepth > 0 && dispatched.some(isRecentProbe)),
+    });
+  }
+  return supplies;
+}
+
+/** The decisions for which no pool's supply is needed, or none is known. */
+function withoutSupply({ job, pools }: WaitingJob, snapshot: Snapshot): Conclusion | undefined {
+  if (!needsRunner(job)) return { reason: 'no-longer-queued' };
+  if (job.status !== 'queued') return { reason: 'not-ready' };
+  for (const pool of pools) {
+    const read = snapshot.pools.get(pool);
+    if (!read) return { reason: 'too-recent' };
+    const failure = failed(read)
+      ? read
+      : read.unreadOwners.get(ownerKey(ownerFor(job.repository, pool.organizationRunners)));
+    if (failure) return { reason: 'supply-unknown', error: failure.message };
+  }
+  return undefined;
+}
+
+function ownDispatch({ job }: WaitingJob, supplies: Supply[], now: number): Conclusion | undefined {
+  const isOnAQueue = hasDispatchOut(job, now) && supplies.some(({ queueDepth }) => queueDepth > 0);
+  return isOnAQueue ? { reason: 'dispatch-waiting' } : undefined;
+}
+
+/** Concludes the jobs that stay held, and returns those whose hold is lifted, which then need a runner like any other. */
+function decideHolds(
+  jobs: WaitingJob[],
+  {
+    snapshot,
+    supplies,
+    conclusions,
+  }: { snapshot: Snapshot; supplies: Map<Pool, Supply>; conclusions: Map<WaitingJob, Conclusion> },
+  settings: ReconcileSettings,
+  now: number,
+): Map<WaitingJob, Release> {
+  const fleet = [...snapshot.pools.values()].flatMap((pool) => (failed(pool) ? [] : pool.fleet));
+  const tagged = new Map(fleet.map(({ instance }) => [instance.id, instance.startedJobs]));
+  const records = snapshot.instanceRecords;
+  const jobsOn = (id: string) => [...(tagged.get(id) ?? []), ...(records.get(id)?.jobs ?? [])];
+
+  const held = jobs.filter((waiting) => {
+    const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free);
+    const hold = findHold(waiting, free, { records, jobsOn }, now);
+    const isNew = hold !== waiting.job.held || !snapshot.heldRuns.has(runKey(waiting));
+    if (hold) conclusions.set(waiting, { reason: 'held-by-github', newHold: isNew ? hold : undefined });
+    return hold;
+  });
+
+  const releases = new Map<WaitingJob, Release>();
+  for (const [key, ofRun] of groupBy(held, runKey)) {
+    const run = snapshot.heldRuns.get(key);
+    for (const [waiting, release] of run ? planReleases(ofRun, run, settings, now) : []) {
+      conclusions.delete(waiting);
+      releases.set(waiting, release);
+    }
+  }
+  return releases;
+}
+
+function takeInstance(
+  waiting: WaitingJob,
+  supplies: Supply[],
+  accept: (free: FreeInstance) => boolean,
+): Conclusion | undefined {
+  for (const { free } of supplies) {
+    const index = free.findIndex((one) => accept(one) && canTake(one, waiting));
+    if (index < 0) continue;
+    free.splice(index, 1);
+    return { reason: 'runner-coming' };
+  }
+  return undefined;
+}
+
+/** If neither the webhook nor scale-up has written of a job, as without a table, its dispatch may be any of the unknown. */
+function takeUnknownDispatch({ job }: WaitingJob, supplies: Supply[]): Conclusion | undefined {
+  const isTracked = job.dispatchedAt !== undefined || job.lastDecision !== undefined;
+  const supply = isTracked ? undefined : supplies.find(({ unknownDispatches }) => unknownDispatches > 0);
+  if (!supply) return undefined;
+  supply.unknownDispatches -= 1;
+  return { reason: 'dispatch-waiting' };
+}
+
+function uncovered(
+  { job, pools }: WaitingJob,
+  supplies: Supply[],
+  settings: ReconcileSettings,
+  now: number,
+): Conclusion {
+  if (now - job.createdAt < settings.minQueuedMs) return { reason: 'too-recent' };
+  if (launchesLeft(job, settings) <= 0) return { reason: 'launch-limit' };
+  if (now - (lastEffortAt(job) ?? -Infinity) < pauseMs(job, settings, now)) return { reason: 'pausing' };
+
+  const index = Math.max(
+    0,
+    supplies.findIndex(({ failing }) => !failing),
+  );
+  const supply = supplies[index]!;
+  if (supply.failing && supply.probeIsOut) return { reason: 'launches-failing' };
+  supply.probeIsOut = true;
+  return {
+    reason: supply.failing ? 'probe' : 'stranded',
+    dispatch: { pool: pools[index]!, attempt: attemptsMade(job) + 1 },
+  };
 }

@@ -1,79 +1,107 @@
-import type { Services } from '../fleet/ports.js';
-import { routedMessage } from '../routing/route.js';
-import type { Report } from '../report/decision.js';
-import { RECONCILE_TIME } from '../runtime/time-budgets.js';
-import { mapConcurrently } from '../runtime/collections.js';
+// One run of the reconciler: it dispatches the jobs that the ledger says are waiting with nothing on its way to them.
+import { jobKey, needsRunner } from '../fleet/job.js';
+import { withFacts, type JobRecord } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { Decision, Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { readJobState } from '../observe/job-state.js';
+import { RECONCILE_TIME } from '../runtime/time-budgets.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
-import { findQueuedJobs } from './demand.js';
-import { plan } from './plan.js';
-import { describeRedelivery, findFailedDeliveries, redeliver } from './redeliver.js';
-import { readSupply } from './supply.js';
+import { createApply, SKIP_APPLY } from './apply.js';
+import { confirmAndPlan } from './confirm.js';
 import { RECONCILE_REASONS, type JobDecision } from './decision.js';
+import { instancesIn, listPools, observe, readWaitingJobs, withTagEvidence } from './observe.js';
+import { describeRedelivery, findFailedDeliveries, type Redelivery } from './redeliver.js';
+import { scanAccounts, type RepairContext, type ScannedAccount } from './repair.js';
+import { routerFor, type Router } from './routes.js';
 
 export function createReconcile(
-  services: Services,
+  services: LedgerServices,
   settings: ReconcileSettings,
 ): (event: unknown, deadline: Deadline) => Promise<Report<JobDecision>> {
-  const { clock, log, queues } = services;
+  const { clock, log } = services;
   const loadPools = poolsLoader(services, settings);
   const loadAllowList = allowListLoader(services, settings);
+  const apply = settings.dryRun ? SKIP_APPLY : createApply(services);
 
-  async function apply(decision: JobDecision, confirmBy: Deadline, deadline: Deadline): Promise<JobDecision> {
-    const { job, ownerType, dispatch } = decision;
-    if (!dispatch) return decision;
-    const { reason } = await readJobState(services, job, confirmBy);
-    if (reason !== 'job-queued' && reason !== 'job-unknown')
-      return { ...decision, reason: 'no-longer-queued', dispatch: undefined };
-    if (settings.dryRun) return decision;
-    const { queueUrl } = dispatch.pool;
-    const body = JSON.stringify({
-      ...routedMessage(job, ownerType, dispatch.pool),
-      reconcileAttempt: dispatch.attempt,
-    });
-    const sent = await attempt(queues.send(queueUrl, body, undefined, deadline));
-    return failed(sent) ? { ...decision, reason: 'send-failed', error: sent.message } : decision;
+  async function redeliverWebhooks(deadline: Deadline): Promise<Redelivery[]> {
+    const found = settings.redeliverWebhooks ? await attempt(findFailedDeliveries(services, deadline)) : [];
+    if (!failed(found)) return apply.redeliver(found, deadline);
+    log.warn('could not list the webhook deliveries', { error: found.message });
+    return [];
   }
 
-  async function dispatchStranded(redelivered: number, deadline: Deadline): Promise<JobDecision[]> {
-    const { jobs: queued, failure } = await findQueuedJobs(
-      services,
-      { ...settings, repositoryAllowList: await loadAllowList(deadline) },
-      await loadPools(deadline),
-      deadline.share(1 / 2),
-    );
-    if (failure) throw failure;
-    const supply = await readSupply(services, queued, deadline.share(1 / 2));
-    const confirmBy = deadline.share(1 / 2);
-    return mapConcurrently(plan({ queued, supply, redelivered, now: clock.now() }, settings), (decision) =>
-      apply(decision, confirmBy, deadline),
-    );
+  /** The scan only repairs the ledger, so the run goes on without it, and fails afterwards. */
+  async function repair(context: RepairContext, deadline: Deadline) {
+    const scans = await attempt(scanAccounts(services, settings, context, RECONCILE_TIME.repair(deadline)));
+    if (failed(scans)) return { jobs: [], failure: scans };
+    await apply.recordScans(scans, context.router, deadline);
+    for (const { account, failures } of scans.filter((scan) => scan.failures.length > 0)) {
+      log.warn(`the scan of ${account} is incomplete`, {
+        account,
+        unread: failures.length,
+        error: failures[0]!.message,
+      });
+    }
+    const failure = scans.some(({ hasRead }) => hasRead) ? undefined : scans.flatMap(({ failures }) => failures)[0];
+    return { jobs: scans.flatMap(({ jobs }) => jobs), failure };
+  }
+
+  async function reconcile(deadline: Deadline) {
+    const [pools, allowList] = await Promise.all([loadPools(deadline), loadAllowList(deadline)]);
+    const router = routerFor(pools, allowList);
+    const instances = instancesIn(await listPools(services, pools, RECONCILE_TIME.listInstances(deadline)));
+    const scanned = await repair({ instances, router, allowList }, deadline);
+
+    // The jobs are read before the pools are listed again, so that a launch made in between is seen as supply.
+    const observeBy = RECONCILE_TIME.observe(deadline);
+    const stored = await readWaitingJobs(services, observeBy);
+    const known = withScannedJobs(stored, scanned.jobs, clock.now());
+    const listings = await listPools(services, known.size > 0 ? pools : [], observeBy);
+    const records = [...withTagEvidence(known, instancesIn(listings), clock.now()).values()];
+    const snapshot = await observe(services, settings, { records, listings, router }, observeBy);
+
+    const planned = await confirmAndPlan(services, settings, snapshot, RECONCILE_TIME.confirm(deadline));
+    const decisions = await apply.dispatch(planned, stored, deadline);
+    return { decisions, refusals: refusalsOf(scanned.jobs, router), scanFailure: scanned.failure };
   }
 
   return async (_event, deadline) => {
-    const redeliverBy = RECONCILE_TIME.redeliver(deadline);
-    const found = settings.redeliverWebhooks ? await attempt(findFailedDeliveries(services, redeliverBy)) : [];
-    if (failed(found)) log.warn('could not list the webhook deliveries', { error: found.message });
-    const planned = failed(found) ? [] : found;
-    const redeliveries = settings.dryRun ? planned : await redeliver(services, planned, redeliverBy);
-
-    const queuedAgain = redeliveries.filter(({ delivery, result }) => delivery.action === 'queued' && !failed(result));
-    const result = await attempt(dispatchStranded(queuedAgain.length, deadline));
-    const decisions = failed(result) ? [] : result;
-    const allFailed =
-      decisions.length > 0 && decisions.every(({ reason }) => RECONCILE_REASONS[reason][0] === 'failed');
+    const redeliveries = await redeliverWebhooks(RECONCILE_TIME.redeliver(deadline));
+    const result = await attempt(reconcile(deadline));
+    const { decisions, refusals, scanFailure } = failed(result)
+      ? { decisions: [], refusals: [], scanFailure: result }
+      : result;
     return {
       decisions,
-      sideDecisions: redeliveries.map(describeRedelivery),
+      sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals],
       metrics: { WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length },
-      failure: failed(result)
-        ? `could not look for queued jobs: ${result.message}`
-        : allFailed
-          ? `could not serve any queued job: ${decisions[0]!.error}`
-          : undefined,
+      failure: scanFailure ? `could not look for queued jobs: ${scanFailure.message}` : failureOfAll(decisions),
     };
   };
+}
+
+/** Adds the waiting jobs that the scan found and the ledger does not have, as after a dry run or a failed write. */
+function withScannedJobs(
+  stored: Map<number, JobRecord>,
+  jobs: ScannedAccount['jobs'],
+  now: number,
+): Map<number, JobRecord> {
+  const missing = jobs.filter((job) => needsRunner(job) && !stored.has(job.id));
+  return new Map([...stored, ...missing.map((job) => [job.id, withFacts(undefined, job, now)] as const)]);
+}
+
+/** A job that matches no pool is meant for other runners, but these will wait for ours in vain. */
+function refusalsOf(jobs: ScannedAccount['jobs'], router: Router): Decision[] {
+  return jobs.filter(needsRunner).flatMap((job): Decision[] => {
+    const { reason, detail } = router(job).refusal ?? {};
+    if (reason !== 'invalid-label' && reason !== 'dynamic-labels-refused') return [];
+    return [{ reason, level: 'warn', message: `refused ${jobKey(job)}: ${detail}`, job: jobKey(job) }];
+  });
+}
+
+function failureOfAll(decisions: JobDecision[]): string | undefined {
+  const allFailed = decisions.length > 0 && decisions.every(({ reason }) => RECONCILE_REASONS[reason][0] === 'failed');
+  return allFailed ? `could not serve any queued job: ${decisions[0]!.error}` : undefined;
 }

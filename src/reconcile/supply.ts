@@ -1,53 +1,73 @@
+// What a pool has on its way to jobs: instances that are free to take one, and dispatches on its queue.
 import type { Instance } from '../fleet/instance.js';
-import { inEnvironment } from '../fleet/tags.js';
-import { readingOf, type Reading } from '../fleet/reading.js';
-import { ownerFor, ownerKey } from '../fleet/owner.js';
-import type { Pool } from '../fleet/pools.js';
-import type { Services } from '../fleet/ports.js';
-import { listRunners, type OwnersRunners } from '../observe/runners.js';
-import { groupBy, mapConcurrently } from '../runtime/collections.js';
-import type { Deadline } from '../runtime/deadline.js';
-import { attempt, type Failure } from '../runtime/failure.js';
-import type { QueuedJob } from './demand.js';
+import { hasAllLabels } from '../fleet/labels.js';
+import { serves } from '../fleet/owner.js';
+import { phaseOf } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
+import type { JobRecord } from '../ledger/job-record.js';
+import type { InstanceRecord } from '../ledger/records.js';
+import { dynamicLabelsOf } from '../routing/labels.js';
+import { MINUTE_MS } from '../runtime/clock.js';
+import type { Failure } from '../runtime/failure.js';
+import type { WaitingJob } from './decision.js';
 
-export interface PoolSupply {
-  /** Dispatches on the build queue, those that wait for a slot too. */
-  dispatches: number;
-  /** Terminated ones too, as far as EC2 still shows them. */
-  instances: Instance[];
-  /** By owner key, for the owners that have queued jobs; then by instance id. */
-  registrations: Map<string, OwnersRunners>;
+const FAILED_BOOTS_TO_PROBE = 3;
+export const BOOT_HISTORY_MS = 50 * MINUTE_MS;
+/** Scale-up records a parked dispatch every five minutes. One that has missed two such turns is taken for lost. */
+const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
+
+export interface PoolSnapshot {
+  /** Its instances, the ended ones too, for the owners that have waiting jobs. */
+  fleet: ObservedInstance[];
+  /** The messages on its queue, the parked ones too. */
+  queueDepth: number;
+  /** By owner key: why that owner's runners could not be read. */
+  unreadOwners: Map<string, Failure>;
 }
 
-export async function readSupply(
-  { queues, instances, runners }: Services<'queues' | 'instances' | 'runners'>,
-  queued: QueuedJob[],
-  deadline: Deadline,
-): Promise<Map<Pool, PoolSupply | Failure>> {
-  async function readPool(pool: Pool): Promise<PoolSupply> {
-    // In the order in which a dispatch becomes a runner, so that one in transit is counted twice and not missed.
-    const dispatches = await queues.depth(pool.queueUrl, deadline);
-    const fleet = await instances.describe({ tags: inEnvironment(pool.environment) }, deadline);
-    const owners = queued
-      .filter(({ pools }) => pools.includes(pool))
-      .map(({ job }) => ownerFor(job.repository, pool.organizationRunners));
-    const present = new Set(fleet.flatMap((instance) => instance.owner ?? []).map(ownerKey));
-    const registrations = await mapConcurrently([...groupBy(owners, ownerKey)], async ([key, [owner]]) => {
-      return [
-        key,
-        present.has(key)
-          ? await listRunners(runners, owner, deadline)
-          : { readingFor: () => readingOf([], 'unlisted') },
-      ] as const;
-    });
-    return { dispatches, instances: fleet, registrations: new Map(registrations) };
-  }
-  const pools = [...new Set(queued.flatMap((one) => one.pools))];
-  return new Map(await mapConcurrently(pools, async (pool) => [pool, await attempt(readPool(pool))] as const));
+/** An instance that is free to take a job, now or once it has booted. */
+export interface FreeInstance extends ObservedInstance {
+  booting: boolean;
 }
 
-/** Undefined where the instance's owner was not read. */
-export function readingIn({ registrations }: PoolSupply, instance: Instance): Reading | undefined {
-  const listed = instance.owner && registrations.get(ownerKey(instance.owner));
-  return !listed || listed.failure ? undefined : listed.readingFor(instance);
+export function freeInstances({ fleet }: PoolSnapshot, bootTimeMs: number, now: number): FreeInstance[] {
+  return fleet.flatMap((observed) => {
+    const phase = phaseOf(observed, bootTimeMs, now);
+    return phase === 'booting' || phase === 'idle' ? { ...observed, booting: phase === 'booting' } : [];
+  });
+}
+
+export function canTake({ instance, reading, booting }: FreeInstance, { job }: WaitingJob): boolean {
+  if (!instance.owner || !serves(instance.owner, job.repository)) return false;
+  // A runner gains its default labels when it connects, so until then only the dynamic ones can be compared.
+  const wanted = booting ? dynamicLabelsOf(job.labels) : job.labels;
+  const offered =
+    reading.runners.length > 0 ? reading.runners.map(({ labels }) => labels) : [instance.runnerLabels ?? []];
+  return offered.some((labels) => hasAllLabels(labels, wanted)) || (booting && instance.launchedFor?.id === job.id);
+}
+
+/** Whether the pool's last few boots all failed. */
+export function isFailing(
+  { fleet }: PoolSnapshot,
+  records: Map<string, InstanceRecord>,
+  bootTimeMs: number,
+  now: number,
+): boolean {
+  const failedToBoot = (observed: ObservedInstance) =>
+    records.get(observed.instance.id)?.end?.neverOnline ?? phaseOf(observed, bootTimeMs, now) === 'never-online';
+  const isRecent = ({ launchedAt }: Instance) => now - launchedAt < BOOT_HISTORY_MS;
+  const latest = fleet
+    .filter((observed) => isRecent(observed.instance) && phaseOf(observed, bootTimeMs, now) !== 'booting')
+    .sort((a, b) => b.instance.launchedAt - a.instance.launchedAt)
+    .slice(0, FAILED_BOOTS_TO_PROBE);
+  return latest.length === FAILED_BOOTS_TO_PROBE && latest.every(failedToBoot);
+}
+
+/** Whether the job's own dispatch was lately sent or seen, and has not been settled since. */
+export function hasDispatchOut(job: JobRecord, now: number): boolean {
+  const { lastDecision: decided } = job;
+  const sentAt = Math.max(job.dispatchedAt ?? -Infinity, ...(job.reconciledAt ?? []));
+  const settledAt = Math.max(decided?.waiting === false ? decided.at : -Infinity, ...job.launches.map(({ at }) => at));
+  const heardAt = Math.max(sentAt, decided?.waiting ? decided.at : -Infinity);
+  return heardAt > settledAt && now - heardAt < DISPATCH_SILENCE_MS;
 }

@@ -28,9 +28,14 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
 
   const plain = job.labels.filter((label) => !looksDynamic(label));
   const isStrict = (pool: Pool) => Number(pool.exactMatch || pool.bidirectionalLabelMatch);
+  // A loose pool takes a job with which it shares one label, but a runner runs it only if it has them all.
+  const hasAll = (pool: Pool) => Number(pool.labelMatchers.some((offered) => hasAllLabels(offered, plain)));
   const matching = pools
     .filter((pool) => pool.labelMatchers.some((offered) => matches(pool, offered, plain)))
-    .sort((a, b) => isStrict(b) - isStrict(a) || a.priority - b.priority || (a.key < b.key ? -1 : 1));
+    .sort(
+      (a, b) =>
+        isStrict(b) - isStrict(a) || hasAll(b) - hasAll(a) || a.priority - b.priority || (a.key < b.key ? -1 : 1),
+    );
   if (!matching[0]) {
     return refuse({ reason: 'no-matching-pool', detail: `no pool takes the labels ${JSON.stringify(plain)}` });
   }
@@ -39,7 +44,11 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
   const [best] = willing;
   if (!best) return refuse(refusalBy(matching[0], job.labels)!);
   const isDynamic = dynamicLabelsOf(job.labels).length > 0;
-  return { pools: isDynamic ? [best] : willing.filter((pool) => pool.exactMatch === best.exactMatch) };
+  return {
+    pools: isDynamic
+      ? [best]
+      : willing.filter((pool) => pool.exactMatch === best.exactMatch && hasAll(pool) === hasAll(best)),
+  };
 }
 
 const refuse = (refusal: Refusal): Route => ({ pools: [], refusal });

@@ -30,6 +30,7 @@ export const SCALE_DOWN_TIME = {
   /** Of the removals. Evidence goes stale while a step waits, so none may take more than ten seconds. */
   confirmationRead: share(1 / 4, 10),
   deregistration: share(1 / 2, 10),
+  history: share(1, 10),
   leftovers: share(1, 10),
 };
 
@@ -38,17 +39,19 @@ export const SCALE_UP_TIME = {
   /** Of the plan. */
   instances: share(3 / 4),
   groupAccess: share(1 / 3),
-  /** What remains is for the retry messages. */
+  /** What remains is for the retry messages and the jobs' records. */
   launch: allBut(1),
-  recheckAfterFailure: share(1 / 2),
-  recheckOverdue: share(1 / 3),
+  rechecks: share(1 / 2),
 };
 
 export const WARM_POOL_TIME = { observe: share(1 / 3) };
 
 /** The steps of a launch, in scale-up and the warm pool. */
 export const LAUNCH_TIME = {
-  discardLatecomers: share(1 / 2),
+  discardLatecomers: share(1 / 4),
+  claim: share(1 / 4),
+  /** What remains is for settling the claims. The steps below are shares of this one. */
+  provision: allBut(0.5),
   waitForRegistrations: share(1 / 3),
   askGitHub: share(1 / 4),
   acquire: share(3 / 5),
@@ -64,7 +67,8 @@ export const LAUNCH_TIME = {
 
 export const RECONCILE_TIME = {
   redeliver: share(1 / 5),
-  scan: share(1 / 2),
+  listInstances: share(1 / 4),
+  repair: share(1 / 3),
   observe: share(1 / 2),
   confirm: share(1 / 2),
 };

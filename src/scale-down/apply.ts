@@ -1,38 +1,55 @@
-import type { Services } from '../fleet/ports.js';
-import type { BrokenSpans } from '../idle-confirmation/broken-spans.js';
+import { withAllBroken, withReadings } from '../idle-confirmation/broken-spans.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Deadline } from '../runtime/deadline.js';
+import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { InstanceDecision } from './decision.js';
+import { recordHistory, type SweepHistory } from './history.js';
 import { removeLeftovers, type Leftover } from './leftovers.js';
 import { breaksIdleSpan, writeMarks, type Marked } from './marks.js';
 import type { PlanContext } from './plan.js';
-import type { RemoveWave } from './removal-queue.js';
 import { remove } from './remove.js';
 
 /** Everything that a sweep writes. */
 export interface Apply {
   mark(decisions: InstanceDecision[], deadline: Deadline): Promise<Marked>;
-  remove: RemoveWave;
+  /** For a sweep that saw nothing, and so cannot vouch for any instance having stayed idle. */
+  breakAllSpans(deadline: Deadline): Promise<unknown>;
+  remove(context: PlanContext, wave: InstanceDecision[], deadline: Deadline): Promise<InstanceDecision[]>;
+  /** Returns how many of the instances that have ended were failed boots. */
+  recordHistory(history: SweepHistory, deadline: Deadline): Promise<number>;
   removeLeftovers(leftovers: Leftover[], deadline: Deadline): Promise<Leftover[]>;
 }
 
 /** For a dry run: every decision stands as it was planned. */
 export const SKIP_APPLY: Apply = {
   mark: async (decisions) => ({ decisions, staleIdleTags: 0 }),
-  remove: async (wave) => wave,
+  breakAllSpans: async () => {},
+  remove: async (_context, wave) => wave,
+  recordHistory: async () => 0,
   removeLeftovers: async (leftovers) => leftovers,
 };
 
-export function createApply(
-  services: Services<'instances' | 'runners'>,
-  spans: BrokenSpans,
-  contextNow: () => PlanContext,
-): Apply {
+export function createApply(services: LedgerServices<'instances' | 'runners'>, settings: ScaleDownSettings): Apply {
+  const { ledger, clock } = services;
   return {
-    mark(decisions, deadline) {
-      for (const { instance } of decisions.filter(breaksIdleSpan)) spans.break(instance.id, services.clock.now());
-      return writeMarks(services, decisions, deadline);
+    async mark(decisions, deadline) {
+      const now = clock.now();
+      const readings = {
+        starting: decisions.filter(({ reason }) => reason === 'window-started').map(({ instance }) => instance),
+        breaking: decisions.filter(breaksIdleSpan).map(({ instance }) => instance),
+      };
+      const hasSpans = settings.windowMs > 0 && readings.starting.length + readings.breaking.length > 0;
+      const [marked] = await Promise.all([
+        writeMarks(services, decisions, deadline),
+        hasSpans &&
+          ledger.update('spans', settings.environment, (spans) => withReadings(spans, readings, now), deadline),
+      ]);
+      return marked;
     },
-    remove: (wave, deadline) => remove(services, contextNow(), wave, deadline),
+    breakAllSpans: (deadline) =>
+      ledger.update('spans', settings.environment, (spans) => withAllBroken(spans, clock.now()), deadline),
+    remove: (context, wave, deadline) => remove(services, context, wave, deadline),
+    recordHistory: (history, deadline) => recordHistory(services, settings, history, deadline),
     removeLeftovers: (leftovers, deadline) => removeLeftovers(services, leftovers, deadline),
   };
 }

@@ -3,7 +3,7 @@ import type { Instance } from '../fleet/instance.js';
 import { jobKey, LONGEST_JOB_MS, type Job } from '../fleet/job.js';
 import { hasAllLabels } from '../fleet/labels.js';
 import { ownerKey } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -26,7 +26,7 @@ const needsCheck = ({ reason }: InstanceDecision, settings: ScaleDownSettings) =
  * decisions as soon as they are made, because the evidence goes stale while a slower owner is read.
  */
 export async function checkJobs(
-  services: Services<'jobs'>,
+  services: LedgerServices<'jobs'>,
   settings: ScaleDownSettings,
   candidates: InstanceDecision[],
   deadline: Deadline,

@@ -1,7 +1,8 @@
 import type { Instance } from '../fleet/instance.js';
 import { LONGEST_JOB_MS, type Job } from '../fleet/job.js';
 import type { Owner } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { InstanceRecord } from '../ledger/records.js';
 import { lookUpJob } from '../observe/job-lookup.js';
 import type { ScanLimits } from '../observe/job-scan.js';
 import { mapConcurrently } from '../runtime/collections.js';
@@ -20,13 +21,19 @@ export interface JobEvidence {
 
 /** Reads the jobs that are known to have started on the instances, and scans the owner for any that this leaves open. */
 export async function readJobEvidence(
-  services: Services<'jobs'>,
+  services: LedgerServices<'jobs'>,
   limits: ScanLimits,
-  { owner, instances }: { owner: Owner; instances: Instance[] },
+  { owner, instances: candidates }: { owner: Owner; instances: Instance[] },
   deadline: Deadline,
 ): Promise<JobEvidence> {
   const knownJobs: JobEvidence['knownJobs'] = new Map();
   const knownBy = SCALE_DOWN_TIME.knownJobs(deadline);
+  const records = await services.ledger.readMany(
+    'instance',
+    candidates.map(({ id }) => id),
+    knownBy,
+  );
+  const instances = candidates.map((instance) => withRecordedJob(instance, records.get(instance.id)));
   await mapConcurrently(instances, async (instance) => {
     const found = await readKnownJobs(services, instance, knownBy);
     if (found) knownJobs.set(instance.id, found);
@@ -37,8 +44,15 @@ export async function readJobEvidence(
   return { knownJobs, scan: await findRunningJobs(services, limits, { owner, instances: open }, deadline) };
 }
 
+/** The ledger can know of a job whose tag was never written. It only says where to look, and clears nothing for removal. */
+function withRecordedJob(instance: Instance, record: InstanceRecord | undefined): Instance {
+  const latest = record?.jobs[0];
+  const isNew = latest && !instance.startedJobs.some(({ id }) => id === latest.id);
+  return isNew ? { ...instance, startedJobs: [latest, ...instance.startedJobs] } : instance;
+}
+
 async function readKnownJobs(
-  { jobs, clock }: Services<'jobs'>,
+  { jobs, clock }: LedgerServices<'jobs'>,
   instance: Instance,
   deadline: Deadline,
 ): Promise<Job | Failure | undefined> {

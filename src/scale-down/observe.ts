@@ -1,8 +1,9 @@
 import { hasEnded, isLive, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { inEnvironment } from '../fleet/tags.js';
+import type { SpansRecord } from '../ledger/records.js';
 import { listRunners } from '../observe/runners.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -17,12 +18,13 @@ export interface Snapshot {
   present: ObservedInstance[];
   /** Terminated instances that EC2 still shows, for the registrations that they left. */
   ended: ObservedInstance[];
+  spans: SpansRecord | undefined;
 }
 
 /** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
 const LOOK_UP_SHARE = 1 / 3;
 
-type ObserveServices = Services<'instances' | 'runners'>;
+type ObserveServices = LedgerServices<'instances' | 'runners'>;
 
 /** Throws only if the present instances cannot be listed. */
 export async function observe(
@@ -30,7 +32,10 @@ export async function observe(
   settings: ScaleDownSettings,
   deadline: Deadline,
 ): Promise<Snapshot> {
-  const instances = await listInstances(services, settings, deadline);
+  const [instances, spans] = await Promise.all([
+    listInstances(services, settings, deadline),
+    settings.windowMs > 0 ? services.ledger.read('spans', settings.environment, deadline) : undefined,
+  ]);
   const fleet = instances.map((instance) => ({ instance, reading: UNREAD }));
 
   const byOwner = [...groupBy(fleet, ({ instance: { owner } }) => owner && ownerKey(owner)).values()];
@@ -44,6 +49,7 @@ export async function observe(
   return {
     present: fleet.filter(({ instance }) => !hasEnded(instance)),
     ended: fleet.filter(({ instance }) => hasEnded(instance)),
+    spans,
   };
 }
 

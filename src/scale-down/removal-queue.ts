@@ -10,7 +10,7 @@ const WAVE_OVERHEAD_MS = 900;
 const REMOVAL_MS = 120;
 
 /** Carries out some removals, and returns what really happened. */
-export type RemoveWave = (wave: InstanceDecision[], deadline: Deadline) => Promise<InstanceDecision[]>;
+type RemoveWave = (wave: InstanceDecision[], deadline: Deadline) => Promise<InstanceDecision[]>;
 
 /** One sweep's removals, made in waves as candidates come in, until the cap is reached or time runs out. */
 export class RemovalQueue {

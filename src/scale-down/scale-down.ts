@@ -1,6 +1,6 @@
 // One sweep: observe the fleet, plan, check the jobs of the instances that would go, and apply.
-import type { Services } from '../fleet/ports.js';
-import { BrokenSpans } from '../idle-confirmation/broken-spans.js';
+import { brokenAt } from '../idle-confirmation/broken-spans.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -11,24 +11,26 @@ import { isRemoval, stays, type InstanceDecision } from './decision.js';
 import { sweepFailure } from './failure.js';
 import { checkJobs } from './job-check.js';
 import { describeLeftover, findLeftovers } from './leftovers.js';
-import { NeverOnline } from './never-online.js';
 import { observe } from './observe.js';
 import { plan, terminationCap, type PlanContext } from './plan.js';
 import { RemovalQueue } from './removal-queue.js';
 import { countDecisions } from './report.js';
 
 export function createScaleDown(
-  services: Services<'instances' | 'runners' | 'jobs'>,
+  services: LedgerServices<'instances' | 'runners' | 'jobs'>,
   settings: ScaleDownSettings,
 ): (event: unknown, deadline: Deadline) => Promise<Report<InstanceDecision>> {
   const { clock } = services;
-  const spans = new BrokenSpans();
-  const neverOnline = new NeverOnline();
-  const contextNow = (): PlanContext => ({ settings, now: clock.now(), brokenAt: (id) => spans.brokenAt(id) });
-  const apply = settings.dryRun ? SKIP_APPLY : createApply(services, spans, contextNow);
+  const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings);
 
-  async function checkAndRemove(candidates: InstanceDecision[], cap: number, deadline: Deadline) {
-    const queue = new RemovalQueue(apply.remove, cap, deadline);
+  async function checkAndRemove(planned: InstanceDecision[], context: PlanContext, deadline: Deadline) {
+    const candidates = planned.filter(isRemoval);
+    const cap = terminationCap(settings, planned);
+    const queue = new RemovalQueue(
+      (wave, by) => apply.remove({ ...context, now: clock.now() }, wave, by),
+      cap,
+      deadline,
+    );
     // With removals paused, a job check would spend quota for nothing.
     if (cap === 0) {
       queue.add(candidates);
@@ -44,7 +46,7 @@ export function createScaleDown(
   return async (_event, deadline) => {
     const snapshot = await attempt(observe(services, settings, SCALE_DOWN_TIME.observe(deadline)));
     if (failed(snapshot)) {
-      spans.breakAll(clock.now());
+      await apply.breakAllSpans(deadline);
       return {
         decisions: [],
         metrics: countDecisions([]),
@@ -52,24 +54,28 @@ export function createScaleDown(
       };
     }
 
-    const planned = plan(snapshot.present, contextNow());
-    const cap = terminationCap(settings, planned);
+    const context: PlanContext = { settings, now: clock.now(), brokenAt: (id) => brokenAt(snapshot.spans, id) };
+    const planned = plan(snapshot.present, context);
     const [kept, candidates] = await Promise.all([
       apply.mark(planned.filter(stays), deadline),
-      checkAndRemove(planned.filter(isRemoval), cap, SCALE_DOWN_TIME.removals(deadline)),
+      checkAndRemove(planned, context, SCALE_DOWN_TIME.removals(deadline)),
     ]);
     const spared = await apply.mark(candidates.filter(stays), deadline);
-    const leftovers = await apply.removeLeftovers(findLeftovers(snapshot.ended), SCALE_DOWN_TIME.leftovers(deadline));
+    const decisions = [...kept.decisions, ...spared.decisions, ...candidates.filter(isRemoval)];
 
-    const removed = candidates.filter(isRemoval);
-    const decisions = [...kept.decisions, ...spared.decisions, ...removed];
+    // The history comes first, because a leftover registration is the evidence that a boot failed.
+    const failedBoots = await apply.recordHistory(
+      { decisions, ended: snapshot.ended },
+      SCALE_DOWN_TIME.history(deadline),
+    );
+    const leftovers = await apply.removeLeftovers(findLeftovers(snapshot.ended), SCALE_DOWN_TIME.leftovers(deadline));
     return {
       decisions,
       sideDecisions: leftovers.map(describeLeftover),
       metrics: {
         ...countDecisions(decisions),
         RegistrationsRemoved: leftovers.filter(({ result }) => result === 'removed').length,
-        InstancesNeverOnline: neverOnline.count(removed, snapshot.ended, settings.bootTimeMs, clock.now()),
+        InstancesNeverOnline: failedBoots,
       },
       failure: sweepFailure({
         planned,

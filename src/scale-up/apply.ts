@@ -1,79 +1,91 @@
 import { dispatchKey } from '../fleet/dispatch.js';
-import type { Services } from '../fleet/ports.js';
-import { dispatchTags } from '../fleet/tags.js';
-import type { Launcher, LaunchOrder } from '../launch/launcher.js';
-import type { LaunchResult } from '../launch/result.js';
+import type { Launcher } from '../launch/launcher.js';
+import type { LaunchOrder, LaunchResult } from '../launch/result.js';
+import type { JobRecord } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { failed } from '../runtime/failure.js';
 import { isTransient } from '../runtime/retry.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { categoryOf, decisionFor, type DispatchDecision } from './decision.js';
-import { createFollowUp } from './follow-up.js';
-import type { Admission, Plan } from './plan.js';
-import type { Rechecks } from './rechecks.js';
+import { decisionFor, keepsMessage, type DispatchDecision } from './decision.js';
+import { sendFollowUp } from './follow-up.js';
+import { recordHistory } from './history.js';
+import type { Admission, Copy, Plan, Snapshot } from './plan.js';
+import { chargeRechecks } from './rechecks.js';
 
-/** Decides the plan's admitted dispatches and its copies. */
-export type Apply = (plan: Plan, deadline: Deadline) => Promise<DispatchDecision[]>;
+/** Everything that scale-up writes. */
+export interface Apply {
+  /** Decides the plan's admitted dispatches and its copies. */
+  launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
+  record(decisions: DispatchDecision[], records: Map<number, JobRecord>, deadline: Deadline): Promise<unknown>;
+  /** Whether the message goes back to the queue. The others are deleted. */
+  keeps: (decision: DispatchDecision) => boolean;
+}
 
-/** Gives the decisions that `apply` would give if every launch worked. */
-export const skipApply: Apply = async ({ admitted, copies }) => [
-  ...copies.map(({ candidate, instance }) => decisionFor(candidate, 'duplicate', { instanceId: instance.id })),
-  ...admitted.map(({ candidate, demand, target }) => decisionFor(candidate, demand.reason, { target })),
-];
+/** For a dry run: the decisions are those of launches that all worked, and no message is consumed. */
+export const SKIP_APPLY: Apply = {
+  launch: async ({ admitted, copies }) => [
+    ...copies.map(({ candidate, instanceId }) => decisionFor(candidate, 'duplicate', { instanceId })),
+    ...admitted.map(({ candidate, demand, target }) => decisionFor(candidate, demand.reason, { target })),
+  ],
+  record: async () => {},
+  keeps: () => true,
+};
 
-/** The function that it returns launches the admitted dispatches, and sends the retry messages that follow them. */
-export function createApply(
-  services: Services<'queues'>,
-  settings: ScaleUpSettings,
-  launcher: Launcher,
-  rechecks: Rechecks,
-): Apply {
-  const followUp = createFollowUp(services, settings);
-
-  async function afterLaunch(
-    { candidate, demand, target }: Admission,
-    result: LaunchResult,
-    deadline: Deadline,
-  ): Promise<DispatchDecision> {
-    if ('instanceId' in result) {
-      const ownJobHasStarted = demand.reason === 'displaced-job' || demand.reason === 'displaced-unknown';
-      const unsent = ownJobHasStarted ? undefined : await followUp(candidate, result.instanceId, deadline);
-      const detail = { target, instanceId: result.instanceId, error: unsent?.message ?? demand.error };
-      // The message is kept for one more try at most, because one that outlived its instance would launch again.
-      const keep = unsent && (isTransient(unsent) || unsent.kind === 'deadline');
-      return decisionFor(candidate, keep ? 'follow-up-failed' : demand.reason, detail);
-    }
-    if (demand.reason === 'unchecked' && settings.checkWaitedJobs) {
-      const checked = await rechecks.check(candidate, SCALE_UP_TIME.recheckAfterFailure(deadline));
-      if (checked && categoryOf(checked.reason) === 'dropped') return decisionFor(candidate, checked.reason);
-    }
-    return decisionFor(candidate, result.reason, { error: result.error });
-  }
-
-  async function launch(admitted: Admission[], deadline: Deadline): Promise<DispatchDecision[]> {
-    const orders = new Map(admitted.map((admission) => [orderFor(admission), admission]));
-    const results = await launcher.launch([...orders.keys()], SCALE_UP_TIME.launch(deadline));
-    return mapConcurrently([...results], ([order, result]) => afterLaunch(orders.get(order)!, result, deadline));
+export function createApply(services: LedgerServices<'queues'>, settings: ScaleUpSettings, launcher: Launcher): Apply {
+  async function afterLaunch({ candidate, demand, target }: Admission, result: LaunchResult, deadline: Deadline) {
+    if ('reason' in result) return decisionFor(candidate, result.reason, { error: result.error });
+    const ownJobHasStarted = demand.reason === 'displaced-job' || demand.reason === 'displaced-unknown';
+    const sent = !ownJobHasStarted && (await sendFollowUp(services, settings, candidate, deadline));
+    const detail = { target, instanceId: result.instanceId };
+    if (!failed(sent))
+      return decisionFor(candidate, demand.reason, { ...detail, retrySent: sent || undefined, error: demand.error });
+    // The message is kept for one more try at most, because one that outlived its instance would launch again.
+    const isWorthATry = isTransient(sent) || sent.kind === 'deadline';
+    return decisionFor(candidate, isWorthATry ? 'follow-up-failed' : demand.reason, { ...detail, error: sent.message });
   }
 
   /** The invocation that launched may have died before its follow-up, or failed to send it. */
-  async function afterCopy({ candidate, instance }: Plan['copies'][number], deadline: Deadline) {
-    const owesFollowUp = candidate.redelivered && instance.launchedFor?.id === candidate.job.id;
-    const unsent = owesFollowUp ? await followUp(candidate, instance.id, deadline) : undefined;
-    return decisionFor(candidate, 'duplicate', { instanceId: instance.id, error: unsent?.message });
+  async function afterCopy(
+    { candidate, instanceId, isOwnLaunch }: Copy,
+    record: JobRecord | undefined,
+    deadline: Deadline,
+  ) {
+    const wasSent = record?.launches.some((launch) => launch.instanceId === instanceId && launch.retrySent);
+    const isOwed = candidate.redelivered && isOwnLaunch && !wasSent;
+    const sent = isOwed && (await sendFollowUp(services, settings, candidate, deadline));
+    const detail = failed(sent) ? { error: sent.message } : { retrySent: sent || undefined };
+    return decisionFor(candidate, 'duplicate', { instanceId, ...detail });
   }
 
-  return async ({ admitted, copies }, deadline) => {
-    const [launched, copied] = await Promise.all([
-      launch(admitted, deadline),
-      mapConcurrently(copies, (copy) => afterCopy(copy, deadline)),
-    ]);
-    return [...copied, ...launched];
+  async function launchAdmitted(admitted: Admission[], { slots }: Snapshot, deadline: Deadline) {
+    const orders = new Map(admitted.map((admission) => [orderFor(admission), admission]));
+    const results = await launcher.launch([...orders.keys()], slots, SCALE_UP_TIME.launch(deadline));
+    return mapConcurrently([...results], ([order, result]) => afterLaunch(orders.get(order)!, result, deadline));
+  }
+
+  return {
+    async launch({ admitted, copies }, snapshot, deadline) {
+      const [launched, copied] = await Promise.all([
+        launchAdmitted(admitted, snapshot, deadline),
+        mapConcurrently(copies, (copy) => afterCopy(copy, snapshot.records.get(copy.candidate.job.id), deadline)),
+      ]);
+      return [...copied, ...launched];
+    },
+    record: (decisions, records, deadline) =>
+      Promise.all([
+        recordHistory(services, settings, decisions, records, deadline),
+        chargeRechecks(services, settings, decisions, deadline),
+      ]),
+    keeps: keepsMessage,
   };
 }
 
-function orderFor({ candidate, target, customisation }: Admission): LaunchOrder {
-  const tags = dispatchTags(dispatchKey(candidate.message), target);
-  return { owner: candidate.owner, customisation, tags };
-}
+const orderFor = ({ candidate, target, customisation }: Admission): LaunchOrder => ({
+  key: dispatchKey(candidate.message),
+  job: target,
+  owner: candidate.owner,
+  customisation,
+});

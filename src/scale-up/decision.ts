@@ -26,17 +26,20 @@ export const DISPATCH_REASONS = {
   'job-missing': ['dropped', 'the job no longer exists'],
   'run-finished': ['dropped', 'the job is still queued, but its run has ended'],
   'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
+  'launch-limit': ['dropped', 'the job has had ten launches'],
+  // This no longer occurs. It is listed so that the code is never given another meaning.
   'handed-over': ['dropped', 'past the wait bound; the reconciler will bring the job back'],
   duplicate: ['duplicate', 'another copy of this dispatch stands for it'],
   malformed: ['invalid', 'the message cannot be read'],
   'unsupported-event': ['invalid', 'ephemeral runners need workflow_job events'],
   'user-repository': ['invalid', 'organisation runners cannot serve a repository that a user owns'],
   'invalid-label': ['invalid', 'a dynamic label cannot be used'],
-  'at-maximum': ['parked', 'the owner is at RUNNERS_MAXIMUM_COUNT'],
+  'at-maximum': ['parked', LAUNCH_FAILURES['at-maximum']],
   overdue: ['parked', 'at the maximum and past the wait bound, but not known to be gone'],
   'repository-not-in-group': ['parked', 'the runner group does not let the job’s repository use its runners'],
   'registration-limited': ['parked', LAUNCH_FAILURES['registration-limited']],
-  'slots-unknown': ['failed', 'the instances could not be counted'],
+  'launch-in-progress': ['parked', LAUNCH_FAILURES['launch-in-progress']],
+  'slots-unknown': ['failed', LAUNCH_FAILURES['slots-unknown']],
   'follow-up-failed': ['failed', 'the runner is launched, but the retry message could not be sent'],
   'no-capacity': ['failed', LAUNCH_FAILURES['no-capacity']],
   'launch-failed': ['failed', LAUNCH_FAILURES['launch-failed']],
@@ -56,6 +59,10 @@ export interface DispatchDecision {
   /** The job that the instance is for, which is not the message's job if that displaced it. */
   target?: JobRef;
   instanceId?: string;
+  /** The retry message that follows a launch has been sent. */
+  retrySent?: boolean;
+  /** The job was re-checked, and still waits. */
+  rechecked?: boolean;
   /** Since the job was first seen. */
   waitedMs?: number;
   error?: string;
@@ -64,7 +71,7 @@ export interface DispatchDecision {
 export const decisionFor = (
   dispatch: Dispatch,
   reason: DispatchReason,
-  detail: Pick<DispatchDecision, 'target' | 'instanceId' | 'error'> = {},
+  detail: Pick<DispatchDecision, 'target' | 'instanceId' | 'retrySent' | 'error'> = {},
 ): DispatchDecision => ({ messageId: dispatch.messageId, dispatch, reason, ...detail });
 
 export const categoryOf = (reason: DispatchReason): DispatchCategory => DISPATCH_REASONS[reason][0];

@@ -1,28 +1,33 @@
+// Whether a dispatch still stands for a job that needs a runner: its own job, or one that its job has displaced.
 import { isRetry, type Dispatch } from '../fleet/dispatch.js';
+import type { Instance } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
-import type { Services } from '../fleet/ports.js';
 import { instanceIdsIn } from '../fleet/runner.js';
+import { isKnownToHaveStarted, type JobRecord } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import { readJobState, type JobState } from '../observe/job-state.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { readJobState } from '../observe/job-state.js';
 import type { DispatchReason } from './decision.js';
 
 const FRESH_MS = 120 * SECOND_MS;
 const MAX_HOPS = 5;
 
-type DemandServices = Services<'jobs' | 'instances'>;
+type DemandServices = LedgerServices<'jobs' | 'instances'>;
 
-/** Whether a dispatch still stands for a job that needs a runner. */
 export interface Demand {
   reason: DispatchReason;
-  /** The job that needs it, where that is known. */
+  /** The job that needs the runner, where GitHub has said so. */
   job?: Job;
-  /** For a displaced job, the labels of the runner that was launched for it, if its instance records them. */
-  stolenRunnerLabels?: string[];
+  /** For a displaced job: the instance that was launched for it, and that another job took. */
+  taken?: Pick<Instance, 'id' | 'launchedAt' | 'runnerLabels'>;
   error?: string;
 }
+
+/** A job that needs no runner, with the one that it had. */
+type StartedJob = Pick<JobRecord, 'id' | 'status' | 'runnerName'>;
 
 export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
   return redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
@@ -31,22 +36,37 @@ export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: 
 export const mustCheckJob = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
   settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));
 
-/** Asks GitHub about the dispatch's job, and about any job that this one has left without a runner. */
+/** Asks GitHub only what the ledger cannot answer. `record` is the ledger's for the dispatch's own job. */
 export async function readDemand(
   services: DemandServices,
   settings: ScaleUpSettings,
   dispatch: Dispatch,
+  record: JobRecord | undefined,
   deadline: Deadline,
 ): Promise<Demand> {
-  const state = await readJobState(services, dispatch.job, deadline);
+  const state = await stateOf(services, dispatch.job, record, deadline);
   if (state.reason === 'job-missing' && !hasWaited(dispatch, services.clock.now())) {
     return { reason: 'job-unknown', error: 'the jobs API does not show the job yet' };
   }
-  if (state.reason !== 'job-started' && state.reason !== 'job-finished') return state;
-  const follow = settings.ephemeral && settings.followDisplacedJobs;
-  return (
-    (follow ? await findDisplacedJob(services, settings, state.job, deadline) : undefined) ?? { reason: state.reason }
-  );
+  if (!('started' in state)) return state;
+  const follows = settings.ephemeral && settings.followDisplacedJobs;
+  return (follows && (await findDisplacedJob(services, settings, state.started, deadline))) || { reason: state.reason };
+}
+
+async function stateOf(
+  services: DemandServices,
+  job: JobRef,
+  record: JobRecord | undefined,
+  deadline: Deadline,
+): Promise<JobState | { reason: 'job-started' | 'job-finished'; started: StartedJob }> {
+  // An event can say that a job has started without naming the runner, which GitHub will know by now.
+  if (record && isKnownToHaveStarted(record) && (record.runnerName || record.status === 'completed')) {
+    return { reason: record.status === 'completed' ? 'job-finished' : 'job-started', started: record };
+  }
+  const state = await readJobState(services, job, deadline);
+  return state.reason === 'job-started' || state.reason === 'job-finished'
+    ? { reason: state.reason, started: state.job }
+    : state;
 }
 
 /**
@@ -56,45 +76,51 @@ export async function readDemand(
 async function findDisplacedJob(
   services: DemandServices,
   settings: ScaleUpSettings,
-  first: Job,
+  first: StartedJob,
   deadline: Deadline,
 ): Promise<Demand | undefined> {
   const visited = new Set([first.id]);
   for (let job = first; ;) {
-    const next = await intendedJob(services, settings, job, deadline);
-    if (!next || 'reason' in next) return next;
-    if (visited.has(next.id)) return undefined;
-    if (visited.size > MAX_HOPS) return { reason: 'displaced-unknown', error: `no end after ${MAX_HOPS} hops` };
+    const taken = await instanceThatRan(services, settings, job, deadline);
+    if (!taken || 'reason' in taken) return taken;
+    const next = taken.launchedFor;
+    if (!next || visited.has(next.id)) return undefined;
+    if (visited.size > MAX_HOPS) return unknown(`no end after ${MAX_HOPS} hops`);
     visited.add(next.id);
 
-    const state = await readJobState(services, next, deadline);
-    if (state.reason === 'job-unknown') return { reason: 'displaced-unknown', error: state.error };
-    if (state.reason === 'job-queued')
-      return { reason: 'displaced-job', job: state.job, stolenRunnerLabels: next.runnerLabels };
-    if (state.reason === 'job-missing' || state.reason === 'run-finished') return undefined;
-    job = state.job;
+    const record = (await services.ledger.readJobs([next.id], deadline)).get(next.id);
+    const state = await stateOf(services, next, record, deadline);
+    if (state.reason === 'job-unknown') return unknown(state.error);
+    if (state.reason === 'job-queued') return { reason: 'displaced-job', job: state.job, taken };
+    if (!('started' in state)) return undefined;
+    job = state.started;
   }
 }
 
-/** The job for which this job's runner was launched. Undefined for no runner, another fleet's or the warm pool's. */
-async function intendedJob(
-  { instances }: DemandServices,
+const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error });
+
+/** Undefined for no runner, or another fleet's. */
+async function instanceThatRan(
+  { instances, ledger }: DemandServices,
   settings: ScaleUpSettings,
-  job: Job,
+  job: StartedJob,
   deadline: Deadline,
-): Promise<(JobRef & { runnerLabels?: string[] }) | Demand | undefined> {
-  const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error });
+): Promise<(NonNullable<Demand['taken']> & { launchedFor?: JobRef }) | Demand | undefined> {
   const id = instanceIdsIn(job.runnerName).at(-1);
   if (!id) return job.status === 'in_progress' && !job.runnerName ? unknown('the job names no runner yet') : undefined;
 
   const found = await attempt(instances.describe({ ids: [id] }, deadline));
-  if (failed(found)) return unknown(found.message);
-  const [instance] = found;
+  const described = failed(found) ? undefined : found[0];
   // EC2 drops a terminated instance's tags some time before it drops the instance.
-  if (!instance || Object.keys(instance.tags).length === 0) {
+  const hasTags = described && Object.keys(described.tags).length > 0;
+  const instance = described?.launchedFor
+    ? described
+    : ((await ledger.read('instance', id, deadline)) ?? (hasTags ? described : undefined));
+  if (!instance) {
+    if (failed(found)) return unknown(found.message);
     return job.runnerName === `${settings.runnerNamePrefix}${id}` ? unknown(`${id} has vanished`) : undefined;
   }
   if (instance.environment !== settings.environment) return undefined;
-  if (instance.launchedFor) return { ...instance.launchedFor, runnerLabels: instance.runnerLabels };
-  return instance.createdBy === 'scaleUp' ? unknown(`${id} does not say which job it was launched for`) : undefined;
+  const lostItsJob = instance.createdBy === 'scaleUp' && !instance.launchedFor;
+  return lostItsJob ? unknown(`${id} does not say which job it was launched for`) : instance;
 }

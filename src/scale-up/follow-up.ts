@@ -1,5 +1,4 @@
-import QuickLRU from 'quick-lru';
-import { dispatchKey, type DispatchMessage } from '../fleet/dispatch.js';
+import type { DispatchMessage } from '../fleet/dispatch.js';
 import type { Services } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
@@ -15,7 +14,7 @@ function followUpFor(
   retry: ScaleUpSettings['jobRetry'],
 ): { message: DispatchMessage; delaySeconds: number } | undefined {
   const retryCounter = (message.retryCounter ?? -1) + 1;
-  // The reconciler follows up its own dispatches, from an allowance of its own.
+  // The reconciler follows up its own dispatches.
   if (!retry.enable || retryCounter >= retry.maxAttempts || message.reconcileAttempt !== undefined) return undefined;
   return {
     message: { ...message, messageId, retryCounter, launches: launches + 1, firstSeenAt: toIsoTime(firstSeenAt) },
@@ -23,21 +22,17 @@ function followUpFor(
   };
 }
 
-/** The function that it returns sends a launch's follow-up, once as far as this container knows. */
-export function createFollowUp(
+/** Returns whether there was one to send, or the failure to send it. */
+export async function sendFollowUp(
   { queues }: Services<'queues'>,
   { jobRetry }: ScaleUpSettings,
-): (candidate: Candidate, instanceId: string, deadline: Deadline) => Promise<Failure | undefined> {
-  const sent = new QuickLRU<string, true>({ maxSize: 5000 });
-  return async (candidate, instanceId, deadline) => {
-    const followUp = followUpFor(candidate, jobRetry);
-    const key = `${dispatchKey(candidate.message)} ${instanceId}`;
-    if (!followUp || sent.has(key)) return undefined;
-    const result = await attempt(
-      queues.send(jobRetry.queueUrl!, JSON.stringify(followUp.message), followUp.delaySeconds, deadline),
-    );
-    if (failed(result)) return result;
-    sent.set(key, true);
-    return undefined;
-  };
+  candidate: Candidate,
+  deadline: Deadline,
+): Promise<boolean | Failure> {
+  const followUp = followUpFor(candidate, jobRetry);
+  if (!followUp) return false;
+  const sent = await attempt(
+    queues.send(jobRetry.queueUrl!, JSON.stringify(followUp.message), followUp.delaySeconds, deadline),
+  );
+  return failed(sent) ? sent : true;
 }

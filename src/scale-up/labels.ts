@@ -21,7 +21,7 @@ export function readLabels(labels: readonly string[], message: DispatchMessage, 
 /** What to launch once the jobs API has answered. No policy has seen the labels that it shows. */
 export function readDemandedLabels(
   { message, customisation }: { message: DispatchMessage; customisation: Customisation },
-  { reason, job, stolenRunnerLabels }: Demand,
+  { reason, job, taken }: Demand,
   settings: ScaleUpSettings,
 ): Reading {
   if (!job) return customisation;
@@ -30,7 +30,7 @@ export function readDemandedLabels(
 
   // A displaced job has had a launch from this queue, so it passed the same webhook as this message did. If its runner
   // lacked a label all the same, the webhook withheld that label.
-  const withheld = dynamicLabelsOf(job.labels).find((label) => stolenRunnerLabels?.includes(label) === false);
+  const withheld = dynamicLabelsOf(job.labels).find((label) => taken?.runnerLabels?.includes(label) === false);
   return withheld
     ? labelProblem(withheld, 'the webhook did not pass it on')
     : readLabels(job.labels, message, settings);

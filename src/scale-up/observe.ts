@@ -1,11 +1,11 @@
 import { dispatchKey } from '../fleet/dispatch.js';
 import { accountOf, ownerKey } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
+import { isKnownToHaveStarted } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { withDispatch } from '../fleet/tags.js';
 import type { Launcher } from '../launch/launcher.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt } from '../runtime/failure.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Candidate } from './batch.js';
@@ -14,26 +14,33 @@ import type { Snapshot } from './plan.js';
 
 /** Reads what limits the launches. `launchBy` is the deadline that they will have. */
 export async function observe(
+  { ledger }: LedgerServices<never>,
   launcher: Launcher,
   settings: ScaleUpSettings,
   candidates: Candidate[],
   { readBy, launchBy }: { readBy: Deadline; launchBy: Deadline },
 ): Promise<Snapshot> {
   const onlyCopies = withDispatch(candidates.map(({ message }) => dispatchKey(message)));
-  const instances = await attempt(launcher.liveInstances(readBy, settings.maximumCount === Infinity ? onlyCopies : {}));
+  const [slots, records] = await Promise.all([
+    launcher.readSlots(settings.maximumCount === Infinity ? onlyCopies : undefined, readBy),
+    ledger.readJobs(
+      candidates.map(({ job }) => job.id),
+      readBy,
+    ),
+  ]);
   const registrable = new Map<string, number>();
   for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
     registrable.set(account, launcher.registrable(ofAccount[0].owner, ofAccount.length, launchBy));
   }
-  return { instances, recentFailures: launcher.recentFailures, registrable, demands: new Map() };
+  return { slots, records, registrable, demands: new Map() };
 }
 
 /** Finds out whether each candidate's job needs a runner, and could use one of ours. */
 export async function checkCandidates(
-  services: Services<'jobs' | 'instances'>,
+  services: LedgerServices<'jobs' | 'instances'>,
   launcher: Launcher,
   settings: ScaleUpSettings,
-  candidates: Candidate[],
+  { candidates, records }: { candidates: Candidate[]; records: Snapshot['records'] },
   deadline: Deadline,
 ): Promise<[Candidate, Demand][]> {
   const shutOut = new Set<string>();
@@ -46,7 +53,9 @@ export async function checkCandidates(
 
   return mapConcurrently(candidates, async (candidate): Promise<[Candidate, Demand]> => {
     if (shutOut.has(candidate.job.repository)) return [candidate, { reason: 'repository-not-in-group' }];
-    if (!mustCheckJob(settings, candidate, services.clock.now())) return [candidate, { reason: 'unchecked' }];
-    return [candidate, await readDemand(services, settings, candidate, deadline)];
+    const record = records.get(candidate.job.id);
+    if (!isKnownToHaveStarted(record) && !mustCheckJob(settings, candidate, services.clock.now()))
+      return [candidate, { reason: 'unchecked' }];
+    return [candidate, await readDemand(services, settings, candidate, record, deadline)];
   });
 }

@@ -1,28 +1,33 @@
-import { dispatchKey, isRetry } from '../fleet/dispatch.js';
-import type { Instance } from '../fleet/instance.js';
+import { dispatchKey } from '../fleet/dispatch.js';
 import type { JobRef } from '../fleet/job.js';
 import { accountOf, ownerKey } from '../fleet/owner.js';
-import { hasFailedLately, limitAfterRefusal, limitAfterWaste, type RecentFailures } from '../launch/backoff.js';
+import { hasFailedLately, limitAfterRefusal, limitAfterWaste } from '../launch/backoff.js';
+import { slotsTaken, standingClaims, type Slots } from '../launch/slots.js';
+import { MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
 import type { Customisation } from '../routing/customisation.js';
-import { MINUTE_MS } from '../runtime/clock.js';
-import { failed, type Failure } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Candidate } from './batch.js';
+import { launchFor, replacementFor, standingLaunches } from './copies.js';
 import { categoryOf, decisionFor, type DispatchDecision, type DispatchReason } from './decision.js';
 import { hasWaited, type Demand } from './demand.js';
 import { readDemandedLabels } from './labels.js';
 
-/** A job is queued anew after an approval. A message sent this long after a launch is not a copy of its cause. */
-const COPY_LAG_MS = 5 * MINUTE_MS;
-
 export interface Snapshot {
-  /** The environment's live instances. With no maximum, only those that were launched by these dispatches. */
-  instances: Instance[] | Failure;
-  recentFailures: RecentFailures;
+  slots: Slots;
+  /** The ledger's records of the candidates' jobs, by job id. */
+  records: Map<number, JobRecord>;
   /** How many runners can be registered in time, by account in lower case. */
   registrable: Map<string, number>;
-  /** What is known so far of whether each candidate's job needs a runner. */
+  /** What has been found out so far about whether each candidate's job needs a runner. */
   demands: Map<Candidate, Demand>;
+}
+
+/** A dispatch that has its instance already. */
+export interface Copy {
+  candidate: Candidate;
+  instanceId: string;
+  /** The instance was launched by this very dispatch, for its own job. */
+  isOwnLaunch: boolean;
 }
 
 export interface Admission {
@@ -35,8 +40,7 @@ export interface Admission {
 
 export interface Plan {
   admitted: Admission[];
-  /** Copies of a dispatch that has its instance. */
-  copies: { candidate: Candidate; instance: Instance }[];
+  copies: Copy[];
   /** Those that stay on the queue, and why. `afterTrial`: it may go as soon as a trial launch has worked. */
   waiting: { candidate: Candidate; reason: DispatchReason; error?: string; afterTrial?: boolean }[];
   /** Those that get no instance, and leave the queue. */
@@ -64,51 +68,67 @@ export function planAdmission(
   now: number,
 ): Plan {
   const plan: Plan = { admitted: [], copies: [], waiting: [], refused: [], toCheck: [] };
-  const live = failed(snapshot.instances) ? [] : snapshot.instances;
+  const launches = standingLaunches(snapshot.slots, now);
   const used = new Map<string, number>();
-  const use = (key: string) => used.set(key, (used.get(key) ?? 0) + 1);
-  for (const owner of live.flatMap((instance) => instance.owner ?? [])) use(`slots ${ownerKey(owner)}`);
 
   // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
-  const isFailing = (candidate: Candidate) => Number(hasFailedLately(snapshot.recentFailures, candidate, now));
+  const isFailing = (candidate: Candidate) =>
+    Number(hasFailedLately(snapshot.slots.pool.failures ?? {}, candidate, now));
   for (const candidate of candidates.toSorted((a, b) => isFailing(a) - isFailing(b))) {
-    const instance = live.find((one) => wasLaunchedBy(candidate, one));
-    const demand = snapshot.demands.get(candidate);
+    const demand = settledByRecord(snapshot.records.get(candidate.job.id)) ?? snapshot.demands.get(candidate);
+    const launch = launchFor(candidate, launches) ?? (demand && replacementFor(demand, launches));
     const limits = limitsOn(candidate, snapshot, settings, now);
     const reached = limits.find(({ key, count }) => (used.get(key) ?? 0) >= count);
 
-    if (instance) plan.copies.push({ candidate, instance });
-    else if (demand && categoryOf(demand.reason) === 'dropped')
+    if (launch) {
+      const isOwnLaunch = launch.key === dispatchKey(candidate.message) && launch.jobId === candidate.job.id;
+      plan.copies.push({ candidate, instanceId: launch.instanceId, isOwnLaunch });
+    } else if (demand && categoryOf(demand.reason) === 'dropped') {
       plan.refused.push(decisionFor(candidate, demand.reason));
-    else if (demand && categoryOf(demand.reason) !== 'launched')
+    } else if (demand && categoryOf(demand.reason) !== 'launched') {
       plan.waiting.push({ candidate, reason: demand.reason });
-    else if (reached) {
+    } else if (reached) {
       const afterTrial = reached.count === 1 && categoryOf(reached.reason) === 'failed';
       plan.waiting.push({ candidate, reason: reached.reason, error: reached.error, afterTrial });
-    } else if (demand ? admit(plan, candidate, demand, settings) : plan.toCheck.push(candidate)) {
-      for (const { key } of limits) use(key);
+    } else {
+      if (!demand) plan.toCheck.push(candidate);
+      const takesAnInstance = !demand || admit(plan, candidate, demand, settings);
+      if (takesAnInstance) for (const { key } of limits) used.set(key, (used.get(key) ?? 0) + 1);
     }
   }
   return plan;
 }
 
-function limitsOn(candidate: Candidate, snapshot: Snapshot, settings: ScaleUpSettings, now: number): Limit[] {
-  const { instances, recentFailures, registrable } = snapshot;
-  const key = `slots ${ownerKey(candidate.owner)}`;
-  const account = accountOf(ownerKey(candidate.owner));
-  const limits: (Limit | undefined)[] = [
-    failed(instances) && settings.maximumCount < Infinity
-      ? { key, count: 0, reason: 'slots-unknown', error: instances.message }
-      : { key, count: settings.maximumCount, reason: 'at-maximum' },
-    { key: `registrations ${account}`, count: registrable.get(account) ?? Infinity, reason: 'registration-limited' },
-    limitAfterWaste(recentFailures, candidate, now),
-    hasWaited(candidate, now) ? limitAfterRefusal(recentFailures, candidate, now) : undefined,
-  ];
-  return limits.filter((limit) => limit !== undefined);
+/** A job that ended on a runner is not settled by this, because it may have displaced another. */
+function settledByRecord(record: JobRecord | undefined): Demand | undefined {
+  if (record?.status === 'completed' && !record.runnerName) return { reason: 'job-finished' };
+  return ownLaunches(record).length >= MAX_LAUNCHES_PER_JOB ? { reason: 'launch-limit' } : undefined;
 }
 
-function wasLaunchedBy({ message, sentAt }: Candidate, { dispatch, launchedAt }: Instance): boolean {
-  return dispatch === dispatchKey(message) && (isRetry(message) || sentAt < launchedAt + COPY_LAG_MS);
+function limitsOn(
+  candidate: Candidate,
+  { slots, registrable }: Snapshot,
+  settings: ScaleUpSettings,
+  now: number,
+): Limit[] {
+  const { owner } = candidate;
+  const account = accountOf(ownerKey(owner));
+  const failures = slots.pool.failures ?? {};
+  const claim = standingClaims(slots, now).get(dispatchKey(candidate.message));
+  const limits: (Limit | undefined)[] = [
+    claim && { key: 'claimed', count: 0, reason: 'launch-in-progress' },
+    slots.failure && settings.maximumCount < Infinity
+      ? { key: 'slots', count: 0, reason: 'slots-unknown', error: slots.failure.message }
+      : {
+          key: `slots ${ownerKey(owner)}`,
+          count: settings.maximumCount - slotsTaken(slots, owner, now),
+          reason: 'at-maximum',
+        },
+    { key: `registrations ${account}`, count: registrable.get(account) ?? Infinity, reason: 'registration-limited' },
+    limitAfterWaste(failures, candidate, now),
+    hasWaited(candidate, now) ? limitAfterRefusal(failures, candidate, now) : undefined,
+  ];
+  return limits.filter((limit) => limit !== undefined);
 }
 
 /** Adds the candidate to the plan, and says whether that takes one more instance. */

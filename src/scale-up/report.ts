@@ -10,7 +10,7 @@ import {
 } from './decision.js';
 
 /** Besides failures, these need somebody to act. */
-const WARNED_OF: DispatchReason[] = ['launch-cap', 'repository-not-in-group'];
+const WARNED_OF: DispatchReason[] = ['launch-cap', 'launch-limit', 'repository-not-in-group'];
 
 export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | 'launch-undone'> = {
   census: { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES },

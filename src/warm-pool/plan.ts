@@ -5,13 +5,25 @@ import type { WarmPoolSettings } from '../settings/handlers.js';
 
 /** What a run decides about one place in the warm pool. */
 export interface SlotDecision {
-  reason: 'ready' | 'booting' | 'pool-short' | 'at-maximum' | LaunchFailure['reason'];
+  reason: 'ready' | 'booting' | 'pool-short' | LaunchFailure['reason'];
   instanceId?: string;
   error?: string;
 }
 
-/** One decision for each of `size` places. `fleet` is the owner's live instances, whoever launched them. */
-export function plan(fleet: ObservedInstance[], size: number, settings: WarmPoolSettings, now: number): SlotDecision[] {
+export interface Snapshot {
+  /** The owner's live instances, whoever launched them. */
+  fleet: ObservedInstance[];
+  /** How many more have just been launched, and are not in EC2's listing yet. */
+  unlisted: number;
+}
+
+/** One decision for each of `size` places. */
+export function plan(
+  { fleet, unlisted }: Snapshot,
+  size: number,
+  settings: WarmPoolSettings,
+  now: number,
+): SlotDecision[] {
   const filled = fleet
     .flatMap((observed): SlotDecision[] => {
       const instanceId = observed.instance.id;
@@ -20,8 +32,9 @@ export function plan(fleet: ObservedInstance[], size: number, settings: WarmPool
       const isReady = phase === 'idle' || (phase === 'working' && settings.includeBusyRunners);
       return isReady ? [{ reason: 'ready', instanceId }] : [];
     })
+    .concat(Array.from({ length: unlisted }, () => ({ reason: 'booting' })))
     .slice(0, size);
-  const freeSlots = settings.maximumCount - fleet.length;
+  const freeSlots = settings.maximumCount - fleet.length - unlisted;
   const empty = Array.from({ length: size - filled.length }, (_, index): SlotDecision => ({
     reason: index < freeSlots ? 'pool-short' : 'at-maximum',
   }));

@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { isSameOwner } from '../fleet/owner.js';
 import { Launcher, type LaunchServices } from '../launch/launcher.js';
 import { LAUNCH_FAILURES } from '../launch/result.js';
+import { slotsTaken, type Slots } from '../launch/slots.js';
 import { listRunners } from '../observe/runners.js';
 import type { Report, ReportFormat } from '../report/decision.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
@@ -54,19 +55,23 @@ export function createWarmPool(
   const { owner } = settings;
 
   async function observe(deadline: Deadline) {
-    const [live, runners] = await Promise.all([
-      launcher.liveInstances(deadline),
+    const [slots, runners] = await Promise.all([
+      launcher.readSlots(undefined, deadline),
       listRunners(services.runners, owner, deadline),
     ]);
-    if (runners.failure) throw runners.failure;
-    const ofOwner = live.filter((instance) => isSameOwner(instance.owner, owner));
-    return ofOwner.map((instance) => ({ instance, reading: runners.readingFor(instance) }));
+    const failure = slots.failure ?? runners.failure;
+    if (failure) throw failure;
+    const ofOwner = slots.instances.filter((instance) => isSameOwner(instance.owner, owner));
+    const fleet = ofOwner.map((instance) => ({ instance, reading: runners.readingFor(instance) }));
+    return { slots, fleet, unlisted: slotsTaken(slots, owner, services.clock.now()) - fleet.length };
   }
 
-  async function apply(planned: SlotDecision[], deadline: Deadline): Promise<SlotDecision[]> {
+  async function apply(planned: SlotDecision[], slots: Slots, deadline: Deadline): Promise<SlotDecision[]> {
     const isShort = ({ reason }: SlotDecision) => reason === 'pool-short';
-    const orders = planned.filter(isShort).map(() => ({ owner, customisation: UNCUSTOMISED, tags: {} }));
-    const results = [...(await launcher.launch(orders, deadline)).values()];
+    const orders = planned
+      .filter(isShort)
+      .map(() => ({ key: `warm:${services.random().toString(36).slice(2)}`, owner, customisation: UNCUSTOMISED }));
+    const results = [...(await launcher.launch(orders, slots, deadline)).values()];
     const launches = results.map((result): SlotDecision => ({ reason: 'pool-short', ...result }));
     return [...planned.filter((slot) => !isShort(slot)), ...launches];
   }
@@ -77,11 +82,11 @@ export function createWarmPool(
       const [issue] = parsed.issues;
       return { decisions: [], failure: `invalid pool event: ${v.getDotPath(issue) ?? 'event'}: ${issue.message}` };
     }
-    const fleet = await attempt(observe(WARM_POOL_TIME.observe(deadline)));
-    if (failed(fleet)) return { decisions: [], failure: `could not count the pool: ${fleet.message}` };
+    const snapshot = await attempt(observe(WARM_POOL_TIME.observe(deadline)));
+    if (failed(snapshot)) return { decisions: [], failure: `could not count the pool: ${snapshot.message}` };
 
-    const planned = plan(fleet, parsed.output.poolSize, settings, services.clock.now());
-    const decisions = settings.dryRun ? planned : await apply(planned, deadline);
+    const planned = plan(snapshot, parsed.output.poolSize, settings, services.clock.now());
+    const decisions = settings.dryRun ? planned : await apply(planned, snapshot.slots, deadline);
     return {
       decisions: decisions.map((decision) => ({ ...decision, owner: owner.name })),
       sideDecisions: launcher.takeDiscards(),
@@ -90,10 +95,12 @@ export function createWarmPool(
   };
 }
 
-/** The run has failed if it should have launched and could launch nothing. Waiting for GitHub's limit is no failure. */
+/** The run has failed if it should have launched and could launch nothing. Meeting a limit is no failure. */
 function failureOf(decisions: SlotDecision[]): string | undefined {
   if (decisions.some(({ reason }) => reason === 'pool-short')) return undefined;
-  const failure = decisions.find(({ reason }) => reason in LAUNCH_FAILURES && reason !== 'registration-limited');
+  const failure = decisions.find(
+    ({ reason }) => reason in LAUNCH_FAILURES && reason !== 'registration-limited' && reason !== 'at-maximum',
+  );
   return (
     failure && `could not launch: ${failure.error ?? LAUNCH_FAILURES[failure.reason as keyof typeof LAUNCH_FAILURES]}`
   );

@@ -1,7 +1,9 @@
 import { jobKey } from '../fleet/job.js';
-import type { Services } from '../fleet/ports.js';
+import type { Pool } from '../fleet/pools.js';
 import { parseJobEvent, type JobEvent } from '../job-events/payload.js';
-import { recordJobStart } from '../job-events/record.js';
+import { recordJobEvent } from '../job-events/record.js';
+import { withFacts, type JobRecord } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import type { Report, ReportFormat } from '../report/decision.js';
 import { choosePools, route, routedMessage } from '../routing/route.js';
 import { cached } from '../runtime/cached.js';
@@ -34,10 +36,10 @@ export const WEBHOOK_REPORT: ReportFormat<WebhookDecision, Reply['reason']> = {
 };
 
 export function createWebhook(
-  services: Services<'parameters' | 'queues' | 'instances'>,
+  services: LedgerServices<'parameters' | 'queues' | 'instances'>,
   settings: WebhookSettings,
 ): (request: HttpRequest, deadline: Deadline) => Promise<Report<WebhookDecision, HttpResponse>> {
-  const { clock, parameters, queues } = services;
+  const { clock, ledger, parameters, queues } = services;
   const loadPools = poolsLoader(services, settings);
   const loadAllowList = allowListLoader(services, settings);
   const loadSecret = cached(
@@ -45,7 +47,8 @@ export function createWebhook(
     async (deadline) => (await parameters.read([settings.secretParameter], deadline))[0]!,
   );
 
-  async function dispatch({ job, ownerType, createdAt }: JobEvent, deadline: Deadline): Promise<Reply> {
+  async function dispatch({ job }: JobEvent, deadline: Deadline): Promise<Reply> {
+    const { ownerType, createdAt } = job;
     const { pools, refusal } = route(await loadPools(deadline), await loadAllowList(deadline), job);
     if (refusal) return reply(202, refusal.reason, `${jobKey(job)}: ${refusal.detail}`);
     const chosen = choosePools(pools, settings.selectionStrategy, services.random);
@@ -55,12 +58,17 @@ export function createWebhook(
     // A late or redelivered event would otherwise pass for fresh, and boot a runner unchecked.
     const lateness = createdAt !== undefined &&
       clock.now() - createdAt > LATE_MS && { firstSeenAt: toIsoTime(createdAt) };
-    const sent = await Promise.all(
-      chosen.map((pool) => {
-        const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
-        return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
-      }),
-    );
+    const now = clock.now();
+    const withDispatch = (record?: JobRecord) => ({
+      ...withFacts(record, job, now),
+      environment: chosen[0]!.environment,
+      dispatchedAt: now,
+    });
+    const send = (pool: Pool) => {
+      const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
+      return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
+    };
+    const [sent] = await Promise.all([Promise.all(chosen.map(send)), ledger.updateJob(job.id, withDispatch, deadline)]);
     const failure = sent.find(failed);
     if (failure) throw failure;
     return reply(201, 'dispatched', summary);
@@ -68,8 +76,10 @@ export function createWebhook(
 
   /** Whatever the allow list says: an organisation's runner can take a job from any of its repositories. */
   async function record(event: JobEvent, deadline: Deadline): Promise<Reply> {
-    const environments = (await loadPools(deadline)).map((pool) => pool.environment);
-    const reason = await recordJobStart(services, { ...settings, environments }, event, deadline);
+    const pools = await loadPools(deadline);
+    const ours = route(pools, [], event.job).pools.length > 0;
+    const environments = pools.map((pool) => pool.environment);
+    const reason = await recordJobEvent(services, { ...settings, environments, ours }, event, deadline);
     return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
   }
 

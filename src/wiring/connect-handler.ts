@@ -13,6 +13,7 @@ import {
   type PartialClients,
 } from './connect.js';
 import { HANDLERS, readSettings, type HandlerName, type SettingsFor } from './handlers.js';
+import { connectLedgerTable } from './ledger-table.js';
 import { startHandler, type StartedHandler } from './start.js';
 
 /** These two variables are required, but nothing reads their parameters when the Octokit has credentials of its own. */
@@ -28,10 +29,19 @@ export async function connectHandler<Name extends HandlerName>(
   environment: Environment,
   runtime: Runtime,
 ): Promise<StartedHandler<Name>> {
+  async function start(services: Services, settings: SettingsFor<Name>) {
+    return startHandler(
+      name,
+      services,
+      settings,
+      await connectLedgerTable(clients.dynamodb, settings.ledgerTable, runtime),
+    );
+  }
+
   if (!('appIdParameters' in HANDLERS[name].settings.variables)) {
     const settings = readSettings(name, environment);
     // A handler without GitHub's settings has a use case that names none of its ports.
-    return startHandler(name, connectAws(clients, runtime, settings) as Services, settings);
+    return start(connectAws(clients, runtime, settings) as Services, settings);
   }
 
   type Settings = SettingsFor<Name> & GitHubSettings;
@@ -39,12 +49,12 @@ export async function connectHandler<Name extends HandlerName>(
   if (!octokit) throw missingClient('octokit');
   if (!(await needsAppCredentials(octokit))) {
     const settings = readSettings(name, { ...environment, ...UNUSED_APP }) as Settings;
-    return startHandler(name, connectAuthenticated({ ...clients, octokit }, runtime, settings), settings);
+    return start(connectAuthenticated({ ...clients, octokit }, runtime, settings), settings);
   }
 
   const settings = readSettings(name, environment) as Settings;
   const services = connectAll({ ...clients, octokit: octokit as Clients['octokit'] }, runtime, settings);
-  const invoke = startHandler(name, services, settings);
+  const invoke = await start(services, settings);
   return (event, deadline) =>
     invoke(event, deadline).finally(() => publishQuotas(runtime, settings, services.github.quotas()));
 }

@@ -1,3 +1,4 @@
+import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { EC2Client } from '@aws-sdk/client-ec2';
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
@@ -20,6 +21,8 @@ export interface Clients {
   ec2: EC2Client;
   ssm: SSMClient;
   sqs: SQSClient;
+  /** For the table that LEDGER_TABLE names. Without it, each handler's ledger is its own memory. */
+  dynamodb?: DynamoDBClient;
   /** It should have no retry or throttling plugin. Without `auth`, it authenticates as the App in the settings. */
   octokit: Octokit;
 }

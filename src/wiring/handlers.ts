@@ -1,8 +1,8 @@
 // The table of handlers. Lambda, the library, the CLI, the simulator and the tests all start from it.
-import type { Services } from '../fleet/ports.js';
 import { createHousekeeper, HOUSEKEEPER_REPORT } from '../housekeeper/housekeeper.js';
 import { createJobEvents, JOB_EVENT_REPORT } from '../job-events/job-events.js';
 import { createJobRetry, JOB_RETRY_REPORT } from '../job-retry/job-retry.js';
+import type { LedgerServices } from '../ledger/ledger.js';
 import { createReconcile } from '../reconcile/reconcile.js';
 import { RECONCILE_REPORT } from '../reconcile/report.js';
 import type { CensusCounts, Report, ReportFormat } from '../report/decision.js';
@@ -23,7 +23,7 @@ export interface HandlerDefinition<Settings, Event, Detailed, Reason extends str
   settings: { variables: Variables; read(environment: Environment): Settings };
   /** Called once for each container. What it returns is called for each invocation. */
   create(
-    services: Services,
+    services: LedgerServices,
     settings: Settings,
   ): (event: Event, deadline: Deadline) => Promise<Report<Detailed, Result>>;
   report: ReportFormat<Detailed, Reason>;

@@ -7,9 +7,9 @@ export interface Tracing {
   trace<T>(name: string, work: () => Promise<T>): Promise<T>;
 }
 
-export function startTracing(serviceName: string, { ec2, ssm, sqs }: Clients): Tracing {
+export function startTracing(serviceName: string, { ec2, ssm, sqs, dynamodb }: Clients): Tracing {
   const tracer = new Tracer({ serviceName });
-  for (const client of [ec2, ssm, sqs]) tracer.captureAWSv3Client(client);
+  for (const client of [ec2, ssm, sqs, dynamodb]) if (client) tracer.captureAWSv3Client(client);
   return {
     traceId: () => tracer.getRootXrayTraceId(),
     async trace(name, work) {

@@ -24,6 +24,8 @@ export class SimulatedFleet {
   calls = [];
   /** Runs on each new container's ports, for a test that has to see or change one of them. */
   patch = () => {};
+  /** The ledger's table. Without one, each handler has only its own memory. */
+  table = undefined;
   #hooks = [];
   #containers = new Map();
 
@@ -142,7 +144,12 @@ export class SimulatedFleet {
     const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
     const metrics = { publish: (counts) => Object.assign(this.metrics, counts) };
-    return startHandler(handler, { ...ports, clock: world.clock, random: world.random.next, log, metrics }, settings);
+    return startHandler(
+      handler,
+      { ...ports, clock: world.clock, random: world.random.next, log, metrics },
+      settings,
+      this.table,
+    );
   }
 }
 

@@ -4,6 +4,8 @@ import type { Services } from '../../fleet/ports.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { Failure } from '../../runtime/failure.js';
+import { Ledger } from '../../ledger/ledger.js';
+import { MemoryStore } from '../../ledger/memory-store.js';
 import { checkJobs } from '../../scale-down/job-check.js';
 import type { InstanceDecision } from '../../scale-down/decision.js';
 import type { ScaleDownSettings } from '../../settings/handlers.js';
@@ -91,7 +93,8 @@ export async function withJobs(
       jobLookup && reading.runners.length > 0 && jobCheck === 'off' && !reason.startsWith('job-'),
   );
   terminal.progress('Looking for their jobs...');
-  const answers = await checkJobs(fleet.services, { ...fleet.settings, jobCheck: true }, unasked, stepDeadline(fleet));
+  const services = { ...fleet.services, ledger: new Ledger(new MemoryStore(), fleet.services) };
+  const answers = await checkJobs(services, { ...fleet.settings, jobCheck: true }, unasked, stepDeadline(fleet));
   const byInstance = new Map(answers.map((answer) => [answer.instance.id, answer]));
   return verdicts.map((verdict) => viewOf(verdict, byInstance.get(verdict.instance.id) ?? verdict));
 }

@@ -137,6 +137,12 @@ export function githubPorts(
             .map(runView);
           return pageOf(runs.filter((run) => run.status === status).reverse(), page, (run) => run);
         }),
+      listRunsSince: (repository, _since, deadline) =>
+        connection.call('github', 'ListRuns', deadline, () => {
+          visible(repository);
+          const ids = [...github.runs].filter(([, [first]]) => first!.spec.repository === repository).map(([id]) => id);
+          return pageOf(ids.reverse(), 1, runView);
+        }),
       listJobs: (_, runId, page, deadline) =>
         connection.call('github', 'ListJobs', deadline, () => pageOf(found(github.runs.get(runId)), page, jobView)),
       remainingQuota: () => undefined,

@@ -1,0 +1,127 @@
+// What the ledger remembers, apart from jobs. These are stored data: a later release must still read every field.
+// All times are milliseconds since the epoch.
+import type { InstanceDescription } from '../fleet/instance.js';
+import type { JobRef } from '../fleet/job.js';
+import type { Creator, StartedJob } from '../fleet/tags.js';
+import { DAY_MS } from '../runtime/clock.js';
+
+/** Jobs and instances are kept for this long after their last change, which covers a monthly report. */
+export const HISTORY_MS = 35 * DAY_MS;
+
+export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launchedAt' | 'type' | 'market' | 'zone'> {
+  environment: string;
+  owner?: string;
+  createdBy?: Creator;
+  launchedFor?: JobRef;
+  /** When a sweep first saw its runner online, or its first job started. */
+  onlineAt?: number;
+  /** The jobs that have started on it, newest first. */
+  jobs: StartedJob[];
+  end?: InstanceEnd;
+}
+
+export interface InstanceEnd {
+  /** For an end that we did not cause, this is when we first saw it. */
+  at: number;
+  by: 'scale-down' | 'launcher' | 'itself' | 'ec2' | 'someone-else' | 'unknown';
+  /** Our reason code, or else EC2's code for the state change. */
+  reason?: string;
+  /** For a removal: the first reading of its span, and what the job check found. */
+  evidence?: { reading: string; since?: number; jobCheck?: string };
+  /** It was a failed boot. */
+  neverOnline?: boolean;
+}
+
+/** A slot that is taken before EC2 shows an instance in it. */
+export interface Claim {
+  /** Tells one invocation's claim from that of another, which has a copy of the same dispatch. */
+  holder: string;
+  /** The owner's name in lower case. */
+  owner: string;
+  /** The job that the instance is for. */
+  jobId?: number;
+  /** Set once the instance has its token. */
+  instanceId?: string;
+  at: number;
+  until: number;
+}
+
+export interface RecentFailure {
+  reason: string;
+  error?: string;
+  at: number;
+  /** How many times in a row it has happened. */
+  count: number;
+}
+
+/** What the invocations that launch into one pool share. */
+export interface PoolRecord {
+  /** By dispatch key. */
+  claims?: Record<string, Claim>;
+  /** By what the failure depends on. */
+  failures?: Record<string, RecentFailure>;
+  /** Launch requests that EC2 did not answer, by launch id, with the instances that have been seen to. */
+  unanswered?: Record<string, { instanceIds: string[]; until: number }>;
+}
+
+/** A number of requests that is earned back with time. */
+export interface BudgetRecord {
+  left: number;
+  at: number;
+}
+
+/** A backup for one pool's idle tags, because EC2 can refuse to clear one, or be slow to show one. */
+export interface SpansRecord {
+  /** When each recent idle tag was written, by instance id. */
+  started: Record<string, number>;
+  broken: Record<string, number>;
+  /** A sweep could not list the fleet, and so had no tags to clear. */
+  allBrokenAt?: number;
+}
+
+/** A workflow run in which GitHub holds jobs back, as it does the legs of a `max-parallel` matrix. */
+export interface HeldRunRecord {
+  since: number;
+  /** Jobs of the run that have ended since. Each may have let a held job go. */
+  endedJobIds: number[];
+  /** Those of them for which a held job has been given a dispatch. */
+  servedJobIds: number[];
+  probes: number;
+  lastReleaseAt: number;
+}
+
+/** Where the reconciler's scan of one account has got to. */
+export interface ScanRecord {
+  budget: BudgetRecord;
+  /** The position of the next repository in GitHub's list. It is absent between rounds. */
+  position?: number;
+  /** Unfinished runs whose jobs have not been read yet. */
+  runs: { repository: string; id: number }[];
+  roundStartedAt: number;
+  /** Of our jobs in this round: whether events had told of every one. It is absent until the round finds one. */
+  eventsArrive?: boolean;
+}
+
+/** By kind, which is the item's `pk`. */
+export interface Records {
+  /** By instance id. */
+  instance: InstanceRecord;
+  /** These three are by environment. */
+  pool: PoolRecord;
+  rechecks: BudgetRecord;
+  spans: SpansRecord;
+  /** By run id. */
+  'held-run': HeldRunRecord;
+  /** By account name in lower case. */
+  scan: ScanRecord;
+}
+
+/** How long each kind is kept after its last change. */
+export const LIFETIMES_MS: Record<keyof Records, number> = {
+  instance: HISTORY_MS,
+  pool: DAY_MS,
+  rechecks: DAY_MS,
+  spans: DAY_MS,
+  'held-run': 2 * DAY_MS,
+  scan: 7 * DAY_MS,
+};

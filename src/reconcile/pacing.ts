@@ -1,0 +1,48 @@
+// How many launches the reconciler makes for one job, and how long it pauses between them.
+import { parseDispatchKey } from '../fleet/dispatch.js';
+import { MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
+import { HOUR_MS } from '../runtime/clock.js';
+import type { ReconcileSettings } from '../settings/handlers.js';
+
+const LAST_PAUSE_MS = 2 * HOUR_MS;
+/** EC2 shows an ended instance for about this long, which is all the memory that a cold container without a table has. */
+const TAG_MEMORY_MS = HOUR_MS;
+const QUICK_ATTEMPTS_FROM_TAGS = 2;
+
+type Pacing = Pick<ReconcileSettings, 'minQueuedMs' | 'launchesPerJob'>;
+
+/** The attempt numbers of the reconciler's dispatches that led to a launch. */
+const launchedAttempts = (job: JobRecord): number[] =>
+  ownLaunches(job).flatMap(({ dispatch }) => parseDispatchKey(dispatch)?.attempt ?? []);
+
+/** How many dispatches the reconciler has sent. A launch's tag can tell of some that this ledger has not seen. */
+export const attemptsMade = (job: JobRecord): number =>
+  Math.max(job.reconciledAt?.length ?? 0, ...launchedAttempts(job));
+
+export function launchesLeft(job: JobRecord, { launchesPerJob }: Pacing): number {
+  // Where launches are known only from tags, any dispatch may have led to one that was never seen.
+  const made = isKnownOnlyFromTags(job) ? attemptsMade(job) : launchedAttempts(job).length;
+  return Math.min(launchesPerJob - made, MAX_LAUNCHES_PER_JOB - ownLaunches(job).length);
+}
+
+/** The time of the last thing that was done to get the job a runner, if anything was. */
+export function lastEffortAt(job: JobRecord): number | undefined {
+  const times = [...job.launches.map(({ at }) => at), ...(job.reconciledAt ?? [])];
+  return times.length > 0 ? Math.max(...times) : undefined;
+}
+
+/** The pause grows by a constant factor, from RECONCILE_MIN_QUEUED_SECONDS to two hours before the last launch. */
+export function pauseMs(job: JobRecord, { minQueuedMs, launchesPerJob }: Pacing, now: number): number {
+  // A hold explains the launches before it was lifted, so they do not lengthen the pause.
+  const { releasedAt, reconciledAt = [] } = job;
+  const attempts = releasedAt === undefined ? attemptsMade(job) : reconciledAt.filter((at) => at > releasedAt).length;
+  const growing = minQueuedMs * (LAST_PAUSE_MS / minQueuedMs) ** Math.min(1, attempts / (launchesPerJob - 1));
+
+  // A cold start would forget what went before, so the pause must not rely on the count.
+  const isStuck = attempts >= QUICK_ATTEMPTS_FROM_TAGS || (attempts > 0 && now - job.createdAt > TAG_MEMORY_MS);
+  return isStuck && isKnownOnlyFromTags(job) ? Math.max(growing, TAG_MEMORY_MS) : growing;
+}
+
+/** Scale-up has never written to this record, so the two do not share a ledger. */
+const isKnownOnlyFromTags = (job: JobRecord) =>
+  job.lastDecision === undefined && job.launches.some(({ fromTags }) => fromTags);

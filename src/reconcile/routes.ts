@@ -1,0 +1,11 @@
+import type { Pool } from '../fleet/pools.js';
+import { route, type Route } from '../routing/route.js';
+
+/** Finds a job's pools as the webhook would. */
+export type Router = (job: { repository: string; labels: string[]; ownerType?: string }) => Route;
+
+/** A repository that a user owns cannot use an organisation's runners. */
+export const routerFor =
+  (pools: Pool[], allowList: string[]): Router =>
+  (job) =>
+    route(job.ownerType === 'User' ? pools.filter((pool) => !pool.organizationRunners) : pools, allowList, job);
