@@ -5,14 +5,17 @@ import { isMainThread, parentPort, Worker, workerData } from 'node:worker_thread
 import { ABLATIONS, firstCatch, runSeed } from '../dist/lib/simulator/campaign.js';
 import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
 
-const USAGE = 'usage: npm run campaign -- [--seeds N] [--from SEED] [--set NAME=VALUE]... [--replay SEED]';
+const USAGE =
+  'usage: npm run campaign -- [--seeds N] [--from SEED] [--ledger on|off|withheld] [--set NAME=VALUE]... [--replay SEED]';
 const FAILURES_SHOWN = 20;
 const ABLATION_SEEDS = 1000;
+/** Without `--ledger`, each seed draws whether there is a table. */
+const LEDGER_CHOICES = { on: { ledger: true }, off: { ledger: false }, withheld: { withholdLedger: true } };
 
 function readOptions() {
   const text = { type: 'string' };
   const { values } = parseArgs({
-    options: { seeds: text, from: text, replay: text, set: { ...text, multiple: true } },
+    options: { seeds: text, from: text, replay: text, ledger: text, set: { ...text, multiple: true } },
   });
   const count = (name, fallback) => {
     if (values[name] === undefined) return fallback;
@@ -21,21 +24,25 @@ function readOptions() {
   };
   const assignments = (values.set ?? []).map((pair) => /^(\w+)=(.*)$/s.exec(pair)?.slice(1));
   if (assignments.includes(undefined)) throw new Error('--set takes NAME=VALUE');
+  if (values.ledger !== undefined && !Object.hasOwn(LEDGER_CHOICES, values.ledger))
+    throw new Error('--ledger takes on, off or withheld');
   return {
     seeds: count('seeds', 10_000),
     from: count('from', 1),
     replay: count('replay'),
-    settings: Object.fromEntries(assignments),
+    conditions: { settings: Object.fromEntries(assignments), ...LEDGER_CHOICES[values.ledger] },
   };
 }
 
-function replayCommand(seed, settings) {
+function replayCommand(seed, { settings = {}, ledger, withholdLedger }) {
   const flags = Object.entries(settings).map(([name, value]) => ` --set '${name}=${value.replaceAll("'", "'\\''")}'`);
+  if (withholdLedger) flags.push(' --ledger withheld');
+  else if (ledger !== undefined) flags.push(` --ledger ${ledger ? 'on' : 'off'}`);
   return `npm run campaign -- --replay ${seed}${flags.join('')}`;
 }
 
-async function replay(seed, settings) {
-  const { trace, ...result } = await simulate(SCENARIOS.chaos, { seed, settings, trace: true });
+async function replay(seed, conditions) {
+  const { trace, ...result } = await simulate(SCENARIOS.chaos, { ...conditions, seed, trace: true });
   for (const { at, handler, decisions } of trace.ticks) {
     for (const { reason, message } of decisions)
       console.log(`${new Date(at).toISOString()} ${handler} [${reason}] ${message}`);
@@ -44,20 +51,33 @@ async function replay(seed, settings) {
   return result.violations.length === 0;
 }
 
-async function campaign({ seeds, from, settings }) {
+function addCounts(totals, counts) {
+  for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count;
+}
+
+function printCounts(title, counts) {
+  const lines = Object.entries(counts).map(([name, count]) => `  ${name} ${count}`);
+  if (lines.length > 0) console.log([title, ...lines.toSorted((a, b) => a.localeCompare(b))].join('\n'));
+}
+
+async function campaign({ seeds, from, conditions }) {
   const startedAt = performance.now();
   const totals = {};
+  const excused = {};
+  const failedSeeds = {};
   const failures = [];
   let done = 0;
   const collect = (result) => {
-    for (const [name, count] of Object.entries(result.totals)) totals[name] = (totals[name] ?? 0) + count;
+    addCounts(totals, result.totals);
+    addCounts(excused, result.excused);
+    addCounts(failedSeeds, Object.fromEntries(result.violations.map(({ checker }) => [checker, 1])));
     if (result.violations.length > 0) failures.push(result);
     if (++done % 1000 === 0) console.error(`${done} of ${seeds} seeds, ${failures.length} failed`);
   };
   const step = availableParallelism();
   const runWorker = (_, index) =>
     new Promise((resolve, reject) => {
-      const work = { first: from + index, last: from + seeds - 1, step, settings };
+      const work = { first: from + index, last: from + seeds - 1, step, conditions };
       new Worker(new URL(import.meta.url), { workerData: work })
         .on('message', collect)
         .on('error', reject)
@@ -66,8 +86,12 @@ async function campaign({ seeds, from, settings }) {
   await Promise.all(Array.from({ length: step }, runWorker));
 
   for (const { seed, violations } of failures.sort((a, b) => a.seed - b.seed).slice(0, FAILURES_SHOWN)) {
-    console.log(`seed ${seed}: ${violations[0].checker}: ${violations[0].detail}\n  ${replayCommand(seed, settings)}`);
+    console.log(
+      `seed ${seed}: ${violations[0].checker}: ${violations[0].detail}\n  ${replayCommand(seed, conditions)}`,
+    );
   }
+  printCounts('excused, by checker and cause:', excused);
+  printCounts('failed seeds, by checker:', failedSeeds);
   const counts = Object.entries(totals).map(([name, count]) => `${name}=${count}`);
   console.log(`${counts.join(' ')} in ${Math.round((performance.now() - startedAt) / 1000)} s on ${step} cores`);
   console.log(`seeds: ${done - failures.length} passed, ${failures.length} failed`);
@@ -79,7 +103,7 @@ async function checkersCanFail() {
   for (const [name, ablation] of Object.entries(ABLATIONS)) {
     const caught = await firstCatch(ablation, ABLATION_SEEDS);
     console.log(
-      `${name} off: ${caught ? `${ablation.caughtBy}, as it should: ${replayCommand(caught.seed, ablation.settings)}` : 'NOT CAUGHT'}`,
+      `${name} off: ${caught ? `${ablation.caughtBy}, as it should: ${replayCommand(caught.seed, ablation)}` : 'NOT CAUGHT'}`,
     );
     allCaught &&= !!caught;
   }
@@ -88,9 +112,9 @@ async function checkersCanFail() {
 
 async function main() {
   const options = readOptions();
-  if (options.replay) return replay(options.replay, options.settings);
+  if (options.replay) return replay(options.replay, options.conditions);
   const passed = await campaign(options);
-  return Object.keys(options.settings).length > 0 ? passed : (await checkersCanFail()) && passed;
+  return Object.keys(options.conditions.settings).length > 0 ? passed : (await checkersCanFail()) && passed;
 }
 
 if (isMainThread) {
@@ -101,11 +125,11 @@ if (isMainThread) {
     process.exit(2);
   }
 } else {
-  const { first, last, step, settings } = workerData;
+  const { first, last, step, conditions } = workerData;
   for (let seed = first; seed <= last; seed += step) {
-    const result = await runSeed(seed, settings).catch((error) => {
+    const result = await runSeed(seed, conditions).catch((error) => {
       if (error.name === 'SettingsError') throw error;
-      return { seed, totals: {}, violations: [{ checker: 'exception', detail: error.stack }] };
+      return { seed, totals: {}, excused: {}, violations: [{ checker: 'exception', detail: error.stack }] };
     });
     parentPort.postMessage(result);
   }

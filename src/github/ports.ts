@@ -78,7 +78,11 @@ export function githubJobs(client: GitHubApi): JobPort {
       call({ name }, 'GET {scope}/actions/runs', { status, page, exclude_pull_requests: true }, runPage, deadline),
     listRunsSince(name, since, deadline) {
       // A whole day, so that the request, and with it the ETag, stays the same from one scan to the next.
-      const parameters = { created: `>=${toIsoTime(since).slice(0, 10)}`, page: 1, exclude_pull_requests: true };
+      const parameters = {
+        created: `>=${toIsoTime(since).slice(0, 10)}T00:00:00Z`,
+        page: 1,
+        exclude_pull_requests: true,
+      };
       return call({ name }, 'GET {scope}/actions/runs', parameters, runPage, deadline);
     },
     listJobs: (name, run_id, page, deadline) =>

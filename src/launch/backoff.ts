@@ -35,8 +35,13 @@ export interface LaunchAttempt {
   ec2Refusal?: LaunchFailure;
 }
 
+/** Labels can run to kilobytes, and these keys are stored. */
+function digest(value: object): string {
+  const text = JSON.stringify(value);
+  return text.length <= 40 ? text : createHash('sha1').update(text).digest('base64url');
+}
+
 function keysOf({ owner, customisation }: LaunchKind) {
-  const digest = (value: unknown) => createHash('sha1').update(JSON.stringify(value)).digest('base64url');
   return {
     wasted: `wasted ${ownerKey(owner)} ${digest(customisation.labels)}`,
     github: `github ${ownerKey(owner)}`,

@@ -24,14 +24,11 @@ export function writeReport<Detailed>(
   }
   const census = format.census && logCensus(log, format.census, counted, { dryRun: settings.dryRun });
 
-  const counts: Record<string, number> = {};
-  for (const [name, count] of Object.entries(census?.counts ?? {})) {
-    counts[camelCase(`${format.census!.metricPrefix}-${name}`)] = count;
-  }
-  Object.assign(counts, report.metrics);
   for (const other of report.otherMetrics ?? []) metrics.publish(other.counts, other.dimensions);
-  if (settings.metrics && Object.keys(counts).length > 0)
-    metrics.publish(counts, { Environment: settings.environment });
+  if (settings.metrics) {
+    const counts = { ...(census && censusMetrics(format.census!, census.counts)), ...report.metrics };
+    if (Object.keys(counts).length > 0) metrics.publish(counts, { Environment: settings.environment });
+  }
 
   if (report.failure) log.error(report.failure, {});
   return { decisions, census, failure: report.failure };
@@ -45,6 +42,9 @@ export function reportCrash(log: Logger, census: CensusFormat | undefined, error
 
 const camelCase = (text: string) =>
   text.includes('-') ? text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()) : text;
+
+const censusMetrics = ({ metricPrefix }: CensusFormat, counts: CensusCounts) =>
+  Object.fromEntries(Object.entries(counts).map(([name, count]) => [camelCase(`${metricPrefix}-${name}`), count]));
 
 function logCensus(log: Logger, { noun, categories }: CensusFormat, decisions: Decision[], extra: LogFields = {}) {
   const counts: CensusCounts = { evaluated: decisions.length };

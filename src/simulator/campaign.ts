@@ -1,10 +1,16 @@
-import type { Environment } from '../settings/parse.js';
-import type { Violation } from './checkers.js';
+import type { Violation } from './checkers/findings.js';
 import { chaos } from './scenarios/chaos.js';
-import { simulate } from './simulate.js';
+import { simulate, type SimulateOptions } from './simulate.js';
 
-/** Each protection, as the settings that turn it off, and the checker that must then fail. */
-export const ABLATIONS: Record<string, { settings: Environment; caughtBy: Violation['checker'] }> = {
+/** What a campaign changes in every seed. */
+export type Conditions = Pick<SimulateOptions, 'settings' | 'ledger' | 'withholdLedger'>;
+
+interface Ablation extends Conditions {
+  caughtBy: Violation['checker'];
+}
+
+/** Each protection, as the conditions that turn it off, and the checker that must then fail. */
+export const ABLATIONS: Record<string, Ablation> = {
   // The job check is on by default only with a window, so it is kept on by hand.
   window: {
     settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' },
@@ -13,6 +19,7 @@ export const ABLATIONS: Record<string, { settings: Environment; caughtBy: Violat
   'job-check': { settings: { SCALE_DOWN_JOB_CHECK: 'false' }, caughtBy: 'job-killed' },
   'waited-check': { settings: { SCALE_UP_WAITED_CHECK: 'false' }, caughtBy: 'needless-boots' },
   'displaced-job-rule': { settings: { SCALE_UP_FOLLOW_DISPLACED_JOBS: 'false' }, caughtBy: 'job-stranded' },
+  ledger: { withholdLedger: true, caughtBy: 'over-maximum' },
 };
 
 export interface SeedResult {
@@ -20,25 +27,33 @@ export interface SeedResult {
   violations: Violation[];
   /** Counts that add up over seeds. */
   totals: Record<string, number>;
+  /** How often each cause kept a checker from failing, by `checker: cause`. */
+  excused: Record<string, number>;
 }
 
-export async function runSeed(seed: number, settings: Environment = {}): Promise<SeedResult> {
-  const { jobs, boots, needlessBoots, jobsKilledInRace, faultsStruck, violations } = await simulate(chaos, {
+export async function runSeed(seed: number, conditions: Conditions = {}): Promise<SeedResult> {
+  const result = await simulate(chaos, { ...conditions, seed });
+  const { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, violations } = result;
+  const faults = Object.values(result.faultsStruck).reduce((sum, count) => sum + count, 0);
+  const excused = Object.entries(result.excused).flatMap(([checker, causes]) =>
+    Object.entries(causes).map(([cause, count]) => [`${checker}: ${cause}`, count] as const),
+  );
+  return {
     seed,
-    settings,
-  });
-  const faults = Object.values(faultsStruck).reduce((sum, count) => sum + count, 0);
-  return { seed, violations, totals: { jobs, boots, needlessBoots, jobsKilledInRace, faults } };
+    violations,
+    totals: { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, faults },
+    excused: Object.fromEntries(excused),
+  };
 }
 
 /** The first seed at which the named checker fails with a protection off, and passes with it on. */
 export async function firstCatch(
-  ablation: (typeof ABLATIONS)[string],
+  { caughtBy, ...conditions }: Ablation,
   lastSeed: number,
 ): Promise<SeedResult | undefined> {
-  const isCaught = ({ violations }: SeedResult) => violations.some(({ checker }) => checker === ablation.caughtBy);
+  const isCaught = ({ violations }: SeedResult) => violations.some(({ checker }) => checker === caughtBy);
   for (let seed = 1; seed <= lastSeed; seed++) {
-    const result = await runSeed(seed, ablation.settings);
+    const result = await runSeed(seed, conditions);
     if (isCaught(result) && !isCaught(await runSeed(seed))) return result;
   }
   return undefined;

@@ -1,90 +1,113 @@
-import type { QueueEvent } from '../fleet/dispatch.js';
 import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
-import { readSettings, type HandlerName } from '../wiring/handlers.js';
+import { readSettings, type HandlerName, type SettingsFor } from '../wiring/handlers.js';
+import { startHandler } from '../wiring/start.js';
 import { SimulatedLambda } from './lambda.js';
 import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
-import { simulatedEnvironment } from './settings.js';
-import type { Queue } from './world/queue.js';
-import { BUILD_QUEUE, RETRY_QUEUE, type World } from './world/world.js';
+import { poolsOf, poolEnvironment, type SimulatedPool } from './settings.js';
+import { TERRAFORM_MODULES } from './terraform.js';
+import { POLLERS, Triggers } from './triggers.js';
+import type { Invocation } from './world/truth.js';
+import type { World } from './world/world.js';
 
-const RECONCILE_EVERY_MS = 5 * MINUTE_MS;
-const POOL_EVERY_MS = 5 * MINUTE_MS;
-/** A real poller would cycle a long backlog without a rest, which changes nothing and would take minutes to simulate. */
-const LONG_BACKLOG = 100;
-const BACKLOG_REST_MS = 5 * SECOND_MS;
+const WARM_POOL_EVERY_MS = 5 * MINUTE_MS;
 
-export interface Deployment {
-  scaleDown: SimulatedLambda<'scaleDownHandler'>;
+export interface DeployedPool extends SimulatedPool {
+  maximumCount: number;
+  organizationRunners: boolean;
+}
+
+/** What the checkers need to know of how the control plane is set up. */
+export interface Configuration {
+  /** Whether it is held to the promises that need a table. */
+  ledger: boolean;
+  reconciler: boolean;
+  pools: DeployedPool[];
   scaleDownSettings: ScaleDownSettings;
+}
+
+export interface Deployment extends Configuration {
+  isSweeping(): boolean;
   keepHouse(): Promise<unknown>;
-  stopSchedules(): void;
+  stopTriggers(): void;
+}
+
+export interface DeployOptions {
+  /** The scenario's settings, which lie under the setup's, and the user's, which lie on top. */
+  layers: { scenario: Environment; user: Environment };
+  ledger: boolean;
+  /** Gives the handlers no table, whatever `ledger` promises. */
+  withholdLedger: boolean;
+  onReport: (handler: HandlerName, report: WrittenReport) => void;
+  onBug: (error: unknown) => void;
 }
 
 /** Runs the real use cases in the world, on the triggers that Terraform gives them. Throws a `SettingsError`. */
-export function deploy(
-  world: World,
-  setup: Setup,
-  layers: { scenario: Environment; user: Environment },
-  onReport: (handler: HandlerName, report: WrittenReport) => void,
-  onBug: (error: unknown) => void,
-): Deployment {
-  const { clock, faults, random } = world;
-  const environmentWith = (extra: Environment = {}) =>
-    simulatedEnvironment(layers.scenario, setup.settings ?? {}, extra, layers.user);
-  const environment = environmentWith();
-  const lambda = <Name extends HandlerName>(name: Name, settings = readSettings(name, environment)) =>
-    new SimulatedLambda(world, name, settings, (report) => onReport(name, report));
+export function deploy(world: World, setup: Setup, options: DeployOptions): Deployment {
+  const { layers, ledger, withholdLedger, onReport, onBug } = options;
+  const { sweepEveryMs = DEFAULT_SWEEP_EVERY_MS, reconcileEveryMs = 5 * MINUTE_MS, scaleUpConcurrency = 1 } = setup;
+  const module = TERRAFORM_MODULES[setup.module ?? 'ours'];
+  const triggers = new Triggers(world, onBug);
+  const pools = poolsOf(setup);
+  const sweeps: Set<Invocation>[] = [];
 
-  let stopped = false;
-  function every(intervalMs: number, invoke: () => Promise<unknown>, until = Infinity): void {
-    const fire = () => void invoke().catch(onBug);
-    const tick = () => {
-      if (stopped || clock.now() > until) return;
-      clock.after(intervalMs, tick);
-      fire();
-      if (faults.strikes('overlap')) clock.after(random.between(0, 2 * SECOND_MS), fire);
-    };
-    clock.after(0, tick);
+  function settingsOf<Name extends HandlerName>(handler: Name, pool = pools[0]!): SettingsFor<Name> {
+    const own = handler === 'scaleDownHandler' ? setup.scaleDownSettings : undefined;
+    const chosen = [layers.scenario, setup.settings ?? {}, pool.settings ?? {}, own ?? {}, layers.user];
+    const environment = poolEnvironment(chosen, { pool, pools, ledger: ledger && !withholdLedger });
+    return readSettings(handler, environment);
   }
 
-  /** An event source mapping with a concurrency of one. `handle` resolves to the messages to keep. */
-  function consume(queue: Queue, handle: (event: QueueEvent) => Promise<string[] | undefined>): void {
-    let consumers = 0;
-    async function drain(): Promise<void> {
-      consumers += 1;
-      for (let Records; (Records = queue.receive()).length > 0;) {
-        const kept = await handle({ Records });
-        for (const { messageId } of Records) if (kept?.includes(messageId) === false) queue.acknowledge(messageId);
-        if (kept?.length === Records.length && queue.messages.size > LONG_BACKLOG) await clock.sleep(BACKLOG_REST_MS);
-      }
-      consumers -= 1;
-    }
-    queue.onVisible = () => {
-      if (!stopped && (consumers === 0 || faults.strikes('overlap'))) drain().catch(onBug);
-    };
+  function lambda<Name extends HandlerName>(handler: Name, settings = settingsOf(handler)) {
+    const runtime = { clock: world.clock, random: world.random.next, log: SILENT_LOGGER, metrics: NO_METRICS };
+    const sideBySide = handler === 'scaleUpHandler' && scaleUpConcurrency > 1;
+    return new SimulatedLambda(world, {
+      handler,
+      environment: handler === 'webhookHandler' || handler === 'reconcileHandler' ? undefined : settings.environment,
+      timeoutMs: module.timeoutMs(handler, handler === 'scaleDownHandler' ? sweepEveryMs : reconcileEveryMs),
+      reservedConcurrency: module.serial.includes(handler) && !sideBySide ? 1 : Infinity,
+      pacing: settings,
+      start: (ports, table) =>
+        startHandler(handler, { ...ports, ...runtime }, settings, settings.ledgerTable ? table : undefined),
+      onEnd(invocation, report) {
+        if (report) onReport(handler, report);
+        if (handler === 'scaleDownHandler') world.observer.sweepEnded?.(invocation, !!report && !report.failure);
+      },
+    });
   }
 
-  const scaleUpSettings = readSettings('scaleUpHandler', environment);
-  const scaleDownSettings = readSettings('scaleDownHandler', environmentWith(setup.scaleDownSettings));
-  const { runnerNamePrefix, runnerGroup, amiParameter, jobRetry: retryConfig } = scaleUpSettings;
-  world.ec2.namePrefix = runnerNamePrefix;
-  world.github.runnerGroups = [runnerGroup];
-  if (amiParameter) world.configuration.set(amiParameter, 'ami-simulated');
-  if (retryConfig.queueUrl) retryConfig.queueUrl = RETRY_QUEUE;
+  function deployPool(pool: SimulatedPool): DeployedPool {
+    const builds = world.addQueue(pool.queueUrl, {
+      ...module.buildQueue,
+      delayMs: setup.buildQueueDelayMs,
+      jitterMs: SECOND_MS,
+    });
+    const retries = world.addQueue(pool.retryQueueUrl, { ...module.retryQueue, jitterMs: SECOND_MS });
+    const settings = settingsOf('scaleUpHandler', pool);
+    world.ec2.namePrefix = settings.runnerNamePrefix;
+    world.github.runnerGroups = [settings.runnerGroup];
+    if (settings.amiParameter) world.configuration.set(settings.amiParameter, 'ami-simulated');
+    if (settings.jobRetry.queueUrl) settings.jobRetry.queueUrl = pool.retryQueueUrl;
 
-  const scaleUp = lambda('scaleUpHandler', scaleUpSettings);
-  consume(world.queues.get(BUILD_QUEUE)!, async (event) =>
-    (await scaleUp.invoke(event))?.result.batchItemFailures.map((item) => item.itemIdentifier),
-  );
+    const scaleUp = lambda('scaleUpHandler', settings);
+    triggers.poll(builds, scaleUpConcurrency > 1 ? scaleUpConcurrency : POLLERS, scaleUp, (report) =>
+      report?.result.batchItemFailures.map((item) => item.itemIdentifier),
+    );
 
-  const jobRetry = lambda('jobRetryCheck');
-  consume(world.queues.get(RETRY_QUEUE)!, async (event) => {
-    const report = await jobRetry.invoke(event);
-    return report && !report.failure ? [] : undefined;
-  });
+    const jobRetry = lambda('jobRetryCheck', settingsOf('jobRetryCheck', pool));
+    triggers.poll(retries, POLLERS, jobRetry, (report) => (report && !report.failure ? [] : undefined));
+
+    const scaleDown = lambda('scaleDownHandler', settingsOf('scaleDownHandler', pool));
+    sweeps.push(scaleDown.active);
+    triggers.schedule(sweepEveryMs, scaleDown, undefined);
+
+    return { ...pool, maximumCount: settings.maximumCount, organizationRunners: settings.organizationRunners };
+  }
+
+  const deployedPools = pools.map(deployPool);
 
   const webhook = lambda('webhookHandler');
   world.webhooks.receiver = async (request) => (await webhook.invoke(request).catch(onBug))?.result.statusCode ?? 502;
@@ -92,29 +115,27 @@ export function deploy(
     if (job.status === 'queued' || setup.jobEvents !== false) world.webhooks.announce(job);
   };
 
-  const scaleDown = lambda('scaleDownHandler', scaleDownSettings);
-  every(setup.sweepEveryMs ?? DEFAULT_SWEEP_EVERY_MS, () => scaleDown.invoke(undefined));
-
-  if (scaleUpSettings.reconcilerEnabled) {
+  const { reconcilerEnabled } = settingsOf('scaleUpHandler');
+  if (reconcilerEnabled) {
     const reconcile = lambda('reconcileHandler');
-    every(RECONCILE_EVERY_MS, () => reconcile.invoke(undefined));
+    triggers.schedule(reconcileEveryMs, reconcile, undefined);
   }
 
   const { poolSize } = setup;
   if (poolSize) {
-    const pool = lambda('adjustPool');
-    every(
-      POOL_EVERY_MS,
-      () => pool.invoke({ poolSize }),
-      world.startAt + setup.jobs.reduce((last, job) => Math.max(last, job.atMs), 0),
-    );
+    const lastJobAt = world.startAt + setup.jobs.reduce((last, job) => Math.max(last, job.atMs), 0);
+    const warmPool = lambda('adjustPool');
+    triggers.schedule(WARM_POOL_EVERY_MS, warmPool, { poolSize }, lastJobAt);
   }
 
   const housekeeper = lambda('ssmHousekeeper');
   return {
-    scaleDown,
-    scaleDownSettings,
+    ledger,
+    reconciler: reconcilerEnabled,
+    pools: deployedPools,
+    scaleDownSettings: settingsOf('scaleDownHandler'),
+    isSweeping: () => sweeps.some((active) => active.size > 0),
     keepHouse: () => housekeeper.invoke(undefined),
-    stopSchedules: () => (stopped = true),
+    stopTriggers: () => triggers.stop(),
   };
 }

@@ -1,5 +1,6 @@
-import { isNeedless, isStranded } from './checkers.js';
 import { hoursByPhase, toHours, waitPercentiles, type HoursByPhase, type WaitSeconds } from './time-figures.js';
+import { SERVICES, type Service } from './world/faults.js';
+import { isNeedless, isStranded } from './world/truth.js';
 import type { World } from './world/world.js';
 
 export interface Figures {
@@ -19,7 +20,17 @@ export interface Figures {
   instanceHours: number;
   hoursByPhase: HoursByPhase;
   /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */
-  apiCalls: { github: number; aws: number; byCall: Record<string, number> };
+  apiCalls: { github: number; aws: number; byCall: Record<string, number>; byService: Record<Service, number> };
+  githubQuota: {
+    /** Requests charged to the hourly quota. */
+    charged: number;
+    /** The most that one account was charged in one hour. */
+    busiestHour: number;
+    /** Requests that an ETag made free. */
+    notModified: number;
+    /** Requests that a spent quota or a secondary limit refused. */
+    refused: number;
+  };
   simulatedHours: number;
 }
 
@@ -27,11 +38,14 @@ const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0
 
 export function figuresOf({ github, ec2, network, startAt }: World, endAt: number): Figures {
   const { calls } = network;
-  const jobs = [...github.jobs.values()];
+  const jobs = [...github.jobs.values()].filter(({ spec }) => !spec.servedBy);
   const instances = [...ec2.instances.values()];
   const ended = (ending: string) => jobs.filter((job) => job.ending === ending).length;
   const waits = jobs.flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt));
-  const aws = { ...calls.ec2, ...calls.ssm, ...calls.sqs };
+  const aws = { ...calls.ec2, ...calls.ssm, ...calls.sqs, ...calls.dynamodb };
+  const byService = SERVICES.map((service) => [service, sum(Object.values(calls[service]))]);
+  const installations = [...github.installations.values()];
+  const quotaHours = installations.flatMap((installation) => installation.hours);
   return {
     jobs: jobs.length,
     jobsSucceeded: ended('success'),
@@ -48,6 +62,13 @@ export function figuresOf({ github, ec2, network, startAt }: World, endAt: numbe
       github: sum(Object.values(calls.github)),
       aws: sum(Object.values(aws)),
       byCall: { ...calls.github, ...aws },
+      byService: Object.fromEntries(byService) as Record<Service, number>,
+    },
+    githubQuota: {
+      charged: sum(quotaHours.map(({ charged }) => charged)),
+      busiestHour: quotaHours.reduce((most, { charged }) => Math.max(most, charged), 0),
+      notModified: sum(installations.map(({ notModified }) => notModified)),
+      refused: sum([...quotaHours.map(({ refused }) => refused), ...installations.map((one) => one.secondaryRefusals)]),
     },
     simulatedHours: toHours(endAt - startAt),
   };

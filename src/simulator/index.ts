@@ -2,6 +2,7 @@ import type { Scenario } from './scenario.js';
 import { chaos } from './scenarios/chaos.js';
 import { busyDay } from './scenarios/everyday.js';
 import { flippingFlag, laggingFlag, staleDispatches, stolenRunner, stuckFlag } from './scenarios/incidents.js';
+import { STRAINS } from './scenarios/strains.js';
 
 export { withAssumptions, type AdjustableAssumptions, type Assumptions } from './assumptions.js';
 export type { Scenario } from './scenario.js';
@@ -19,4 +20,4 @@ export const INCIDENTS: Record<string, Scenario> = {
   'stolen-runner': stolenRunner,
 };
 
-export const SCENARIOS: Record<string, Scenario> = { ...INCIDENTS, 'busy-day': busyDay, chaos };
+export const SCENARIOS: Record<string, Scenario> = { ...INCIDENTS, ...STRAINS, 'busy-day': busyDay, chaos };

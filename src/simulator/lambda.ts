@@ -1,61 +1,101 @@
-import { SECOND_MS } from '../runtime/clock.js';
+import type { Ports } from '../fleet/ports.js';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
-import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
-import type { EventFor, HandlerName, SettingsFor } from '../wiring/handlers.js';
-import { startHandler, type Completed, type StartedHandler } from '../wiring/start.js';
+import type { HandlerName } from '../wiring/handlers.js';
+import type { LedgerStore } from '../ledger/store.js';
+import { ledgerTable } from './world/dynamodb.js';
 import type { Connection } from './world/network.js';
-import type { Invocation } from './world/truth.js';
-import type { World } from './world/world.js';
+import type { Interval, Invocation } from './world/truth.js';
+import type { Pacing, World } from './world/world.js';
 
-const STOCK_TIMEOUT_MS: Partial<Record<HandlerName, number>> = {
-  scaleUpHandler: 30 * SECOND_MS,
-  jobRetryCheck: 30 * SECOND_MS,
-};
+// AWS documents none of these three.
+const COLD_START_MS: Interval = [300, 900];
+const IDLE_CONTAINER_MS = 10 * MINUTE_MS;
+const CONTAINER_LIFETIME_MS = 2 * HOUR_MS;
 
-/** A Lambda function: containers that keep their memory while warm, and lose it in a crash. */
-export class SimulatedLambda<Name extends HandlerName> {
+type UseCase<Event, Report> = (event: Event, deadline: Deadline) => Promise<Report>;
+
+export interface FunctionConfig<Event, Report> {
+  handler: HandlerName;
+  /** The environment of its pool, unless it serves all pools. */
+  environment: string | undefined;
+  timeoutMs: number;
+  reservedConcurrency: number;
+  pacing: Pacing;
+  /** What a new container does before its first invocation. */
+  start(ports: Ports, table: LedgerStore): UseCase<Event, Report>;
+  /** Called as each invocation ends. With no report, it crashed. */
+  onEnd?(invocation: Invocation, report: Report | undefined): void;
+}
+
+interface Container<Event, Report> {
+  connection: Connection;
+  run: UseCase<Event, Report>;
+  startedAt: number;
+  idleSince: number;
+}
+
+/** A Lambda function. Its containers keep their memory until they crash, sit idle for long or grow old. */
+export class SimulatedLambda<Event, Report> {
   readonly active = new Set<Invocation>();
-  /** Called as each invocation ends; with no report, it crashed. */
-  onEnd: (invocation: Invocation, report: Completed<Name> | undefined) => void = () => {};
-  readonly #warm: { connection: Connection; run: StartedHandler<Name> }[] = [];
+  readonly #warm: Container<Event, Report>[] = [];
   readonly #world: World;
-  readonly #handler: Name;
-  readonly #settings: SettingsFor<Name>;
-  readonly #onReport: (report: Completed<Name>) => void;
+  readonly #config: FunctionConfig<Event, Report>;
 
-  constructor(world: World, handler: Name, settings: SettingsFor<Name>, onReport: (report: Completed<Name>) => void) {
+  constructor(world: World, config: FunctionConfig<Event, Report>) {
     this.#world = world;
-    this.#handler = handler;
-    this.#settings = settings;
-    this.#onReport = onReport;
+    this.#config = config;
+  }
+
+  isThrottled(): boolean {
+    return this.active.size >= this.#config.reservedConcurrency;
   }
 
   /** Resolves to undefined if the container crashes. An exception from the use case is a bug, and is not caught. */
-  async invoke(event: EventFor<Name>): Promise<Completed<Name> | undefined> {
-    const { clock } = this.#world;
-    const invocation = { handler: this.#handler, startedAt: clock.now(), crashed: false, overlapped: false };
+  async invoke(event: Event): Promise<Report | undefined> {
+    const { clock, random } = this.#world;
+    const { handler, environment, timeoutMs } = this.#config;
+    const invocation: Invocation = { handler, environment, startedAt: clock.now(), crashed: false, overlapped: false };
     this.active.add(invocation);
     if (this.active.size > 1) for (const one of this.active) one.overlapped = true;
 
-    const container = this.#warm.pop() ?? this.#coldStart(invocation);
-    container.connection.invocation = invocation;
-    const deadline = new Deadline(clock, (STOCK_TIMEOUT_MS[this.#handler] ?? 60 * SECOND_MS) - SECOND_MS);
-    const report = await new Promise<Completed<Name> | undefined>((resolve, reject) => {
-      container.connection.onCrash = () => resolve(undefined);
-      container.run(event, deadline).then(resolve, reject);
+    let container = this.#takeWarmContainer();
+    if (!container) {
+      container = this.#startContainer(invocation);
+      await clock.sleep(random.between(...COLD_START_MS));
+    }
+    const { connection, run } = container;
+    connection.invocation = invocation;
+    invocation.containerStartedAt = container.startedAt;
+
+    const report = await new Promise<Report | undefined>((resolve, reject) => {
+      connection.onCrash = () => resolve(undefined);
+      run(event, new Deadline(clock, timeoutMs - SECOND_MS)).then(resolve, reject);
     });
+    container.idleSince = clock.now();
     if (!invocation.crashed) this.#warm.push(container);
     this.active.delete(invocation);
-    if (report) this.#onReport(report);
-    this.onEnd(invocation, report);
+    this.#config.onEnd?.(invocation, report);
     return report;
   }
 
-  #coldStart(invocation: Invocation) {
-    const world = this.#world;
-    const connection = world.network.connect(invocation);
-    const runtime = { clock: world.clock, random: world.random.next, log: SILENT_LOGGER, metrics: NO_METRICS };
-    const services = { ...world.ports(connection, this.#settings.ssmWritesPerSecond), ...runtime };
-    return { connection, run: startHandler(this.#handler, services, this.#settings) };
+  #takeWarmContainer(): Container<Event, Report> | undefined {
+    const { clock, faults } = this.#world;
+    const now = clock.now();
+    for (let container; (container = this.#warm.pop());) {
+      const expired =
+        now - container.idleSince > IDLE_CONTAINER_MS || now - container.startedAt > CONTAINER_LIFETIME_MS;
+      if (!expired && !faults.strikes('coldStart')) return container;
+    }
+    return undefined;
+  }
+
+  #startContainer(invocation: Invocation): Container<Event, Report> {
+    const connection = this.#world.network.connect(invocation);
+    const run = this.#config.start(
+      this.#world.ports(connection, this.#config.pacing),
+      ledgerTable(this.#world.table, connection),
+    );
+    return { connection, run, startedAt: invocation.startedAt, idleSince: invocation.startedAt };
   }
 }

@@ -1,16 +1,36 @@
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Environment } from '../settings/parse.js';
 import type { Random } from './random.js';
+import type { TERRAFORM_MODULES } from './terraform.js';
 import type { JobSpec } from './world/truth.js';
 import type { WorldOptions } from './world/world.js';
 
 export const DEFAULT_SWEEP_EVERY_MS = MINUTE_MS;
 
+export interface PoolSpec {
+  key: string;
+  /** The labels of its runners. */
+  labels: string[];
+  /** On top of the setup's settings. */
+  settings?: Environment;
+}
+
 export interface Setup extends Omit<WorldOptions, 'seed'> {
   jobs: JobSpec[];
+  /** Whether there is a DynamoDB table. Default: yes. */
+  ledger?: boolean;
+  /** Whose timeouts, concurrency and queues the functions have. Default: ours. */
+  module?: keyof typeof TERRAFORM_MODULES;
+  /** Above the default of one, a pool's scale-up has no reserved concurrency, and its mapping has this maximum. */
+  scaleUpConcurrency?: number;
+  /** Pools besides the default one. A job belongs to the first pool that has all its labels. */
+  otherPools?: PoolSpec[];
+  /** Whether a pool takes only the jobs whose labels it all has. Default: yes. */
+  exactMatch?: boolean;
+  buildQueueDelayMs?: number;
   /** On top of the scenario's settings, and under the user's. */
   settings?: Environment;
-  /** The same, for scale-down alone. */
+  /** Settings for scale-down alone, on top of `settings`. */
   scaleDownSettings?: Environment;
   /** Idle runners that are there at the start. */
   runners?: { owner: string; ageMs: number }[];
@@ -18,12 +38,12 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   quietRepositories?: string[];
   /** Default: a minute. */
   sweepEveryMs?: number;
-  /** Whether job starts are tagged on instances. Default: yes. */
+  /** Default: five minutes, which is also the longest that the bound on a job's wait allows for. */
+  reconcileEveryMs?: number;
+  /** Whether `in_progress` and `completed` events reach the webhook. Default: yes. */
   jobEvents?: boolean;
   /** A warm pool, topped up until the last job has been queued. */
   poolSize?: number;
-  /** How long a job that has just started can go unseen. Default: the time from the job check to the DELETE. */
-  blindMs?: number;
 }
 
 export interface Scenario {

@@ -1,8 +1,9 @@
 import { parseSettings, type Environment } from '../settings/parse.js';
 import { layer } from '../settings/environment.js';
 import { scaleUp } from '../settings/variables.js';
+import type { PoolSpec, Setup } from './scenario.js';
 import { FLEET_LABELS } from './world/github.js';
-import { BUILD_QUEUE, ENVIRONMENT, WEBHOOK_SECRET_PARAMETER } from './world/world.js';
+import { BUILD_QUEUE, ENVIRONMENT, RETRY_QUEUE, WEBHOOK_SECRET_PARAMETER } from './world/world.js';
 
 export const TOKEN_PATH = '/simulated/tokens';
 
@@ -14,23 +15,66 @@ export const RECOMMENDED: Environment = {
   SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300',
 };
 
-/** Adds the names of the simulated world's resources, which no scenario or user can change. */
-export function simulatedEnvironment(...layers: Environment[]): Environment {
+/** A pool, with the names of its resources. */
+export interface SimulatedPool extends PoolSpec {
+  environment: string;
+  queueUrl: string;
+  retryQueueUrl: string;
+  exactMatch: boolean;
+}
+
+/** The default pool, and then the setup's others. */
+export function poolsOf({
+  otherPools = [],
+  exactMatch = true,
+}: Pick<Setup, 'otherPools' | 'exactMatch'>): SimulatedPool[] {
+  const others = otherPools.map((pool) => ({
+    ...pool,
+    environment: `${ENVIRONMENT}-${pool.key}`,
+    queueUrl: `${BUILD_QUEUE}-${pool.key}`,
+    retryQueueUrl: `${RETRY_QUEUE}-${pool.key}`,
+    exactMatch,
+  }));
+  const names = { environment: ENVIRONMENT, queueUrl: BUILD_QUEUE, retryQueueUrl: RETRY_QUEUE };
+  return [{ key: 'default', labels: FLEET_LABELS, ...names, exactMatch }, ...others];
+}
+
+/** The environment of one pool's functions: the layers, and the names of the resources, which no layer can change. */
+export function poolEnvironment(
+  layers: Environment[],
+  { pool, pools, ledger }: { pool: SimulatedPool; pools: SimulatedPool[]; ledger: boolean },
+): Environment {
   const chosen = layer({ RUNNER_OWNER: 'acme', SUBNET_IDS: 'subnet-1', INSTANCE_TYPES: 'm7g.large' }, ...layers);
   const { organizationRunners } = parseSettings(chosen, { organizationRunners: scaleUp.organizationRunners });
-  const pool = { key: 'default', queueUrl: BUILD_QUEUE, environment: ENVIRONMENT, organizationRunners };
+  const routes = pools.map(({ key, queueUrl, environment, labels, exactMatch }, priority) => ({
+    key,
+    queueUrl,
+    environment,
+    organizationRunners,
+    labelMatchers: [labels],
+    exactMatch,
+    priority,
+    enableDynamicLabels: true,
+  }));
   return {
-    RUNNER_POOLS: JSON.stringify([{ ...pool, labelMatchers: [FLEET_LABELS], enableDynamicLabels: true }]),
-    RUNNER_LABELS: FLEET_LABELS.join(','),
+    RUNNER_POOLS: JSON.stringify(routes),
+    RUNNER_LABELS: pool.labels.join(','),
     SSM_CLEANUP_CONFIG: JSON.stringify({ tokenPath: TOKEN_PATH }),
     ...chosen,
-    ENVIRONMENT,
+    ENVIRONMENT: pool.environment,
+    LEDGER_TABLE: ledger ? 'simulated' : '',
     PARAMETER_GITHUB_APP_ID_NAME: '/app/id',
     PARAMETER_GITHUB_APP_KEY_BASE64_NAME: '/app/key',
     PARAMETER_GITHUB_APP_WEBHOOK_SECRET: WEBHOOK_SECRET_PARAMETER,
     PARAMETER_RUNNER_POOLS_NAME: '',
     LAUNCH_TEMPLATE_NAME: 'simulated',
     SSM_TOKEN_PATH: TOKEN_PATH,
-    JOB_QUEUE_SCALE_UP_URL: BUILD_QUEUE,
+    JOB_QUEUE_SCALE_UP_URL: pool.queueUrl,
   };
+}
+
+/** The environment of a deployment with one pool and no table. */
+export function simulatedEnvironment(...layers: Environment[]): Environment {
+  const pools = poolsOf({});
+  return poolEnvironment(layers, { pool: pools[0]!, pools, ledger: false });
 }

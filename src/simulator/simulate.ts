@@ -1,7 +1,8 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import type { Environment } from '../settings/parse.js';
 import { assumptionsOf, type Assumptions } from './assumptions.js';
-import { Checkers, type Violation } from './checkers.js';
+import { attachCheckers } from './checkers/checkers.js';
+import type { Findings, Violation } from './checkers/findings.js';
 import { deploy } from './deployment.js';
 import { figuresOf, type Figures } from './figures.js';
 import { Random } from './random.js';
@@ -10,25 +11,35 @@ import { Recorder, type Trace } from './trace.js';
 import type { Faults } from './world/faults.js';
 import { World } from './world/world.js';
 
-/** After the last job; longer than a hung runner's default grace. */
+/** How long a fleet has to drain after its last job. This is longer than a hung runner's default grace. */
 const LONGEST_DRAIN_MS = 5 * HOUR_MS;
+/** EC2 forgets a terminated instance after an hour, so a registration that is left by then stays. */
+const REGISTRATION_DRAIN_MS = HOUR_MS;
 
 export interface SimulateOptions {
   /** Default 1. */
   seed?: number;
   /** On top of the scenario's own. */
   settings?: Environment;
+  /** Whether there is a table, whatever the scenario says. */
+  ledger?: boolean;
+  /** Takes the table away but keeps the promises that need it, to show that the checkers notice. */
+  withholdLedger?: boolean;
   trace?: boolean;
   /** The share of the jobs that have ended, from 0 to 1. */
   onProgress?: (done: number) => void;
 }
 
 export interface SimulationResult extends Figures {
-  /** Those of `jobsKilled` that started in the last moments before the DELETE. */
+  /** Those of `jobsKilled` that started after our last read of the jobs that could have shown them. */
   jobsKilledInRace: number;
+  /** Those of `jobsKilled` whose organisation is too large to scan, and whose `in_progress` event had not come. */
+  jobsKilledBeyondScan: number;
   faultsStruck: Faults['struck'];
   assumptions: Assumptions;
   violations: Violation[];
+  /** What would have been a violation but for a named cause: how often, by checker and cause. */
+  excused: Findings['excused'];
   trace?: Trace;
 }
 
@@ -42,15 +53,14 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   const recorder = options.trace ? new Recorder(world) : undefined;
 
   let bug: { error: unknown } | undefined;
-  const layers = { scenario: scenario.settings, user: settings };
-  const deployment = deploy(
-    world,
-    setup,
-    layers,
-    (handler, report) => recorder?.record(handler, report),
-    (error) => (bug ??= { error }),
-  );
-  const checkers = new Checkers(world, deployment, setup.blindMs);
+  const deployment = deploy(world, setup, {
+    layers: { scenario: scenario.settings, user: settings },
+    ledger: options.ledger ?? setup.ledger ?? true,
+    withholdLedger: options.withholdLedger ?? false,
+    onReport: (handler, report) => recorder?.record(handler, report),
+    onBug: (error) => (bug ??= { error }),
+  });
+  const checkers = attachCheckers(world, deployment);
 
   for (const name of [...(setup.quietRepositories ?? []), ...setup.jobs.map((job) => job.repository)])
     github.repositories.add(name);
@@ -59,17 +69,24 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
 
   let done = false;
   let lastWorkAt = clock.now();
+  let lastInstanceAt = clock.now();
+  const faultsEndAt = world.faults.endAt;
+  const queues = [...world.queues.values()];
   function watch(): void {
-    const unfinished = [...github.unfinishedRuns]
-      .flatMap((id) => github.runs.get(id)!)
-      .filter((job) => job.status !== 'completed');
-    const jobsLeft = setup.jobs.length - github.jobs.size + unfinished.length;
-    const inTransit =
-      world.webhooks.inTransit > 0 || [...world.queues.values()].some((queue) => queue.messages.size > 0);
-    const faultsGoOn = clock.now() < world.startAt + (setup.faults?.untilMs ?? 0);
-    if (jobsLeft > 0 || inTransit || faultsGoOn) lastWorkAt = clock.now();
-    const drained = ec2.running.size + github.runners.size + deployment.scaleDown.active.size === 0;
-    done = clock.now() > lastWorkAt && (drained || clock.now() - lastWorkAt > LONGEST_DRAIN_MS);
+    const now = clock.now();
+    checkers.sample();
+    const jobsLeft = setup.jobs.length - github.jobsEnded;
+    if (
+      jobsLeft > 0 ||
+      now < faultsEndAt ||
+      world.webhooks.inTransit > 0 ||
+      queues.some(({ messages }) => messages.size > 0)
+    )
+      lastWorkAt = now;
+    if (ec2.running.size > 0) lastInstanceAt = now;
+    const registrationsSettled = github.runners.size === 0 || now - lastInstanceAt > REGISTRATION_DRAIN_MS;
+    const drained = ec2.running.size === 0 && registrationsSettled && !deployment.isSweeping();
+    done = now > lastWorkAt && (drained || now - lastWorkAt > LONGEST_DRAIN_MS);
     onProgress?.(1 - jobsLeft / Math.max(1, setup.jobs.length));
     clock.after(MINUTE_MS, watch);
   }
@@ -85,10 +102,12 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     faultsStruck: { ...world.faults.struck },
     trace: recorder?.trace(endAt),
   };
-  deployment.stopSchedules();
+  deployment.stopTriggers();
   // The housekeeper takes only tokens that are a day old.
   for (const token of world.parameters.values()) token.modifiedAt -= DAY_MS + HOUR_MS;
   if (world.parameters.size > 0) await clock.finish(deployment.keepHouse());
   checkers.checkOutcome();
-  return { ...result, jobsKilledInRace: checkers.racesLost, violations: checkers.violations };
+  const { violations, excused } = checkers.findings;
+  const { race = 0, 'beyond-scan': beyondScan = 0 } = excused['job-killed'] ?? {};
+  return { ...result, jobsKilledInRace: race, jobsKilledBeyondScan: beyondScan, violations, excused };
 }

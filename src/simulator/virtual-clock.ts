@@ -1,3 +1,4 @@
+import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers';
 import type { Clock } from '../runtime/clock.js';
 
@@ -8,7 +9,8 @@ interface Timer {
 }
 
 const isEarlier = (a: Timer, b: Timer) => a.at < b.at || (a.at === b.at && a.order < b.order);
-const settlePromises = () => new Promise<void>((resolve) => setImmediate(resolve));
+/** Node's event loop gets a turn this often, so that a long run does not hold up the rest of the program. */
+const TIMERS_PER_TURN = 5000;
 
 /** Time that jumps from one timer to the next. Timers that are due together fire in the order they were set. */
 export class VirtualClock implements Clock {
@@ -39,14 +41,26 @@ export class VirtualClock implements Clock {
   }
 
   /** Fires timers, letting the code that each one wakes run on, until `isDone` or until none is left. */
-  async runUntil(isDone: () => boolean): Promise<void> {
-    await settlePromises();
-    while (this.#heap.length > 0 && !isDone()) {
-      const timer = this.#takeEarliest();
-      this.#now = timer.at;
-      timer.action();
-      await settlePromises();
-    }
+  runUntil(isDone: () => boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const settled = Promise.resolve();
+      let fired = 0;
+      // A tick that a promise asks for comes once every other promise has run on, and costs far less than a turn.
+      const stepOnNextTick = () => nextTick(step);
+      const step = () => {
+        try {
+          if (this.#heap.length === 0 || isDone()) return resolve();
+          const timer = this.#takeEarliest();
+          this.#now = timer.at;
+          timer.action();
+        } catch (error) {
+          return reject(error);
+        }
+        if (++fired % TIMERS_PER_TURN === 0) setImmediate(step);
+        else void settled.then(stepOnNextTick);
+      };
+      setImmediate(step);
+    });
   }
 
   /** Runs time forward until the promise settles. */

@@ -3,12 +3,14 @@ import type { QueueEvent } from '../fleet/dispatch.js';
 import { HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
 import { simulatedEnvironment } from '../simulator/settings.js';
+import { TERRAFORM_MODULES } from '../simulator/terraform.js';
 import { FLEET_LABELS } from '../simulator/world/github.js';
-import { Queue } from '../simulator/world/queue.js';
+import type { Queue } from '../simulator/world/queue.js';
 import type { TrueInstance, TrueJob } from '../simulator/world/truth.js';
 import { BUILD_QUEUE, RETRY_QUEUE, World } from '../simulator/world/world.js';
 import { createHandlers, type HandlerDecision, type InvocationContext } from '../wiring/control-plane.js';
 import { HANDLER_NAMES, readSettings, type HandlerName } from '../wiring/handlers.js';
+import { ledgerTable } from '../simulator/world/dynamodb.js';
 import { startHandler } from '../wiring/start.js';
 import { ClockDriver } from './clock-driver.js';
 import type { TestFleet, TestFleetOptions, TestHandlers, TestInstance, TestJob } from './types.js';
@@ -38,9 +40,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
   github.runnerGroups = [launch.runnerGroup];
   github.repositories.add(DEFAULT_REPOSITORY);
   if (launch.amiParameter) world.configuration.set(launch.amiParameter, 'ami-simulated');
-  const dispatches = new Queue(world, 0);
-  const retries = new Queue(world, 0);
-  world.queues.set(BUILD_QUEUE, dispatches).set(launch.jobRetry.queueUrl ?? RETRY_QUEUE, retries);
+  const dispatches = world.addQueue(BUILD_QUEUE, TERRAFORM_MODULES.stock.buildQueue);
+  const retries = world.addQueue(launch.jobRetry.queueUrl ?? RETRY_QUEUE, TERRAFORM_MODULES.stock.retryQueue);
 
   const decisions: HandlerDecision[] = [];
   const onDecision = (decision: HandlerDecision) => decisions.push(decision);
@@ -49,10 +50,12 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
     async (handler, runtime) => {
       const own = readSettings(handler, environment);
       const connection = world.network.connect({ handler, startedAt: clock.now(), crashed: false, overlapped: false });
+      const table = own.ledgerTable ? ledgerTable(world.table, connection) : undefined;
       return startHandler(
         handler,
-        { ...world.ports(connection, own.ssmWritesPerSecond), ...runtime, random: world.random.next },
+        { ...world.ports(connection, own), ...runtime, random: world.random.next },
         own,
+        table,
       );
     },
   );

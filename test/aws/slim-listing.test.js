@@ -7,9 +7,14 @@ it('gives the used fields exactly as the SDK alone does, and no others', async (
   const { aws } = await setUp();
   aws.addInstance({ tags: { 'ghr:Owner': 'acme', 'ghr:runner_labels': '<placement>é</placement>', 'ghr:empty': '' } });
   const first = async (command) => (await aws.clients().ec2.send(command)).Reservations[0].Instances[0];
-  const { InstanceId, State, LaunchTime, Tags, NetworkInterfaces } = await first(new DescribeInstancesCommand({}));
-  expect(NetworkInterfaces).toHaveLength(1);
-  expect(await first(slimListing({}))).toEqual({ InstanceId, State, LaunchTime, Tags });
+  const full = await first(new DescribeInstancesCommand({}));
+  const { InstanceId, InstanceLifecycle, InstanceType, Placement, State, LaunchTime, Tags } = full;
+  expect(full.NetworkInterfaces).toHaveLength(1);
+  const used = { InstanceId, InstanceLifecycle, InstanceType, State, LaunchTime, Tags };
+  expect(await first(slimListing({}))).toEqual({
+    ...used,
+    Placement: { AvailabilityZone: Placement.AvailabilityZone },
+  });
 });
 
 it.each([

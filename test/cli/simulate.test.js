@@ -89,7 +89,7 @@ it('gives one run for one seed', async () => {
 it.each([
   ['ENVIRONMENT=prod', 'the simulator sets its own ENVIRONMENT'],
   ['INSTANCE_TYPES=c7g.xlarge', 'all simulated instances are alike'],
-  ['GITHUB_QUOTA_RESERVE=10', 'the simulated GitHub has no address, Apps or quota'],
+  ['USER_AGENT=ci', 'the simulated GitHub has no address and one App'],
 ])('says that %s is not modelled', async (assignment, reason) => {
   const { stdout, stderr } = await runnerctl(['simulate', 'lagging-flag', '--set', assignment]);
   for (const output of [stdout, stderr]) expect(output).toContain(`is not modelled: ${reason}`);

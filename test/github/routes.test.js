@@ -34,6 +34,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await jobs.getRepository('acme/api', within());
   await jobs.listRepositories('acme', 1, within());
   await jobs.listRuns('acme/api', 'queued', 1, within());
+  await jobs.listRunsSince('acme/api', clock.now(), within());
   await jobs.listJobs('acme/api', job.run_id, 1, within());
   await app.listAccounts(within());
   await app.listDeliveries(undefined, within());
@@ -108,7 +109,7 @@ it('reads a job, its run and its repository', async () => {
   const { jobs } = connect();
   const job = github.addJob('acme/api', { status: 'in_progress', labels: ['x64'], runner_name: 'one' });
   github.addRepository('acme/old', { archived: true, pushed_at: null });
-  expect(await jobs.get(job, within())).toEqual({
+  expect(await jobs.get(job, within())).toMatchObject({
     repository: 'acme/api',
     id: job.id,
     runId: job.run_id,

@@ -27,7 +27,9 @@ test('one that shows later is terminated, and its slot is used again', async () 
   const { fleet, records } = fleetWithLostAnswer([0, 20 * SECOND]);
   const kept = keptIds(await fleet.scaleUp(records));
   await fleet.advance(MINUTE / 2);
-  expect(keptIds(await fleet.scaleUp(records.filter(({ messageId }) => kept.includes(messageId))))).toEqual([]);
+  const redelivered = records.filter(({ messageId }) => kept.includes(messageId));
+  await fleet.scaleUp(redelivered);
+  expect(keptIds(await fleet.scaleUp(redelivered))).toEqual([]);
   expect(fleet.machines().map(isUp)).toEqual([true, false, true]);
 });
 

@@ -163,15 +163,10 @@ describe('past the wait bound, with no slot', () => {
     expect(reasonsOf(await fleet.scaleUp([record]))).toEqual(['job-finished']);
   });
 
-  test.each([
-    [5.9, 'at-maximum'],
-    [6, 'handed-over'],
-    [8, 'overdue'],
-    [12, 'handed-over'],
-  ])('with the reconciler on, a live job at %f hours is %s', async (hours, reason) => {
+  test.each([6, 8, 12])('with the reconciler on, a live job keeps its dispatch at %i hours', async (hours) => {
     const fleet = fleetWith({ ...FULL, ENABLE_RECONCILER: 'true' });
     const ageMs = hours * HOUR;
-    expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob({ ageMs }), { ageMs })]))).toEqual([reason]);
+    expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob({ ageMs }), { ageMs })]))).toEqual(['overdue']);
   });
 });
 

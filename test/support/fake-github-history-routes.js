@@ -20,7 +20,7 @@ export const HISTORY_ROUTES = {
   /** `total_count` counts every match, but the pages after the first 1,000 are empty. */
   [RUNS](call) {
     const { created, page = 1, per_page = 30 } = call.query;
-    if (!created) return INSTALLATION_ROUTES[RUNS](call);
+    if (!created || created.startsWith('>=')) return INSTALLATION_ROUTES[RUNS](call);
     const [from, to] = TIME_RANGE.exec(created).slice(1).map(Date.parse);
     const runs = call.state.runs.filter(
       ({ created_at }) => from <= Date.parse(created_at) && Date.parse(created_at) <= to,

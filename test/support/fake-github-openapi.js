@@ -70,8 +70,8 @@ function operation({ parameters = [], requestBody, responses }, commonError) {
         for (const { name, required } of described) if (required && !given[name]) problems.push(`${name} is missing`);
         for (const [name, text] of Object.entries(given)) {
           const schema = described.find((parameter) => parameter.name === name)?.schema;
-          // The schema of `created` is one time, but its description says that it takes a range, `FROM..TO`.
-          const parts = name === 'created' ? text.split('..') : [text];
+          // The schema of `created` is one time, but its description says that it takes a range, `FROM..TO` or `>=FROM`.
+          const parts = name === 'created' ? text.replace(/^>=/, '').split('..') : [text];
           if (schema) problems.push(...parts.flatMap((part) => problemsWith(schema, fromText(part, schema), name)));
           else problems.push(`${name} is not a ${place} parameter`);
         }

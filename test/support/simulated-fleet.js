@@ -3,6 +3,8 @@ import { Failure } from '../../src/runtime/failure.js';
 import { readSettings } from '../../src/wiring/handlers.js';
 import { startHandler } from '../../src/wiring/start.js';
 import { simulatedEnvironment } from '../../src/simulator/settings.js';
+import { TERRAFORM_MODULES } from '../../src/simulator/terraform.js';
+import { ledgerTable } from '../../src/simulator/world/dynamodb.js';
 import { BUILD_QUEUE, RETRY_QUEUE, World } from '../../src/simulator/world/world.js';
 
 export { DAY_MS as DAY, HOUR_MS as HOUR, MINUTE_MS as MINUTE, SECOND_MS as SECOND } from '../../src/runtime/clock.js';
@@ -24,8 +26,6 @@ export class SimulatedFleet {
   calls = [];
   /** Runs on each new container's ports, for a test that has to see or change one of them. */
   patch = () => {};
-  /** The ledger's table. Without one, each handler has only its own memory. */
-  table = undefined;
   #hooks = [];
   #containers = new Map();
 
@@ -33,6 +33,7 @@ export class SimulatedFleet {
     this.settings = settings;
     this.world = new World({ seed: 1, startAt: Date.parse('2027-01-13T10:05:20Z'), ...options });
     this.world.github.repositories.add('acme/api');
+    for (const url of [BUILD_QUEUE, RETRY_QUEUE]) this.world.addQueue(url, TERRAFORM_MODULES.stock.buildQueue);
     this.world.network.intercept = (call) => {
       this.calls.push(call);
       return this.#hooks.map((hook) => hook(call)).find((result) => result instanceof Failure);
@@ -139,7 +140,8 @@ export class SimulatedFleet {
   #start(handler) {
     const { world } = this;
     const settings = readSettings(handler, simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
-    const ports = world.ports(world.network.connect({ handler, crashed: false }), settings.ssmWritesPerSecond);
+    const connection = world.network.connect({ handler, crashed: false });
+    const ports = world.ports(connection, settings);
     this.patch(ports);
     const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
@@ -148,7 +150,7 @@ export class SimulatedFleet {
       handler,
       { ...ports, clock: world.clock, random: world.random.next, log, metrics },
       settings,
-      this.table,
+      settings.ledgerTable && ledgerTable(world.table, connection),
     );
   }
 }

@@ -25,10 +25,7 @@ const NOT_MODELLED: [names: RegExp, reason: string][] = [
     /^(INSTANCE_|SUBNET_IDS|AMI_ID_|USE_DEDICATED_HOST|ENABLE_ON_DEMAND_FAILOVER|SCALE_ERRORS|DISABLE_RUNNER_AUTOUPDATE)/,
     'all simulated instances are alike; --boot-seconds and --hourly-rate describe them',
   ],
-  [
-    /^(GITHUB_POINTS_PER_MINUTE|GITHUB_QUOTA_RESERVE|GHES_URL|USER_AGENT|PARAMETER_GITHUB_APP)/,
-    'the simulated GitHub has no address, Apps or quota',
-  ],
+  [/^(GHES_URL|USER_AGENT|PARAMETER_GITHUB_APP)/, 'the simulated GitHub has no address and one App'],
   [/^(SSM_TOKEN_TTL_SECONDS|SSM_PARAMETER_STORE_TAGS)/, 'simulated parameters have no tags and do not expire'],
   [/^(LOG_LEVEL|POWERTOOLS_|ENABLE_METRIC)/, 'a simulation writes no logs, metrics or traces'],
   [/^(INCLUDE_BUSY_RUNNERS|RUNNER_OWNER)/, 'only the chaos scenario can have a warm pool'],

@@ -6,6 +6,8 @@ const repository = 'acme/api';
 const WINDOW = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
 /** The job check is off, to show what the window does alone. */
 const WINDOW_ALONE = { [WINDOW]: '300', SCALE_DOWN_JOB_CHECK: 'false' };
+/** The incidents happened on the stock module, which has no table. */
+const DROP_IN = { module: 'stock', ledger: false } as const;
 
 export const laggingFlag: Scenario = {
   title: 'The busy flag lags a job’s start',
@@ -14,6 +16,7 @@ export const laggingFlag: Scenario = {
   settings: WINDOW_ALONE,
   compare: { name: WINDOW, values: ['0', '300'] },
   build: () => ({
+    ...DROP_IN,
     startAt: Date.parse('2026-03-10T23:40:18Z'),
     sweepEveryMs: 5 * MINUTE_MS,
     runners: [{ owner: 'acme', ageMs: 2 * MINUTE_MS }],
@@ -29,6 +32,7 @@ export const flippingFlag: Scenario = {
   settings: WINDOW_ALONE,
   compare: { name: WINDOW, values: ['0', '300'] },
   build: () => ({
+    ...DROP_IN,
     startAt: Date.parse('2026-03-11T02:19:52Z'),
     sweepEveryMs: 302 * SECOND_MS,
     runners: [{ owner: 'acme', ageMs: MINUTE_MS }],
@@ -47,6 +51,7 @@ export const stuckFlag: Scenario = {
   settings: { [WINDOW]: '300' },
   compare: { name: 'SCALE_DOWN_JOB_CHECK', values: ['false', 'true'] },
   build: () => ({
+    ...DROP_IN,
     startAt: Date.parse('2026-03-12T14:00:00Z'),
     sweepEveryMs: 302 * SECOND_MS,
     runners: [{ owner: 'acme', ageMs: MINUTE_MS }],
@@ -87,6 +92,7 @@ export const staleDispatches: Scenario = {
       };
     });
     return {
+      ...DROP_IN,
       startAt: Date.parse('2026-03-13T00:00:00Z'),
       sweepEveryMs: 5 * MINUTE_MS,
       jobs: [...dead, ...live].map((job, index) => ({ ...job, labels: [`ghr-job:${index + 1}`] })),
@@ -102,6 +108,7 @@ export const stolenRunner: Scenario = {
   settings: { ENABLE_EPHEMERAL_RUNNERS: 'true', ENABLE_JOB_QUEUED_CHECK: 'false', RUNNERS_MAXIMUM_COUNT: '1' },
   compare: { name: 'SCALE_UP_FOLLOW_DISPLACED_JOBS', values: ['false', 'true'] },
   build: () => ({
+    ...DROP_IN,
     startAt: Date.parse('2026-03-14T09:00:00Z'),
     sweepEveryMs: 5 * MINUTE_MS,
     // The job that GitHub serves first is the one whose webhook comes second.

@@ -1,4 +1,5 @@
 import type { Ports } from '../../fleet/ports.js';
+import type { Tags } from '../../fleet/tags.js';
 import { SECOND_MS } from '../../runtime/clock.js';
 import { Failure } from '../../runtime/failure.js';
 import { tokenBucket } from '../../runtime/pacer.js';
@@ -27,10 +28,17 @@ export function awsPorts(
 
   const visibleInstances = (ids: string[]): TrueInstance[] =>
     ids.map((id) => {
-      const instance = ec2.instances.get(id);
+      const instance = ec2.find(id);
       if (instance && ec2.isVisible(instance)) return instance;
       throw new Failure('not-found', `InvalidInstanceID.NotFound: ${id}`, { code: 'InvalidInstanceID.NotFound' });
     });
+
+  function launch(tags: Tags): TrueInstance {
+    const instance = ec2.launch(tags);
+    instance.launchedBy = connection.invocation;
+    observer.launched?.(instance, connection.invocation);
+    return instance;
+  }
 
   function existing<T>(name: string, value: T | undefined): T {
     if (value === undefined) throw new Failure('not-found', `${name} does not exist`);
@@ -39,12 +47,16 @@ export function awsPorts(
 
   return {
     instances: {
-      describe: (query, deadline) => connection.call('ec2', 'DescribeInstances', deadline, () => ec2.describe(query)),
+      describe: (query, deadline) =>
+        connection.call('ec2', 'DescribeInstances', deadline, () => {
+          for (const id of query.ids ?? []) observer.read?.('instance', id, connection.invocation);
+          return ec2.describe(query);
+        }),
       launch: ({ count, tags }, deadline) =>
         connection.call('ec2', 'CreateFleet', deadline, () => {
           const granted = faults.strikes('capacityError') ? random.between(0, count - 1) : count;
           return {
-            instanceIds: Array.from({ length: granted }, () => ec2.launch(tags).id),
+            instanceIds: Array.from({ length: granted }, () => launch(tags).id),
             errors: granted < count ? [{ code: 'InsufficientInstanceCapacity', message: 'no capacity' }] : [],
           };
         }),
@@ -63,7 +75,7 @@ export function awsPorts(
           if (instances.some((instance) => instance.protected)) {
             throw new Failure('rejected', 'OperationNotPermitted', { code: 'OperationNotPermitted' });
           }
-          for (const instance of instances.filter((one) => ec2.running.has(one))) {
+          for (const instance of instances.filter((one) => one.endedAt === undefined)) {
             observer.terminating?.(instance, connection.invocation);
             ec2.end(instance, connection.invocation.handler);
           }
@@ -80,7 +92,7 @@ export function awsPorts(
         await connection.call('ssm', 'PutParameter', deadline, () => {
           if (parameters.has(name)) throw new Failure('conflict', 'ParameterAlreadyExists');
           parameters.set(name, { value, modifiedAt: clock.now() });
-          ec2.tokenStored(tags.InstanceId!);
+          ec2.tokenStored(tags.InstanceId!, name, value);
         });
       },
       write: (name, value, deadline) =>

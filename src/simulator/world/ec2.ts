@@ -1,4 +1,5 @@
 import { toInstance, type Instance } from '../../fleet/instance.js';
+import { parseJobKey } from '../../fleet/job.js';
 import type { InstanceQuery } from '../../fleet/ports.js';
 import { TAG, type Tags } from '../../fleet/tags.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
@@ -8,7 +9,8 @@ import type { Ssm } from './ssm.js';
 import type { Interval, TrueInstance, TrueRunner } from './truth.js';
 
 export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
-const LONGEST_LAG_MS = 8 * SECOND_MS;
+export const LONGEST_LAG_MS = 8 * SECOND_MS;
+const NO_TAGS: Tags = {};
 
 export interface Ec2Options {
   /** From an instance's launch to the moment that its runner starts. */
@@ -17,10 +19,13 @@ export interface Ec2Options {
 
 /** Instances, and what their boot script does. */
 export class Ec2 {
+  /** This holds our instances only, as does `running`. */
   readonly instances = new Map<string, TrueInstance>();
   readonly running = new Set<TrueInstance>();
   /** What the launch template puts before an instance's id to name its runner. */
   namePrefix = '';
+  readonly #foreign = new Map<string, TrueInstance>();
+  readonly #foreignRunning = new Set<TrueInstance>();
   readonly #recentlyEnded = new Set<TrueInstance>();
   readonly #context: Context;
   readonly #github: GitHub;
@@ -36,11 +41,22 @@ export class Ec2 {
 
   /** Adds a running instance that has no boot script. */
   create(tags: Tags, launchedAt = this.#context.clock.now()): TrueInstance {
-    const id = `i-${this.#context.nextId().toString(16).padStart(17, '0')}`;
-    const instance = { id, launchedAt, visibleAt: launchedAt, tags, reportedTags: tags, jobs: [] };
-    this.instances.set(id, instance);
+    const instance = this.#newInstance(tags, launchedAt);
+    this.instances.set(instance.id, instance);
     this.running.add(instance);
     return instance;
+  }
+
+  /** Adds a running instance of another fleet. */
+  createForeign(tags: Tags): TrueInstance {
+    const instance = { ...this.#newInstance(tags, this.#context.clock.now()), foreign: true };
+    this.#foreign.set(instance.id, instance);
+    this.#foreignRunning.add(instance);
+    return instance;
+  }
+
+  find(id: string): TrueInstance | undefined {
+    return this.instances.get(id) ?? this.#foreign.get(id);
   }
 
   launch(tags: Tags): TrueInstance {
@@ -48,35 +64,40 @@ export class Ec2 {
     const instance = this.create({ [TAG.namePrefix]: this.namePrefix, ...tags });
     if (faults.strikes('ec2Lag')) instance.visibleAt += random.between(0, LONGEST_LAG_MS);
     if (faults.strikes('spotReclaim')) clock.after(random.between(0, 15 * MINUTE_MS), () => this.end(instance, 'spot'));
-    if (!faults.strikes('failedBoot')) clock.after(random.between(...this.#bootMs), () => this.#boot(instance));
+    instance.bootFails = faults.strikes('failedBoot');
+    if (!instance.bootFails) clock.after(random.between(...this.#bootMs), () => this.#boot(instance));
     else if (random.chance(0.5)) clock.after(this.#bootMs[0], () => this.end(instance, 'itself'));
+    this.#noteJob(instance, tags);
     return instance;
   }
 
   /** Writes tags, and removes those whose value is undefined. */
   retag(instance: TrueInstance, changes: Record<string, string | undefined>): void {
     const { clock, faults, random } = this.#context;
-    const merged = Object.entries({ ...instance.tags, ...changes });
-    const tags = Object.fromEntries(merged.filter((entry): entry is [string, string] => entry[1] !== undefined));
+    const tags: Tags = {};
+    for (const key in instance.tags) if (!(key in changes)) tags[key] = instance.tags[key]!;
+    for (const key in changes) if (changes[key] !== undefined) tags[key] = changes[key];
     instance.tags = tags;
+    this.#noteJob(instance, changes);
     if (!faults.strikes('ec2Lag')) instance.reportedTags = tags;
     else clock.after(random.between(0, LONGEST_LAG_MS), () => (instance.reportedTags = instance.tags));
   }
 
   describe({ ids, states, tags = {} }: InstanceQuery): Instance[] {
-    const wanted = Object.entries(tags);
-    const candidates = ids?.flatMap((id) => this.instances.get(id) ?? []) ?? [
-      ...(states?.includes('running') === false ? [] : this.running),
-      ...(states?.includes('terminated') === false ? [] : this.#recentlyEnded),
-    ];
     const described: Instance[] = [];
-    for (const instance of candidates) {
-      const { id, launchedAt, reportedTags } = instance;
+    const consider = (instance: TrueInstance | undefined) => {
+      if (!instance) return;
+      const reportedTags = instance.tagsVanished ? NO_TAGS : instance.reportedTags;
       const state = instance.endedAt === undefined ? 'running' : 'terminated';
-      const matches =
-        states?.includes(state) !== false && wanted.every(([key, values]) => values.includes(reportedTags[key]!));
-      if (matches && this.isVisible(instance))
-        described.push(toInstance({ id, state, launchedAt, tags: reportedTags }));
+      if (states && !states.includes(state)) return;
+      for (const key in tags) if (!tags[key]!.includes(reportedTags[key]!)) return;
+      if (this.isVisible(instance)) described.push(descriptionOf(instance, state, reportedTags));
+    };
+    if (ids) for (const id of ids) consider(this.find(id));
+    else {
+      this.running.forEach(consider);
+      this.#foreignRunning.forEach(consider);
+      if (states?.includes('terminated') !== false) this.#recentlyEnded.forEach(consider);
     }
     return described;
   }
@@ -84,13 +105,16 @@ export class Ec2 {
   isVisible(instance: TrueInstance): boolean {
     return (
       instance.visibleAt <= this.#context.clock.now() &&
-      (this.running.has(instance) || this.#recentlyEnded.has(instance))
+      (instance.endedAt === undefined || this.#recentlyEnded.has(instance))
     );
   }
 
-  tokenStored(instanceId: string): void {
+  tokenStored(instanceId: string, name: string, value: string): void {
     const instance = this.instances.get(instanceId);
-    if (instance?.awaitsToken) this.#context.clock.after(SECOND_MS, () => this.#boot(instance));
+    if (!instance) return;
+    const labels = this.#jitRunner(value)?.labels ?? /--labels '?([^ ']+)/.exec(value)?.[1]?.split(',') ?? [];
+    instance.token = { name, labels };
+    if (instance.awaitsToken) this.#context.clock.after(SECOND_MS, () => this.#boot(instance));
   }
 
   bringOnline(instance: TrueInstance, runner: TrueRunner): void {
@@ -104,37 +128,62 @@ export class Ec2 {
   }
 
   end(instance: TrueInstance, endedBy: NonNullable<TrueInstance['endedBy']>): void {
-    const { clock } = this.#context;
-    if (!this.running.delete(instance)) return;
+    const { clock, faults, random } = this.#context;
+    if (!this.running.delete(instance) && !this.#foreignRunning.delete(instance)) return;
     Object.assign(instance, { endedAt: clock.now(), endedBy });
     this.#recentlyEnded.add(instance);
     clock.after(HOUR_MS, () => this.#recentlyEnded.delete(instance));
+    if (faults.strikes('vanishingTags'))
+      clock.after(random.between(0, 10 * MINUTE_MS), () => (instance.tagsVanished = true));
     if (instance.runner)
       this.#github.disconnect(instance.runner, endedBy === 'itself' || endedBy === 'spot' ? 'lost' : 'killed');
+  }
+
+  #newInstance(tags: Tags, launchedAt: number): TrueInstance {
+    const id = `i-${this.#context.nextId().toString(16).padStart(17, '0')}`;
+    return { id, launchedAt, visibleAt: launchedAt, tags, reportedTags: tags, jobs: [] };
+  }
+
+  /** Links an instance to the job that its tags say it was launched for. */
+  #noteJob(instance: TrueInstance, tags: Record<string, string | undefined>): void {
+    const job = this.#github.jobs.get(parseJobKey(tags[TAG.launchedFor])?.id ?? 0);
+    if (!job || instance.launchedFor) return;
+    instance.launchedFor = job;
+    if (job.launches.push(instance) <= (job.spec.failedBoots ?? 0)) instance.bootFails = true;
+  }
+
+  #jitRunner(token: string): TrueRunner | undefined {
+    return token.startsWith('jit:') ? this.#github.runners.get(Number(token.slice('jit:'.length))) : undefined;
   }
 
   #boot(instance: TrueInstance): void {
     const github = this.#github;
     const { parameters } = this.#ssm;
-    if (!this.running.has(instance)) return;
-    const token = [...parameters].find(([name]) => name.endsWith(`/${instance.id}`));
-    instance.awaitsToken = !token;
-    if (!token) return;
-    const [name, { value }] = token;
-    parameters.delete(name);
+    if (!this.running.has(instance) || instance.bootFails) return;
+    const { token } = instance;
+    const value = token && parameters.get(token.name)?.value;
+    instance.awaitsToken = !value;
+    if (!value) return;
+    parameters.delete(token.name);
 
     if (value.startsWith('jit:')) {
-      const runner = github.runners.get(Number(value.slice('jit:'.length)));
+      const runner = this.#jitRunner(value);
       return runner ? this.bringOnline(instance, runner) : this.end(instance, 'itself');
     }
-    const labels = /--labels '?([^ ']+)/.exec(value)?.[1]?.split(',') ?? [];
     const runner = github.register(
       instance.tags[TAG.owner]!,
       `${this.namePrefix}${instance.id}`,
-      labels,
+      token.labels,
       value.includes('--ephemeral'),
     );
     this.retag(instance, { [TAG.runnerId]: String(runner.id) });
     this.bringOnline(instance, runner);
   }
+}
+
+/** Decoding the tags at every listing would be the simulator's largest cost, so it is done again only after a change. */
+function descriptionOf(instance: TrueInstance, state: Instance['state'], tags: Tags): Instance {
+  const { id, launchedAt, description: last } = instance;
+  if (last?.state === state && last.tags === tags && last.launchedAt === launchedAt) return last;
+  return (instance.description = toInstance({ id, state, launchedAt, tags }));
 }

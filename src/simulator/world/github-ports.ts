@@ -1,9 +1,11 @@
 import type { Job, Repository, WorkflowRun } from '../../fleet/job.js';
 import { accountOf, type Owner } from '../../fleet/owner.js';
 import { PAGE_SIZE, type Page, type Ports } from '../../fleet/ports.js';
-import type { Runner } from '../../fleet/runner.js';
+import type { Runner, RunnerGroup } from '../../fleet/runner.js';
+import type { Clock } from '../../runtime/clock.js';
 import { Failure } from '../../runtime/failure.js';
 import type { Faults } from './faults.js';
+import { GitHubSession } from './github-session.js';
 import type { GitHub } from './github.js';
 import type { Connection } from './network.js';
 import type { Observer, TrueJob, TrueRunner } from './truth.js';
@@ -19,7 +21,7 @@ const pageOf = <T, View>(all: T[], page: number, view: (item: T) => View): Page<
   items: all.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(view),
 });
 
-const jobView = ({ id, runId, spec, status, labels, createdAt, runnerName }: TrueJob): Job => ({
+const jobView = ({ id, runId, spec, status, labels, createdAt, runnerName, startedAt, endedAt }: TrueJob): Job => ({
   repository: spec.repository,
   id,
   runId,
@@ -27,26 +29,43 @@ const jobView = ({ id, runId, spec, status, labels, createdAt, runnerName }: Tru
   labels,
   createdAt,
   runnerName,
+  startedAt,
+  completedAt: endedAt,
 });
 
-const repositoryView = (name: string): Repository => ({ name, pushedAt: 0, dormant: false });
+const groupView = (name: string): RunnerGroup => ({ id: 1, name, isDefault: name === 'Default', restricted: false });
+
+const repositoryView = (repository: Repository): Repository => ({ ...repository });
 
 interface GitHubParts {
   github: GitHub;
   webhooks: Webhooks;
+  clock: Clock;
   faults: Faults;
   observer: Observer;
 }
 
 /** What GitHub's API reports. */
 export function githubPorts(
-  { github, webhooks, faults, observer }: GitHubParts,
+  { github, webhooks, clock, faults, observer }: GitHubParts,
   connection: Connection,
+  pointsPerMinute: number,
 ): Pick<Ports, 'runners' | 'jobs' | 'app'> {
   const ofOwner = (owner: Owner) => [...github.runners.values()].filter((runner) => runner.owner === owner.name);
   const runnerOf = (owner: Owner, id: number) =>
     found(github.runners.get(id)?.owner === owner.name && github.runners.get(id));
-  const visible = (repository: string) => found(github.repositories.has(repository) && repository);
+  const visible = (repository: string) => found(github.repositories.get(repository));
+
+  const sessions = new Map<string, GitHubSession>();
+  function session(ownerOrRepository: string): GitHubSession {
+    const account = accountOf(ownerOrRepository);
+    if (!sessions.has(account))
+      sessions.set(
+        account,
+        new GitHubSession({ clock, observer, connection, pointsPerMinute }, github.installation(account)),
+      );
+    return sessions.get(account)!;
+  }
 
   function runnerView(runner: TrueRunner): Runner {
     const { id, name, labels, everConnected } = runner;
@@ -57,6 +76,10 @@ export function githubPorts(
 
   function runView(id: number): WorkflowRun {
     const jobs = found(github.runs.get(id));
+    const isPending =
+      jobs.some(({ spec, status }) => spec.pendingRun && status === 'queued') &&
+      !jobs.some(({ status }) => status === 'in_progress');
+    if (isPending) return { id, status: 'pending' };
     const uniform = jobs.every(({ status }) => status === jobs[0]!.status);
     return { id, status: uniform ? jobs[0]!.status : 'in_progress' };
   }
@@ -64,20 +87,20 @@ export function githubPorts(
   return {
     runners: {
       list: (owner, page, deadline) =>
-        connection.call('github', 'ListRunners', deadline, () => {
+        session(owner.name).get('ListRunners', `${owner.name} ${page}`, deadline, () => {
           const { total, items } = pageOf(ofOwner(owner), page, (runner) => runner);
           return { total, items: items.filter(() => !faults.strikes('listingSlip')).map(runnerView) };
         }),
       get: (owner, id, deadline) =>
-        connection.call('github', 'GetRunner', deadline, () => runnerView(runnerOf(owner, id))),
+        session(owner.name).get('GetRunner', `${owner.name} ${id}`, deadline, () => runnerView(runnerOf(owner, id))),
       findByName: (owner, name, deadline) =>
-        connection.call('github', 'FindRunner', deadline, () =>
+        session(owner.name).get('FindRunner', `${owner.name} ${name}`, deadline, () =>
           ofOwner(owner)
             .filter((runner) => runner.name === name)
             .map(runnerView),
         ),
       deregister: (owner, id, deadline) =>
-        connection.call('github', 'DeleteRunner', deadline, () => {
+        session(owner.name).write('DeleteRunner', deadline, () => {
           const runner = runnerOf(owner, id);
           if (runnerView(runner).busy)
             throw new Failure('rejected', '422 the runner is running a job', { code: '422' });
@@ -85,73 +108,64 @@ export function githubPorts(
           github.deregister(runner);
         }),
       registerJit: (owner, { name, labels }, deadline) =>
-        connection.call('github', 'RegisterJit', deadline, () => {
+        session(owner.name).write('RegisterJit', deadline, () => {
           if (ofOwner(owner).some((runner) => runner.name === name))
             throw new Failure('conflict', '409 the name is taken', { code: '409' });
           const { id } = github.register(owner.name, name, labels, true);
           return { runnerId: id, config: `jit:${id}` };
         }),
-      registrationToken: (_, deadline) => connection.call('github', 'RegistrationToken', deadline, () => 'token'),
-      listGroups: (_, page, deadline) =>
-        connection.call('github', 'ListGroups', deadline, () =>
-          pageOf(github.runnerGroups, page, (name) => ({
-            id: 1,
-            name,
-            isDefault: name === 'Default',
-            restricted: false,
-          })),
+      registrationToken: (owner, deadline) => session(owner.name).write('RegistrationToken', deadline, () => 'token'),
+      listGroups: (owner, page, deadline) =>
+        session(owner.name).get('ListGroups', `${page}`, deadline, () => pageOf(github.runnerGroups, page, groupView)),
+      listGroupsOpenTo: (repository, page, deadline) =>
+        session(repository).get('ListGroups', `${repository} ${page}`, deadline, () =>
+          pageOf(github.runnerGroups, page, groupView),
         ),
-      listGroupsOpenTo: (_, page, deadline) =>
-        connection.call('github', 'ListGroups', deadline, () =>
-          pageOf(github.runnerGroups, page, (name) => ({
-            id: 1,
-            name,
-            isDefault: name === 'Default',
-            restricted: false,
-          })),
-        ),
-      jitWaitMs: () => 0,
+      jitWaitMs: (owner, count) => session(owner.name).waitMs('RegisterJit', count),
     },
 
     jobs: {
       get: ({ repository, id }, deadline) =>
-        connection.call('github', 'GetJob', deadline, () =>
-          jobView(found(github.jobs.get(id)?.spec.repository === visible(repository) && github.jobs.get(id))),
-        ),
-      getRun: (_, runId, deadline) => connection.call('github', 'GetRun', deadline, () => runView(runId)),
+        session(repository).get('GetJob', `${id}`, deadline, () => {
+          observer.read?.('job', id, connection.invocation);
+          return jobView(
+            found(github.jobs.get(id)?.spec.repository === visible(repository).name && github.jobs.get(id)),
+          );
+        }),
+      getRun: (repository, runId, deadline) =>
+        session(repository).get('GetRun', `${runId}`, deadline, () => runView(runId)),
       getRepository: (repository, deadline) =>
-        connection.call('github', 'GetRepository', deadline, () => repositoryView(visible(repository))),
+        session(repository).get('GetRepository', repository, deadline, () => repositoryView(visible(repository))),
       listRepositories: (account, page, deadline) =>
-        connection.call('github', 'ListRepositories', deadline, () =>
-          pageOf(
-            [...github.repositories].filter((name) => accountOf(name) === account),
-            page,
-            repositoryView,
-          ),
+        session(account).get('ListRepositories', `${page}`, deadline, () =>
+          pageOf(github.repositories.ofAccount(account), page, repositoryView),
         ),
       listRuns: (repository, status, page, deadline) =>
-        connection.call('github', 'ListRuns', deadline, () => {
+        session(repository).get('ListRuns', `${repository} ${status} ${page}`, deadline, () => {
           visible(repository);
-          const runs = [...github.unfinishedRuns]
-            .filter((id) => github.runs.get(id)![0]!.spec.repository === repository)
-            .map(runView);
+          const runs = [...(github.unfinishedRuns.get(repository) ?? [])].map(runView);
+          if (status === 'in_progress') observer.read?.('repository', repository, connection.invocation);
           return pageOf(runs.filter((run) => run.status === status).reverse(), page, (run) => run);
         }),
       listRunsSince: (repository, _since, deadline) =>
-        connection.call('github', 'ListRuns', deadline, () => {
+        session(repository).get('ListRuns', `${repository} recent`, deadline, () => {
           visible(repository);
-          const ids = [...github.runs].filter(([, [first]]) => first!.spec.repository === repository).map(([id]) => id);
-          return pageOf(ids.reverse(), 1, runView);
+          // No simulation lasts long enough for a run to grow too old for this list.
+          return pageOf(github.runsByRepository.get(repository)?.toReversed() ?? [], 1, runView);
         }),
-      listJobs: (_, runId, page, deadline) =>
-        connection.call('github', 'ListJobs', deadline, () => pageOf(found(github.runs.get(runId)), page, jobView)),
-      remainingQuota: () => undefined,
+      listJobs: (repository, runId, page, deadline) =>
+        session(repository).get('ListJobs', `${runId} ${page}`, deadline, () => {
+          observer.read?.('run', runId, connection.invocation);
+          return pageOf(found(github.runs.get(runId)), page, jobView);
+        }),
+      remainingQuota: (account) => session(account).remainingQuota,
     },
 
+    // The App makes these calls as itself, so no installation's limits apply.
     app: {
       listAccounts: (deadline) =>
         connection.call('github', 'ListInstallations', deadline, () =>
-          [...new Set([...github.repositories].map(accountOf))].map((login, index) => ({
+          github.repositories.accounts.map((login, index) => ({
             login,
             isOrganization: true,
             installationId: index + 1,

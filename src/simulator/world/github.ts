@@ -5,6 +5,8 @@ import { rotate } from '../../runtime/collections.js';
 import { Random } from '../random.js';
 import type { Context } from './context.js';
 import { DEFAULT_LONGEST_STALE_FLAG_MS, FLAG_LAG_SECONDS } from './faults.js';
+import { Installation } from './github-limits.js';
+import { Repositories } from './repositories.js';
 import type { Interval, JobSpec, TrueInstance, TrueJob, TrueRunner } from './truth.js';
 
 export const FLEET_LABELS = ['self-hosted', 'linux', 'x64'];
@@ -24,18 +26,26 @@ export interface GitHubOptions {
 export class GitHub {
   readonly jobs = new Map<number, TrueJob>();
   readonly runners = new Map<number, TrueRunner>();
-  readonly repositories = new Set<string>();
+  readonly repositories = new Repositories();
   readonly runs = new Map<number, TrueJob[]>();
-  readonly unfinishedRuns = new Set<number>();
-  /** Called when a job is queued or starts. */
+  /** The ids of each repository's unfinished runs, oldest first. */
+  /** The ids of all runs, oldest first, by repository. */
+  readonly runsByRepository = new Map<string, number[]>();
+  readonly unfinishedRuns = new Map<string, Set<number>>();
+  readonly queued = new Set<TrueJob>();
+  /** The App's installations, by account. */
+  readonly installations = new Map<string, Installation>();
+  jobsEnded = 0;
+  /** Called when a job is queued, starts or ends. */
   announce: (job: TrueJob) => void = () => {};
   /** Called when an ephemeral runner has finished its job and exits. */
   onRunnerExit: (instance: TrueInstance) => void = () => {};
+  /** Called when a job is queued that is not ours to run. */
+  onForeignJob: (job: TrueJob) => void = () => {};
   runnerGroups = ['Default'];
   readonly #context: Context;
   readonly #pickUpMs: Interval;
   readonly #outOfTurn: number;
-  readonly #queued = new Set<TrueJob>();
   readonly #flagSeed: number;
 
   constructor(context: Context, { pickUpMs = [2 * SECOND_MS, 6 * SECOND_MS], outOfTurn = 0.3 }: GitHubOptions) {
@@ -45,25 +55,39 @@ export class GitHub {
     this.#flagSeed = context.random.between(0, 2 ** 31);
   }
 
+  installation(account: string): Installation {
+    if (!this.installations.has(account))
+      this.installations.set(account, new Installation(account, this.#context.clock));
+    return this.installations.get(account)!;
+  }
+
   queue(spec: JobSpec): TrueJob {
-    const { clock, startAt, random } = this.#context;
+    const { clock, startAt } = this.#context;
     const id = this.jobs.size + 1;
     const job: TrueJob = {
       id,
       runId: spec.run === undefined ? 2 * id : 2 * spec.run + 1,
       spec,
-      labels: [...FLEET_LABELS, ...(spec.labels ?? [])],
+      labels: [...(spec.runsOn ?? FLEET_LABELS), ...(spec.labels ?? [])],
       createdAt: startAt + spec.atMs,
-      offeredAt: clock.now() + random.between(...this.#pickUpMs),
+      offeredAt: Infinity,
+      acceptedAt: {},
+      launches: [],
       status: 'queued',
       reportedNotBusy: [],
       reportedOffline: [],
     };
     this.jobs.set(id, job);
     this.repositories.add(spec.repository);
+    if (spec.pushed) this.repositories.get(spec.repository)!.pushedAt = job.createdAt;
+    if (!this.runsByRepository.has(spec.repository)) this.runsByRepository.set(spec.repository, []);
+    if (!this.runs.has(job.runId)) this.runsByRepository.get(spec.repository)!.push(job.runId);
     this.runs.set(job.runId, [...(this.runs.get(job.runId) ?? []), job]);
-    this.unfinishedRuns.add(job.runId);
-    this.#queued.add(job);
+    this.unfinishedRuns.set(
+      spec.repository,
+      (this.unfinishedRuns.get(spec.repository) ?? new Set<number>()).add(job.runId),
+    );
+    this.queued.add(job);
     this.announce(job);
 
     const ageMs = clock.now() - job.createdAt;
@@ -72,10 +96,9 @@ export class GitHub {
     else if (cancelAfterMs < Infinity) clock.after(cancelAfterMs - ageMs, () => this.end(job, 'cancelled'));
     clock.after(DAY_MS - ageMs, () => job.status === 'queued' && this.end(job, 'expired'));
 
-    clock.after(job.offeredAt - clock.now(), () => {
-      const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
-      if (idle.length > 0) this.start(job, random.pick(idle));
-    });
+    if (spec.maxParallel === undefined) this.#offer(job);
+    else this.#releaseHeldJob(job.runId);
+    if (spec.servedBy) this.onForeignJob(job);
     return job;
   }
 
@@ -113,14 +136,74 @@ export class GitHub {
   }
 
   start(job: TrueJob, runner: TrueRunner): void {
-    const { clock, faults } = this.#context;
-    const now = clock.now();
-    const { durationMs, flagFalseMs } = job.spec;
-    this.#queued.delete(job);
-    Object.assign(job, { status: 'in_progress', startedAt: now, instance: runner.instance, runnerName: runner.name });
+    const { clock } = this.#context;
+    this.queued.delete(job);
+    Object.assign(job, {
+      status: 'in_progress',
+      startedAt: clock.now(),
+      instance: runner.instance,
+      runnerName: runner.name,
+    });
     runner.job = job;
     runner.instance?.jobs.push(job);
 
+    if (!job.spec.servedBy) this.#injectFaults(job, runner);
+    clock.after(job.spec.durationMs, () => this.end(job, 'success'));
+    this.announce(job);
+  }
+
+  startOnHostedRunner(job: TrueJob): void {
+    const { clock } = this.#context;
+    if (!this.queued.delete(job)) return;
+    Object.assign(job, { status: 'in_progress', startedAt: clock.now(), runnerName: `GitHub Actions ${job.id}` });
+    clock.after(job.spec.durationMs, () => this.end(job, 'success'));
+    this.announce(job);
+  }
+
+  end(job: TrueJob, ending: NonNullable<TrueJob['ending']>, endedAt = this.#context.clock.now()): void {
+    if (job.status === 'completed') return;
+    this.queued.delete(job);
+    Object.assign(job, { status: 'completed', ending, endedAt });
+    this.jobsEnded += 1;
+    if (this.runs.get(job.runId)!.every(({ status }) => status === 'completed'))
+      this.unfinishedRuns.get(job.spec.repository)?.delete(job.runId);
+    if (job.spec.maxParallel !== undefined) this.#releaseHeldJob(job.runId, job);
+    this.announce(job);
+
+    const runner = job.instance?.runner;
+    if (runner?.job !== job) return;
+    runner.job = undefined;
+    if (!runner.online) return;
+    if (!runner.ephemeral) return this.#offerWork(runner);
+    this.deregister(runner);
+    this.onRunnerExit(job.instance!);
+  }
+
+  /** Lets a job run. An idle runner that fits picks it up after a moment. */
+  #offer(job: TrueJob): void {
+    const { clock, random } = this.#context;
+    const pickUpMs = random.between(...this.#pickUpMs);
+    job.runnableAt = clock.now();
+    job.offeredAt = clock.now() + pickUpMs;
+    clock.after(pickUpMs, () => {
+      const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
+      if (idle.length > 0) this.start(job, random.pick(idle));
+    });
+  }
+
+  /** Gives the next leg of a `max-parallel` matrix its turn, if there is room. No event marks this. */
+  #releaseHeldJob(runId: number, releasedBy?: TrueJob): void {
+    const legs = this.runs.get(runId)!.filter(({ spec, status }) => spec.maxParallel && status !== 'completed');
+    const next = legs.find(({ runnableAt }) => runnableAt === undefined);
+    if (!next || legs.filter(({ runnableAt }) => runnableAt !== undefined).length >= next.spec.maxParallel!) return;
+    next.releasedBy = releasedBy;
+    this.#offer(next);
+  }
+
+  #injectFaults(job: TrueJob, runner: TrueRunner): void {
+    const { clock, faults } = this.#context;
+    const now = clock.now();
+    const { durationMs, flagFalseMs } = job.spec;
     // Each job has its own generator, so that runs with different settings meet the same wrong reports.
     const jobRandom = new Random(this.#flagSeed + Math.imul(job.id, 0x632be5ab));
     const randomInterval = (longestMs: number): Interval => {
@@ -137,23 +220,6 @@ export class GitHub {
     if (faults.strikes('shownOffline', jobRandom)) job.reportedOffline.push(randomInterval(5 * 60 * MINUTE_MS));
     if (faults.strikes('hungRunner', jobRandom))
       clock.after(jobRandom.between(0, durationMs - 1), () => runner.job === job && this.#hang(runner));
-    clock.after(durationMs, () => this.end(job, 'success'));
-    this.announce(job);
-  }
-
-  end(job: TrueJob, ending: NonNullable<TrueJob['ending']>, endedAt = this.#context.clock.now()): void {
-    if (job.status === 'completed') return;
-    this.#queued.delete(job);
-    Object.assign(job, { status: 'completed', ending, endedAt });
-    if (this.runs.get(job.runId)!.every(({ status }) => status === 'completed')) this.unfinishedRuns.delete(job.runId);
-
-    const runner = job.instance?.runner;
-    if (runner?.job !== job) return;
-    runner.job = undefined;
-    if (!runner.online) return;
-    if (!runner.ephemeral) return this.#offerWork(runner);
-    this.deregister(runner);
-    this.onRunnerExit(job.instance!);
   }
 
   #hang(runner: TrueRunner): void {
@@ -171,7 +237,7 @@ export class GitHub {
   #offerWork(runner: TrueRunner): void {
     const { random } = this.#context;
     const canTake = (job: TrueJob) => this.#canTake(runner, job);
-    const queued = [...this.#queued];
+    const queued = [...this.queued];
     const job = (random.chance(this.#outOfTurn) ? rotate(queued, random.next) : queued).find(canTake);
     if (job) this.start(job, runner);
   }

@@ -1,6 +1,8 @@
 // The true state of the world. What the ports report of it can be late or wrong, so the checkers read it directly.
-import type { Tags } from '../../fleet/tags.js';
+import type { Instance } from '../../fleet/instance.js';
+import { TAG, type Tags } from '../../fleet/tags.js';
 import type { HandlerName } from '../../wiring/handlers.js';
+import type { QuotaHour } from './github-limits.js';
 
 export type Interval = [from: number, to: number];
 
@@ -13,8 +15,20 @@ export interface JobSpec {
   name?: string;
   /** The labels that it asks for in addition to the fleet's own. */
   labels?: string[];
+  /** The labels that it asks for instead of the fleet's own. */
+  runsOn?: string[];
+  /** Who runs it, if we do not. Its `runsOn` should then match no pool. */
+  servedBy?: 'hosted' | 'other-fleet';
   /** Jobs with the same number share a workflow run. */
   run?: number;
+  /** Of the run's jobs that have this, GitHub hands out so many at a time. The others are held, but read `queued`. */
+  maxParallel?: number;
+  /** GitHub lists its run as `pending` whenever none of the run's jobs is in progress. */
+  pendingRun?: boolean;
+  /** Whether a push caused it, which GitHub shows in its listing of repositories. */
+  pushed?: boolean;
+  /** So many of the first instances that are launched for it never come online. */
+  failedBoots?: number;
   cancelAfterMs?: number;
   /** When its `queued` webhook arrives, if not at once. */
   webhookAtMs?: number;
@@ -30,8 +44,16 @@ export interface TrueJob {
   spec: JobSpec;
   labels: string[];
   createdAt: number;
+  /** When its turn came, if it has: at once, unless `max-parallel` held it. */
+  runnableAt?: number;
+  /** The job whose end gave this held job its turn. */
+  releasedBy?: TrueJob;
   /** The earliest time at which a runner can start it. */
   offeredAt: number;
+  /** When our webhook first accepted each of its events. */
+  acceptedAt: Partial<Record<TrueJob['status'], number>>;
+  /** The instances that are tagged as launched for it. */
+  launches: TrueInstance[];
   status: 'queued' | 'in_progress' | 'completed';
   ending?: 'success' | 'cancelled' | 'expired' | 'lost' | 'killed';
   instance?: TrueInstance;
@@ -66,6 +88,17 @@ export interface TrueInstance {
   visibleAt: number;
   /** The tags as EC2's API reports them, which can lag behind `tags`. */
   reportedTags: Tags;
+  /** It belongs to another fleet. */
+  foreign?: boolean;
+  launchedBy?: Invocation;
+  launchedFor?: TrueJob;
+  /** Its runner will never come online. */
+  bootFails?: boolean;
+  /** The name of its token in SSM, and the labels that the token gives its runner. */
+  token?: { name: string; labels: string[] };
+  /** What EC2's API last said of it. */
+  description?: Instance;
+  tagsVanished?: boolean;
   /** Whether termination protection is on. */
   protected?: boolean;
   /** Whether it has booted and is polling SSM for its runner's token. */
@@ -81,14 +114,34 @@ export interface TrueInstance {
 /** One run of a handler. */
 export interface Invocation {
   handler: HandlerName;
+  /** The environment of the function's pool. */
+  environment?: string;
   startedAt: number;
   crashed: boolean;
   overlapped: boolean;
+  /** Tells one container of a function from another. */
+  containerStartedAt?: number;
+  /** The names of the calls that got no answer, for whatever reason. */
+  unanswered?: Set<string>;
+  /** The names of those that an injected fault failed. */
+  faulted?: Set<string>;
 }
 
 /** Is told what the control plane reads and does, as it happens. */
 export interface Observer {
   reported?(runner: TrueRunner, busy: boolean, to: Invocation): void;
+  /** An answer that shows the jobs in progress of a repository or a run, a job's state, or an instance's tags. */
+  read?(kind: 'repository' | 'run' | 'job' | 'instance', id: string | number, by: Invocation): void;
+  charged?(call: string, hour: QuotaHour, to: Invocation): void;
+  launched?(instance: TrueInstance, by: Invocation): void;
+  sweepEnded?(sweep: Invocation, succeeded: boolean): void;
   deregistering?(runner: TrueRunner, by: Invocation): void;
   terminating?(instance: TrueInstance, by: Invocation): void;
 }
+
+export const isStranded = ({ status, ending, spec }: TrueJob): boolean =>
+  !spec.zombie && (status === 'queued' || ending === 'expired');
+
+/** Whether it was launched for a job, came online and ran none. */
+export const isNeedless = ({ jobs, onlineAt, tags }: TrueInstance): boolean =>
+  jobs.length === 0 && onlineAt !== undefined && TAG.dispatch in tags;

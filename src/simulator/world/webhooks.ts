@@ -1,4 +1,4 @@
-import { createHmac } from 'node:crypto';
+import { createHmac, createSecretKey } from 'node:crypto';
 import type { Delivery } from '../../fleet/ports.js';
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
@@ -7,10 +7,20 @@ import type { Context } from './context.js';
 import type { TrueJob } from './truth.js';
 
 export const WEBHOOK_SECRET = 'simulated';
+const SIGNING_KEY = createSecretKey(WEBHOOK_SECRET, 'utf8');
+
+const CONCLUSIONS = {
+  success: 'success',
+  cancelled: 'cancelled',
+  expired: 'cancelled',
+  lost: 'failure',
+  killed: 'failure',
+};
 
 interface Webhook {
+  job: TrueJob;
   guid: string;
-  action: string;
+  action: TrueJob['status'];
   body: string;
 }
 
@@ -31,21 +41,27 @@ export class Webhooks {
   announce(job: TrueJob): void {
     const { clock, faults, random, startAt } = this.#context;
     const { repository, webhookAtMs } = job.spec;
+    const createdAt = toIsoTime(job.createdAt);
     const workflow_job = {
       id: job.id,
+      run_id: job.runId,
+      run_attempt: 1,
+      status: job.status,
+      conclusion: job.ending ? CONCLUSIONS[job.ending] : null,
       labels: job.labels,
       runner_name: job.runnerName ?? null,
-      created_at: toIsoTime(job.createdAt),
-      started_at: toIsoTime(job.startedAt ?? job.createdAt),
+      created_at: createdAt,
+      started_at: job.startedAt === undefined ? createdAt : toIsoTime(job.startedAt),
+      completed_at: job.endedAt === undefined ? null : toIsoTime(job.endedAt),
     };
     const body = JSON.stringify({
       action: job.status,
       workflow_job,
       repository: { full_name: repository, owner: { type: 'Organization' } },
     });
-    const webhook = { guid: `${job.id}-${job.status}`, action: job.status, body };
+    const webhook = { job, guid: `${job.id}-${job.status}`, action: job.status, body };
 
-    if (faults.strikes('lostWebhook')) {
+    if (faults.strikesJob('lostWebhook', job.id)) {
       // Half of them fail on the way and can be redelivered; the others are never sent.
       if (random.chance(0.5)) this.#log(webhook, 502, false);
       return;
@@ -55,8 +71,9 @@ export class Webhooks {
         ? startAt + webhookAtMs - clock.now()
         : random.between(200, 2000);
     const lateMs = () => random.between(10 * SECOND_MS, 10 * MINUTE_MS);
-    this.#deliver(webhook, faults.strikes('lateWebhook') ? dueMs + lateMs() : dueMs, false);
-    if (faults.strikes('duplicateWebhook')) this.#deliver(webhook, dueMs + (random.chance(0.5) ? lateMs() : 0), false);
+    this.#deliver(webhook, faults.strikesJob('lateWebhook', job.id) ? dueMs + lateMs() : dueMs, false);
+    if (faults.strikesJob('duplicateWebhook', job.id))
+      this.#deliver(webhook, dueMs + (random.chance(0.5) ? lateMs() : 0), false);
   }
 
   redeliver(id: string): void {
@@ -65,12 +82,13 @@ export class Webhooks {
 
   #deliver(webhook: Webhook, delayMs: number, redelivery: boolean): void {
     const { body } = webhook;
-    const signature = `sha256=${createHmac('sha256', WEBHOOK_SECRET).update(body).digest('hex')}`;
+    const signature = `sha256=${createHmac('sha256', SIGNING_KEY).update(body).digest('hex')}`;
     const request = { body, headers: { 'x-github-event': 'workflow_job', 'x-hub-signature-256': signature } };
     this.inTransit += 1;
     this.#context.clock.after(delayMs, () => {
       void (this.receiver?.(request) ?? Promise.resolve(404)).then((statusCode) => {
         this.inTransit -= 1;
+        if (statusCode < 300) webhook.job.acceptedAt[webhook.action] ??= this.#context.clock.now();
         this.#log(webhook, statusCode, redelivery);
       });
     });

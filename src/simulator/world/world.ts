@@ -1,6 +1,7 @@
 import type { Ports } from '../../fleet/ports.js';
 import { parseOwner } from '../../fleet/owner.js';
 import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
+import { MemoryStore } from '../../ledger/memory-store.js';
 import { Random } from '../random.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { awsPorts } from './aws-ports.js';
@@ -10,7 +11,8 @@ import { Faults, type FaultPlan } from './faults.js';
 import { githubPorts } from './github-ports.js';
 import { FLEET_LABELS, GitHub, type GitHubOptions } from './github.js';
 import { Network, type Connection } from './network.js';
-import { Queue } from './queue.js';
+import { serveElsewhere } from './other-runners.js';
+import { Queue, type QueueOptions } from './queue.js';
 import type { Ssm } from './ssm.js';
 import type { Observer, TrueInstance } from './truth.js';
 import { WEBHOOK_SECRET, Webhooks } from './webhooks.js';
@@ -24,7 +26,13 @@ export interface WorldOptions extends Ec2Options, GitHubOptions {
   seed: number;
   startAt: number;
   faults?: FaultPlan;
-  buildQueueDelayMs?: number;
+}
+
+/** The settings by which a container's adapters pace their requests. */
+export interface Pacing {
+  ssmWritesPerSecond: number;
+  /** Only the handlers that call GitHub have it. */
+  pointsPerMinute?: number;
 }
 
 /** One AWS account and one GitHub, on virtual time. It joins the parts, none of which knows of it. */
@@ -37,14 +45,16 @@ export class World implements Context, Ssm {
   readonly ec2: Ec2;
   readonly github: GitHub;
   readonly webhooks: Webhooks;
-  readonly queues: Map<string, Queue>;
+  readonly queues = new Map<string, Queue>();
   readonly parameters: Ssm['parameters'] = new Map();
   readonly configuration = new Map([[WEBHOOK_SECRET_PARAMETER, WEBHOOK_SECRET]]);
+  /** The ledger's table, which is used only by handlers that have LEDGER_TABLE. */
+  readonly table = new MemoryStore(Infinity);
   readonly observer: Observer = {};
   #lastId = 0;
 
   constructor(options: WorldOptions) {
-    const { seed, startAt, faults = {}, buildQueueDelayMs = 0 } = options;
+    const { seed, startAt, faults = {} } = options;
     this.startAt = startAt;
     this.clock = new VirtualClock(startAt);
     this.random = new Random(seed);
@@ -56,19 +66,26 @@ export class World implements Context, Ssm {
     this.github = new GitHub(context, options);
     this.ec2 = new Ec2(context, this.github, { parameters, configuration }, options);
     this.github.onRunnerExit = (instance) => this.ec2.shutDownSoon(instance);
+    this.github.onForeignJob = (job) => serveElsewhere(context, this.github, this.ec2, job);
     this.webhooks = new Webhooks(context);
-    this.queues = new Map([
-      [BUILD_QUEUE, new Queue(context, buildQueueDelayMs)],
-      [RETRY_QUEUE, new Queue(context, 0)],
-    ]);
   }
 
   readonly nextId = (): number => ++this.#lastId;
 
   /** The ports of one container. */
-  ports(connection: Connection, ssmWritesPerSecond: number): Ports {
+  ports(connection: Connection, { ssmWritesPerSecond, pointsPerMinute = Infinity }: Pacing): Ports {
     const releases = { read: () => Promise.reject(new Error("The runner's releases are not simulated")) };
-    return { ...awsPorts(this, connection, ssmWritesPerSecond), ...githubPorts(this, connection), releases };
+    return {
+      ...awsPorts(this, connection, ssmWritesPerSecond),
+      ...githubPorts(this, connection, pointsPerMinute),
+      releases,
+    };
+  }
+
+  addQueue(url: string, options: QueueOptions): Queue {
+    const queue = new Queue(this, options);
+    this.queues.set(url, queue);
+    return queue;
   }
 
   /** Adds an instance of this fleet that was launched earlier and has no runner. */

@@ -1,0 +1,38 @@
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import type { HandlerName } from '../wiring/handlers.js';
+import type { QueueLimits } from './world/queue.js';
+
+/** The limits that a Terraform module puts on the functions and their queues. */
+export interface TerraformModule {
+  /** `periodMs` is that of the handler's schedule, if it has one. */
+  timeoutMs(handler: HandlerName, periodMs: number): number;
+  /** The handlers with a reserved concurrency of one. */
+  serial: HandlerName[];
+  buildQueue: QueueLimits;
+  retryQueue: QueueLimits;
+}
+
+const ours: TerraformModule = {
+  timeoutMs(handler, periodMs) {
+    if (handler === 'scaleDownHandler') return Math.min(periodMs - 5 * SECOND_MS, 15 * MINUTE_MS);
+    if (handler === 'reconcileHandler') return Math.min(periodMs - 5 * SECOND_MS, 2 * MINUTE_MS);
+    if (handler === 'ssmHousekeeper') return 5 * MINUTE_MS;
+    if (handler === 'webhookHandler') return 10 * SECOND_MS;
+    return handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS;
+  },
+  serial: ['scaleUpHandler', 'scaleDownHandler', 'adjustPool', 'reconcileHandler'],
+  buildQueue: { visibilityMs: 90 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 1000 },
+  retryQueue: { visibilityMs: 180 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 481 },
+};
+
+const stockQueue = { visibilityMs: 30 * SECOND_MS, retentionMs: DAY_MS, maxReceives: Infinity };
+
+/** terraform-aws-github-runner, whose sweeps can overlap. */
+const stock: TerraformModule = {
+  timeoutMs: (handler) => (handler === 'scaleUpHandler' || handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS),
+  serial: ['scaleUpHandler', 'adjustPool'],
+  buildQueue: stockQueue,
+  retryQueue: stockQueue,
+};
+
+export const TERRAFORM_MODULES = { ours, stock };
