@@ -3,7 +3,7 @@ import { intervalOf } from '../../src/cli/doctor/schedule-interval.js';
 import { arnOf } from '../support/fake-aws-account.js';
 import { refusal } from '../support/fake-aws.js';
 import { allowDryRuns, startDeployment } from './deployment.js';
-import { applyIncumbent, applyOurModule } from './modules.js';
+import { applyIncumbent, applyOurModule, storeRelease } from './modules.js';
 import { runnerctl } from './runnerctl.js';
 
 const DENIED = refusal('AccessDeniedException', 'Denied', 403);
@@ -38,7 +38,7 @@ it("has nothing to say against our module's defaults, and writes nothing", async
 
   const { stdout } = await runnerctl(['doctor', '--prefix', 'ci']);
   expect(stdout).toMatch(/ok +window +ci-arm-scale-down, ci-linux-scale-down: 300 s with a sweep every 1m/);
-  expect(stdout).toMatch(/ok +role +8 functions: has the rights/);
+  expect(stdout).toMatch(/ok +role +9 functions: has the rights/);
 });
 
 it("checks the incumbent's multi-runner module", async () => {
@@ -118,6 +118,19 @@ it.each([
     ({ aws }) => aws.messages.push({ queueUrl: `${aws.url}/123456789012/ci-arm-builds-dlq` }),
     'warn queues',
     '1 dead letter',
+  ],
+  ['no stored release', ({ aws }) => aws.addParameter('/ci/runner-release', '{}'), 'fail release', 'holds no release'],
+  [
+    'an old pin',
+    (world) => storeRelease(world, 'ci', { version: '2.99.0', pinned: true }),
+    'warn release',
+    '2.330.0 is out',
+  ],
+  [
+    'a stale release',
+    (world) => storeRelease(world, 'ci', { checkedAt: '2020-01-01T00:00:00Z' }),
+    'warn release',
+    'last checked',
   ],
   ['a missing table', ({ account }) => account.tables.clear(), 'fail ledger', 'there is no table ci-ledger'],
   ['a table with one key', (world) => ledger(world).keys.pop(), 'fail ledger', 'has the keys pk (S)'],
@@ -216,6 +229,7 @@ it.each([
   ['arm-scale-up', 'ssm:PutParameter', arnOf('ssm', 'parameter/ci-arm/tokens/')],
   ['arm-scale-up', 'sqs:DeleteMessage', arnOf('sqs', 'ci-arm-builds')],
   ['arm-housekeeper', 'ssm:DeleteParameter', arnOf('ssm', 'parameter/ci-arm/tokens/')],
+  ['runner-release', 'ssm:PutParameter', arnOf('ssm', 'parameter/ci/runner-release')],
   ['webhook', 'sqs:SendMessage', arnOf('sqs', 'ci-arm-builds')],
   ['webhook', 'ssm:GetParameters', arnOf('ssm', 'parameter/app/webhook-secret')],
 ])('notices that the role of %s lacks %s', async (name, action, resource) => {

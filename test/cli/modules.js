@@ -16,6 +16,11 @@ const launchSettings = (environment) => ({
   SSM_TOKEN_PATH: `/${environment}/tokens`,
 });
 
+export function storeRelease({ aws }, prefix, changes) {
+  const check = { version: '2.330.0', pinned: false, latest: '2.330.0', checkedAt: new Date().toISOString() };
+  aws.addParameter(`/${prefix}/runner-release`, JSON.stringify({ ...check, ...changes }));
+}
+
 /** `pools` maps each key to its `{ organizationRunners }`. */
 export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
   const { aws, account } = deployment;
@@ -52,6 +57,10 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
     const queueUrl = `${aws.url}/123456789012/${queue}`;
     return { key, environment: ENVIRONMENT, queueUrl, organizationRunners, labelMatchers: [['self-hosted', key]] };
   });
+
+  storeRelease(deployment, prefix);
+  const release = { ENVIRONMENT: prefix, PARAMETER_RUNNER_RELEASE_NAME: `/${prefix}/runner-release` };
+  account.addFunction(`${prefix}-runner-release`, 'runnerReleaseHandler', release, { schedules: everyMinute });
 
   aws.addParameter(`/${prefix}/pools`, JSON.stringify(routes));
   const routing = { ENVIRONMENT: prefix, PARAMETER_RUNNER_POOLS_NAME: `/${prefix}/pools` };

@@ -36,7 +36,29 @@ export function startSetup(...flags) {
 export function expectNoSecretIn(text, { aws, github }) {
   const secrets = [
     ...github.apps.flatMap(({ pem, keyBase64, hook }) => [pem.slice(40, 80), keyBase64.slice(60, 100), hook?.secret]),
-    aws.parameters.get('/app/webhook-secret')?.value,
+    aws?.parameters.get('/app/webhook-secret')?.value,
   ];
   expect(secrets.filter((secret) => secret && text.includes(secret))).toEqual([]);
+}
+
+const unescape = (text) => text.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
+
+/** Submits a page's form as a browser would, but does not follow a redirect. */
+export async function submit(response) {
+  const html = await response.text();
+  const action = new URL(unescape(/action="([^"]*)"/.exec(html)[1]), response.url);
+  const manifest = /name="manifest" value="([^"]*)"/.exec(html)?.[1];
+  const body = new URLSearchParams(manifest && { manifest: unescape(manifest) });
+  return fetch(action, { method: 'POST', body, redirect: 'manual' });
+}
+
+/** Returns the address that GitHub sends the browser back to. */
+export async function createOnGitHub(setup) {
+  const draft = await submit(await fetch(await setup.startUrl()));
+  return (await submit(draft)).headers.get('location');
+}
+
+export async function clickThrough(setup) {
+  await submit(await fetch(await createOnGitHub(setup)));
+  return setup.finished;
 }

@@ -4,31 +4,10 @@ import { refusal } from '../support/fake-aws.js';
 import { arnOf } from '../support/fake-aws-account.js';
 import { allowDryRuns, startDeployment } from './deployment.js';
 import { applyIncumbent, applyOurModule } from './modules.js';
-import { expectNoSecretIn, startSetup, startWithoutApp } from './setup-run.js';
+import { clickThrough, createOnGitHub, expectNoSecretIn, startSetup, startWithoutApp, submit } from './setup-run.js';
 
-const unescape = (text) => text.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
 const DENIED = refusal('AccessDeniedException', 'not authorized');
 const writeOf = (name) => (call) => call.action === 'PutParameter' && call.input.Name === `/app/${name}`;
-
-/** Submits a page's form as a browser would, but does not follow a redirect. */
-async function submit(response) {
-  const html = await response.text();
-  const action = new URL(unescape(/action="([^"]*)"/.exec(html)[1]), response.url);
-  const manifest = /name="manifest" value="([^"]*)"/.exec(html)?.[1];
-  const body = new URLSearchParams(manifest && { manifest: unescape(manifest) });
-  return fetch(action, { method: 'POST', body, redirect: 'manual' });
-}
-
-/** Returns the address that GitHub sends the browser back to. */
-async function createOnGitHub(setup) {
-  const draft = await submit(await fetch(await setup.startUrl()));
-  return (await submit(draft)).headers.get('location');
-}
-
-async function clickThrough(setup) {
-  await submit(await fetch(await createOnGitHub(setup)));
-  return setup.finished;
-}
 
 function expectWorkingApp({ github, stored }) {
   const app = github.apps.at(-1);

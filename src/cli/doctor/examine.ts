@@ -18,7 +18,7 @@ import { checkLaunchTemplates } from './launch.js';
 import { checkLedger } from './ledger.js';
 import { checkParameters } from './parameters.js';
 import { checkQueues } from './queues.js';
-import { checkRunnerVersions } from './release.js';
+import { checkRunnerVersions, checkStoredRelease } from './release.js';
 import { checkRoles } from './roles.js';
 import { checkScans } from './scan.js';
 import { checkSchedules } from './schedules.js';
@@ -64,6 +64,7 @@ export async function examine(
     ...(await checkSchedules(examination, options.sweepMinutes)),
     ...(await checkLedger(examination)),
     ...(await checkLaunchTemplates(examination)),
+    ...(await checkStoredRelease(examination)),
   );
 
   step('GitHub');

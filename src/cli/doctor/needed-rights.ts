@@ -82,6 +82,8 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
         return onInstances(`${TAG.startedJobPrefix}1`, 'ec2:CreateTags', 'ec2:DeleteTags');
       case 'reconcileHandler':
         return [...onInstances(''), ...routes.map(({ queueUrl }) => onQueue(queueUrl, 'sqs:GetQueueAttributes'))];
+      case 'runnerReleaseHandler':
+        return [onParameter(handler.settings.releaseParameter, 'ssm:PutParameter')];
       case 'ssmHousekeeper': {
         const { tokenPath } = handler.settings.cleanup;
         return [
@@ -94,7 +96,9 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     }
   }
 
-  const table = handler.name === 'ssmHousekeeper' ? undefined : handler.settings.ledgerTable;
+  const table = ['ssmHousekeeper', 'runnerReleaseHandler'].includes(handler.name)
+    ? undefined
+    : handler.settings.ledgerTable;
   const ledger = table && {
     actions: LEDGER_ACTIONS.map((action) => `dynamodb:${action}`),
     resource: table.startsWith('arn:') ? table : arn('dynamodb', `table/${table}`),

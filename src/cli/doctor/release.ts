@@ -3,19 +3,51 @@ import type { Instance } from '../../fleet/instance.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import { listRunnerVersions, offeredVersion } from '../../github/runner-versions.js';
 import { groupBy } from '../../runtime/collections.js';
+import { decodeCheck } from '../../runner-release/stored-release.js';
+import { DAY_MS } from '../../runtime/clock.js';
+import { parseIsoTime } from '../../runtime/iso-time.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { counted } from '../format.js';
-import { inAMinute } from './examination.js';
+import { checkEach, inAMinute, only, type Examination } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 import type { WorkingApp } from './github.js';
 
-const { ok, warn, skip } = findingsOf('release');
+const { ok, warn, fail, skip } = findingsOf('release');
 
 /** With repository runners there can be hundreds of owners, and a few show which release the images have. */
 const MAX_OWNERS = 10;
 const RISK = 'GitHub may refuse a release 30 days after its successor';
 
 const isOlder = (version: string, other: string) => version.localeCompare(other, 'en', { numeric: true }) < 0;
+
+/** Checks the release that our module keeps in SSM, which is the one that new instances install. */
+export function checkStoredRelease({ aws, handlers }: Examination): Promise<Finding[]> {
+  return checkEach(only(handlers, 'runnerReleaseHandler'), async ({ settings: { releaseParameter } }) => {
+    const values = await attempt(aws.parameters.read([releaseParameter], inAMinute()));
+    if (failed(values))
+      return [skip('the release for new instances is not known', `Make ${releaseParameter} readable.`)];
+    const check = decodeCheck(values[0]);
+    const readTheLog = "The function's log says why it cannot read GitHub's releases.";
+    if (!check) {
+      const fix = "After a first apply, wait two minutes. If it stays empty, the function's log says why.";
+      return [fail(`${releaseParameter} holds no release, so no instance can install the runner`, fix)];
+    }
+    const { version, latest, checkedAt } = check;
+    if (aws.clock.now() - (parseIsoTime(checkedAt) ?? 0) > DAY_MS) {
+      return [
+        warn(`new instances get release ${version}, which was last checked at ${checkedAt}; ${RISK}`, readTheLog),
+      ];
+    }
+    return isOlder(version, latest)
+      ? [
+          warn(
+            `new instances get release ${version}, but ${latest} is out; ${RISK}`,
+            'Raise or remove runner_release.version.',
+          ),
+        ]
+      : [ok(`new instances get release ${version}, which is the latest`)];
+  });
+}
 
 /** Compares the releases that the fleet's runners report with the one that GitHub offers. */
 export async function checkRunnerVersions(

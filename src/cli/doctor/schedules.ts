@@ -15,6 +15,7 @@ const WITHOUT_A_SCHEDULE = {
   scaleDownHandler: 'idle instances are never removed',
   reconcileHandler: 'a job whose webhook was lost stays queued',
   adjustPool: 'the warm pool is not filled',
+  runnerReleaseHandler: "the runner's release goes out of date",
   ssmHousekeeper: 'unused tokens stay in SSM',
 };
 

@@ -3,7 +3,7 @@ import { isSetting, SETTING_NAMES } from './names.js';
 import type { SettingsSource } from './source.js';
 import { STOCK_VARIABLES } from './stock.js';
 
-/** Not ours, and not read by the stock module's code, Node or the SDK either. */
+/** Whether nothing reads this variable: no handler of ours, none of the incumbent's, and neither Node nor the SDK. */
 export const isStray = (name: string): boolean =>
   !isSetting(name) && !STOCK_VARIABLES.always.has(name) && !/^(AWS|NODE)_/.test(name);
 

@@ -5,6 +5,6 @@ export const SETTING_NAMES = [...VARIABLES_BY_NAME.keys()].sort();
 
 export const isSetting = (name: string): boolean => VARIABLES_BY_NAME.has(name);
 
-/** What is wrong with one known setting's value, taken by itself. */
+/** Returns what is wrong with a setting's value. Rules that involve several settings are not checked. */
 export const problemsWith = (name: string, value: string | undefined): string[] =>
   parseVariable(VARIABLES_BY_NAME.get(name)!, value).problems;
