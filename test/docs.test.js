@@ -67,7 +67,7 @@ test.each([
 });
 
 test('every tag is documented', () => {
-  const documented = rowsUnder('docs/tags-and-messages.md', 'Tag').flatMap(([tags]) =>
+  const documented = rowsUnder('docs/stored-formats.md', 'Tag').flatMap(([tags]) =>
     tags.replace('<job id>', '').split(', '),
   );
   expect(new Set(documented)).toEqual(new Set(Object.values(TAG)));

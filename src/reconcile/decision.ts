@@ -11,7 +11,7 @@ export const RECONCILE_REASONS = {
   'turn-came': ['dispatched', 'GitHub was holding it back, and a job of its run has ended'],
   'hold-probe': ['dispatched', 'GitHub was holding it back, and it is time to see whether it still does'],
   'runner-coming': ['covered', 'a runner that can take it is idle or booting'],
-  'dispatch-waiting': ['covered', 'a dispatch is on the queue, or a webhook is being redelivered'],
+  'dispatch-waiting': ['covered', 'its dispatch is on the queue'],
   'too-recent': ['held', 'not queued for RECONCILE_MIN_QUEUED_SECONDS yet'],
   pausing: ['held', 'the pause after its last launch or dispatch is not over'],
   'held-by-github': ['held', 'it stayed queued beside an idle runner that could take it'],

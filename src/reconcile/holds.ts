@@ -17,7 +17,7 @@ const LONGEST_WRONG_FLAG_MS = 15 * MINUTE_MS;
 /** A runner that has only just connected reads idle while it picks up its first job. */
 const PICK_UP_MS = 30 * SECOND_MS;
 const FIRST_PROBE_MS = 15 * MINUTE_MS;
-const LONGEST_PROBE_PAUSE_MS = 3 * HOUR_MS;
+const LONGEST_PROBE_PAUSE_MS = HOUR_MS;
 /** Probes leave a job this many launches, for when its turn does come. */
 const LAUNCHES_KEPT_FOR_TURN = 2;
 /** Nothing says whose turn it is, so legs with different labels each get a launch, up to this many. */

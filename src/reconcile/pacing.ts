@@ -4,7 +4,7 @@ import { MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job
 import { HOUR_MS } from '../runtime/clock.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 
-const LAST_PAUSE_MS = 2 * HOUR_MS;
+const LONGEST_PAUSE_MS = HOUR_MS;
 /** EC2 shows an ended instance for about this long, which is all the memory that a cold container without a table has. */
 const TAG_MEMORY_MS = HOUR_MS;
 const QUICK_ATTEMPTS_FROM_TAGS = 2;
@@ -31,12 +31,12 @@ export function lastEffortAt(job: JobRecord): number | undefined {
   return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-/** The pause grows by a constant factor, from RECONCILE_MIN_QUEUED_SECONDS to two hours before the last launch. */
-export function pauseMs(job: JobRecord, { minQueuedMs, launchesPerJob }: Pacing, now: number): number {
+/** The pause starts at RECONCILE_MIN_QUEUED_SECONDS, and doubles with each attempt. */
+export function pauseMs(job: JobRecord, { minQueuedMs }: Pacing, now: number): number {
   // A hold explains the launches before it was lifted, so they do not lengthen the pause.
   const { releasedAt, reconciledAt = [] } = job;
   const attempts = releasedAt === undefined ? attemptsMade(job) : reconciledAt.filter((at) => at > releasedAt).length;
-  const growing = minQueuedMs * (LAST_PAUSE_MS / minQueuedMs) ** Math.min(1, attempts / (launchesPerJob - 1));
+  const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** attempts);
 
   // A cold start would forget what went before, so the pause must not rely on the count.
   const isStuck = attempts >= QUICK_ATTEMPTS_FROM_TAGS || (attempts > 0 && now - job.createdAt > TAG_MEMORY_MS);

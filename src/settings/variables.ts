@@ -199,6 +199,7 @@ export const scaleUp = {
   maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 6), '5'),
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
   labelsCheckedByItem: defaulted('SCALE_UP_LABELS_CHECKED_BY_ITEM', flag, 'false'),
+  // Nothing depends on this any more. Deployments that set it must keep working.
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };
 
