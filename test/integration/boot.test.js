@@ -204,6 +204,7 @@ describe('on Linux', () => {
   it('installs the agent, and runs the runner as a user with sudo', async () => {
     const instance = await createInstance(pools['ci-linux'], {});
     const { calls } = await instance.boot();
+    expect(instance.logOf('boot.log').join('\n')).not.toContain('agent was not installed');
     expect(calls).toContain('runuser --user runner -- ./run.sh');
     expect(calls).toContain('systemctl start --no-block runner-agent.service');
     expect(instance.logOf('agent.log')).toEqual(['Ready']);

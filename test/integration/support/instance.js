@@ -84,7 +84,9 @@ const LINUX = {
   },
   prepare(sandbox, userData) {
     const { write_files: files } = JSON.parse(gunzipSync(userData).toString().replace('#cloud-config\n', ''));
-    writeFiles(sandbox, Object.fromEntries(files.map(({ path, content }) => [path, content])));
+    // The agent's installer has the runner's directory written into it.
+    const relocated = (text) => text.replaceAll('/opt/actions-runner', join(sandbox, 'runner'));
+    writeFiles(sandbox, Object.fromEntries(files.map(({ path, content }) => [path, relocated(content)])));
     for (const [name, body] of Object.entries(LINUX_STAND_INS))
       writeFiles(sandbox, { [`bin/${name}`]: program(name, body) });
     const unit = readFileSync(join(sandbox, 'etc/systemd/system/runner-boot.service'), 'utf8');
