@@ -7,7 +7,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { groupBy } from '../runtime/collections.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import type { WaitingJob } from './decision.js';
-import { launchesLeft } from './pacing.js';
+import { lastEffortAt, launchesLeft, shortestPauseMs } from './pacing.js';
 import { canTake, type FreeInstance } from './supply.js';
 
 /** GitHub gives a job that can run to an idle runner within seconds. */
@@ -68,9 +68,11 @@ export function planReleases(
   const releases: Release[] = turns.map((afterJobId) => ({ reason: 'turn-came', afterJobId }));
   if (turns.length === 0 && now - run.lastReleaseAt >= probePauseMs) releases.push({ reason: 'hold-probe' });
 
-  const launchesNeeded = turns.length > 0 ? 1 : LAUNCHES_KEPT_FOR_TURN + 1;
+  const mayProbe = (job: JobRecord) =>
+    launchesLeft(job, settings) > LAUNCHES_KEPT_FOR_TURN &&
+    now - (lastEffortAt(job) ?? -Infinity) >= shortestPauseMs(job, now);
   const eligible = held
-    .filter(({ job }) => launchesLeft(job, settings) >= launchesNeeded)
+    .filter(({ job }) => (turns.length > 0 ? launchesLeft(job, settings) > 0 : mayProbe(job)))
     .sort((a, b) => a.job.id - b.job.id);
   const byLabels = groupBy(eligible, ({ job }) =>
     job.labels

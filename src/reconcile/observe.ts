@@ -1,4 +1,4 @@
-import type { Instance } from '../fleet/instance.js';
+import { isLive, type Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
@@ -124,8 +124,12 @@ async function observePool(
   runnersByOwner: Map<string, Promise<OwnersRunners>>,
   deadline: Deadline,
 ): Promise<PoolSnapshot> {
-  const snapshot: PoolSnapshot = { fleet: [], queueDepth, unreadOwners: new Map() };
-  const byOwner = groupBy(instances, ({ owner }) => owner && ownerKey(owner));
+  const byOwner = groupBy(
+    instances.filter(({ owner }) => owner),
+    ({ owner }) => ownerKey(owner!),
+  );
+  const liveByOwner = new Map([...byOwner].map(([key, ofOwner]) => [key, ofOwner.filter(isLive).length]));
+  const snapshot: PoolSnapshot = { fleet: [], queueDepth, liveByOwner, unreadOwners: new Map() };
   const owners = groupBy(
     waiting.map(({ job }) => ownerFor(job.repository, pool.organizationRunners)),
     ownerKey,

@@ -37,10 +37,14 @@ export function pauseMs(job: JobRecord, { minQueuedMs }: Pacing, now: number): n
   const { releasedAt, reconciledAt = [] } = job;
   const attempts = releasedAt === undefined ? attemptsMade(job) : reconciledAt.filter((at) => at > releasedAt).length;
   const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** attempts);
+  return Math.max(growing, shortestPauseMs(job, now));
+}
 
-  // A cold start would forget what went before, so the pause must not rely on the count.
+/** Without a table, a cold start forgets a job's launches, so a stuck job gets one an hour whatever the count says. */
+export function shortestPauseMs(job: JobRecord, now: number): number {
+  const attempts = attemptsMade(job);
   const isStuck = attempts >= QUICK_ATTEMPTS_FROM_TAGS || (attempts > 0 && now - job.createdAt > TAG_MEMORY_MS);
-  return isStuck && isKnownOnlyFromTags(job) ? Math.max(growing, TAG_MEMORY_MS) : growing;
+  return isStuck && isKnownOnlyFromTags(job) ? TAG_MEMORY_MS : 0;
 }
 
 /** Scale-up has never written to this record, so the two do not share a ledger. */

@@ -8,7 +8,15 @@ import type { ReconcileSettings } from '../settings/handlers.js';
 import type { JobDecision, WaitingJob } from './decision.js';
 import { findHold, planReleases, type Release } from './holds.js';
 import { attemptsMade, lastEffortAt, launchesLeft, pauseMs } from './pacing.js';
-import { canTake, freeInstances, hasDispatchOut, isFailing, type FreeInstance, type PoolSnapshot } from './supply.js';
+import {
+  canTake,
+  freeInstances,
+  hasDispatchOut,
+  isFailing,
+  slotsKnownToBeFree,
+  type FreeInstance,
+  type PoolSnapshot,
+} from './supply.js';
 
 export interface Snapshot {
   waiting: WaitingJob[];
@@ -60,11 +68,12 @@ export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: numbe
     takeInstance(waiting, supplyOf(waiting), ({ instance }) => instance.launchedFor?.id === waiting.job.id),
   );
   // What any job could use goes to the youngest first, so that a shortfall is charged to those that have waited longest.
-  decideEach(
-    oldestFirst.toReversed(),
-    (waiting) =>
-      takeInstance(waiting, supplyOf(waiting), () => true) ?? takeUnknownDispatch(waiting, supplyOf(waiting)),
+  decideEach(oldestFirst.toReversed(), (waiting) => takeInstance(waiting, supplyOf(waiting), () => true));
+  const mayBeParked = withoutFreeSlot(
+    oldestFirst.filter((one) => !conclusions.has(one)),
+    snapshot,
   );
+  decideEach(mayBeParked.toReversed(), (waiting) => takeUnknownDispatch(waiting, supplyOf(waiting)));
   decideEach(oldestFirst, (waiting) => {
     const release = releases.get(waiting);
     if (release) return { ...release, dispatch: { pool: waiting.pools[0]!, attempt: attemptsMade(waiting.job) + 1 } };
@@ -162,6 +171,19 @@ function takeInstance(
     return { reason: 'runner-coming' };
   }
   return undefined;
+}
+
+/** Leaves out each owner's oldest jobs, one for each free slot. Had they a dispatch on the queue, it would have launched. */
+function withoutFreeSlot(oldestFirst: WaitingJob[], snapshot: Snapshot): WaitingJob[] {
+  const seen = new Map<string, number>();
+  return oldestFirst.filter(({ job, pools }) => {
+    const pool = pools[0]!;
+    const owner = ownerKey(ownerFor(job.repository, pool.organizationRunners));
+    const key = `${pool.key} ${owner}`;
+    const older = seen.get(key) ?? 0;
+    seen.set(key, older + 1);
+    return older >= slotsKnownToBeFree(snapshot.pools.get(pool) as PoolSnapshot, owner);
+  });
 }
 
 /** If neither the webhook nor scale-up has written of a job, as without a table, its dispatch may be any of the unknown. */

@@ -21,6 +21,8 @@ export interface PoolSnapshot {
   fleet: ObservedInstance[];
   /** The messages on its queue, the parked ones too. */
   queueDepth: number;
+  /** By owner key: how many live instances each owner has, whether or not it has waiting jobs. */
+  liveByOwner: Map<string, number>;
   /** By owner key: why that owner's runners could not be read. */
   unreadOwners: Map<string, Failure>;
 }
@@ -71,3 +73,7 @@ export function hasDispatchOut(job: JobRecord, now: number): boolean {
   const heardAt = Math.max(sentAt, decided?.waiting ? decided.at : -Infinity);
   return heardAt > settledAt && now - heardAt < DISPATCH_SILENCE_MS;
 }
+
+/** The reconciler does not know the pool's maximum, but it is at least the number of instances that any one owner has. */
+export const slotsKnownToBeFree = ({ liveByOwner }: PoolSnapshot, owner: string): number =>
+  Math.max(0, ...liveByOwner.values()) - (liveByOwner.get(owner) ?? 0);

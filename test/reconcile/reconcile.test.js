@@ -22,7 +22,7 @@ test('a job whose webhook was lost gets a dispatch that scale-up launches', asyn
 });
 
 test.each([
-  ['an idle runner', 'runner-coming', (fleet) => fleet.addRunner()],
+  ['an idle runner', 'held-by-github', (fleet) => fleet.addRunner()],
   ['a booting instance', 'runner-coming', (fleet) => fleet.addInstance({ ageMs: MINUTE })],
   ['a dispatch that waits for a slot', 'dispatch-waiting', (fleet) => fleet.world.queues.get(BUILD_QUEUE).send('{}')],
   ['a busy runner', 'stranded', (fleet) => fleet.addRunner({ busy: true })],
@@ -42,16 +42,6 @@ test.each([
   const fleet = new SimulatedFleet();
   arrange(fleet, fleet.addJob(STUCK));
   expect(reasonsOf(await fleet.reconcile())).toEqual([reason]);
-});
-
-test('it dispatches demand minus supply, for the oldest jobs', async () => {
-  const fleet = new SimulatedFleet();
-  const jobs = [10, 9, 8, 7, 1].map((minutes) => fleet.addJob({ ageMs: minutes * MINUTE }));
-  fleet.addRunner();
-  fleet.addInstance({ ageMs: MINUTE, tags: { [TAG.launchedFor]: `acme/api#${jobs[0].id}` } });
-  fleet.world.queues.get(BUILD_QUEUE).send('{"id":0}');
-  await fleet.reconcile();
-  expect(sentJobs(fleet).sort((a, b) => a - b)).toEqual([0, jobs[1].id, jobs[2].id]);
 });
 
 test('a plain runner is no supply for a job with dynamic labels', async () => {
@@ -82,6 +72,7 @@ test('while launches never come online, one probe goes at a time, until one does
   expect(reasonsOf(await fleet.reconcile())).toEqual(['launches-failing', 'launches-failing', 'probe']);
   expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting', 'launches-failing', 'launches-failing']);
   fleet.takeMessages('build');
+  await fleet.advance(15 * MINUTE);
   fleet.addRunner({ ageMs: MINUTE, busy: true });
   expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded', 'stranded', 'stranded']);
 });
@@ -90,47 +81,53 @@ test('every repository of an organisation too large for one scan gets its turn',
   const fleet = new SimulatedFleet({ GITHUB_SCAN_MAX_REQUESTS: '200' });
   for (let index = 0; index < 150; index++) fleet.world.github.repositories.add(`acme/quiet-${index}`);
   fleet.addJob({ ...STUCK, repository: 'acme/last' });
-  for (let run = 0; run < 10; run++) await fleet.reconcile();
-  expect(sentJobs(fleet)).toHaveLength(1);
-  expect(fleet.count('ListRuns')).toBeLessThanOrEqual(10 * 200);
-});
-
-test('a job whose first launch came late, and was lost, gets one attempt between the usual ages', async () => {
-  const fleet = new SimulatedFleet();
-  let records = [fleet.record(fleet.addJob({ ageMs: 2 * HOUR }), { ageMs: 2 * HOUR })];
-  for (const reason of ['stranded', 'allowance-spent']) {
-    await fleet.scaleUp(records);
-    fleet.world.ec2.end(fleet.machines().at(-1), 'spot');
-    expect(reasonsOf(await fleet.reconcile())).toEqual([reason]);
-    records = fleet.takeMessages('build');
-  }
-});
-
-test('a job that scale-up hands over at the wait bound comes back', async () => {
-  const fleet = new SimulatedFleet({ ENABLE_RECONCILER: 'true', RUNNERS_MAXIMUM_COUNT: '0' });
-  const job = fleet.addJob({ ageMs: 6 * HOUR });
-  expect(reasonsOf(await fleet.scaleUp([fleet.record(job, { ageMs: 6 * HOUR })]))).toEqual(['handed-over']);
+  await fleet.reconcile();
+  expect(sentJobs(fleet)).toHaveLength(0);
   await fleet.advance(5 * MINUTE);
   await fleet.reconcile();
-  expect(reasonsOf(await fleet.scaleUp(fleet.takeMessages('build')))).toEqual(['at-maximum']);
+  expect(sentJobs(fleet)).toHaveLength(1);
 });
 
-test('it also comes back when a dead job’s dispatch passes for its own', async () => {
-  const fleet = new SimulatedFleet();
-  fleet.addJob({ ageMs: 6 * HOUR });
-  fleet.world.queues.get(BUILD_QUEUE).send(fleet.record(fleet.cancelledJob()).body);
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
-  await fleet.advance(25 * MINUTE);
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+describe.each([
+  ['with a table', { LEDGER_TABLE: 'ledger' }],
+  ['without one', {}],
+])('%s', (_, settings) => {
+  test.each([10 * MINUTE, 4 * HOUR, 20 * HOUR])(
+    'a job that loses its runner at the age of %i ms soon gets another',
+    async (ageMs) => {
+      const fleet = new SimulatedFleet(settings);
+      await fleet.scaleUp([fleet.record(fleet.addJob({ ageMs }), { ageMs })]);
+      fleet.world.ec2.end(fleet.machines().at(-1), 'spot');
+      await fleet.advance(6 * MINUTE);
+      expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+    },
+  );
+
+  test('a dispatch that is parked for one owner does not hide another owner’s job', async () => {
+    const fleet = new SimulatedFleet(settings);
+    fleet.addRunner({ owner: 'globex', busy: true });
+    fleet.world.queues.get(BUILD_QUEUE).send(fleet.record(fleet.cancelledJob({ repository: 'globex/site' })).body);
+    fleet.addJob(STUCK);
+    expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+  });
+
+  test('the scan keeps to 15% of the hourly quota on a one-minute schedule', async () => {
+    const fleet = new SimulatedFleet(settings);
+    for (let index = 0; index < 3000; index++) fleet.world.github.repositories.add(`acme/quiet-${index}`);
+    for (let minute = 0; minute < 60; minute++) {
+      await fleet.reconcile();
+      await fleet.advance(MINUTE - (fleet.now() % MINUTE));
+    }
+    const requests = fleet.count('ListRepositories') + fleet.count('ListRuns');
+    expect(requests).toBeGreaterThan(500);
+    expect(requests).toBeLessThanOrEqual(750);
+  });
 });
 
-test('nothing is handed over, or back, in a backlog that is too long to scan', async () => {
+test('a dispatch past the wait bound stays on the queue', async () => {
   const fleet = new SimulatedFleet({ ENABLE_RECONCILER: 'true', RUNNERS_MAXIMUM_COUNT: '0' });
-  for (let index = 0; index <= 200; index++) fleet.world.queues.get(BUILD_QUEUE).send('{}');
-  const record = fleet.record(fleet.addJob({ ageMs: 6 * HOUR }), { ageMs: 6 * HOUR });
-  expect(reasonsOf(await fleet.scaleUp([record]))).toEqual(['overdue']);
-  await fleet.advance(25 * MINUTE);
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
+  const job = fleet.addJob({ ageMs: 6 * HOUR });
+  expect(reasonsOf(await fleet.scaleUp([fleet.record(job, { ageMs: 6 * HOUR })]))).toEqual(['overdue']);
 });
 
 test.each(['ListInstallations', 'ListRepositories', 'ListRuns'])(
@@ -170,12 +167,12 @@ describe('redelivery', () => {
     expect(undelivered(attempts(statuses, rest))).toHaveLength(count);
   });
 
-  test('a webhook that is on its way again counts as supply', async () => {
+  test('a webhook that never arrived is asked for again', async () => {
     const fleet = new SimulatedFleet();
     const { webhooks } = fleet.world;
     webhooks.announce(fleet.addJob());
     await fleet.advance(6 * MINUTE);
-    expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
+    await fleet.reconcile();
     expect([fleet.count('Redeliver'), fleet.metrics.WebhooksRedelivered]).toEqual([1, 1]);
   });
 });

@@ -139,7 +139,8 @@ export class SimulatedFleet {
 
   #start(handler) {
     const { world } = this;
-    const settings = readSettings(handler, simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings));
+    const environment = simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings);
+    const settings = readSettings(handler, { ...environment, LEDGER_TABLE: this.settings.LEDGER_TABLE });
     const connection = world.network.connect({ handler, crashed: false });
     const ports = world.ports(connection, settings);
     this.patch(ports);
