@@ -5,7 +5,7 @@ import { MemoryStore } from './memory-store.js';
 import type { Item, ItemKey, ItemPage, LedgerStore } from './store.js';
 
 const LONGEST_CALL_MS = 2 * SECOND_MS;
-/** After a failure the table is left alone for this long, so that an outage does not slow every step. */
+/** After a failure an invocation leaves the table alone for this long, so that an outage does not slow every step. */
 const REST_MS = 20 * SECOND_MS;
 
 /** The table while it answers, and the container's memory while it does not. A handler then works as with no table. */
@@ -14,17 +14,16 @@ export class FallbackStore implements LedgerStore {
   readonly #memory = new MemoryStore();
   readonly #clock: Clock;
   #outage: { failure: Failure; until: number } | undefined;
-  #unreported: Failure | undefined;
 
   constructor(table: LedgerStore, clock: Clock) {
     this.#table = table;
     this.#clock = clock;
   }
 
-  /** Why memory has stood in for the table since this was last called, if it has. */
-  takeFailure(): Failure | undefined {
-    const failure = this.#unreported;
-    this.#unreported = undefined;
+  /** Returns why memory stood in for the table, if it did. The next invocation tries the table again at once. */
+  endInvocation(): Failure | undefined {
+    const failure = this.#outage?.failure;
+    this.#outage = undefined;
     return failure;
   }
 
@@ -52,7 +51,6 @@ export class FallbackStore implements LedgerStore {
       // Running out of time says nothing against the table.
       this.#outage = { failure: result, until: this.#clock.now() + (deadline.isAlmostOver ? 0 : REST_MS) };
     }
-    this.#unreported = this.#outage.failure;
     return call(this.#memory, deadline);
   }
 }

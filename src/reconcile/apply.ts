@@ -80,7 +80,7 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
       ...next,
       reconciledAt,
       environment: dispatch.pool.environment,
-      ...(isRelease(decision) && { releasedAt: at }),
+      ...(isRelease(decision) ? { releasedAt: at } : { held: undefined }),
     };
   }
 

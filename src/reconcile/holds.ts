@@ -1,6 +1,8 @@
 // GitHub shows some jobs as queued that it will not hand out yet, such as the later legs of a `max-parallel` matrix, and
 // no event marks their turn. Such a job gives itself away by staying queued beside an idle runner that could take it.
+import type { ObservedInstance } from '../fleet/reading.js';
 import type { StartedJob } from '../fleet/tags.js';
+import { endSeenInEc2 } from '../ledger/instance-record.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { HeldRunRecord, InstanceRecord } from '../ledger/records.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
@@ -28,17 +30,35 @@ type Hold = NonNullable<JobRecord['held']>;
 const wasFreeAt = (at: number, jobs: StartedJob[]) =>
   !jobs.some(({ startedAt }) => startedAt > at - LONGEST_WRONG_FLAG_MS && startedAt <= at + PICK_UP_MS);
 
-/** The hold that the job is under, from its record or from what is seen now. `jobsOn` knows an instance's jobs. */
+/** It has a job, or has ended itself as an ephemeral runner does after one. */
+export const hasWorked = ({ instance, reading }: ObservedInstance): boolean =>
+  reading.state === 'busy' || endSeenInEc2(instance, instance.launchedAt).by === 'itself';
+
+interface KnownInstances {
+  records: Map<string, InstanceRecord>;
+  /** The jobs that events say have started on an instance. */
+  jobsOn: (instanceId: string) => StartedJob[];
+  /** The ids of those that `hasWorked` holds for. */
+  worked: Set<string>;
+}
+
+/** The hold that the job is under, from its record or from what is seen now. */
 export function findHold(
   waiting: WaitingJob,
   free: FreeInstance[],
-  instances: { records: Map<string, InstanceRecord>; jobsOn: (instanceId: string) => StartedJob[] },
+  instances: KnownInstances,
   now: number,
 ): Hold | undefined {
   const { job } = waiting;
   const offeredAt = Math.max(job.createdAt, job.releasedAt ?? -Infinity, job.dispatchedAt ?? -Infinity);
-  const stands = (hold: Hold) =>
-    hold.at - offeredAt >= HELD_AFTER_MS && wasFreeAt(hold.at, instances.jobsOn(hold.instanceId));
+  const stands = ({ at, instanceId }: Hold) => {
+    const jobs = instances.jobsOn(instanceId);
+    // With no event to say when its job began, it may have had that job already when it read idle.
+    const hadUnknownJob =
+      jobs.length === 0 &&
+      (instances.worked.has(instanceId) || instances.records.get(instanceId)?.end?.by === 'itself');
+    return at - offeredAt >= HELD_AFTER_MS && wasFreeAt(at, jobs) && !hadUnknownJob;
+  };
 
   const seenNow = free
     .filter((one) => !one.booting && canTake(one, waiting))

@@ -20,9 +20,9 @@ export const attemptsMade = (job: JobRecord): number =>
   Math.max(job.reconciledAt?.length ?? 0, ...launchedAttempts(job));
 
 export function launchesLeft(job: JobRecord, { launchesPerJob }: Pacing): number {
-  // Where launches are known only from tags, any dispatch may have led to one that was never seen.
-  const made = isKnownOnlyFromTags(job) ? attemptsMade(job) : launchedAttempts(job).length;
-  return Math.min(launchesPerJob - made, MAX_LAUNCHES_PER_JOB - ownLaunches(job).length);
+  const left = MAX_LAUNCHES_PER_JOB - ownLaunches(job).length;
+  // Where only tags tell of launches, some may never have been seen, so the reconciler keeps to its own share.
+  return isKnownOnlyFromTags(job) ? Math.min(left, launchesPerJob - attemptsMade(job)) : left;
 }
 
 /** The time of the last thing that was done to get the job a runner, if anything was. */

@@ -6,7 +6,7 @@ import { groupBy } from '../runtime/collections.js';
 import { failed, type Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import type { JobDecision, WaitingJob } from './decision.js';
-import { findHold, planReleases, type Release } from './holds.js';
+import { findHold, hasWorked, planReleases, type Release } from './holds.js';
 import { attemptsMade, lastEffortAt, launchesLeft, pauseMs } from './pacing.js';
 import {
   canTake,
@@ -140,9 +140,10 @@ function decideHolds(
   const records = snapshot.instanceRecords;
   const jobsOn = (id: string) => [...(tagged.get(id) ?? []), ...(records.get(id)?.jobs ?? [])];
 
+  const worked = new Set(fleet.filter(hasWorked).map(({ instance }) => instance.id));
   const held = jobs.filter((waiting) => {
     const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free);
-    const hold = findHold(waiting, free, { records, jobsOn }, now);
+    const hold = findHold(waiting, free, { records, jobsOn, worked }, now);
     const isNew = hold !== waiting.job.held || !snapshot.heldRuns.has(runKey(waiting));
     if (hold) conclusions.set(waiting, { reason: 'held-by-github', newHold: isNew ? hold : undefined });
     return hold;
@@ -205,10 +206,9 @@ function uncovered(
   if (launchesLeft(job, settings) <= 0) return { reason: 'launch-limit' };
   if (now - (lastEffortAt(job) ?? -Infinity) < pauseMs(job, settings, now)) return { reason: 'pausing' };
 
-  const index = Math.max(
-    0,
-    supplies.findIndex(({ failing }) => !failing),
-  );
+  // Under `first`, a later pool is not meant for this job: it may be a costly one that happens to have its labels too.
+  const working = supplies.findIndex(({ failing }) => !failing);
+  const index = settings.selectionStrategy === 'first' ? 0 : Math.max(0, working);
   const supply = supplies[index]!;
   if (supply.failing && supply.probeIsOut) return { reason: 'launches-failing' };
   supply.probeIsOut = true;

@@ -7,7 +7,7 @@ import type { LedgerServices } from '../ledger/ledger.js';
 import type { Report, ReportFormat } from '../report/decision.js';
 import { choosePools, route, routedMessage } from '../routing/route.js';
 import { cached } from '../runtime/cached.js';
-import { MINUTE_MS } from '../runtime/clock.js';
+import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
@@ -16,7 +16,8 @@ import type { WebhookSettings } from '../settings/handlers.js';
 import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
 import { headerOf, openRequest, reply, type HttpRequest, type HttpResponse, type Reply } from './request.js';
 
-const LATE_MS = MINUTE_MS;
+/** With the ten seconds that this handler may take, an event that is on time is queued within a minute of its job. */
+const LATE_MS = 50 * SECOND_MS;
 
 export interface WebhookDecision extends Reply {
   /** GitHub's id for the delivery. */

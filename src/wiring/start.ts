@@ -50,7 +50,7 @@ export function startHandler<Name extends HandlerName>(
   const run = definition.create({ ...services, ledger: new Ledger(store ?? new MemoryStore(), services) }, settings);
   return async (event, deadline) => {
     const report = await run(event, deadline);
-    const outage = store?.takeFailure();
+    const outage = store?.endInvocation();
     if (outage) {
       services.log.warn('the ledger could not be used, so memory stood in for it', { error: outage.message });
       report.metrics = { ...report.metrics, LedgerUnavailable: 1 };

@@ -66,7 +66,7 @@ test.each([
   ['10 minutes after one attempt', launchedFor(1, 10), {}, 'stranded'],
   ['39 minutes after three', launchedFor(3, 39), {}, 'pausing'],
   ['an hour after eight', launchedFor(8, 60), {}, 'stranded'],
-  ['that has had all its attempts', launchedFor(9, 300), {}, 'launch-limit'],
+  ['that has had ten launches', launchedFor(10, 300), {}, 'launch-limit'],
 ])('a job %s', (_, one, pool, reason) => {
   expect(reasons([one], pool)).toEqual([reason]);
 });
@@ -107,4 +107,19 @@ test.each([
   const launches = [{ at: minutesAgo(age), instanceId: 'i-1', dispatch: '1:reconcile-1', fromTags: true }];
   const heldRun = run({ lastReleaseAt: minutesAgo(15) });
   expect(reasons([job(1, 600, { ...held, launches })], { heldRun })).toEqual([reason]);
+});
+
+test.each([
+  ['is still idle', 'idle', {}, 'held-by-github'],
+  ['reads busy', 'busy', {}, 'stranded'],
+  [
+    'has ended itself',
+    'unlisted',
+    { state: 'terminated', stateReason: 'Client.InstanceInitiatedShutdown' },
+    'stranded',
+  ],
+  ['was removed', 'unlisted', { state: 'terminated', stateReason: 'Client.UserInitiatedShutdown' }, 'held-by-github'],
+])('with no job events, a hold beside a runner that %s', (_, runner, fields, reason) => {
+  const fleet = [observed(runner, { id: 'i-idle', ...fields })];
+  expect(reasons([job(1, 90, held)], { fleet, heldRun: run() })).toEqual([reason]);
 });

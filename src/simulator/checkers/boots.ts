@@ -114,11 +114,15 @@ function isSparingProbe(job: TrueJob, instance: TrueInstance): boolean {
 
 const isJobRetry = ({ tags }: TrueInstance) => /:\d+$/.test(tags[TAG.dispatch] ?? '');
 
-function whyLaunchedTwice({ world }: Simulation, job: TrueJob, a: TrueInstance, b: TrueInstance): string | undefined {
+function whyLaunchedTwice(simulation: Simulation, job: TrueJob, a: TrueInstance, b: TrueInstance): string | undefined {
+  const { world } = simulation;
   const [first, second] = a.launchedAt <= b.launchedAt ? [a, b] : [b, a];
   if (isJobRetry(first) || isJobRetry(second)) return 'job-retry';
   const firstWasGoneAt = Math.min(first.jobs[0]?.startedAt ?? Infinity, first.endedAt ?? Infinity);
   if (firstWasGoneAt <= second.launchedAt) return 'runner-replaced';
+  const beganUnaware = first.launchedBy !== second.launchedBy && second.launchedBy!.startedAt <= first.launchedAt;
+  if (beganUnaware && !ledgerWorked(simulation, first.launchedBy!.startedAt, second.launchedAt))
+    return 'side-by-side-without-ledger';
 
   // A dispatch can launch for another job than its own, when its own job has taken that job's runner.
   const jobIds = [job.id, ...[first, second].map(({ tags }) => Number.parseInt(tags[TAG.dispatch] ?? ''))];
