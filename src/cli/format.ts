@@ -22,3 +22,5 @@ export const formatNumber = (value: number): string => value.toLocaleString('en-
 
 export const counted = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+export const clockTime = (ms: number): string => new Date(ms).toISOString().slice(11, 19);

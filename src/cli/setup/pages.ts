@@ -1,6 +1,6 @@
 // The pages that `setup` serves. They load nothing, and never hold a secret.
 import { createHash } from 'node:crypto';
-import { markup, Markup } from '../simulate/page/markup.js';
+import { markup, Markup } from '../page/markup.js';
 import type { AppPlan } from './plan.js';
 
 const STYLE = `

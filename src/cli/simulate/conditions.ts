@@ -1,6 +1,7 @@
 // Reads the flags that change a simulation.
 import { simulatedEnvironment } from '../../simulator/settings.js';
 import { UsageError } from '../exit.js';
+import { readHourlyRate } from '../hourly-rate.js';
 import { checkValues, splitAssignment } from '../settings/assignments.js';
 import type { Comparison, Conditions } from './experiment.js';
 
@@ -94,9 +95,5 @@ function readShare(flag: string, text: string | undefined): number | undefined {
 
 function readPrice(text: string | undefined): Conditions['price'] {
   if (text === undefined) return { dollarsPerHour: ASSUMED_DOLLARS_PER_HOUR, assumed: true };
-  const dollars = /^\$?(\d*\.?\d+)$/.exec(text.trim())?.[1];
-  if (dollars) return { dollarsPerHour: Number(dollars), assumed: false };
-  throw new UsageError(
-    `--hourly-rate takes the dollars that an instance costs in an hour, such as 0.08, not "${text}"`,
-  );
+  return { dollarsPerHour: readHourlyRate(text), assumed: false };
 }

@@ -1,10 +1,10 @@
 import type { Tick } from '../../simulator/index.js';
-import { formatNumber } from '../format.js';
+import { clockTime, formatNumber } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
 import type { Experiment } from './experiment.js';
 import { cellOf, figureTable, HARMS, type Cell } from './figures.js';
 import { tickLog, type Detail } from './tick-log.js';
-import { clockTime, describeAssumptions, describeCaveats } from './wording.js';
+import { describeAssumptions, describeCaveats } from './wording.js';
 
 const PROSE_WIDTH = 110;
 const MAX_VIOLATIONS_SHOWN = 5;

@@ -1,9 +1,9 @@
 import { groupBy } from '../../runtime/collections.js';
 import type { Tick, Trace } from '../../simulator/index.js';
 import { HANDLERS } from '../../wiring/handlers.js';
-import { formatNumber } from '../format.js';
+import { clockTime, formatNumber } from '../format.js';
 import { styled, type Span } from '../terminal.js';
-import { clockTime, jobEnding, jobName, shortenIds } from './wording.js';
+import { jobEnding, jobName, shortenIds } from './wording.js';
 
 /** `scale-down` leaves out the other handlers, and `brief` cuts a long log short. */
 export type Detail = 'scale-down' | 'brief' | 'full';

@@ -8,8 +8,6 @@ type Job = NonNullable<Phase['job']>;
 
 export const WHAT_IS_REAL = 'The handlers are the real ones; EC2, SQS, SSM and GitHub are simulated.';
 
-export const clockTime = (ms: number): string => new Date(ms).toISOString().slice(11, 19);
-
 /** A simulated instance's id is a counter, padded with zeros. */
 export const shortenIds = (text: string): string => text.replace(/\bi-0+(?=[\da-f]{3})/g, 'i-');
 

@@ -1,14 +1,13 @@
-// The page is one file with no script and no request, so that it can be mailed and opened anywhere.
 import type { InstanceTimeline } from '../../../simulator/index.js';
 import type { Experiment, Run } from '../experiment.js';
 import { cellOf, figureTable, HARMS } from '../figures.js';
 import { describeAssumptions, describeCaveats, WHAT_IS_REAL } from '../wording.js';
-import { lifetimeOf } from './axis.js';
+import { renderDocument } from '../../page/document.js';
 import { renderFleetCharts } from './fleet-chart.js';
-import { markup, type Markup } from './markup.js';
+import { markup, type Markup } from '../../page/markup.js';
 import { sampleSections, type Section } from './samples.js';
 import { STYLE } from './style.js';
-import { renderTimeline } from './timeline.js';
+import { lifetimeOf, renderTimeline } from './timeline.js';
 
 /** A fleet within both limits has all its instances drawn. */
 const SMALL_FLEET = { instances: 50, phases: 400 };
@@ -22,17 +21,9 @@ const LEGEND = markup`<p class="legend">
 /** Every run must have its trace. */
 export function renderPage(experiments: Experiment[]): string {
   const title = experiments.length === 1 ? experiments[0]!.scenario.title : 'The incidents';
-  return markup`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width,initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>${title} - runnerctl simulate</title>
-<style>${STYLE}</style>
-<main>${experiments.map(renderExperiment)}</main>
-<footer>${WHAT_IS_REAL} Times are UTC. Point at a bar or a mark for its meaning, and click a row for its story.</footer>
-</html>
-`.source;
+  const body = markup`<main>${experiments.map(renderExperiment)}</main>
+<footer>${WHAT_IS_REAL} Times are UTC. Point at a bar or a mark for its meaning, and click a row for its story.</footer>`;
+  return renderDocument(`${title} - runnerctl simulate`, STYLE, body);
 }
 
 const isSmall = (instances: InstanceTimeline[]) =>

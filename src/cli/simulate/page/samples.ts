@@ -2,12 +2,11 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../runtime/clock.js';
 import { groupBy } from '../../../runtime/collections.js';
 import type { InstanceTimeline } from '../../../simulator/index.js';
-import { counted, formatNumber } from '../../format.js';
-import { clockTime } from '../wording.js';
-import { calendarDay, lifetimeOf, overlaps, type Period } from './axis.js';
+import { clockTime, counted, formatNumber } from '../../format.js';
+import { calendarDay, overlaps, type Period } from '../../page/axis.js';
 import { renderFleetCharts } from './fleet-chart.js';
-import { markup, type Markup } from './markup.js';
-import { clip, renderTimeline } from './timeline.js';
+import { markup, type Markup } from '../../page/markup.js';
+import { clip, lifetimeOf, renderTimeline } from './timeline.js';
 
 /** The rows of all the sections together stay within this, however many jobs and runs there are. */
 const BYTES_FOR_ROWS = 2_000_000;

@@ -1,11 +1,11 @@
 // Instances as rows of bars: what each really did, what GitHub reported, and what the handlers decided.
-import { SECOND_MS } from '../../../runtime/clock.js';
+import { MINUTE_MS, SECOND_MS } from '../../../runtime/clock.js';
 import type { InstanceTimeline, Phase } from '../../../simulator/index.js';
-import { formatDuration } from '../../format.js';
+import { clockTime, formatDuration } from '../../format.js';
 import { printable } from '../../terminal.js';
-import { clockTime, jobEnding, jobName, shortenIds } from '../wording.js';
-import { Axis, overlaps, type Period } from './axis.js';
-import { markup, type Markup } from './markup.js';
+import { jobEnding, jobName, shortenIds } from '../wording.js';
+import { Axis, overlaps, type Period } from '../../page/axis.js';
+import { markup, type Markup } from '../../page/markup.js';
 
 /** With more instances than this there is no room to write each decision's reason beside it. */
 const MAX_ANNOTATED_ROWS = 3;
@@ -19,6 +19,12 @@ const RIGHT_MARGIN = 0.2;
 const SPARING_REASONS = new Set(['window-started', 'job-running']);
 
 export const killedAJob = ({ phases }: InstanceTimeline): boolean => phases.some(({ job }) => job?.ending === 'killed');
+
+/** From the first launch to the last termination. `instances` must not be empty. */
+export function lifetimeOf(instances: InstanceTimeline[]): Period {
+  const from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
+  return { from, to: instances.reduce((last, { endedAt }) => Math.max(last, endedAt), from + MINUTE_MS) };
+}
 
 /** The part of an instance's life that falls in the period. */
 export function clip(instance: InstanceTimeline, period: Period): InstanceTimeline {

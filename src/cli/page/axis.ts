@@ -1,6 +1,5 @@
-import { DAY_MS, MINUTE_MS } from '../../../runtime/clock.js';
-import type { InstanceTimeline } from '../../../simulator/index.js';
-import { clockTime } from '../wording.js';
+import { DAY_MS, MINUTE_MS } from '../../runtime/clock.js';
+import { clockTime } from '../format.js';
 import { markup, type Markup } from './markup.js';
 
 const STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760, 10_080, 20_160].map(
@@ -18,12 +17,6 @@ export interface Period {
 export const calendarDay = (at: number): string => new Date(at).toUTCString().slice(5, 11);
 
 export const overlaps = (a: Period, b: Period): boolean => a.from < b.to && b.from < a.to;
-
-/** From the first launch to the last termination. `instances` must not be empty. */
-export function lifetimeOf(instances: InstanceTimeline[]): Period {
-  const from = instances.reduce((first, { launchedAt }) => Math.min(first, launchedAt), Infinity);
-  return { from, to: instances.reduce((last, { endedAt }) => Math.max(last, endedAt), from + MINUTE_MS) };
-}
 
 /** A period, laid out over the width of a chart. */
 export class Axis implements Period {
