@@ -127,7 +127,7 @@ it.each([
   [
     'runnerctl commands',
     commands.map((command) => command.name()),
-    'doctor explain history package setup simulate status',
+    'doctor explain history package report setup simulate status',
   ],
   ['flags of status', flagsOf('status'), '--env-file --function --json --no-job-lookup --profile --region'],
   ['flags of explain', flagsOf('explain'), '--env-file --function --json --no-job-lookup --profile --region'],
@@ -141,6 +141,11 @@ it.each([
     'flags of setup',
     flagsOf('setup'),
     '--json --kms-key-id --org --overwrite --port --prefix --profile --region --wait-seconds --webhook-url',
+  ],
+  [
+    'flags of report',
+    flagsOf('report'),
+    '--csv --env-file --function --hourly-rate --html --json --prefix --profile --region --since',
   ],
   ['flags of package', flagsOf('package'), '--from --json --output --set -o'],
   [

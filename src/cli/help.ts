@@ -48,6 +48,14 @@ Examples:
   runnerctl doctor --prefix ci
   runnerctl doctor --env-file ci.env --owner acme --sweep-minutes 1 --no-iam`,
 
+  report: `
+Reads the ledger, EC2 and AWS's prices. Without a ledger it reads the logs, and
+says what is unknown. Nothing is written to AWS.
+
+Examples:
+  runnerctl report --prefix ci --since 7d --html week.html
+  runnerctl report --prefix ci --csv --hourly-rate m7g.large=0.05 > week.csv`,
+
   package: `
 The stock module cannot pass new variables to its functions, so these go into
 the zip, as settings.env. A function's own environment wins over them. The same

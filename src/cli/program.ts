@@ -77,6 +77,18 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--no-iam', 'skip the policy simulation and the dry runs')
     .action(async (options) => finish(await (await import('./doctor/doctor.js')).doctor(options, terminal)));
 
+  onDeployment('report', 'show what CI cost and how long jobs waited, by pool, repository and workflow')
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
+    .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date', '7d')
+    .option(
+      '--hourly-rate <[name=]dollars>',
+      "use this price, not AWS's: for all, a pool or a type (repeatable)",
+      collect,
+    )
+    .addOption(new Option('--csv', 'print the result as CSV').conflicts('json'))
+    .option('--html <file>', 'also write a page with charts')
+    .action(async (options) => finish(await (await import('./report/command.js')).reportCosts(options, terminal)));
+
   command('package', 'write a runners.zip with your defaults in it')
     .option('--set <NAME=VALUE>', 'a default for a setting (repeatable)', collect)
     .option('-o, --output <file>', 'where to write the zip', 'runners.zip')

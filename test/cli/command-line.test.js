@@ -13,14 +13,17 @@ import { runnerctl, scratch } from './runnerctl.js';
 const root = join(import.meta.dirname, '../..');
 const ESCAPE = '\x1b[';
 
-it.each(['', 'status', 'explain', 'doctor', 'package', 'simulate'])('has examples in "%s --help"', async (command) => {
-  const { code, stdout } = await runnerctl([command, '--help'].filter(Boolean));
-  expect(code).toBe(0);
-  expect(stdout).toMatch(new RegExp(`Examples?:\n +runnerctl ${command}`));
-});
+it.each(['', 'status', 'explain', 'doctor', 'report', 'package', 'simulate'])(
+  'has examples in "%s --help"',
+  async (command) => {
+    const { code, stdout } = await runnerctl([command, '--help'].filter(Boolean));
+    expect(code).toBe(0);
+    expect(stdout).toMatch(new RegExp(`Examples?:\n +runnerctl ${command}`));
+  },
+);
 
 it('has every flag and exit code in the manual', () => {
-  const manual = ['runnerctl.md', 'setup.md', 'simulate.md']
+  const manual = ['runnerctl.md', 'setup.md', 'simulate.md', 'report.md']
     .map((page) => readFileSync(join(root, 'docs', page), 'utf8'))
     .join('');
   const flags = createProgram().commands.flatMap(({ options }) => options.map(({ long }) => `\`${long}`));

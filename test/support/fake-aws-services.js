@@ -85,6 +85,18 @@ export const ACTIONS = {
     return state ? { xml: set('imagesSet', [element('imageState', state)]) } : refusal('InvalidAMIID.NotFound');
   },
 
+  DescribeSpotPriceHistory(aws, input) {
+    const changes = aws.spotPrices
+      .filter(({ type, product }) => type === input['InstanceType.1'] && product === input['ProductDescription.1'])
+      .map(
+        ({ zone, at, price }) =>
+          element('availabilityZone', zone) +
+          element('timestamp', new Date(at).toISOString()) +
+          element('spotPrice', price),
+      );
+    return { xml: set('spotPriceHistorySet', changes) + element('nextToken', '') };
+  },
+
   CreateFleet(aws, input) {
     const weight = input['LaunchTemplateConfigs.1.Overrides.1.WeightedCapacity'] ?? 1;
     const wanted = Math.ceil(input['TargetCapacitySpecification.TotalTargetCapacity'] / weight);

@@ -40,6 +40,8 @@ export async function startFakeAws({ clock = Date } = {}) {
     templateImage: 'ami-0a1b2c',
     images: new Map([['ami-0a1b2c', 'available']]),
     templateDevices: [{ name: '/dev/xvda', ebs: true }],
+    /** Each is `{ type, product, zone, at, price }`. */
+    spotPrices: [],
     /** The most instances that one launch gets. */
     capacity: Infinity,
     pageSize: Infinity,

@@ -1,0 +1,64 @@
+import { accessSync, constants, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { HISTORY_MS } from '../../ledger/records.js';
+import { DAY_MS, systemClock } from '../../runtime/clock.js';
+import { findDeployment } from '../deployment/find.js';
+import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
+import { readSince } from '../history/since.js';
+import type { SourceOptions } from '../settings/source.js';
+import type { Terminal } from '../terminal.js';
+import { renderCsv } from './csv.js';
+import { renderPage } from './page.js';
+import { createRates, readGivenRates } from './rates.js';
+import { createReport } from './report.js';
+import { readSources } from './sources.js';
+import { Tally } from './tally.js';
+import { printText } from './text.js';
+
+export interface ReportOptions extends SourceOptions {
+  since: string;
+  hourlyRate?: string[];
+  json?: boolean;
+  csv?: boolean;
+  html?: string;
+}
+
+export async function reportCosts(options: ReportOptions, terminal: Terminal): Promise<ExitCode> {
+  const { html } = options;
+  const now = systemClock.now();
+  const period = { from: readSince(options.since, now, HISTORY_MS / DAY_MS), to: now };
+  if (html !== undefined) withFile('write', html, () => accessSync(dirname(html), constants.W_OK));
+
+  const deployment = await findDeployment(options, terminal);
+  if (!deployment.isWhole && !deployment.pools[0]?.environment) {
+    throw new UsageError(
+      `the settings from ${deployment.description} name no pool to report on`,
+      'Pass --prefix NAME.',
+    );
+  }
+  const givenRates = readGivenRates(options.hourlyRate ?? [], deployment.pools);
+  for (const { problem } of deployment.caveats) terminal.warn(problem);
+
+  const sources = await readSources(deployment, period, terminal);
+  terminal.progress('Reading prices...');
+  const rateOf = await createRates(deployment, givenRates, { period, ...sources });
+  const keys = new Map(deployment.pools.map(({ environment, key }) => [environment, key]));
+  const tally = new Tally(period, sources.gaps);
+  for (const instance of sources.histories.values()) {
+    const { environment } = instance;
+    await tally.add(instance, environment ? (keys.get(environment) ?? environment) : null, rateOf);
+  }
+  const report = createReport(deployment.name, sources, tally);
+
+  terminal.progress('');
+  if (options.json) terminal.printJson(report);
+  else if (options.csv) terminal.stdout.write(renderCsv(report));
+  else printText(report, terminal);
+  if (options.csv) for (const note of report.notes) terminal.printError(note);
+  for (const problem of report.problems) terminal.warn(problem);
+  if (html !== undefined) {
+    withFile('write', html, () => writeFileSync(html, renderPage(report, tally)));
+    terminal.printError(`Wrote ${html}`);
+  }
+  return report.problems.length > 0 ? EXIT.unreachable : EXIT.ok;
+}

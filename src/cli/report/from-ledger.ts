@@ -1,0 +1,121 @@
+// Reads the histories from the ledger. Records are streamed, and only the few fields that the report uses are kept.
+import { instanceIdsIn } from '../../fleet/runner.js';
+import type { StartedJob } from '../../fleet/tags.js';
+import type { JobRecord } from '../../ledger/job-record.js';
+import type { Ledger } from '../../ledger/ledger.js';
+import type { InstanceRecord } from '../../ledger/records.js';
+import type { Deadline } from '../../runtime/deadline.js';
+import { noGaps, type Gaps, type Histories, type InstanceHistory } from './history.js';
+
+export interface LedgerReading {
+  histories: Histories;
+  gaps: Gaps;
+  /** The earliest launch that the ledger holds. */
+  firstLaunchAt: number | undefined;
+}
+
+export interface LedgerQuery {
+  since: number;
+  includes(environment: string | undefined): boolean;
+  onRecord(): void;
+}
+
+const ENDS_WITHOUT_RUNNER = ['cancelled', 'skipped'];
+
+function toHistory(record: InstanceRecord): InstanceHistory {
+  const { id, environment, launchedAt, type, market, zone, launchedFor, onlineAt, end } = record;
+  return {
+    id,
+    environment,
+    source: 'ledger',
+    launchedAt,
+    type,
+    market,
+    zone,
+    launchedFor: launchedFor?.repository,
+    onlineAt,
+    endedAt: end?.at,
+    hasAllJobs: true,
+    jobs: [],
+  };
+}
+
+export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: Deadline): Promise<LedgerReading> {
+  const histories: Histories = new Map();
+  const gaps = noGaps();
+  /** Instances that ended before the period, or are of another pool. */
+  const leftOut = new Set<string>();
+  /** The starts that the instances' own records hold, by job id. They stand in for what a job's record lacks. */
+  const starts = new Map<number, { instance: InstanceHistory; job: StartedJob }>();
+  const shutThemselvesDown: InstanceHistory[] = [];
+  let firstLaunchAt: number | undefined;
+
+  for await (const record of ledger.list('instance', deadline)) {
+    query.onRecord();
+    firstLaunchAt = Math.min(firstLaunchAt ?? Infinity, record.launchedAt);
+    if (!query.includes(record.environment) || (record.end && record.end.at <= query.since)) {
+      leftOut.add(record.id);
+      continue;
+    }
+    const instance = toHistory(record);
+    histories.set(record.id, instance);
+    if (record.end?.by === 'itself' && !record.end.neverOnline) shutThemselvesDown.push(instance);
+    for (const job of record.jobs) starts.set(job.id, { instance, job });
+  }
+
+  const isOfThePeriod = (job: JobRecord) =>
+    query.includes(job.environment) && (job.completedAt ?? job.startedAt ?? job.createdAt) >= query.since;
+
+  function addUnrecordedInstance(id: string, { environment }: JobRecord, launchedAt: number): InstanceHistory {
+    const instance: InstanceHistory = { id, environment, source: 'job', launchedAt, hasAllJobs: false, jobs: [] };
+    histories.set(id, instance);
+    return instance;
+  }
+
+  function addJob(job: JobRecord): void {
+    const { repository, workflow, createdAt, completedAt, runnerName } = job;
+    const start = starts.get(job.id);
+    starts.delete(job.id);
+    const startedAt = job.startedAt ?? start?.job.startedAt;
+    const ids = instanceIdsIn(runnerName);
+    if (ids.some((id) => leftOut.has(id))) return;
+    let instance = start?.instance ?? ids.map((id) => histories.get(id)).find(Boolean);
+    if (!instance && !isOfThePeriod(job)) return;
+
+    if (startedAt === undefined) {
+      if (instance) instance.hasAllJobs = false;
+      const neverRan = !runnerName && ENDS_WITHOUT_RUNNER.includes(job.conclusion ?? '');
+      if (!neverRan && isOfThePeriod(job)) gaps.jobsWithoutStart++;
+    } else if (!instance && !ids[0]) {
+      gaps.jobsOnOtherRunners++;
+    } else {
+      instance ??= addUnrecordedInstance(ids[0]!, job, startedAt);
+      if (instance.source === 'job') instance.launchedAt = Math.min(instance.launchedAt, startedAt);
+      const isInProgress = job.status === 'in_progress';
+      instance.jobs.push({ repository, workflow, createdAt, startedAt, completedAt, isInProgress, runnerName });
+    }
+  }
+
+  // A job can be in both lists, so the waiting ones are read first, and struck off as they turn up among the started.
+  const queued = new Set<number>();
+  for await (const job of ledger.listWaitingJobs(deadline)) {
+    if (query.includes(job.environment) && !starts.has(job.id)) queued.add(job.id);
+  }
+  let eventsArrive = false;
+  for await (const job of ledger.listStartedJobs(deadline)) {
+    query.onRecord();
+    queued.delete(job.id);
+    eventsArrive ||= job.announced === true;
+    addJob(job);
+  }
+  gaps.jobsStillQueued = queued.size;
+
+  for (const { instance, job } of starts.values()) {
+    instance.jobs.push({ repository: job.repository, startedAt: job.startedAt });
+  }
+  // An instance shuts itself down after its job. If one did so and has no job, that job's events may have been lost.
+  for (const instance of shutThemselvesDown) instance.hasAllJobs &&= instance.jobs.length > 0;
+  // Without job events the ledger hears of few starts, so time with no job may well have been work.
+  for (const instance of histories.values()) instance.hasAllJobs &&= eventsArrive;
+  return { histories, gaps, firstLaunchAt };
+}

@@ -1,0 +1,73 @@
+// Cuts one instance's life into phases. docs/report.md gives the rules, and what is done about each kind of gap.
+import { LONGEST_JOB_MS } from '../../fleet/job.js';
+import type { Period } from '../page/axis.js';
+import type { InstanceHistory, JobHistory } from './history.js';
+
+export const PHASES = ['booting', 'working', 'idle', 'unknown'] as const;
+
+export type Phase = (typeof PHASES)[number];
+
+export interface Span extends Period {
+  phase: Phase;
+}
+
+export interface Life extends Period {
+  hasKnownEnd: boolean;
+  /** They cover the life once, in order. */
+  spans: (Span & { isJob: boolean })[];
+  /** These overlap if the instance has several runners. A job whose end is not recorded has the phase `unknown`. */
+  jobs: (Span & { job: JobHistory })[];
+}
+
+export const lengthOf = ({ from, to }: Period): number => to - from;
+
+const clamp = (at: number, { from, to }: Period) => Math.min(to, Math.max(from, at));
+
+function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, jobs }: InstanceHistory): number {
+  const seenAt = Math.max(launchedAt, onlineAt, lastSeenAt);
+  return jobs.reduce((last, { startedAt, completedAt }) => Math.max(last, completedAt ?? startedAt), seenAt);
+}
+
+/** The part of the instance's life that falls in the period, which ends now. */
+export function lifeOf(instance: InstanceHistory, period: Period): Life {
+  const knownEnd = instance.endedAt ?? (instance.isLive ? period.to : undefined);
+  const from = clamp(instance.launchedAt, period);
+  const life = { from, to: clamp(knownEnd ?? lastSignOfLife(instance), { from, to: period.to }) };
+  const jobs = jobSpans(instance, life);
+
+  const spans: Life['spans'] = [];
+  let reached = life.from;
+  function extend(until: number, phase: Phase, isJob = false) {
+    const to = clamp(until, life);
+    if (to <= reached) return;
+    spans.push({ from: reached, to, phase, isJob });
+    reached = to;
+  }
+  const between = instance.hasAllJobs ? 'idle' : 'unknown';
+  if (instance.hasAllJobs) extend(Math.min(instance.onlineAt ?? Infinity, jobs[0]?.from ?? Infinity), 'booting');
+  for (const job of jobs) {
+    extend(job.from, between);
+    extend(job.to, job.phase, true);
+  }
+  extend(life.to, between);
+  return { ...life, hasKnownEnd: knownEnd !== undefined, spans, jobs };
+}
+
+function jobSpans({ jobs, isLive }: InstanceHistory, life: Period): Life['jobs'] {
+  /** When each runner next started a job, which is the latest that its job before can have ended. */
+  const nextStarts = new Map<string | undefined, number>();
+  let nextStartOfAny: number | undefined;
+  const spans = jobs
+    .toSorted((a, b) => b.startedAt - a.startedAt)
+    .map((job): Life['jobs'][number] => {
+      const nextStart = job.runnerName === undefined ? nextStartOfAny : nextStarts.get(job.runnerName);
+      nextStarts.set(job.runnerName, job.startedAt);
+      nextStartOfAny = job.startedAt;
+      const latestEnd = Math.min(nextStart ?? Infinity, job.startedAt + LONGEST_JOB_MS);
+      const isRunning = isLive && job.isInProgress && latestEnd > life.to;
+      const from = clamp(job.startedAt, life);
+      const to = clamp(job.completedAt ?? latestEnd, { from, to: life.to });
+      return { job, from, to, phase: job.completedAt !== undefined || isRunning ? 'working' : 'unknown' };
+    });
+  return spans.reverse();
+}

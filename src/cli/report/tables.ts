@@ -1,0 +1,89 @@
+// The tables and sentences that the terminal and the page share.
+import { SECOND_MS } from '../../runtime/clock.js';
+import { counted, formatDuration, formatNumber } from '../format.js';
+import { printable } from '../terminal.js';
+import { PHASES } from './phases.js';
+import { minuteOf, type CostReport, type Row } from './report.js';
+
+const LONGEST_NAME = 48;
+const NOT_KNOWN = '-';
+
+export const WHAT_IS_ESTIMATED =
+  'Dollars are an estimate for the instances alone, without disks, traffic, tax or any discount that the rates lack.';
+
+export interface Table {
+  heading: string;
+  rows: { name: string; row: Row }[];
+  /** Says how many rows were left off, if any were. */
+  rest: string | undefined;
+}
+
+export interface Column {
+  heading: string;
+  cell(row: Row): string;
+}
+
+export const formatDollars = (dollars: number): string =>
+  dollars > 0 && dollars < 0.005 ? '<$0.01' : dollars.toLocaleString('en-US', { style: 'currency', currency: 'USD' });
+
+export const formatHours = (hours: number): string =>
+  hours > 0 && hours < 0.05
+    ? '<0.1'
+    : hours.toLocaleString('en-US', { minimumFractionDigits: 1, maximumFractionDigits: 1 });
+
+export const formatWait = (seconds: number | undefined): string =>
+  seconds === undefined ? NOT_KNOWN : formatDuration(seconds * SECOND_MS);
+
+export function formatCost({ dollars, unpricedHours }: Row): string {
+  if (dollars === null) return unpricedHours > 0 ? 'missing' : NOT_KNOWN;
+  return `${formatDollars(dollars)}${unpricedHours > 0 ? ' + missing' : ''}`;
+}
+
+export const formatJobs = ({ jobs }: Row): string => (jobs === null ? NOT_KNOWN : formatNumber(jobs));
+
+export const describePeriod = ({ from, to, instances }: CostReport): string =>
+  `${minuteOf(from)} to ${minuteOf(to)} UTC, ${counted(instances, 'instance')}`;
+
+export const phasesOf = ({ total }: CostReport) =>
+  PHASES.filter((phase) => phase !== 'unknown' || total.hours.unknown > 0);
+
+export function columnsOf(report: CostReport): Column[] {
+  const unpriced: Column = { heading: 'Unpriced h', cell: (row) => formatHours(row.unpricedHours) };
+  return [
+    { heading: 'Cost', cell: formatCost },
+    ...(report.total.unpricedHours > 0 ? [unpriced] : []),
+    { heading: 'Jobs', cell: formatJobs },
+    ...phasesOf(report).map((phase) => ({
+      heading: `${phase[0]!.toUpperCase()}${phase.slice(1)} h`,
+      cell: ({ hours }: Row) =>
+        phase === 'unknown' || report.ledger === 'read' ? formatHours(hours[phase]) : NOT_KNOWN,
+    })),
+    ...(['p50', 'p90', 'p99'] as const).map((rank) => ({
+      heading: `Wait ${rank}`,
+      cell: (row: Row) => formatWait(row.waitSeconds?.[rank]),
+    })),
+  ];
+}
+
+/** Workflow authors choose these names, so they can be long, and can hold characters that reorder text. */
+function displayName(name: string): string {
+  const letters = Array.from(printable(name));
+  if (letters.length <= LONGEST_NAME) return letters.join('');
+  return `${letters.slice(0, LONGEST_NAME / 2).join('')}…${letters.slice(1 - LONGEST_NAME / 2).join('')}`;
+}
+
+export function tablesOf(report: CostReport, maxRows: number): Table[] {
+  const table = (heading: string, rows: Row[], nameOf: (row: Row) => string): Table => ({
+    heading,
+    rows: rows.slice(0, maxRows).map((row) => ({ name: displayName(nameOf(row)), row })),
+    rest: rows.length > maxRows ? `and ${formatNumber(rows.length - maxRows)} more, in --csv and --json` : undefined,
+  });
+  const noJob = '(no known job)';
+  return [
+    table('Pool', report.pools, ({ pool }) => pool ?? '(unknown pool)'),
+    table('Repository', report.repositories, ({ repository }) => repository ?? noJob),
+    table('Workflow', report.workflows, ({ repository, workflow }) =>
+      repository ? `${repository}: ${workflow ?? '(unknown workflow)'}` : noJob,
+    ),
+  ];
+}

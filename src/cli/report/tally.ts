@@ -1,0 +1,139 @@
+// Adds up hours, dollars and waits by pool, repository and workflow, and over time for the charts.
+import { HOUR_MS } from '../../runtime/clock.js';
+import { columnOf, spreadOverColumns } from '../page/area-chart.js';
+import type { Period } from '../page/axis.js';
+import { noGaps, type Gaps, type InstanceHistory } from './history.js';
+import { lengthOf, lifeOf, PHASES, type Life, type Phase } from './phases.js';
+import type { Rate, RateOf } from './rates.js';
+
+/** Over a week, each column of a chart is an hour. */
+export const COLUMNS = 168;
+
+const byPhase = <T>(make: () => T) => Object.fromEntries(PHASES.map((phase) => [phase, make()])) as Record<Phase, T>;
+const emptyColumns = () => Array.from({ length: COLUMNS }, () => 0);
+
+/** A name is null where it is not known, and absent where the row is not grouped by it. */
+export interface Names {
+  pool?: string | null;
+  repository?: string | null;
+  workflow?: string | null;
+}
+
+export class Sum {
+  readonly names: Names;
+  readonly ms = byPhase(() => 0);
+  readonly waitsMs: number[] = [];
+  jobs = 0;
+  dollars = 0;
+  pricedMs = 0;
+  unpricedMs = 0;
+
+  constructor(names: Names) {
+    this.names = names;
+  }
+
+  addTime(phase: Phase, ms: number, rate: Rate): void {
+    this.ms[phase] += ms;
+    if (typeof rate === 'number') {
+      this.pricedMs += ms;
+      this.dollars += (rate * ms) / HOUR_MS;
+    } else {
+      this.unpricedMs += ms;
+    }
+  }
+}
+
+function sumFor(group: Map<string, Sum>, names: Names): Sum {
+  const key = JSON.stringify(names);
+  if (!group.has(key)) group.set(key, new Sum(names));
+  return group.get(key)!;
+}
+
+export class Tally {
+  readonly period: Period;
+  readonly gaps: Gaps;
+  readonly total = new Sum({});
+  readonly pools = new Map<string, Sum>();
+  readonly repositories = new Map<string, Sum>();
+  readonly workflows = new Map<string, Sum>();
+  /** By the reason why the price is missing. */
+  readonly unpricedMs = new Map<string, number>();
+  /** Each column has the mean number of instances, the mean dollars an hour, and the waits of the jobs that started. */
+  readonly columns = {
+    instances: byPhase(emptyColumns),
+    dollarsPerHour: emptyColumns(),
+    waitsMs: emptyColumns().map((): number[] => []),
+  };
+  instances = 0;
+
+  constructor(period: Period, gaps = noGaps()) {
+    this.period = period;
+    this.gaps = { ...gaps };
+  }
+
+  async add(instance: InstanceHistory, pool: string | null, rateOf: RateOf): Promise<void> {
+    const life = lifeOf(instance, this.period);
+    const sumsFor = (repository: string | null = null, workflow: string | null = null) => [
+      this.total,
+      sumFor(this.pools, { pool }),
+      sumFor(this.repositories, { repository }),
+      sumFor(this.workflows, { repository, workflow }),
+    ];
+    const hasStartedInPeriod = ({ job }: Life['jobs'][number]) => job.startedAt >= this.period.from;
+    const jobs = life.jobs.filter((span) => lengthOf(span) > 0 || hasStartedInPeriod(span));
+    if (lengthOf(life) === 0 && jobs.length === 0 && instance.launchedAt < this.period.from) return;
+
+    this.instances++;
+    if (!life.hasKnownEnd) this.gaps.instancesWithoutEnd++;
+    if (instance.source !== 'ledger') this.gaps.instancesWithoutRecord++;
+    else if (!instance.hasAllJobs) this.gaps.instancesWithUnknownJobs++;
+    this.gaps.jobsWithoutEnd += jobs.filter(({ phase }) => phase === 'unknown').length;
+    const shares = jobs.map((span) => ({ span, sums: sumsFor(span.job.repository, span.job.workflow) }));
+    for (const { span, sums } of shares) if (hasStartedInPeriod(span)) this.#addJob(span.job, sums);
+    if (lengthOf(life) === 0) return;
+
+    const rate = await rateOf(instance, life);
+    this.#addToCharts(life, rate);
+    if (typeof rate !== 'number') {
+      this.unpricedMs.set(rate.missing, (this.unpricedMs.get(rate.missing) ?? 0) + lengthOf(life));
+    }
+
+    const msOutsideJobs = byPhase(() => 0);
+    let msInJobs = 0;
+    for (const span of life.spans) {
+      if (span.isJob) msInJobs += lengthOf(span);
+      else msOutsideJobs[span.phase] += lengthOf(span);
+    }
+    const addShare = (sums: Sum[], share: number) => {
+      for (const sum of sums) for (const phase of PHASES) sum.addTime(phase, msOutsideJobs[phase] * share, rate);
+    };
+    if (jobs.length === 0) {
+      // If its jobs are not known, the best guess is the job that it was launched for.
+      addShare(sumsFor(instance.hasAllJobs ? null : instance.launchedFor), 1);
+    }
+    // This is more than `msInJobs` if jobs ran side by side.
+    const msOfJobs = jobs.reduce((sum, span) => sum + lengthOf(span), 0);
+    for (const { span, sums } of shares) {
+      const share = msOfJobs > 0 ? lengthOf(span) / msOfJobs : 1 / jobs.length;
+      addShare(sums, share);
+      for (const sum of sums) sum.addTime(span.phase, msInJobs * share, rate);
+    }
+  }
+
+  #addJob({ createdAt, startedAt }: InstanceHistory['jobs'][number], sums: Sum[]): void {
+    for (const sum of sums) sum.jobs++;
+    if (createdAt === undefined) {
+      this.gaps.jobsWithoutWait++;
+      return;
+    }
+    const waitMs = Math.max(0, startedAt - createdAt);
+    for (const sum of sums) sum.waitsMs.push(waitMs);
+    const column = Math.min(COLUMNS - 1, Math.floor(columnOf(startedAt, this.period, COLUMNS)));
+    this.columns.waitsMs[column]!.push(waitMs);
+  }
+
+  #addToCharts(life: Life, rate: Rate): void {
+    for (const span of life.spans) spreadOverColumns(this.columns.instances[span.phase], this.period, span, 1);
+    if (typeof rate === 'number') spreadOverColumns(this.columns.dollarsPerHour, this.period, life, rate);
+  }
+}
