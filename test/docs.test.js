@@ -55,6 +55,52 @@ test('the settings reference has every variable, with its default and its reader
   expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
 });
 
+const terraformSources = readdirSync(new URL('terraform', root), { recursive: true })
+  .filter((path) => /^(modules\/[\w-]+\/)?[\w-]+\.tf$/.test(path))
+  .map((path) => ({ isRoot: !path.includes('/'), text: read(`terraform/${path}`) }));
+const terraform = terraformSources.map(({ text }) => text).join('\n');
+
+/** The root module's variables and a pool's fields, with their own fields written as `reconciler.enabled`. */
+function terraformInputs() {
+  const variables = terraformSources
+    .filter(({ isRoot }) => isRoot)
+    .flatMap(({ text }) => [...text.matchAll(/^variable "(\w+)" \{(.*?)^(?:\}| {2}validation)/gms)]);
+  const inputs = new Set();
+  for (const [, variable, body] of variables) {
+    inputs.add(variable);
+    const path = variable === 'runner_config' ? [] : [variable];
+    let field;
+    for (const [token, name] of body.slice(body.indexOf('type ')).matchAll(/(\w+) += |[{}]/g)) {
+      if (token === '{') path.push(field === 'type' ? undefined : field);
+      else if (token === '}') path.pop();
+      else inputs.add([...path, (field = name)].filter(Boolean).join('.'));
+    }
+  }
+  return inputs;
+}
+
+test('the settings reference names only Terraform inputs that exist', () => {
+  const cells = read('docs/settings.md')
+    .match(/^\| `.*/gm)
+    .map((row) => row.split('|')[4]);
+  const named = cells.flatMap((cell) => cell.match(/(?<=`)[\w.]+(?=`)/g) ?? []);
+  const inputs = terraformInputs();
+  expect(named).toContain('warm_pool.owner');
+  expect(named.filter((name) => !inputs.has(name))).toEqual([]);
+});
+
+test('a setting has an entry under Terraform exactly if the module sets it', () => {
+  const rows = rowsUnder('docs/settings.md', 'Variable', 'Default', 'Read by', 'Terraform');
+  const isSet = ([name]) => new RegExp(`\\b${name} += `).test(terraform);
+  expect(rows.filter((row) => row[3] !== '').map(([name]) => name)).toEqual(rows.filter(isSet).map(([name]) => name));
+});
+
+test('the runbook lists every alarm', () => {
+  const kinds = read('terraform/modules/monitoring/alarms.tf').match(/(?<=\bkind += ")[\w-]+/g);
+  const documented = rowsUnder('docs/runbook.md', 'Kind').map(([link]) => /\[(.*?)\]/.exec(link)[1]);
+  expect(new Set(documented)).toEqual(new Set(kinds));
+});
+
 test.each([
   ['scale-down', SWEEP_REASONS],
   ['scale-up', DISPATCH_REASONS],
