@@ -32,7 +32,7 @@ export async function enrol(
   const workDeadline = LAUNCH_TIME.enrol(deadline);
   const registration = await attempt(registrar.register(instanceId, workDeadline));
   if (failed(registration)) {
-    await Promise.all([withdraw(enrolment, instanceId, deadline), discard(enrolment, instanceId, deadline)]);
+    await Promise.all([deregister(enrolment, instanceId, deadline), discard(enrolment, instanceId, deadline)]);
     return registration;
   }
 
@@ -44,7 +44,7 @@ export async function enrol(
       .catch(tolerate('conflict')),
   );
   if (failed(stored)) {
-    const withdrawn = await withdraw(enrolment, instanceId, LAUNCH_TIME.deregistration(deadline));
+    const withdrawn = await deregister(enrolment, instanceId, LAUNCH_TIME.deregistration(deadline));
     // With a registration, and perhaps a token, it could take a job. Scale-down will judge it on evidence.
     if (withdrawn || stored.kind !== 'unavailable') await discard(enrolment, instanceId, deadline);
     return stored;
@@ -63,8 +63,12 @@ export async function enrol(
 const untilVisible = ({ clock }: Enrolment['services'], deadline: Deadline, call: () => Promise<void>) =>
   attempt(retry(clock, deadline, UNTIL_VISIBLE, call));
 
-async function withdraw({ services, registrar }: Enrolment, instanceId: string, deadline: Deadline): Promise<boolean> {
-  const result = await attempt(registrar.withdraw(instanceId, deadline));
+async function deregister(
+  { services, registrar }: Enrolment,
+  instanceId: string,
+  deadline: Deadline,
+): Promise<boolean> {
+  const result = await attempt(registrar.deregister(instanceId, deadline));
   if (failed(result)) services.log.warn(`could not deregister ${instanceId}`, { instanceId, error: result.message });
   return !failed(result);
 }

@@ -16,7 +16,7 @@ export interface Registrar {
   /** Returns what the instance reads from SSM, and the tags that go with it. */
   register(instanceId: string, deadline: Deadline): Promise<{ secret: string; tags: Tags }>;
   /** Removes whatever `register` may have made, also after a lost reply. */
-  withdraw(instanceId: string, deadline: Deadline): Promise<void>;
+  deregister(instanceId: string, deadline: Deadline): Promise<void>;
 }
 
 /** The function that it returns always asks GitHub something, so that nothing is launched while auth is failing. */
@@ -28,7 +28,7 @@ export function registrars(
   const nameOf = (instanceId: string) => `${settings.runnerNamePrefix}${instanceId}`;
 
   function jitRegistrar(owner: Owner, groupId: number, labels: string[]): Registrar {
-    async function withdraw(instanceId: string, deadline: Deadline): Promise<void> {
+    async function deregister(instanceId: string, deadline: Deadline): Promise<void> {
       const name = nameOf(instanceId);
       for (const runner of await runners.findByName(owner, name, deadline)) {
         if (runner.name === name) await runners.deregister(owner, runner.id, deadline).catch(tolerate('not-found'));
@@ -41,12 +41,12 @@ export function registrars(
         const created = await create().catch(tolerate('conflict'));
         if (created) return created;
         // The name holds a new instance's id, so the runner that has it is our own, from a request whose reply was lost.
-        await withdraw(instanceId, deadline);
+        await deregister(instanceId, deadline);
         return create();
       });
       return { secret: config, tags: runnerTags(runnerId, labels) };
     }
-    return { register, withdraw };
+    return { register, deregister };
   }
 
   return async (owner, dynamicLabels, deadline) => {
@@ -59,6 +59,6 @@ export function registrars(
     }
     const secret = configArguments(settings, owner, await runners.registrationToken(owner, deadline), labels);
     // Here the instance registers itself, once it has booted.
-    return { register: async () => ({ secret, tags: {} }), withdraw: async () => {} };
+    return { register: async () => ({ secret, tags: {} }), deregister: async () => {} };
   };
 }

@@ -1,9 +1,9 @@
-// What the ledger remembers of a job. Events come late, twice and out of order, so every change here merges: making it
-// twice, or in another order, gives the same record.
+// What the ledger remembers of a job. Events come late, twice and out of order, so every change here merges, and a job
+// never goes back from started or ended. Among the statuses of a waiting job, the last one written stands.
 import { parseDispatchKey } from '../fleet/dispatch.js';
 import { needsRunner, type Job, type JobRef } from '../fleet/job.js';
 
-/** No job costs more instances than this, whoever asks for them. */
+/** The most launches that a job's own dispatches may make, whoever sends them. */
 export const MAX_LAUNCHES_PER_JOB = 10;
 
 export interface Launch {

@@ -60,7 +60,7 @@ export interface PoolRecord {
   claims?: Record<string, Claim>;
   /** By what the failure depends on. */
   failures?: Record<string, RecentFailure>;
-  /** Launch requests that EC2 did not answer, by launch id, with the instances that have been seen to. */
+  /** Launch requests that EC2 did not answer, by launch id, with the instances that have been enrolled or discarded. */
   unanswered?: Record<string, { instanceIds: string[]; until: number }>;
 }
 

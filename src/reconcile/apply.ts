@@ -8,6 +8,7 @@ import { routedMessage } from '../routing/route.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
+import { toIsoTime } from '../runtime/iso-time.js';
 import type { JobDecision } from './decision.js';
 import { runKey } from './plan.js';
 import { redeliver, type Redelivery } from './redeliver.js';
@@ -63,6 +64,7 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
     const message = {
       ...routedMessage(job, job.ownerType ?? 'Organization', dispatch.pool),
       reconcileAttempt: dispatch.attempt,
+      firstSeenAt: toIsoTime(job.createdAt),
     };
     const sent = await attempt(queues.send(dispatch.pool.queueUrl, JSON.stringify(message), undefined, deadline));
     return failed(sent) ? { ...decision, reason: 'send-failed', error: sent.message } : decision;
@@ -85,7 +87,9 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
   }
 
   function withReleases(run: HeldRunRecord | undefined, decisions: JobDecision[], at: number): HeldRunRecord {
-    const known = run ?? { since: at, endedJobIds: [], servedJobIds: [], probes: 0, lastReleaseAt: at };
+    // A hold can date from before this run, and the job's turn may have come unseen since then.
+    const since = Math.min(at, ...decisions.flatMap(({ newHold }) => newHold?.at ?? []));
+    const known = run ?? { since, endedJobIds: [], servedJobIds: [], probes: 0, lastReleaseAt: since };
     if (!decisions.some(isRelease) || known.lastReleaseAt === at) return known;
     return {
       ...known,

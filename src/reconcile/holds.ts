@@ -17,7 +17,7 @@ export const HELD_AFTER_MS = 2 * MINUTE_MS;
 /** The busy flag has been seen wrong for this long, so a runner that started a job since may only seem idle. */
 const LONGEST_WRONG_FLAG_MS = 15 * MINUTE_MS;
 /** A runner that has only just connected reads idle while it picks up its first job. */
-const PICK_UP_MS = 30 * SECOND_MS;
+const FIRST_JOB_GRACE_MS = 30 * SECOND_MS;
 const FIRST_PROBE_MS = 15 * MINUTE_MS;
 const LONGEST_PROBE_PAUSE_MS = HOUR_MS;
 /** Probes leave a job this many launches, for when its turn does come. */
@@ -28,7 +28,7 @@ const LABEL_SETS_PER_TURN = 3;
 type Hold = NonNullable<JobRecord['held']>;
 
 const wasFreeAt = (at: number, jobs: StartedJob[]) =>
-  !jobs.some(({ startedAt }) => startedAt > at - LONGEST_WRONG_FLAG_MS && startedAt <= at + PICK_UP_MS);
+  !jobs.some(({ startedAt }) => startedAt > at - LONGEST_WRONG_FLAG_MS && startedAt <= at + FIRST_JOB_GRACE_MS);
 
 /** It has a job, or has ended itself as an ephemeral runner does after one. */
 export const hasWorked = ({ instance, reading }: ObservedInstance): boolean =>

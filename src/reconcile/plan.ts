@@ -56,7 +56,7 @@ export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: numbe
   };
   const supplyOf = ({ pools }: WaitingJob) => pools.map((pool) => supplies.get(pool)!);
 
-  decideEach(oldestFirst, (waiting) => withoutSupply(waiting, snapshot));
+  decideEach(oldestFirst, (waiting) => decideBeforeMatching(waiting, snapshot));
   decideEach(oldestFirst, (waiting) => ownDispatch(waiting, supplyOf(waiting), now));
   const releases = decideHolds(
     oldestFirst.filter((one) => !conclusions.has(one)),
@@ -105,7 +105,7 @@ function suppliesOf(
 }
 
 /** The decisions for which no pool's supply is needed, or none is known. */
-function withoutSupply({ job, pools }: WaitingJob, snapshot: Snapshot): Conclusion | undefined {
+function decideBeforeMatching({ job, pools }: WaitingJob, snapshot: Snapshot): Conclusion | undefined {
   if (!needsRunner(job)) return { reason: 'no-longer-queued' };
   if (job.status !== 'queued') return { reason: 'not-ready' };
   for (const pool of pools) {

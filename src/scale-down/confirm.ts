@@ -36,5 +36,5 @@ export async function confirm(
   });
 }
 
-const hasNewJob = (now: Instance, before: Instance) =>
-  now.startedJobs.some(({ id }) => !before.startedJobs.some((known) => known.id === id));
+const hasNewJob = (fresh: Instance, before: Instance) =>
+  fresh.startedJobs.some(({ id }) => !before.startedJobs.some((known) => known.id === id));

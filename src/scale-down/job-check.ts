@@ -56,7 +56,7 @@ export function weighJobEvidence(candidate: InstanceDecision, evidence: JobEvide
   if (found) return { ...candidate, reason: 'job-running', job: jobKey(found), removableAt: undefined };
   if (isAboutToGetAJob(candidate, evidence.scan?.queued ?? [], now)) return { ...candidate, reason: 'job-arriving' };
   if (!evidence.scan?.tooLarge) return { ...candidate, jobCheck: 'no-job' };
-  if (windowVouchesFor(candidate, now)) return { ...candidate, jobCheck: 'window-alone' };
+  if (mayGoAfterIncompleteScan(candidate, now)) return { ...candidate, jobCheck: 'window-alone' };
   const doubt = new Failure('rejected', 'it says that it is busy, has no job event, and the scan cannot be complete');
   return withFailure(candidate, 'job-check-failed', doubt);
 }
@@ -78,5 +78,5 @@ function isAboutToGetAJob({ reading, removableAt = Infinity }: InstanceDecision,
 }
 
 /** Every reading of a hung runner has said busy. It needs a job event that has ended, or more time than any job can take. */
-const windowVouchesFor = ({ reason, instance, since = Infinity }: InstanceDecision, now: number) =>
+const mayGoAfterIncompleteScan = ({ reason, instance, since = Infinity }: InstanceDecision, now: number) =>
   reason !== 'hung' || instance.startedJobs.length > 0 || now - since >= LONGEST_JOB_MS;

@@ -95,7 +95,7 @@ function concludeNotOnline(observed: ObservedInstance, context: PlanContext): Co
 function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanContext): Conclusion {
   const { settings, now } = context;
   const { windowMs } = settings;
-  // No span starts this early, because a reading from before the first job would vouch for a false one during it.
+  // No span starts this early: a true idle reading before the first job, and a false one during it, would complete it.
   const matureAt = instance.launchedAt + settings.minimumRunningTimeMs;
   if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + windowMs };
 

@@ -43,8 +43,9 @@ async function deregister(
   for (const runner of deletable) {
     const result = await attempt(runners.deregister(decision.instance.owner!, runner.id, deadline));
     if (!failed(result)) continue;
-    if (result.kind === 'rejected') return { ...decision, reason: 'busy-on-deregister', removableAt: undefined };
-    return withFailure(decision, result.kind === 'deadline' ? 'out-of-time' : 'deregistration-failed', result);
+    const soFar = runner === deletable[0] ? decision : { ...decision, deregistered: true };
+    if (result.kind === 'rejected') return { ...soFar, reason: 'busy-on-deregister', removableAt: undefined };
+    return withFailure(soFar, result.kind === 'deadline' ? 'out-of-time' : 'deregistration-failed', result);
   }
   return { ...decision, deregistered: decision.reason === 'hung' ? undefined : deletable.length > 0 };
 }

@@ -10,7 +10,7 @@ import { isTransient } from '../runtime/retry.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { decisionFor, keepsMessage, type DispatchDecision } from './decision.js';
-import { sendFollowUp } from './follow-up.js';
+import { sendRetryMessage } from './follow-up.js';
 import { recordHistory } from './history.js';
 import type { Admission, Copy, Plan, Snapshot } from './plan.js';
 import { chargeRechecks } from './rechecks.js';
@@ -38,11 +38,11 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
   async function afterLaunch({ candidate, demand, target }: Admission, result: LaunchResult, deadline: Deadline) {
     if ('reason' in result) return decisionFor(candidate, result.reason, { error: result.error });
     const ownJobHasStarted = demand.reason === 'displaced-job' || demand.reason === 'displaced-unknown';
-    const sent = !ownJobHasStarted && (await sendFollowUp(services, settings, candidate, deadline));
+    const sent = !ownJobHasStarted && (await sendRetryMessage(services, settings, candidate, deadline));
     const detail = { target, instanceId: result.instanceId };
     if (!failed(sent))
       return decisionFor(candidate, demand.reason, { ...detail, retrySent: sent || undefined, error: demand.error });
-    // The message is kept for one more try at most, because one that outlived its instance would launch again.
+    // The dispatch is kept only if sending again may work. When it comes back, `afterCopy` tries once more and deletes it.
     const isWorthATry = isTransient(sent) || sent.kind === 'deadline';
     return decisionFor(candidate, isWorthATry ? 'follow-up-failed' : demand.reason, { ...detail, error: sent.message });
   }
@@ -55,7 +55,7 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
   ) {
     const wasSent = record?.launches.some((launch) => launch.instanceId === instanceId && launch.retrySent);
     const isOwed = candidate.redelivered && isOwnLaunch && !wasSent;
-    const sent = isOwed && (await sendFollowUp(services, settings, candidate, deadline));
+    const sent = isOwed && (await sendRetryMessage(services, settings, candidate, deadline));
     const detail = failed(sent) ? { error: sent.message } : { retrySent: sent || undefined };
     return decisionFor(candidate, 'duplicate', { instanceId, ...detail });
   }

@@ -4,7 +4,7 @@ import { standingClaims, type Slots } from '../launch/slots.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Demand } from './demand.js';
 
-/** A job is queued anew after an approval. A webhook's message sent this long after a launch is not a copy of its cause. */
+/** A job is queued anew after an approval. A webhook's message sent this long after a launch is a new request, not a copy. */
 const COPY_LAG_MS = 5 * MINUTE_MS;
 
 /** An instance that was launched for a dispatch, and that has not ended. */

@@ -27,7 +27,7 @@ export interface Demand {
 }
 
 /** A job that needs no runner, with the one that it had. */
-type StartedJob = Pick<JobRecord, 'id' | 'status' | 'runnerName'>;
+type JobWithRunner = Pick<JobRecord, 'id' | 'status' | 'runnerName'>;
 
 export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean {
   return redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
@@ -45,7 +45,11 @@ export async function readDemand(
   deadline: Deadline,
 ): Promise<Demand> {
   const state = await stateOf(services, dispatch.job, record, deadline);
-  if (state.reason === 'job-missing' && !hasWaited(dispatch, services.clock.now())) {
+  if (
+    state.reason === 'job-missing' &&
+    services.clock.now() - dispatch.firstSeenAt <= FRESH_MS &&
+    !isRetry(dispatch.message)
+  ) {
     return { reason: 'job-unknown', error: 'the jobs API does not show the job yet' };
   }
   if (!('started' in state)) return state;
@@ -58,7 +62,7 @@ async function stateOf(
   job: JobRef,
   record: JobRecord | undefined,
   deadline: Deadline,
-): Promise<JobState | { reason: 'job-started' | 'job-finished'; started: StartedJob }> {
+): Promise<JobState | { reason: 'job-started' | 'job-finished'; started: JobWithRunner }> {
   // An event can say that a job has started without naming the runner, which GitHub will know by now.
   if (record && isKnownToHaveStarted(record) && (record.runnerName || record.status === 'completed')) {
     return { reason: record.status === 'completed' ? 'job-finished' : 'job-started', started: record };
@@ -76,7 +80,7 @@ async function stateOf(
 async function findDisplacedJob(
   services: DemandServices,
   settings: ScaleUpSettings,
-  first: StartedJob,
+  first: JobWithRunner,
   deadline: Deadline,
 ): Promise<Demand | undefined> {
   const visited = new Set([first.id]);
@@ -103,7 +107,7 @@ const unknown = (error: string): Demand => ({ reason: 'displaced-unknown', error
 async function instanceThatRan(
   { instances, ledger }: DemandServices,
   settings: ScaleUpSettings,
-  job: StartedJob,
+  job: JobWithRunner,
   deadline: Deadline,
 ): Promise<(NonNullable<Demand['taken']> & { launchedFor?: JobRef }) | Demand | undefined> {
   const id = instanceIdsIn(job.runnerName).at(-1);

@@ -23,7 +23,7 @@ function followUpFor(
 }
 
 /** Returns whether there was one to send, or the failure to send it. */
-export async function sendFollowUp(
+export async function sendRetryMessage(
   { queues }: Services<'queues'>,
   { jobRetry }: ScaleUpSettings,
   candidate: Candidate,

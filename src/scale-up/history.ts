@@ -13,7 +13,6 @@ const HEARTBEAT_MS = 5 * MINUTE_MS;
 
 /** The status that a decision shows its job to have. Events and scans supply the rest, if they come. */
 const STATUS_SHOWN: Partial<Record<DispatchReason, string>> = {
-  'job-missing': 'completed',
   'run-finished': 'completed',
 };
 

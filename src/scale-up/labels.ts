@@ -5,10 +5,14 @@ import { dynamicLabelsOf, labelProblem } from '../routing/labels.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Demand } from './demand.js';
 
-type Reading = Customisation | { problem: string };
+type LabelResult = Customisation | { problem: string };
 
 /** Reads no more into the labels than the webhook that sent the message can have checked. */
-export function readLabels(labels: readonly string[], message: DispatchMessage, settings: ScaleUpSettings): Reading {
+export function readLabels(
+  labels: readonly string[],
+  message: DispatchMessage,
+  settings: ScaleUpSettings,
+): LabelResult {
   // Only our reconciler sends an attempt, and its earlier releases did not add the mark.
   const checkedByItem =
     settings.labelsCheckedByItem || message.labelsCheckedByItem === true || message.reconcileAttempt !== undefined;
@@ -23,7 +27,7 @@ export function readDemandedLabels(
   { message, customisation }: { message: DispatchMessage; customisation: Customisation },
   { reason, job, taken }: Demand,
   settings: ScaleUpSettings,
-): Reading {
+): LabelResult {
   if (!job) return customisation;
   // The stock webhook leaves a malformed label out of its message, but the job still waits for a runner that has it.
   if (reason !== 'displaced-job') return findMalformedLabel(job.labels, settings.runnerLabels) ?? customisation;

@@ -49,7 +49,7 @@ export interface Plan {
   toCheck: Candidate[];
 }
 
-/** Something of which only so many launches can have a share. */
+/** At most `count` launches may share this key. The rest wait, with this reason. */
 interface Limit {
   key: string;
   count: number;
@@ -72,9 +72,9 @@ export function planAdmission(
   const used = new Map<string, number>();
 
   // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
-  const isFailing = (candidate: Candidate) =>
+  const failedLately = (candidate: Candidate) =>
     Number(hasFailedLately(snapshot.slots.pool.failures ?? {}, candidate, now));
-  for (const candidate of candidates.toSorted((a, b) => isFailing(a) - isFailing(b))) {
+  for (const candidate of candidates.toSorted((a, b) => failedLately(a) - failedLately(b))) {
     const demand = settledByRecord(snapshot.records.get(candidate.job.id)) ?? snapshot.demands.get(candidate);
     const launch = launchFor(candidate, launches) ?? (demand && replacementFor(demand, launches));
     const limits = limitsOn(candidate, snapshot, settings, now);
@@ -88,6 +88,7 @@ export function planAdmission(
     } else if (demand && categoryOf(demand.reason) !== 'launched') {
       plan.waiting.push({ candidate, reason: demand.reason });
     } else if (reached) {
+      // After a failure, a limit of one is the trial launch.
       const afterTrial = reached.count === 1 && categoryOf(reached.reason) === 'failed';
       plan.waiting.push({ candidate, reason: reached.reason, error: reached.error, afterTrial });
     } else {

@@ -48,6 +48,7 @@ test.each(['waiting', 'pending', 'requested', 'a-new-status'])(
 test.each([
   ['on a dispatch that waited', WAITED, true, 'job-missing'],
   ['on a fresh dispatch', {}, true, 'job-unknown'],
+  ['on a fresh dispatch that was parked', { receives: 2 }, true, 'job-unknown'],
   ['from a repository that the token cannot see', WAITED, false, 'job-unknown'],
 ])('a 404 %s', async (_, age, visible, reason) => {
   const fleet = fleetWith({ ENABLE_JOB_QUEUED_CHECK: 'true' });
