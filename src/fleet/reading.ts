@@ -24,6 +24,8 @@ export interface Reading {
   failure?: Failure;
   /** Names under which the instance may have a runner that the listing lost. */
   otherNames?: string[];
+  /** It is unlisted because its job has just ended, so it was not looked up. */
+  jobJustEnded?: boolean;
 }
 
 /** One entry of a fleet's snapshot. */

@@ -31,6 +31,7 @@ export const SWEEP_REASONS = {
   bypassed: ['kept', 'tagged ghr:bypass-removal'],
   'no-owner': ['kept', 'no usable ghr:Owner and ghr:Type tags'],
   stopped: ['kept', 'stopped by someone else; its disk is billed until it is started or terminated'],
+  'shutting-down': ['kept', 'its job has just ended and its runner is gone, so it should end itself'],
   'minimum-running-time': ['kept', 'within the minimum running time'],
   'idle-reserve': ['kept', 'one of the idle runners that SCALE_DOWN_CONFIG keeps'],
   booting: ['booting', 'not online yet, and within the boot time'],

@@ -5,6 +5,7 @@ import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { inEnvironment } from '../fleet/tags.js';
 import type { SpansRecord } from '../ledger/records.js';
 import { listRunners } from '../observe/runners.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -23,6 +24,8 @@ export interface Snapshot {
 
 /** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
 const LOOK_UP_SHARE = 1 / 3;
+/** An ephemeral instance ends itself this soon after its job, so looking for its runner would waste two requests. */
+const SHUTDOWN_MS = MINUTE_MS;
 
 type ObserveServices = LedgerServices<'instances' | 'runners'>;
 
@@ -70,7 +73,7 @@ async function listInstances(
 
 /** Fills in the readings of one owner's instances: from a listing, and then directly for those that it lacks. */
 async function readOwner(
-  { runners, clock }: ObserveServices,
+  { runners, ledger, clock }: ObserveServices,
   settings: ScaleDownSettings,
   owner: Owner,
   fleet: ObservedInstance[],
@@ -91,7 +94,14 @@ async function readOwner(
   );
   // Flagged orphans go first: they leave the fleet, so the rest get their turn in a later sweep.
   suspects.sort((a, b) => Number(!!b.instance.orphan) - Number(!!a.instance.orphan));
+  const lastJobId = ({ instance }: ObservedInstance) => instance.startedJobs[0]?.id;
+  const jobs = await ledger.readJobs(
+    suspects.flatMap((suspect) => lastJobId(suspect) ?? []),
+    deadline,
+  );
   await mapConcurrently(suspects, async (suspect) => {
-    suspect.reading = lookUps.left-- > 0 ? await lookUpRunner(runners, suspect, deadline) : UNREAD;
+    const completedAt = jobs.get(lastJobId(suspect) ?? NaN)?.completedAt ?? -Infinity;
+    if (Math.abs(clock.now() - completedAt) < SHUTDOWN_MS) suspect.reading.jobJustEnded = true;
+    else suspect.reading = lookUps.left-- > 0 ? await lookUpRunner(runners, suspect, deadline) : UNREAD;
   });
 }

@@ -88,6 +88,7 @@ function concludeNotOnline(observed: ObservedInstance, context: PlanContext): Co
     const windowOpensAt = Math.max(bootedAt, instance.launchedAt + settings.minimumRunningTimeMs);
     return { reason: 'booting', removableAt: windowOpensAt + settings.windowMs };
   }
+  if (reading.jobJustEnded) return { reason: 'shutting-down' };
   if (now >= bootedAt && reading.state === 'absent') return concludeOrphan(instance, now);
   return { reason: 'booting', removableAt: Math.max(now, bootedAt) + ORPHAN_GRACE_MS };
 }

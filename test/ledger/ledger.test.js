@@ -87,3 +87,13 @@ describe('while the table cannot be reached', () => {
     expect([await fleet.reasonFor(machine), isUp(machine)]).toEqual(['job-running', true]);
   });
 });
+
+test('an instance whose job has just ended is given a minute to end itself before its runner is looked for', async () => {
+  const fleet = new SimulatedFleet({ LEDGER_TABLE: 'ledger' });
+  const machine = fleet.addInstance({ tags: { 'ghr:started_job:1': `acme/api#1@${fleet.ago(5 * MINUTE)}` } });
+  const ledger = new Ledger(fleet.world.table, { clock: fleet.world.clock, random: Math.random });
+  await ledger.updateJob(1, () => ({ ...EVENTS[2], completedAt: fleet.now(), launches: [] }), {});
+  expect([await fleet.reasonFor(machine), fleet.count('FindRunner')]).toEqual(['shutting-down', 0]);
+  await fleet.advance(MINUTE);
+  expect(await fleet.reasonFor(machine)).toBe('orphan-suspected');
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Failure } from '../../src/runtime/failure.js';
-import { DAY, HOUR, isUp, MINUTE, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
+import { DAY, HOUR, isUp, MINUTE, reasonsOf, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
 
 const WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' };
 
@@ -85,6 +85,15 @@ describe('runners named with text after the instance id', () => {
       'DeleteRunner',
       'TerminateInstances',
     ]);
+  });
+
+  test('an instance that has lost one of them counts against the cap', async () => {
+    const fleet = new SimulatedFleet({ SCALE_DOWN_MAX_TERMINATIONS: '1' });
+    withRunners(fleet, ['-1', '-2']);
+    withRunners(fleet, ['-1', '-2']);
+    let deletes = 0;
+    fleet.on('DeleteRunner', () => (++deletes === 2 ? new Failure('rejected', 'busy') : undefined));
+    expect(reasonsOf(await fleet.sweep())).toEqual(['busy-on-deregister', 'termination-cap']);
   });
 
   test('a job that names one keeps the instance', async () => {

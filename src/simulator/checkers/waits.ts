@@ -52,6 +52,10 @@ export class WaitChecker {
       const owner = ownerFor(job.spec.repository, pool.organizationRunners);
       const instances = live?.get(slotKey(pool.environment, owner.name)) ?? [];
 
+      // A runner can boot and be taken by another job between two readings.
+      const cameAt = job.launches.findLast((one) => one.onlineAt !== undefined && fits(one, job))?.onlineAt;
+      wait.since = Math.max(wait.since, cameAt ?? -Infinity);
+
       if (covered.has(job)) Object.assign(wait, { since: now, cause: 'runner-coming' });
       else if (instances.length >= pool.maximumCount) Object.assign(wait, { since: now, cause: 'no-free-slot' });
       else if (instances.some((one) => one.bootFails && this.#isComing(one)))
