@@ -17,6 +17,7 @@ export const TAG = {
   runnerId: 'ghr:github_runner_id',
   runnerLabels: 'ghr:runner_labels',
   bypassRemoval: 'ghr:bypass-removal',
+  drain: 'ghr:drain',
   agent: 'ghr:agent',
   retire: 'ghr:retire',
   retireRefused: 'ghr:retire_refused',
@@ -56,6 +57,8 @@ export interface TagValues {
   /** Undefined if they were not recorded, or may not all have fitted. */
   runnerLabels?: string[];
   bypassRemoval: boolean;
+  /** When an operator asked for it to be drained. */
+  drainedAt?: number;
   /** The incumbent, and a launch that could not be undone, set this flag without a time. */
   orphan?: { since: number | undefined };
   /** These two are left as text for the window's rule, which treats a damaged time as a reason to start again. */
@@ -81,6 +84,7 @@ export function decodeTags(tags: Tags): TagValues {
     runnerId: /^\d{1,15}$/.test(tags[TAG.runnerId] ?? '') ? Number(tags[TAG.runnerId]) : undefined,
     runnerLabels: labels && labels.length < LABEL_TAGS.length * TAG_VALUE_LENGTH ? labels.split(',') : undefined,
     bypassRemoval: isTrue(TAG.bypassRemoval),
+    drainedAt: parseIsoTime(tags[TAG.drain]),
     orphan: isTrue(TAG.orphan) ? { since: parseIsoTime(tags[TAG.orphanSince]) } : undefined,
     idleMark: tags[TAG.idleSince],
     hungMark: tags[TAG.hungSince],
@@ -136,6 +140,8 @@ export function runnerTags(runnerId: number, labels: string[]): Tags {
 
 export const idleTag = (since: number): Tags => ({ [TAG.idleSince]: toIsoTime(since) });
 
+export const drainTag = (at: number): Tags => ({ [TAG.drain]: toIsoTime(at) });
+
 export const hungTag = (since: number): Tags => ({ [TAG.hungSince]: toIsoTime(since) });
 
 export const orphanTags = (since?: number): Tags => ({
@@ -158,5 +164,7 @@ export const inEnvironment = (...environments: string[]): TagFilter => ({
 });
 
 export const withDispatch = (dispatchKeys: string[]): TagFilter => ({ [TAG.dispatch]: dispatchKeys });
+
+export const withLaunchedFor = (job: JobRef): TagFilter => ({ [TAG.launchedFor]: [jobKey(job)] });
 
 export const withLaunchId = (launchIds: string[]): TagFilter => ({ [TAG.launchId]: launchIds });

@@ -54,8 +54,15 @@ export interface RecentFailure {
   count: number;
 }
 
+/** An operator's order that a pool launch nothing. */
+export interface Pause {
+  at: number;
+  note?: string;
+}
+
 /** What the invocations that launch into one pool share. */
 export interface PoolRecord {
+  pause?: Pause;
   /** By dispatch key. */
   claims?: Record<string, Claim>;
   /** By what the failure depends on. */
@@ -119,7 +126,8 @@ export interface Records {
 /** How long each kind is kept after its last change. */
 export const LIFETIMES_MS: Record<keyof Records, number> = {
   instance: HISTORY_MS,
-  pool: DAY_MS,
+  // Nothing writes to the record of a paused pool, and the pause must not lapse.
+  pool: 365 * DAY_MS,
   rechecks: DAY_MS,
   spans: DAY_MS,
   'held-run': 2 * DAY_MS,

@@ -34,10 +34,14 @@ export async function confirmAndPlan(
     // Scale-up looks at every one of these dispatches again, so one that is sent unconfirmed costs no boot.
     if (due.length === 0 || round > MAX_ROUNDS) return decisions;
     await mapConcurrently(due, async (decision) => {
-      const { job, pools } = decision;
+      const { job, pools, paused } = decision;
       const current = await lookUp(services, job, deadline);
       confirmed.add(job.id);
-      waiting.set(job.id, { pools, job: rechecks.includes(decision) ? { ...current, recheckedAt: now } : current });
+      waiting.set(job.id, {
+        pools,
+        paused,
+        job: rechecks.includes(decision) ? { ...current, recheckedAt: now } : current,
+      });
     });
   }
 }

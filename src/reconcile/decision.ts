@@ -16,6 +16,7 @@ export const RECONCILE_REASONS = {
   pausing: ['held', 'the pause after its last launch or dispatch is not over'],
   'held-by-github': ['held', 'it stayed queued beside an idle runner that could take it'],
   'not-ready': ['held', 'it waits for an approval or for its concurrency group'],
+  'pool-paused': ['held', 'an operator has paused every pool that would take it'],
   'launch-limit': ['held', 'it has had all its launches'],
   // This no longer occurs. It is listed so that the code is never given another meaning.
   'allowance-spent': ['held', 'it has no attempt open at its age'],
@@ -29,6 +30,8 @@ export const RECONCILE_REASONS = {
 export interface WaitingJob {
   job: JobRecord & { labels: string[] };
   pools: Pool[];
+  /** All of these pools are paused. While one is not, the paused ones are left out. */
+  paused?: boolean;
 }
 
 export interface JobDecision extends WaitingJob {

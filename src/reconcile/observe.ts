@@ -75,7 +75,7 @@ export async function observe(
   deadline: Deadline,
 ): Promise<Snapshot> {
   const { ledger, clock } = services;
-  const waiting = records.flatMap((record): WaitingJob[] => {
+  const routed = records.flatMap((record): WaitingJob[] => {
     // The incumbent's older messages have no labels, and then only the queue that they came from tells the pool.
     const job = { ...record, labels: record.labels ?? [] };
     const pools = record.labels
@@ -83,10 +83,13 @@ export async function observe(
       : [...listings.keys()].filter((pool) => pool.environment === record.environment);
     return pools.length > 0 ? [{ job, pools }] : [];
   });
+  const waiting = await withPauses(services, routed, deadline);
 
   // Listing runners costs quota, and nearly every job starts before there is anything to decide about it.
   const recentMs = Math.min(settings.minQueuedMs, HELD_AFTER_MS);
-  const aged = waiting.filter(({ job }) => needsRunner(job) && clock.now() - job.createdAt >= recentMs);
+  const aged = waiting.filter(
+    ({ job, paused }) => !paused && needsRunner(job) && clock.now() - job.createdAt >= recentMs,
+  );
   const runnersByOwner = new Map<string, Promise<OwnersRunners>>();
   const pools = new Map(
     await mapConcurrently([...new Set(aged.flatMap((one) => one.pools))], async (pool) => {
@@ -113,6 +116,20 @@ export async function observe(
     ledger.readMany('held-run', aged.map(runKey), deadline),
   ]);
   return { waiting, pools, instanceRecords, heldRuns };
+}
+
+/** Takes the paused pools out of each job's pools, or marks the job as paused if that would leave none. */
+async function withPauses(
+  { ledger }: LedgerServices<never>,
+  waiting: WaitingJob[],
+  deadline: Deadline,
+): Promise<WaitingJob[]> {
+  const environments = waiting.flatMap(({ pools }) => pools.map(({ environment }) => environment));
+  const records = await ledger.readMany('pool', environments, deadline);
+  return waiting.map(({ job, pools }) => {
+    const open = pools.filter(({ environment }) => !records.get(environment)?.pause);
+    return open.length > 0 ? { job, pools: open } : { job, pools, paused: true };
+  });
 }
 
 /** `runnersByOwner` lets pools that share an owner share its listing. */

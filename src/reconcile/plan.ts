@@ -105,9 +105,10 @@ function suppliesOf(
 }
 
 /** The decisions for which no pool's supply is needed, or none is known. */
-function decideBeforeMatching({ job, pools }: WaitingJob, snapshot: Snapshot): Conclusion | undefined {
+function decideBeforeMatching({ job, pools, paused }: WaitingJob, snapshot: Snapshot): Conclusion | undefined {
   if (!needsRunner(job)) return { reason: 'no-longer-queued' };
   if (job.status !== 'queued') return { reason: 'not-ready' };
+  if (paused) return { reason: 'pool-paused' };
   for (const pool of pools) {
     const read = snapshot.pools.get(pool);
     if (!read) return { reason: 'too-recent' };

@@ -26,6 +26,7 @@ export const SWEEP_REASONS = {
   idle: ['terminated', 'online and not busy for as long as the window asks'],
   offline: ['terminated', 'offline and not busy for as long as the window asks'],
   'max-age': ['terminated', 'past the maximum age, and not busy for as long as the window asks'],
+  drained: ['terminated', 'marked by runnerctl drain, and not busy for as long as the window asks'],
   orphan: ['terminated', 'no runner, by direct look-ups in two sweeps'],
   hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],
   bypassed: ['kept', 'tagged ghr:bypass-removal'],

@@ -17,9 +17,12 @@ const PICK_UP_MS = MINUTE_MS;
 /** A runner that has been passed over for this long is in a group that the arriving jobs may not use. */
 const LONGEST_WAIT_FOR_A_JOB_MS = 15 * MINUTE_MS;
 
-/** A hung runner says that it is busy, so nothing but the jobs API can clear it for removal. */
+/**
+ * A hung runner says that it is busy, so nothing but the jobs API can clear it for removal. A drained one is checked
+ * even without a window, because the minimum running time no longer protects its first job.
+ */
 const needsCheck = ({ reason }: InstanceDecision, settings: ScaleDownSettings) =>
-  reason === 'hung' || (settings.jobCheck ?? settings.windowMs > 0);
+  reason === 'hung' || (settings.jobCheck ?? (settings.windowMs > 0 || reason === 'drained'));
 
 /**
  * Reads the evidence for each owner's candidates, and decides about them again. `onChecked` gets each owner's

@@ -85,7 +85,7 @@ function concludeNotOnline(observed: ObservedInstance, context: PlanContext): Co
   const bootedAt = instance.launchedAt + settings.bootTimeMs;
   if (reading.runners.length > 0) {
     if (now >= bootedAt) return concludeNotBusy(observed, context);
-    const windowOpensAt = Math.max(bootedAt, instance.launchedAt + settings.minimumRunningTimeMs);
+    const windowOpensAt = Math.max(bootedAt, minimumRunningTimeEnd(instance, settings));
     return { reason: 'booting', removableAt: windowOpensAt + settings.windowMs };
   }
   if (reading.jobJustEnded) return { reason: 'shutting-down' };
@@ -97,7 +97,7 @@ function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanC
   const { settings, now } = context;
   const { windowMs } = settings;
   // No span starts this early: a true idle reading before the first job, and a false one during it, would complete it.
-  const matureAt = instance.launchedAt + settings.minimumRunningTimeMs;
+  const matureAt = minimumRunningTimeEnd(instance, settings);
   if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + windowMs };
 
   // A start in the future is no more to be trusted than an idle tag there, and must not block for ever.
@@ -105,7 +105,7 @@ function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanC
   // A stop and start resets the launch time, and keeps the tags.
   const brokenAt = Math.max(context.brokenAt(instance.id), lastJobStart, instance.launchedAt);
   const { state, since } = extendSpan({ tag: instance.idleMark, brokenAt, now, windowMs });
-  const removal = isTooOld(instance, context) ? 'max-age' : reading.state === 'idle' ? 'idle' : 'offline';
+  const removal = reasonToReplace(instance, context) ?? (reading.state === 'idle' ? 'idle' : 'offline');
   const reasons = { start: 'window-started', open: 'window-open', complete: removal } as const;
   return { reason: reasons[state], since, removableAt: since + windowMs };
 }
@@ -125,10 +125,16 @@ function concludeOrphan({ orphan, launchedAt, restarted }: Instance, now: number
   return { reason: now >= removableAt ? 'orphan' : 'orphan-pending', since, removableAt };
 }
 
-const isTooOld = ({ launchedAt }: Instance, { settings, now }: PlanContext) =>
-  now - launchedAt >= (settings.maxAgeMs ?? Infinity);
+const minimumRunningTimeEnd = ({ launchedAt, drainedAt }: Instance, settings: ScaleDownSettings) =>
+  launchedAt + (drainedAt === undefined ? settings.minimumRunningTimeMs : 0);
+
+/** Why the instance should go even if an idle runner is wanted, if it should. */
+function reasonToReplace({ launchedAt, drainedAt }: Instance, { settings, now }: PlanContext) {
+  if (drainedAt !== undefined) return 'drained';
+  return now - launchedAt >= (settings.maxAgeMs ?? Infinity) ? 'max-age' : undefined;
+}
 
 function canBeReserved(decision: InstanceDecision, context: PlanContext): boolean {
   const isLeaving = isRemoval(decision) || decision.reason === 'window-started' || decision.reason === 'window-open';
-  return isLeaving && decision.reading.state === 'idle' && !isTooOld(decision.instance, context);
+  return isLeaving && decision.reading.state === 'idle' && !reasonToReplace(decision.instance, context);
 }

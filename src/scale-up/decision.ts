@@ -36,6 +36,7 @@ export const DISPATCH_REASONS = {
   'invalid-label': ['invalid', 'a dynamic label cannot be used'],
   'at-maximum': ['parked', LAUNCH_FAILURES['at-maximum']],
   overdue: ['parked', 'at the maximum and past the wait bound, but not known to be gone'],
+  'pool-paused': ['parked', 'an operator has paused the pool'],
   'repository-not-in-group': ['parked', 'the runner group does not let the job’s repository use its runners'],
   'registration-limited': ['parked', LAUNCH_FAILURES['registration-limited']],
   'launch-in-progress': ['parked', LAUNCH_FAILURES['launch-in-progress']],

@@ -117,6 +117,7 @@ function limitsOn(
   const failures = slots.pool.failures ?? {};
   const claim = standingClaims(slots, now).get(dispatchKey(candidate.message));
   const limits: (Limit | undefined)[] = [
+    slots.pool.pause && { key: 'paused', count: 0, reason: 'pool-paused' },
     claim && { key: 'claimed', count: 0, reason: 'launch-in-progress' },
     slots.failure && settings.maximumCount < Infinity
       ? { key: 'slots', count: 0, reason: 'slots-unknown', error: slots.failure.message }

@@ -5,7 +5,7 @@ import { Launcher, type LaunchServices } from '../launch/launcher.js';
 import { LAUNCH_FAILURES } from '../launch/result.js';
 import { slotsTaken, type Slots } from '../launch/slots.js';
 import { listRunners } from '../observe/runners.js';
-import type { Report, ReportFormat } from '../report/decision.js';
+import type { Decision, Report, ReportFormat } from '../report/decision.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -23,7 +23,7 @@ export interface PoolEvent {
 
 type OwnedSlot = SlotDecision & { owner: string };
 
-export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 'launch-undone'> = {
+export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 'launch-undone' | 'pool-paused'> = {
   census: {
     noun: 'pool slot(s)',
     metricPrefix: 'Pool',
@@ -46,6 +46,8 @@ export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 
     return { ...facts, category: applied ? 'launched' : 'would-launch', level: 'info', message };
   },
 };
+
+const PAUSED: Decision = { reason: 'pool-paused', level: 'info', message: 'an operator has paused the pool' };
 
 export function createWarmPool(
   services: LaunchServices,
@@ -84,6 +86,7 @@ export function createWarmPool(
     }
     const snapshot = await attempt(observe(WARM_POOL_TIME.observe(deadline)));
     if (failed(snapshot)) return { decisions: [], failure: `could not count the pool: ${snapshot.message}` };
+    if (snapshot.slots.pool.pause) return { decisions: [], sideDecisions: [PAUSED] };
 
     const planned = plan(snapshot, parsed.output.poolSize, settings, services.clock.now());
     const decisions = settings.dryRun ? planned : await apply(planned, snapshot.slots, deadline);
