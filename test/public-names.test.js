@@ -88,7 +88,7 @@ it.each([
     'scale-down reasons',
     Object.keys(SWEEP_REASONS),
     `
-    booting busy busy-on-deregister bypassed changed-meanwhile deregistration-failed hung hung-pending
+    booting busy busy-on-deregister bypassed changed-meanwhile deregistration-failed drained hung hung-pending
     hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
     stopped termination-failed window-open window-started`,
@@ -106,14 +106,14 @@ it.each([
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
-    launch-in-progress launch-limit registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
+    launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
   ],
   [
     'reconciler reasons',
     Object.keys(RECONCILE_REASONS),
     `
     allowance-spent dispatch-waiting launches-failing no-longer-queued probe runner-coming send-failed stranded
-    held-by-github hold-probe launch-limit not-ready pausing supply-unknown too-recent turn-came`,
+    held-by-github hold-probe launch-limit not-ready pausing pool-paused supply-unknown too-recent turn-came`,
   ],
   [
     'tags',
@@ -122,15 +122,26 @@ it.each([
     ghr:Application ghr:Owner ghr:Type ghr:bypass-removal ghr:created_by ghr:dispatch ghr:environment
     ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
-    ghr:agent ghr:retire ghr:retire_refused`,
+    ghr:agent ghr:drain ghr:retire ghr:retire_refused`,
   ],
   [
     'runnerctl commands',
     commands.map((command) => command.name()),
-    'doctor explain history package report setup simulate status',
+    'doctor drain explain history package pause report resume setup simulate status',
   ],
-  ['flags of status', flagsOf('status'), '--env-file --function --json --no-job-lookup --profile --region'],
-  ['flags of explain', flagsOf('explain'), '--env-file --function --json --no-job-lookup --profile --region'],
+  [
+    'flags of status',
+    flagsOf('status'),
+    '--env-file --function --instances --job-lookup --json --no-job-lookup --prefix --profile --region',
+  ],
+  ['flags of explain', flagsOf('explain'), '--env-file --function --json --no-job-lookup --prefix --profile --region'],
+  ['flags of pause', flagsOf('pause'), '--all --dry-run --json --note --prefix --profile --region'],
+  ['flags of resume', flagsOf('resume'), '--all --dry-run --json --prefix --profile --region'],
+  [
+    'flags of drain',
+    flagsOf('drain'),
+    '--all --before --cancel --dry-run --env-file --function --json --prefix --profile --region --wait-seconds',
+  ],
   [
     'flags of doctor',
     flagsOf('doctor'),

@@ -1,4 +1,4 @@
-// What the command line reads from Lambda.
+// What the command line asks of Lambda.
 import {
   GetFunctionCommand,
   GetFunctionConfigurationCommand,
@@ -6,6 +6,7 @@ import {
   LambdaClient,
   ListEventSourceMappingsCommand,
   ListFunctionsCommand,
+  UpdateEventSourceMappingCommand,
   type FunctionConfiguration,
 } from '@aws-sdk/client-lambda';
 import { MINUTE_MS } from '../runtime/clock.js';
@@ -112,4 +113,11 @@ export async function functionUrl(session: AwsSession, FunctionName: string): Pr
     clientFor(session, LambdaClient).send(new GetFunctionUrlConfigCommand({ FunctionName }), options),
   ).catch(tolerate('not-found'));
   return config?.FunctionUrl;
+}
+
+/** Lambda takes up to a minute or so to start or stop polling. */
+export async function setMappingEnabled(session: AwsSession, { id }: QueueMapping, Enabled: boolean): Promise<void> {
+  await callAws('UpdateEventSourceMapping', (options) =>
+    clientFor(session, LambdaClient).send(new UpdateEventSourceMappingCommand({ UUID: id, Enabled }), options),
+  );
 }

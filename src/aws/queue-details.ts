@@ -1,6 +1,7 @@
 // Describes a queue that is known by its ARN. Only the command line uses this.
 import { GetQueueAttributesCommand, GetQueueUrlCommand, SQSClient } from '@aws-sdk/client-sqs';
 import * as v from 'valibot';
+import { SECOND_MS } from '../runtime/clock.js';
 import { callAws, clientFor, type AwsSession } from './session.js';
 
 export interface Queue {
@@ -34,4 +35,13 @@ export async function deadLetterQueueOf(session: AwsSession, { url }: Queue): Pr
   );
   const policy = v.safeParse(redrivePolicy, Attributes?.RedrivePolicy);
   return policy.success ? queueWithArn(session, policy.output.deadLetterTargetArn) : undefined;
+}
+
+/** How long the queue keeps a message that nobody takes. */
+export async function retentionMsOf(session: AwsSession, { url }: Queue): Promise<number> {
+  const command = new GetQueueAttributesCommand({ QueueUrl: url, AttributeNames: ['MessageRetentionPeriod'] });
+  const { Attributes } = await callAws('GetQueueAttributes', (options) =>
+    clientFor(session, QueueClient).send(command, options),
+  );
+  return Number(Attributes?.MessageRetentionPeriod) * SECOND_MS;
 }

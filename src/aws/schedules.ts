@@ -1,17 +1,27 @@
-// Finds the schedules that invoke a function. Only the command line uses this.
+// Finds the schedules that invoke a function, and turns them on and off. Only the command line uses this.
 import {
   DescribeRuleCommand,
+  DisableRuleCommand,
+  EnableRuleCommand,
   EventBridgeClient,
   ListRuleNamesByTargetCommand,
   ListTargetsByRuleCommand,
 } from '@aws-sdk/client-eventbridge';
-import { GetScheduleCommand, ListSchedulesCommand, SchedulerClient } from '@aws-sdk/client-scheduler';
+import {
+  GetScheduleCommand,
+  ListSchedulesCommand,
+  SchedulerClient,
+  UpdateScheduleCommand,
+  type UpdateScheduleInput,
+} from '@aws-sdk/client-scheduler';
 import { mapConcurrently } from '../runtime/collections.js';
 import { allPages, callAws, clientFor, type AwsSession } from './session.js';
 
 export interface Schedule {
   service: 'events' | 'scheduler';
   name: string;
+  /** Only the Scheduler has groups. */
+  group?: string;
   /** Such as `rate(1 minute)` or `cron(0 8 * * ? *)`. */
   expression: string;
   enabled: boolean;
@@ -61,6 +71,31 @@ async function schedulerSchedules(session: AwsSession, functionArn: string): Pro
       client.send(new GetScheduleCommand({ Name, GroupName }), options),
     );
     const enabled = State !== 'DISABLED';
-    return { service: 'scheduler', name: Name!, expression: ScheduleExpression!, enabled, input: Target?.Input };
+    return {
+      service: 'scheduler',
+      name: Name!,
+      group: GroupName,
+      expression: ScheduleExpression!,
+      enabled,
+      input: Target?.Input,
+    };
   });
+}
+
+export async function setScheduleEnabled(session: AwsSession, schedule: Schedule, enabled: boolean): Promise<void> {
+  const { service, name: Name, group: GroupName } = schedule;
+  if (service === 'events') {
+    const client = clientFor(session, EventBridgeClient);
+    await (enabled
+      ? callAws('EnableRule', (options) => client.send(new EnableRuleCommand({ Name }), options))
+      : callAws('DisableRule', (options) => client.send(new DisableRuleCommand({ Name }), options)));
+    return;
+  }
+  // An update resets every field that it leaves out, so the whole schedule is sent back.
+  const client = clientFor(session, SchedulerClient);
+  const current = await callAws('GetSchedule', (options) =>
+    client.send(new GetScheduleCommand({ Name, GroupName }), options),
+  );
+  const input = { ...current, Name, GroupName, State: enabled ? 'ENABLED' : 'DISABLED' } as UpdateScheduleInput;
+  await callAws('UpdateSchedule', (options) => client.send(new UpdateScheduleCommand(input), options));
 }

@@ -1,4 +1,5 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { toIsoTime } from '../runtime/iso-time.js';
 
 const UNITS = [
   ['d', DAY_MS],
@@ -17,6 +18,9 @@ export function formatDuration(ms: number): string {
   const rest = next ? Math.floor((rounded % unitMs) / next[1]) : 0;
   return `${Math.floor(rounded / unitMs)}${unit}${rest ? `${rest}${next![0]}` : ''}`;
 }
+
+/** In UTC, to the second. */
+export const formatTime = (ms: number): string => toIsoTime(ms).replace(/\.\d+/, '');
 
 export const formatNumber = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 2 });
 

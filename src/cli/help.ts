@@ -7,29 +7,57 @@ export const HELP = {
   runnerctl: `
 Examples:
   runnerctl simulate                             the incidents; needs no account
-  runnerctl status --function ci-scale-down      what is running, and why
+  runnerctl status --prefix ci                   how each pool is doing
+  runnerctl explain --prefix ci acme/api#123     why a job waits, or died
   runnerctl doctor --prefix ci                   what is wrong, and the fix
 
 Exit codes:
   ${EXIT.ok}   done
-  ${EXIT.findings}   doctor found a fault, or setup did not finish
+  ${EXIT.findings}   doctor found a fault, or setup or drain did not finish
   ${EXIT.usage}   a mistake in the arguments, the settings or an input file
-  ${EXIT.unreachable}   AWS or GitHub could not be read
-  ${EXIT.notInFleet}   explain: not a live instance of this environment
+  ${EXIT.unreachable}   AWS or GitHub could not be read or changed
+  ${EXIT.notInFleet}   explain: no such job, or not a live instance of these pools
   ${EXIT.bug}  a bug in runnerctl`,
 
   status: `
-Runs scale-down's own sweep as a dry run, so nothing is written.
+Nothing is written. It costs GitHub's quota about one request for each pool and
+owner, unless it looks for the instances' jobs. It does that with --job-lookup,
+and for --json without --prefix.
 
 Examples:
-  runnerctl status --function ci-scale-down --profile prod
+  runnerctl status --prefix ci --profile prod
   runnerctl status --env-file ci.env --json | jq '.instances[].reason'`,
 
   explain: `
-Runs scale-down's own sweep as a dry run, so nothing is written.
+Reads the ledger, or without one the tags and the logs. Nothing is written.
+
+Examples:
+  runnerctl explain --prefix ci https://github.com/acme/api/actions/runs/1/job/2
+  runnerctl explain --prefix ci acme/api#2
+  runnerctl explain --prefix ci i-0123456789abcdef0`,
+
+  pause: `
+Disables the event source mapping of the pool's build queue and the schedules of
+its warm pool, and records the pause in the ledger, if there is one. Running
+jobs and scale-down carry on, and dispatches wait on the queue.
 
 Example:
-  runnerctl explain i-0123456789abcdef0 --function ci-scale-down`,
+  runnerctl pause linux --prefix ci --note "bad image"`,
+
+  resume: `
+Removes the pause from the ledger, and enables the event source mapping of the
+pool's build queue and all the schedules of its warm pool.
+
+Example:
+  runnerctl resume linux --prefix ci`,
+
+  drain: `
+Tags the instances, and terminates none. Scale-down removes each on its usual
+evidence, but without regard to the idle reserve or the minimum running time.
+New instances still launch, unless the pool is paused.
+
+Example:
+  runnerctl drain linux --prefix ci --before 2026-03-01T09:00:00Z`,
 
   setup: `
 Run it after "terraform apply". It prints an address to open in a browser, where

@@ -59,15 +59,47 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--region <region>', 'AWS region')
     .action(async (options) => finish(await (await import('./setup/setup.js')).setup(options, terminal)));
 
-  onDeployment('status', 'show each instance and what the next sweep would do with it')
+  onDeployment('status', "show each pool's queued jobs, instances and pauses, and GitHub's quota")
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
+    .option('--instances', 'with --prefix, also show each instance and what the next sweep would do with it')
+    .option('--job-lookup', "scan GitHub for each instance's job, which can take hundreds of requests")
     .option(...noJobLookup)
     .action(async (options) => finish(await (await import('./fleet/status.js')).status(options, terminal)));
 
-  onDeployment('explain', 'say why one instance is alive, and when it could go')
-    .argument('<instance>', "an instance id, or a runner's name")
+  onDeployment('explain', 'say why a job waits or died, or why an instance is alive or went')
+    .argument('<job-or-instance>', "a job's URL or owner/repo#id, an instance id, or a runner's name")
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option(...noJobLookup)
     .action(async (name, options) =>
-      finish(await (await import('./fleet/explain.js')).explain(name, options, terminal)),
+      finish(await (await import('./explain/explain.js')).explain(name, options, terminal)),
+    );
+
+  const onPools = (each: Command) =>
+    each
+      .argument('[pools...]', "the pools' keys; a deployment's only pool need not be named")
+      .option('--all', 'every pool')
+      .option('--dry-run', 'show what would be done, and change nothing');
+  const pauseCommand = (name: 'pause' | 'resume', summary: string) =>
+    onPools(command(name, summary))
+      .addOption(prefixOption().makeOptionMandatory())
+      .option('--profile <name>', 'AWS profile')
+      .option('--region <region>', 'AWS region')
+      .action(async (pools, options) =>
+        finish(await (await import('./operate/pause.js')).pauseOrResume(name, pools, options, terminal)),
+      );
+  pauseCommand('pause', "stop a pool's launches, and keep its dispatches").option(
+    '--note <text>',
+    'why, for status and explain to show',
+  );
+  pauseCommand('resume', 'let a paused pool launch again');
+
+  onPools(onDeployment('drain', "have scale-down remove a pool's instances as each becomes idle"))
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
+    .option('--before <time>', 'only those launched before this: an age such as 2h, a date, or a time', onlyOnce)
+    .option('--cancel', 'stop draining them')
+    .option('--wait-seconds <seconds>', 'how long to follow the drain; 0 does not wait', wholeNumber(0, 86_400), 1800)
+    .action(async (pools, options) =>
+      finish(await (await import('./operate/drain.js')).drain(pools, options, terminal)),
     );
 
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')

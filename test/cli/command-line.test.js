@@ -34,10 +34,10 @@ it('has every flag and exit code in the manual', () => {
 it.each([
   ['', 'Usage: runnerctl'],
   ['staus', 'Did you mean status?'],
-  ['status', 'Pass --function NAME or --env-file FILE'],
+  ['status', 'Pass --prefix NAME, --function NAME or --env-file FILE'],
   ['status --function a --env-file b', 'cannot be used with'],
   ['status --env-file no-such.env', 'cannot read no-such.env: no such file'],
-  ['explain', "missing required argument 'instance'"],
+  ['explain', "missing required argument 'job-or-instance'"],
   ['explain web-1', 'not an instance id'],
   ['doctor --owner a/b/c', 'not an organisation or owner/repo'],
   ['simulate busyday', 'Did you mean busy-day?'],

@@ -20,7 +20,7 @@ function addMixedFleet({ addInstance }) {
 }
 
 describe('status', () => {
-  it('gives each instance of the environment its verdict, job and earliest end', async () => {
+  it('gives each instance of the environment its decision, job and earliest end', async () => {
     const deployment = await startDeployment();
     const fleet = addMixedFleet(deployment);
     deployment.addInstance({ tags: { 'ghr:environment': 'other' } });
@@ -44,7 +44,7 @@ describe('status', () => {
   it('prints a row for each, and what the reasons mean', async () => {
     const deployment = await startDeployment();
     const { busy, idle } = addMixedFleet(deployment);
-    const { stdout, stderr } = await deployment.run(['status']);
+    const { stdout, stderr } = await deployment.run(['status', '--job-lookup']);
     expect(stdout).toMatch(new RegExp(`${busy.id} +1h +acme +busy #\\d+ +${busy.job} +keep +busy +-\n`));
     expect(stdout).toMatch(new RegExp(`${idle.id} .* terminate +idle +now\n`));
     expect(stdout).toMatch(/job-running +a job in progress names the runner/);
@@ -58,7 +58,7 @@ describe('status', () => {
     const { idle } = addMixedFleet(deployment);
     deployment.addInstance({ state: 'terminated', runner: { status: 'offline' } });
 
-    await deployment.run(['status'], { DRY_RUN: 'false' });
+    await deployment.run(['status', '--job-lookup'], { DRY_RUN: 'false' });
     await deployment.run(['explain', idle.id], { DRY_RUN: 'false' });
 
     expect(new Set(aws.calls.map(({ action }) => action))).toEqual(new Set(['DescribeInstances', 'GetParameters']));
@@ -70,7 +70,7 @@ describe('status', () => {
   it('warns when the settings in force would kill a job', async () => {
     const { addInstance, run } = await startDeployment();
     const { id, job } = addInstance({ working: true });
-    expect((await run(['status'], { [WINDOW]: '0' })).stderr).toContain(`would kill ${job} on ${id}`);
+    expect((await run(['status', '--job-lookup'], { [WINDOW]: '0' })).stderr).toContain(`would kill ${job} on ${id}`);
   });
 
   it('asks for no job with --no-job-lookup', async () => {

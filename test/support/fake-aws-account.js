@@ -1,4 +1,4 @@
-// The services that only the command line calls: Lambda, EventBridge and its Scheduler, IAM, and DynamoDB's tables.
+// The services that only the command line calls: Lambda, EventBridge and its Scheduler, IAM, the logs, and DynamoDB's tables.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -16,6 +16,7 @@ const REST_ACTIONS = Object.entries({
   GetFunctionConfiguration: /^\/2015-03-31\/functions\/([^/]+)\/configuration$/,
   GetFunctionUrlConfig: /^\/2021-10-31\/functions\/([^/]+)\/url$/,
   ListEventSourceMappings: /^\/2015-03-31\/event-source-mappings\/?$/,
+  UpdateEventSourceMapping: /^\/2015-03-31\/event-source-mappings\/([^/]+)$/,
   ListSchedules: /^\/schedules$/,
   GetSchedule: /^\/schedules\/([^/]+)$/,
 });
@@ -39,6 +40,12 @@ const schedulesIn = (account, service) =>
       .filter((schedule) => (schedule.service ?? 'events') === service),
   );
 const scheduleNamed = (account, service, name) => schedulesIn(account, service).find((one) => one.name === name);
+function setSchedule(account, name, fields) {
+  const [, functionName, index] = /^(.*)-(\d+)$/.exec(name);
+  const { schedules } = account.functionNamed(functionName);
+  schedules[index] = { ...schedules[index], ...fields };
+  return {};
+}
 const showSchedule = ({ expression, enabled = true, arn, input }) => ({
   ScheduleExpression: expression,
   State: enabled ? 'ENABLED' : 'DISABLED',
@@ -81,7 +88,24 @@ const ACTIONS = {
         FunctionResponseTypes: queue.reportsItemFailures === false ? [] : ['ReportBatchItemFailures'],
       })),
     }))(account, { name: FunctionName }),
+  UpdateEventSourceMapping(account, { name: uuid, Enabled }) {
+    const [functionName, queueName] = uuid.split('/');
+    account.functionNamed(functionName).queues.find(({ name }) => name === queueName).enabled = Enabled;
+    return {};
+  },
 
+  FilterLogEvents: ({ logs }, { logGroupName, filterPattern, startTime }) => ({
+    events: logs.filter(
+      ({ group, timestamp, message }) =>
+        group === logGroupName && timestamp >= startTime && message.includes(JSON.parse(filterPattern)),
+    ),
+  }),
+
+  EnableRule: (account, { Name }) => setSchedule(account, Name, { enabled: true }),
+  DisableRule: (account, { Name }) => setSchedule(account, Name, { enabled: false }),
+  /** As in AWS, whatever an update leaves out is lost. */
+  UpdateSchedule: (account, { name, State, ScheduleExpression, Target }) =>
+    setSchedule(account, name, { enabled: State !== 'DISABLED', expression: ScheduleExpression, input: Target?.Input }),
   ListRuleNamesByTarget: (account, { TargetArn }) => ({
     RuleNames: schedulesIn(account, 'events').flatMap(({ arn, name }) => (arn === TargetArn ? name : [])),
   }),
@@ -123,7 +147,7 @@ const ACTIONS = {
   },
 };
 
-function readCall({ url: target, headers }, body) {
+function readCall({ method, url: target, headers }, body) {
   const { pathname, searchParams } = new URL(target, 'http://fake');
   const jsonAction = headers['x-amz-target']?.split('.')[1];
   if (jsonAction) return { action: jsonAction, input: JSON.parse(body) };
@@ -133,6 +157,7 @@ function readCall({ url: target, headers }, body) {
   }
   const [action, pattern] = REST_ACTIONS.find(([, candidate]) => candidate.test(pathname)) ?? [];
   const name = decodeURIComponent(pattern?.exec(pathname)[1] ?? '');
+  if (method === 'PUT') return { action: action?.replace(/^Get/, 'Update'), input: { ...JSON.parse(body), name } };
   return { action, input: { ...Object.fromEntries(searchParams), name } };
 }
 
@@ -170,6 +195,8 @@ export async function startFakeAccount() {
     functions: [],
     /** By name: `{ keys: [['pk', 'S'], ['sk', 'S']], ttl: 'expiresAt' }`. */
     tables: new Map(),
+    /** Each is `{ group, timestamp, message }`. */
+    logs: [],
     calls: [],
     callsTo: (wanted) => account.calls.filter(({ action }) => action === wanted),
     fault: (...args) => faults.add(...args),
@@ -195,7 +222,10 @@ export async function startFakeAccount() {
     functionNamed: (wanted) => account.functions.find(({ name }) => name === wanted),
 
     environment: Object.fromEntries(
-      ['LAMBDA', 'EVENTBRIDGE', 'SCHEDULER', 'IAM', 'DYNAMODB'].map((name) => [`AWS_ENDPOINT_URL_${name}`, server.url]),
+      ['LAMBDA', 'EVENTBRIDGE', 'SCHEDULER', 'IAM', 'DYNAMODB', 'CLOUDWATCH_LOGS'].map((name) => [
+        `AWS_ENDPOINT_URL_${name}`,
+        server.url,
+      ]),
     ),
     close() {
       downloads.close().closeAllConnections();

@@ -33,8 +33,9 @@ function filtered(instances, input) {
   }, instances);
 }
 
-const showInstance = ({ id, state, launchedAt, tags }) =>
+const showInstance = ({ id, state, stateReason, launchedAt, tags }) =>
   element('instanceId', id) +
+  (stateReason ? element('stateReason', element('code', stateReason)) : '') +
   element('instanceState', element('name', state)) +
   INSTANCE_DETAILS_XML +
   element('launchTime', new Date(launchedAt).toISOString()) +
@@ -167,7 +168,12 @@ export const ACTIONS = {
     const waiting = aws.messages.filter(({ queueUrl }) => queueUrl === QueueUrl);
     const deadLetterTargetArn = aws.deadLetterArns.get(QueueUrl.split('/').at(-1));
     const RedrivePolicy = deadLetterTargetArn && JSON.stringify({ deadLetterTargetArn });
-    return { json: { Attributes: { ApproximateNumberOfMessages: String(waiting.length), RedrivePolicy } } };
+    const MessageRetentionPeriod = String(aws.retentionSeconds);
+    return {
+      json: {
+        Attributes: { ApproximateNumberOfMessages: String(waiting.length), RedrivePolicy, MessageRetentionPeriod },
+      },
+    };
   },
 
   GetQueueUrl: (aws, { QueueName, QueueOwnerAWSAccountId }) => ({

@@ -34,6 +34,7 @@ export async function startFakeAws({ clock = Date } = {}) {
     instances: [],
     parameters: new Map(),
     messages: [],
+    retentionSeconds: 4 * 86_400,
     /** By the name of the queue that they serve. */
     deadLetterArns: new Map(),
     /** The image in every launch template, and the state of each image that exists. */

@@ -1,100 +1,132 @@
-import { connectAll } from '../../wiring/connect.js';
-import { defaultClients } from '../../wiring/default-clients.js';
+// Runs scale-down's own sweep as a dry run, to show what the next real one would do.
+import { phaseOf, type Phase } from '../../fleet/phase.js';
 import type { Services } from '../../fleet/ports.js';
-import { MINUTE_MS } from '../../runtime/clock.js';
-import { Deadline } from '../../runtime/deadline.js';
-import { Failure } from '../../runtime/failure.js';
 import { Ledger } from '../../ledger/ledger.js';
 import { MemoryStore } from '../../ledger/memory-store.js';
-import { checkJobs } from '../../scale-down/job-check.js';
+import type { CensusCounts } from '../../report/decision.js';
+import { Failure } from '../../runtime/failure.js';
 import type { InstanceDecision } from '../../scale-down/decision.js';
+import { checkJobs } from '../../scale-down/job-check.js';
 import type { ScaleDownSettings } from '../../settings/handlers.js';
 import { readSettings } from '../../wiring/handlers.js';
-import { startHandler, type Completed } from '../../wiring/start.js';
-import { SILENT_RUNTIME, sweepSource } from '../deployment/deployment.js';
-import { findDeployment } from '../deployment/find.js';
+import { startHandler } from '../../wiring/start.js';
+import { handlerNamed, sweepSource, type DeployedPool, type Deployment } from '../deployment/deployment.js';
 import { UsageError } from '../exit.js';
 import { misspellings } from '../settings/misspellings.js';
-import type { SourceOptions } from '../settings/source.js';
+import type { SettingsSource, SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
+import { stepDeadline, type Sources } from './sources.js';
 import { viewOf, type InstanceView } from './view.js';
 
-const STEP_MS = 2 * MINUTE_MS;
-
 export interface FleetOptions extends SourceOptions {
-  jobLookup: boolean;
+  /** True for `--job-lookup`, and false for `--no-job-lookup`. */
+  jobLookup?: boolean;
   json?: boolean;
 }
 
-export interface Fleet {
-  services: Services;
-  /** Always a dry run. */
+/** Whose jobs to look for: every instance's, those of the instances that a sweep would remove, or nobody's. */
+export type JobScan = 'all' | 'as-a-sweep' | 'none';
+
+/** A pool with the settings of its scale-down. */
+export interface SweptPool extends DeployedPool {
   settings: ScaleDownSettings;
-  about: { environment: string; region: string; settingsFrom: string; windowSeconds: number; warnings: string[] };
+  settingsFrom: string;
+  warnings: string[];
 }
 
-export async function openFleet(options: SourceOptions, terminal: Terminal): Promise<Fleet> {
-  const deployment = await findDeployment(options, terminal);
+/** Reads each pool's settings, and warns of any doubt about them. A mistake in them is thrown. */
+export function sweptPools(deployment: Deployment, terminal: Terminal): SweptPool[] {
+  for (const { problem } of deployment.caveats) terminal.warn(problem);
+  const pools = deployment.isWhole
+    ? deployment.pools.flatMap((pool) => {
+        const handler = handlerNamed(pool.handlers, 'scaleDownHandler');
+        if (!handler) terminal.warn(`the pool ${pool.key} has no scale-down function, so it is left out`);
+        return handler ? withSettings(pool, handler.source) : [];
+      })
+    : [onlyPool(deployment)];
+  for (const warning of new Set(pools.flatMap(({ warnings }) => warnings))) terminal.warn(warning);
+  return pools;
+}
+
+function onlyPool(deployment: Deployment): SweptPool {
   const source = sweepSource(deployment);
-  if (source.deployed && source.deployed.handler !== 'scaleDownHandler') {
+  const { deployed, declared, environment } = source;
+  if (deployed && deployed.handler !== 'scaleDownHandler') {
     throw new UsageError(
-      `${options.function} runs ${source.deployed.handler || 'no handler'}, so it does not hold scale-down's settings`,
-      'Name the function that runs scaleDownHandler; its name usually ends in -scale-down.',
+      `${deployed.name} runs ${deployed.handler || 'no handler'}, so it does not hold scale-down's settings`,
+      'Pass --prefix, or name the function that runs scaleDownHandler; its name usually ends in -scale-down.',
     );
   }
-  if (source.declared.length === 0 && !source.deployed && !source.environment.ENVIRONMENT?.trim()) {
-    throw new UsageError('no settings: ENVIRONMENT is not set', 'Pass --function NAME or --env-file FILE.');
+  if (declared.length === 0 && !deployed && !environment.ENVIRONMENT?.trim()) {
+    throw new UsageError(
+      'no settings: ENVIRONMENT is not set',
+      'Pass --prefix NAME, --function NAME or --env-file FILE.',
+    );
   }
+  const { name } = deployment;
+  return withSettings(deployment.pools[0] ?? { key: name, environment: name, handlers: [] }, source);
+}
+
+function withSettings(pool: DeployedPool, source: SettingsSource): SweptPool {
+  const settings = readSettings('scaleDownHandler', source.environment);
   const warnings = [
     ...source.caveats.map(({ problem }) => problem),
     ...misspellings(source).map(({ name, meant }) => `${name} is not a setting; did you mean ${meant}?`),
+    ...(settings.dryRun ? [`DRY_RUN is on, so the scale-down of ${pool.key} carries out none of its decisions`] : []),
   ];
-  for (const warning of warnings) terminal.warn(warning);
+  return { ...pool, settings, settingsFrom: source.description, warnings };
+}
 
-  const inForce = readSettings('scaleDownHandler', source.environment);
-  if (inForce.dryRun) {
-    warnings.push('DRY_RUN is on, so scale-down carries out none of these verdicts');
-    terminal.warn(warnings.at(-1)!);
-  }
-  const settings = { ...inForce, dryRun: true };
-  const session = await deployment.session();
+/** The fields with which `--json` says whose sweep it shows. */
+export const aboutPool = ({ session }: Sources, { settings, settingsFrom, warnings }: SweptPool) => ({
+  environment: settings.environment,
+  region: session.region,
+  settingsFrom,
+  windowSeconds: settings.windowMs / 1000,
+  warnings,
+});
+
+export interface Preview {
+  /** These have seen GitHub's answers, and so know what is left of the quota. */
+  services: Services;
+  census: CensusCounts;
+  /** Oldest first. */
+  instances: InstanceView[];
+}
+
+/** The whole pool is swept even for `onlyId`, because the idle reserve and the termination cap depend on all of it. */
+export async function previewSweep(
+  sources: Sources,
+  pool: SweptPool,
+  scan: JobScan,
+  onlyId?: string,
+): Promise<Preview> {
+  const settings = { ...pool.settings, dryRun: true, ...(scan === 'none' && { jobCheck: false }) };
+  const services = sources.withGitHub(settings);
+  const table = sources.ledgerState === 'read' ? sources.table : undefined;
+  const report = await startHandler('scaleDownHandler', services, settings, table)({}, stepDeadline());
+  if (report.failure && report.detailed.length === 0) throw new Failure('unavailable', report.failure);
+
+  const decisions = report.detailed
+    .filter(({ instance }) => onlyId === undefined || instance.id === onlyId)
+    .sort((a, b) => a.instance.launchedAt - b.instance.launchedAt);
+  const checked = await findJobs(services, settings, scan === 'all' ? decisions : []);
+  const phase = (decision: InstanceDecision): Phase => phaseOf(decision, settings.bootTimeMs, services.clock.now());
   return {
-    services: connectAll(defaultClients(session), SILENT_RUNTIME, settings),
-    settings,
-    about: {
-      environment: settings.environment,
-      region: session.region,
-      settingsFrom: source.description,
-      windowSeconds: settings.windowMs / 1000,
-      warnings,
-    },
+    services,
+    census: report.result,
+    instances: decisions.map((one) => viewOf(one, checked.get(one.instance.id) ?? one, phase(one))),
   };
 }
 
-export const stepDeadline = ({ services }: Fleet): Deadline => new Deadline(services.clock, STEP_MS);
-
-/** The real sweep, stopped before it writes. Always of the whole fleet: the idle reserve and the cap depend on it. */
-export async function previewSweep(fleet: Fleet, terminal: Terminal): Promise<Completed<'scaleDownHandler'>> {
-  terminal.progress(`Reading the instances and runners of ${fleet.settings.environment}...`);
-  const report = await startHandler('scaleDownHandler', fleet.services, fleet.settings)({}, stepDeadline(fleet));
-  if (report.failure && report.detailed.length === 0) throw new Failure('unavailable', report.failure);
-  return report;
-}
-
-/** A sweep looks for jobs only on what it is about to remove. This asks the same question of the rest. */
-export async function withJobs(
-  fleet: Fleet,
-  verdicts: InstanceDecision[],
-  { jobLookup }: FleetOptions,
-  terminal: Terminal,
-): Promise<InstanceView[]> {
-  const unasked = verdicts.filter(
+/** A sweep looks for jobs only on the instances that it is about to remove. This makes the same check of the rest. */
+async function findJobs(services: Services, settings: ScaleDownSettings, decisions: InstanceDecision[]) {
+  const unchecked = decisions.filter(
     ({ reading, reason, jobCheck = 'off' }) =>
-      jobLookup && reading.runners.length > 0 && jobCheck === 'off' && !reason.startsWith('job-'),
+      reading.runners.length > 0 && jobCheck === 'off' && !reason.startsWith('job-'),
   );
-  terminal.progress('Looking for their jobs...');
-  const services = { ...fleet.services, ledger: new Ledger(new MemoryStore(), fleet.services) };
-  const answers = await checkJobs(services, { ...fleet.settings, jobCheck: true }, unasked, stepDeadline(fleet));
-  const byInstance = new Map(answers.map((answer) => [answer.instance.id, answer]));
-  return verdicts.map((verdict) => viewOf(verdict, byInstance.get(verdict.instance.id) ?? verdict));
+  // The ledger only suggests which job to read first, so the check gives the same answer with an empty one.
+  const ledger = new Ledger(new MemoryStore(), services);
+  const checked = await checkJobs({ ...services, ledger }, { ...settings, jobCheck: true }, unchecked, stepDeadline());
+  return new Map(checked.map((decision) => [decision.instance.id, decision]));
 }

@@ -1,57 +1,79 @@
+import { mapConcurrently } from '../../runtime/collections.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
-import { SWEEP_CATEGORIES } from '../../scale-down/decision.js';
+import { findDeployment } from '../deployment/find.js';
 import { EXIT, type ExitCode } from '../exit.js';
-import { counted, formatDuration } from '../format.js';
-import { styled, type Span, type Terminal } from '../terminal.js';
-import { openFleet, previewSweep, withJobs, type FleetOptions } from './preview.js';
-import { CATEGORY_STYLES, dangerTo, type InstanceView } from './view.js';
+import { styled, type Terminal } from '../terminal.js';
+import { aboutPool, previewSweep, sweptPools, type FleetOptions, type JobScan } from './preview.js';
+import { Sources } from './sources.js';
+import { printInstances, printPools, printQuotas } from './status-text.js';
+import { readQueuedJobs, readQuotas, summarise } from './summary.js';
+import { dangerTo } from './view.js';
 
-const HEADINGS = ['INSTANCE', 'AGE', 'OWNER', 'RUNNER', 'JOB', 'NEXT SWEEP', 'WHY', 'COULD GO'];
+export interface StatusOptions extends FleetOptions {
+  instances?: boolean;
+}
 
-export async function status(options: FleetOptions, terminal: Terminal): Promise<ExitCode> {
-  const fleet = await openFleet(options, terminal);
-  const { detailed: decisions, result: census } = await previewSweep(fleet, terminal);
-  const oldestFirst = decisions.toSorted((a, b) => a.instance.launchedAt - b.instance.launchedAt);
-  const instances = await withJobs(fleet, oldestFirst, options, terminal);
-  const now = fleet.services.clock.now();
-  const { environment, region, settingsFrom, windowSeconds } = fleet.about;
+/** Programs read each instance's `job` from the JSON of one scale-down, so that form alone scans unless told not to. */
+function jobScanFor({ jobLookup, json, prefix }: StatusOptions): JobScan {
+  if (jobLookup) return 'all';
+  if (!json || prefix !== undefined) return 'none';
+  return jobLookup === false ? 'as-a-sweep' : 'all';
+}
+
+export async function status(options: StatusOptions, terminal: Terminal): Promise<ExitCode> {
+  const deployment = await findDeployment(options, terminal);
+  const swept = sweptPools(deployment, terminal);
+  const sources = await Sources.open(deployment);
+  const scan = jobScanFor(options);
+
+  terminal.progress(`Reading the jobs, instances and runners of ${deployment.name}...`);
+  const queued = await readQueuedJobs(sources);
+  const pools = await mapConcurrently(swept, async (pool) => {
+    const sweep = () => previewSweep(sources, pool, scan);
+    // Among several pools, one that cannot be read must not hide the others.
+    const preview = await (deployment.isWhole ? sources.read(`the pool ${pool.key}`, sweep) : sweep());
+    const summary = await summarise(sources, pool, preview?.instances, queued && (queued.get(pool.environment) ?? []));
+    return { pool, preview, summary };
+  });
+  const previews = pools.flatMap(({ pool, preview }) => (preview ? { ...preview, pool } : []));
+  const quota = await readQuotas(sources, previews);
+  const now = sources.aws.clock.now();
+  const { region } = sources.session;
 
   if (options.json) {
-    terminal.printJson({ ...fleet.about, at: toIsoTime(now), census, instances });
+    const details = pools.map(({ pool, preview }) => ({
+      ...aboutPool(sources, pool),
+      census: preview?.census ?? null,
+      instances: preview?.instances ?? null,
+    }));
+    terminal.printJson({
+      ...(deployment.isWhole ? { deployment: deployment.name, region } : details[0]),
+      at: toIsoTime(now),
+      ledger: sources.ledgerState,
+      pools: pools.map(({ summary }, index) => ({ ...summary, ...(deployment.isWhole && details[index]) })),
+      quota,
+      unknown: sources.unknown,
+    });
   } else {
-    const window = windowSeconds > 0 ? `window ${windowSeconds} s` : 'window off';
-    terminal.print(styled('bold', environment), ` in ${region}, ${window}; settings from ${settingsFrom}`);
+    const windowMs = deployment.isWhole ? undefined : swept[0]!.settings.windowMs;
+    const window = windowMs === undefined ? '' : `, window ${windowMs > 0 ? `${windowMs / 1000} s` : 'off'}`;
+    terminal.print(styled('bold', deployment.name), ` in ${region}${window}; settings from ${deployment.description}`);
     terminal.print();
-    if (instances.length === 0) terminal.print(`No pending or running instance has ghr:environment=${environment}.`);
-    else printInstances(instances, now, terminal);
-    const counts = SWEEP_CATEGORIES.filter((name) => census[name]! > 0).map((name) => `${census[name]} ${name}`);
-    if (counts.length > 0) terminal.print(`${counted(census.evaluated!, 'instance')}: ${counts.join(', ')}`);
+    printPools(
+      pools.map(({ summary }) => summary),
+      sources.ledgerState,
+      terminal,
+    );
+    printQuotas(quota, terminal);
+    if (!deployment.isWhole || options.instances || options.jobLookup) {
+      for (const preview of previews) printInstances(preview, scan, now, terminal);
+    }
   }
 
-  for (const problem of new Set(instances.flatMap((view) => dangerTo(view) ?? view.error ?? [])))
+  const instances = previews.flatMap((preview) => preview.instances);
+  for (const problem of new Set(instances.flatMap((view) => dangerTo(view) ?? view.error ?? []))) {
     terminal.warn(problem);
-  return census.unknown! > 0 ? EXIT.unreachable : EXIT.ok;
-}
-
-function printInstances(instances: InstanceView[], now: number, terminal: Terminal): void {
-  terminal.printTable([HEADINGS.map((text) => styled('bold', text)), ...instances.map((view) => rowOf(view, now))]);
-  terminal.print();
-  const meanings = new Map(instances.map(({ reason, meaning }) => [reason, meaning]));
-  terminal.printTable([...meanings].map(([reason, meaning]) => [reason, styled('dim', meaning)]));
-  terminal.print();
-}
-
-function rowOf(view: InstanceView, now: number): Span[] {
-  const waitMs = view.removableAt ? Date.parse(view.removableAt) - now : undefined;
-  const unsure = view.jobLookup === 'failed' || view.jobLookup === 'incomplete';
-  return [
-    view.instanceId,
-    formatDuration(now - Date.parse(view.launchedAt)),
-    view.owner ?? '-',
-    [view.reading, ...view.runners.map(({ id }) => `#${id}`)].join(' '),
-    view.job ?? (view.lastStartedJob ? styled('dim', `last ${view.lastStartedJob}`) : unsure ? '?' : '-'),
-    styled(view.verdict === 'terminate' ? 'red' : undefined, view.verdict),
-    styled(CATEGORY_STYLES[view.category], view.reason),
-    waitMs === undefined ? '-' : waitMs > 0 ? `in ${formatDuration(waitMs)}` : 'now',
-  ];
+  }
+  sources.warnOfUnknown(terminal);
+  return sources.exitCodeOr(previews.some(({ census }) => census.unknown! > 0) ? EXIT.unreachable : EXIT.ok);
 }

@@ -1,4 +1,5 @@
 import { jobKey } from '../../fleet/job.js';
+import type { Phase } from '../../fleet/phase.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import {
   categoryOf,
@@ -9,7 +10,7 @@ import {
 } from '../../scale-down/decision.js';
 import type { Style } from '../terminal.js';
 
-const timeOrNull = (ms: number | undefined) => (ms === undefined ? null : toIsoTime(ms));
+export const timeOrNull = (ms: number | undefined) => (ms === undefined ? null : toIsoTime(ms));
 
 type JobLookup = 'found' | 'none' | 'incomplete' | 'failed' | 'not-asked';
 
@@ -19,36 +20,38 @@ function jobLookupOf({ reason, jobCheck }: InstanceDecision): JobLookup {
   return jobCheck === 'no-job' ? 'none' : jobCheck === 'window-alone' ? 'incomplete' : 'not-asked';
 }
 
-/** One instance as `--json` prints it. `jobAnswer` is the same verdict after a job check. */
-export function viewOf(verdict: InstanceDecision, jobAnswer: InstanceDecision) {
-  const { instance, reading, reason } = verdict;
+/** One instance as `--json` prints it. `afterJobCheck` is the same decision once its job has been looked for. */
+export function viewOf(decision: InstanceDecision, afterJobCheck: InstanceDecision, phase: Phase) {
+  const { instance, reading, reason } = decision;
   const [lastStarted] = instance.startedJobs;
   const launchJob = instance.launchedFor;
   return {
     instanceId: instance.id,
     state: instance.state,
+    phase,
+    draining: instance.drainedAt !== undefined,
     launchedAt: toIsoTime(instance.launchedAt),
     owner: instance.owner?.name ?? null,
     reading: reading.state,
     runners: reading.runners.map(({ id, name, online, busy, labels }) => ({ id, name, online, busy, labels })),
-    job: jobAnswer.job ?? null,
-    jobLookup: jobLookupOf(jobAnswer),
+    job: afterJobCheck.job ?? null,
+    jobLookup: jobLookupOf(afterJobCheck),
     lastStartedJob: lastStarted ? jobKey(lastStarted) : null,
     launchedFor: launchJob ? jobKey(launchJob) : null,
-    verdict: isRemoval(verdict) ? 'terminate' : 'keep',
-    category: isRemoval(verdict) ? 'would-terminate' : categoryOf(verdict),
+    verdict: isRemoval(decision) ? 'terminate' : 'keep',
+    category: isRemoval(decision) ? 'would-terminate' : categoryOf(decision),
     reason,
     meaning: SWEEP_REASONS[reason][1],
-    since: timeOrNull(verdict.since),
-    removableAt: timeOrNull(verdict.removableAt),
-    error: (verdict.failure ?? jobAnswer.failure)?.message ?? null,
+    since: timeOrNull(decision.since),
+    removableAt: timeOrNull(decision.removableAt),
+    error: (decision.failure ?? afterJobCheck.failure)?.message ?? null,
     tags: instance.tags,
   };
 }
 
 export type InstanceView = ReturnType<typeof viewOf>;
 
-/** The incident that the window and the job check exist to prevent. */
+/** A warning, if the settings in force would let the next sweep kill the instance's job. */
 export const dangerTo = ({ verdict, job, instanceId }: InstanceView): string | undefined =>
   verdict === 'terminate' && job
     ? `the next sweep would kill ${job} on ${instanceId}; set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300 and leave SCALE_DOWN_JOB_CHECK on`

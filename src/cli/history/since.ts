@@ -4,16 +4,22 @@ import { UsageError } from '../exit.js';
 
 const UNIT_MS: Record<string, number> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 
-/** The time that `--since` names: an age such as `7d`, a date in UTC, or a time with its zone. */
-export function readSince(text: string, now: number, maxDays: number): number {
+/** The time that a flag names: an age such as `7d`, a date in UTC, or a time with its zone. */
+export function readPastTime(flag: string, text: string, now: number): number {
   const [, count, unit] = /^(\d+) ?([hdw])$/i.exec(text.trim()) ?? [];
-  const since = unit
+  const time = unit
     ? now - Number(count) * UNIT_MS[unit.toLowerCase()]!
     : (parseIsoTime(text.trim()) ?? parseIsoTime(`${text.trim()}T00:00:00Z`));
-  if (since === undefined) {
-    throw new UsageError(`--since takes an age such as 12h, 7d or 2w, or a date such as 2026-03-01, not "${text}"`);
+  if (time === undefined) {
+    const forms = 'an age such as 12h, 7d or 2w, or a date such as 2026-03-01 or 2026-03-01T09:00:00Z';
+    throw new UsageError(`${flag} takes ${forms}, not "${text}"`);
   }
-  if (since >= now) throw new UsageError(`--since ${text} is not in the past`);
+  if (time >= now) throw new UsageError(`${flag} ${text} is not in the past`);
+  return time;
+}
+
+export function readSince(text: string, now: number, maxDays: number): number {
+  const since = readPastTime('--since', text, now);
   if (now - since > maxDays * DAY_MS) throw new UsageError(`--since ${text} is more than ${maxDays} days ago`);
   return since;
 }

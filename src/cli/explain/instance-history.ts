@@ -1,0 +1,101 @@
+// What is known of an instance's life and end: from the ledger, and otherwise from EC2, its tags and the logs.
+import { hasEnded, type Instance } from '../../fleet/instance.js';
+import { parseJobKey, type JobRef } from '../../fleet/job.js';
+import { endSeenInEc2, withInstance } from '../../ledger/instance-record.js';
+import type { InstanceEnd, InstanceRecord } from '../../ledger/records.js';
+import { parseIsoTime } from '../../runtime/iso-time.js';
+import { SWEEP_REASONS, type SweepReason } from '../../scale-down/decision.js';
+import { allHandlers } from '../deployment/deployment.js';
+import type { Sources } from '../fleet/sources.js';
+import { formatTime } from '../format.js';
+import { readLoggedDecisions, type LoggedDecision } from './logs.js';
+
+/** EC2 says why an instance ended, but not when. */
+export type KnownEnd = Omit<InstanceEnd, 'at'> & { at?: number };
+
+export interface InstanceHistory extends Partial<Omit<InstanceRecord, 'id' | 'jobs' | 'end'>> {
+  id: string;
+  /** Newest first. */
+  jobs: (JobRef & { startedAt?: number })[];
+  /** Undefined while EC2 shows the instance alive, and if nothing at all is known of it. */
+  end?: KnownEnd;
+}
+
+/** `described` is undefined for an instance that EC2 has forgotten. The logs are searched from `logsSince`, if given. */
+export async function readInstanceHistory(
+  sources: Sources,
+  id: string,
+  described: Instance | undefined,
+  logsSince?: number,
+): Promise<InstanceHistory> {
+  const stored = await sources.readLedger((ledger, deadline) => ledger.read('instance', id, deadline));
+  const record = described ? withInstance(stored, described) : stored;
+  const known: InstanceHistory = { id, jobs: [], ...record, environment: record?.environment || undefined };
+  if (known.end || (described && !hasEnded(described))) return known;
+
+  const handlers = allHandlers(sources.deployment).filter(
+    ({ name, source }) =>
+      ['scaleDownHandler', 'scaleUpHandler', 'adjustPool'].includes(name) &&
+      (!known.environment || source.environment.ENVIRONMENT === known.environment),
+  );
+  const lines =
+    logsSince === undefined ? [] : await readLoggedDecisions(sources, handlers, id, known.launchedAt ?? logsSince);
+  const logged = lines.filter(({ instanceId }) => instanceId === id);
+  if (!record && logged.length === 0) return known;
+
+  const launch = logged.find(({ message }) => message.startsWith('launched '));
+  const seenJobs = new Set(logged.filter(({ reason }) => reason === 'job-running').map(({ job }) => job));
+  return {
+    ...known,
+    environment: known.environment ?? logged[0]?.environment,
+    launchedAt: known.launchedAt ?? launch?.at ?? parseIsoTime(logged.at(-1)?.evidence?.launchedAt),
+    launchedFor: known.launchedFor ?? parseJobKey(launch?.launchedFor),
+    jobs: known.jobs.length > 0 ? known.jobs : [...seenJobs].reverse().flatMap((job) => parseJobKey(job) ?? []),
+    end: loggedEnd(id, logged) ?? (described ? { ...endSeenInEc2(described, 0), at: undefined } : { by: 'unknown' }),
+  };
+}
+
+function loggedEnd(id: string, logged: LoggedDecision[]): KnownEnd | undefined {
+  const removal = logged.find(({ message }) => message.startsWith(`terminated ${id}`));
+  if (removal?.handler === 'scaleDownHandler') {
+    const { at, reason, evidence: seen } = removal;
+    const evidence = seen && { reading: seen.reading, since: parseIsoTime(seen.since), jobCheck: seen.jobCheck };
+    return { at, by: 'scale-down', reason, evidence };
+  }
+  const undone = logged.find(({ reason }) => reason === 'launch-undone');
+  return undone && { at: undone.at, by: 'launcher', reason: undone.reason };
+}
+
+export const isSpotReclaim = ({ by, reason }: KnownEnd): boolean => by === 'ec2' && /spot/i.test(reason ?? '');
+
+/** Says who ended the instance, in words that follow its id. */
+export function describeEnd(end: KnownEnd): string {
+  const { by, reason = '' } = end;
+  switch (by) {
+    case 'scale-down':
+      return `was terminated by scale-down (${SWEEP_REASONS[reason as SweepReason]?.[1] ?? reason})`;
+    case 'launcher':
+      return 'was given up, because its launch could not be completed';
+    case 'itself':
+      return 'shut itself down';
+    case 'ec2':
+      return isSpotReclaim(end) ? 'was reclaimed by EC2 as spot capacity' : `was ended by EC2 (${reason})`;
+    case 'someone-else':
+      return 'was terminated through the EC2 API, and not by scale-down as far as is known';
+    case 'unknown':
+      return 'has ended, and it is not known who ended it';
+  }
+}
+
+const JOB_CHECKS: Record<string, string> = {
+  'no-job': 'the job check found no job on it',
+  off: 'the job check was off',
+  'window-alone': 'the organisation was too large to scan in full, so the window alone decided',
+};
+
+export function describeEvidence({ by, reason, evidence }: KnownEnd): string | undefined {
+  if (!evidence) return by !== 'launcher' && reason ? `EC2 gave the reason ${reason}` : undefined;
+  const { reading, since, jobCheck } = evidence;
+  const readings = `its runner was read as ${reading}${since === undefined ? '' : ` from ${formatTime(since)} on`}`;
+  return jobCheck ? `${readings}, and ${JOB_CHECKS[jobCheck] ?? `the job check gave ${jobCheck}`}` : readings;
+}

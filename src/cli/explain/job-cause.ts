@@ -1,0 +1,177 @@
+// Decides why a job is where it is, and what to do about that.
+import { MAX_LAUNCHES_PER_JOB, ownLaunches } from '../../ledger/job-record.js';
+import type { Refusal } from '../../routing/route.js';
+import { MINUTE_MS } from '../../runtime/clock.js';
+import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
+import { describePause } from '../fleet/pause-state.js';
+import { formatDuration } from '../format.js';
+import { describeEnd, isSpotReclaim, type InstanceHistory, type KnownEnd } from './instance-history.js';
+import type { JobStory } from './job-story.js';
+
+export interface Cause {
+  /** A stable code: one of those in this file, or the webhook's or scale-up's reason. */
+  reason: string;
+  /** One sentence, without its subject, which is the job. */
+  predicate: string;
+  advice: string;
+}
+
+const cause = (reason: string, predicate: string, advice: string): Cause => ({ reason, predicate, advice });
+
+const NOTHING = 'Nothing needs to be done.';
+const RUN_AGAIN = 'Cancel the run and start it again.';
+const RUN_DOCTOR = 'Run "runnerctl doctor".';
+const FREE_A_SLOT = 'Wait for a slot, or raise the maximum. "runnerctl status --instances" shows what holds the slots.';
+
+/** A reclaimed instance's runner reports the job as ended a little before a sweep sees that the instance has gone. */
+const NOTICED_WITHIN_MS = 10 * MINUTE_MS;
+
+const REFUSAL_ADVICE: Record<Refusal['reason'], string> = {
+  'no-matching-pool':
+    "Correct the job's runs-on, or give a pool these labels, unless the job is meant for other runners.",
+  'repository-not-allowed': 'Add the repository to the allow list.',
+  'invalid-label': "Correct the label in the job's runs-on.",
+  'dynamic-labels-refused': "Remove the label from the job's runs-on, or allow it in the pool's policy.",
+};
+
+const DISPATCH_ADVICE: Partial<Record<DispatchReason, string>> = {
+  'at-maximum': FREE_A_SLOT,
+  overdue: FREE_A_SLOT,
+  'pool-paused': 'The pool has been resumed since, so the dispatch is about to be read again.',
+  'repository-not-in-group': "Give the repository access to the pool's runner group on GitHub.",
+  'registration-limited': "Wait for GitHub's limit to pass. If it recurs, add a second App.",
+  'launch-in-progress': NOTHING,
+  'no-capacity': 'Give the pool more instance types or subnets, let it fall back to on-demand, or raise the EC2 quota.',
+  'launch-cap': `Find out why its instances did not take it. ${RUN_AGAIN}`,
+  'invalid-label': REFUSAL_ADVICE['invalid-label'],
+  'user-repository': 'Send the job to a pool of repository runners.',
+};
+
+export function causeOf(story: JobStory, now: number): Cause {
+  const { job, ranOn, isMissing } = story;
+  if (job.status === 'completed' || job.status === 'in_progress')
+    return (ranOn && death(story, ranOn)) ?? outcome(story);
+  if (isMissing) return cause('job-missing', 'no longer exists on GitHub', NOTHING);
+  if (story.runHasEnded)
+    return cause('run-finished', 'is shown as queued, but its run has ended', 'Start the run again.');
+  if (job.status !== 'queued') {
+    const advice = 'Approve the deployment, or wait for the run that is ahead of it.';
+    return cause('not-ready', `waits for an approval or for its concurrency group (${job.status})`, advice);
+  }
+  return whyQueued(story, now);
+}
+
+function outcome({ job: { status, conclusion = 'unknown', runnerName }, ranOn }: JobStory): Cause {
+  if (status === 'in_progress') return cause('running', `is running on ${runnerName ?? 'a runner'}`, NOTHING);
+  if (!runnerName) return cause('ended-unstarted', `ended as ${conclusion} before any runner took it`, NOTHING);
+  if (conclusion === 'success') return cause('finished', `succeeded on ${runnerName}`, NOTHING);
+
+  const advice = "Read the job's own log on GitHub.";
+  const ended = `ended as ${conclusion} on ${runnerName}`;
+  if (!ranOn) return cause('finished', `${ended}, which is not an EC2 instance`, advice);
+  const isEndUnknown = ranOn.end ? ranOn.end.at === undefined : ranOn.launchedAt === undefined;
+  return isEndUnknown
+    ? cause('end-unknown', `${ended}, and it is not known whether that instance ended first`, advice)
+    : cause('finished', `${ended}, and nothing shows that the instance ended under it`, advice);
+}
+
+/** The cause, if the job's instance ended while the job was running on it. */
+function death({ job }: JobStory, { id, end }: InstanceHistory): Cause | undefined {
+  if (!end || job.conclusion === 'success') return undefined;
+  // GitHub shows a job as running for some minutes after its runner has gone.
+  const isCertain = job.status === 'in_progress' || (end.at ?? Infinity) < (job.completedAt ?? -Infinity);
+  const isLikely = end.by === 'ec2' && (end.at ?? -Infinity) < (job.completedAt ?? Infinity) + NOTICED_WITHIN_MS;
+  if (!isCertain && !isLikely) return undefined;
+  const [reason, advice] = afterDeath(id, end);
+  return cause(reason, `${isCertain ? 'was' : 'was probably'} killed: its instance ${id} ${describeEnd(end)}`, advice);
+}
+
+function afterDeath(id: string, end: KnownEnd): [reason: string, advice: string] {
+  if (isSpotReclaim(end))
+    return ['spot-reclaimed', 'Run it again. Give jobs that cannot be repeated an on-demand pool.'];
+  if (end.by === 'scale-down') {
+    return [
+      'killed-by-scale-down',
+      `Run it again. "runnerctl explain ${id}" shows the evidence; keep the window and the job check on, and run the agent.`,
+    ];
+  }
+  const where = end.by === 'someone-else' ? "CloudTrail's TerminateInstances event" : "the instance's own log";
+  return ['instance-ended', `Run it again, and look at ${where}.`];
+}
+
+function whyQueued(story: JobStory, now: number): Cause {
+  const { job, route, pool = 'its pool', pause, instances, bootTimeMs } = story;
+  const { lastDecision } = job;
+  const launch = job.launches.at(-1);
+  const instance = launch && instances.get(launch.instanceId);
+  const wasSent = job.environment !== undefined || job.dispatchedAt !== undefined;
+
+  if (route?.refusal && !wasSent) {
+    const { reason, detail } = route.refusal;
+    return cause(reason, `is taken by no pool: ${detail}`, REFUSAL_ADVICE[reason]);
+  }
+  // EC2 may not show a new instance yet, so only an end that someone has seen counts against a recent launch.
+  const hasGone = instance?.end !== undefined && instance.end.by !== 'unknown';
+  if (launch && now - launch.at < bootTimeMs && !hasGone && instance?.jobs.length === 0) {
+    const age = formatDuration(now - launch.at);
+    return cause('booting', `waits for ${launch.instanceId}, which was launched for it ${age} ago`, NOTHING);
+  }
+  if (pause)
+    return cause('pool-paused', `waits because ${describePause(pool, pause)}`, `Run "runnerctl resume ${pool}".`);
+  if (lastDecision?.waiting) return afterDecision(`is parked in ${pool}`, lastDecision);
+  if (job.held && job.held.at > (job.releasedAt ?? -Infinity)) {
+    const predicate = `is held back by GitHub: it stayed queued beside ${job.held.instanceId}, which was idle and could take it`;
+    return cause('held-by-github', predicate, "Look at the workflow's max-parallel, and at the runner group's rules.");
+  }
+  if (ownLaunches(job).length >= MAX_LAUNCHES_PER_JOB) {
+    const advice = `Find out why its instances did not take it. ${RUN_AGAIN}`;
+    return cause('launch-limit', `has had all its ${MAX_LAUNCHES_PER_JOB} launches`, advice);
+  }
+
+  const sentAt = Math.max(job.dispatchedAt ?? -Infinity, ...(job.reconciledAt ?? []));
+  if (sentAt > Math.max(lastDecision?.at ?? -Infinity, launch?.at ?? -Infinity)) {
+    const predicate = `was sent to ${pool} ${formatDuration(now - sentAt)} ago, and scale-up has not decided on it yet`;
+    return cause('dispatch-waiting', predicate, `If this lasts for more than a minute or two: ${RUN_DOCTOR}`);
+  }
+  if (lastDecision && isRefusal(lastDecision.reason)) return afterDecision('was dropped by scale-up', lastDecision);
+
+  const whatNext = story.hasReconciler
+    ? 'The reconciler will dispatch it.'
+    : `If no retry launches for it: ${RUN_AGAIN}`;
+  if (instance) return afterLaunch(instance, whatNext);
+  const advice = `Look at the App's recent deliveries on GitHub. ${whatNext}`;
+  return cause('no-dispatch', 'is queued, and no dispatch for it was found, so its webhook may have been lost', advice);
+}
+
+const isRefusal = (reason: string) =>
+  reason in DISPATCH_REASONS && ['dropped', 'invalid'].includes(categoryOf(reason as DispatchReason));
+
+export const meaningOfDispatch = ({ reason, error }: { reason: string; error?: string }): string =>
+  `${DISPATCH_REASONS[reason as DispatchReason]?.[1] ?? reason}${error ? ` (${error})` : ''}`;
+
+const afterDecision = (state: string, decision: { reason: string; error?: string }): Cause =>
+  cause(
+    decision.reason,
+    `${state}: ${meaningOfDispatch(decision)}`,
+    DISPATCH_ADVICE[decision.reason as DispatchReason] ?? RUN_DOCTOR,
+  );
+
+/** The job is still queued, although an instance was launched for it and has had time to boot. */
+function afterLaunch({ id, end, jobs }: InstanceHistory, whatNext: string): Cause {
+  const other = jobs.at(-1);
+  if (other) {
+    const predicate = `lost its runner: ${id} was launched for it, and GitHub gave that runner ${other.repository}#${other.id}`;
+    return cause('runner-taken', predicate, `The other job's instance usually takes this one. ${whatNext}`);
+  }
+  if (end?.neverOnline && end.by !== 'ec2') {
+    const advice = `Read that instance's boot log, and check the pool's image and network. ${whatNext}`;
+    return cause('boot-failed', `lost its runner: ${id} was launched for it, and never came online`, advice);
+  }
+  if (end) return cause('runner-lost', `lost its runner: ${id} ${describeEnd(end)}`, whatNext);
+  const predicate = `has not been taken by ${id}, which was launched for it and has had time to boot`;
+  return cause(
+    'runner-not-taking',
+    predicate,
+    `"runnerctl explain ${id}" shows whether its runner is online. ${whatNext}`,
+  );
+}

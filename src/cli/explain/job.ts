@@ -1,0 +1,103 @@
+import { jobKey, type JobRef } from '../../fleet/job.js';
+import { toIsoTime } from '../../runtime/iso-time.js';
+import { EXIT, UsageError, type ExitCode } from '../exit.js';
+import type { FleetOptions, SweptPool } from '../fleet/preview.js';
+import type { Sources } from '../fleet/sources.js';
+import { formatDuration, formatTime } from '../format.js';
+import { styled, type Terminal } from '../terminal.js';
+import { describeEnd } from './instance-history.js';
+import { causeOf, meaningOfDispatch } from './job-cause.js';
+import { readJobStory, type JobStory } from './job-story.js';
+
+export async function explainJob(
+  ref: JobRef,
+  sources: Sources,
+  pools: SweptPool[],
+  options: FleetOptions,
+  terminal: Terminal,
+): Promise<ExitCode> {
+  if (pools.length === 0) throw new UsageError(`${sources.deployment.name} has no pool with a scale-down function`);
+  const story = await readJobStory(ref, sources, pools);
+  if (!story) {
+    const meaning = `There is no job ${jobKey(ref)}. A job's id is the number after /job/ in its address.`;
+    if (options.json) terminal.printJson({ job: jobKey(ref), reason: 'unknown', meaning, unknown: sources.unknown });
+    else terminal.print(meaning);
+    return EXIT.notInFleet;
+  }
+
+  const { job, pool = null } = story;
+  const { reason, predicate, advice } = causeOf(story, sources.aws.clock.now());
+  const meaning = `${jobKey(job)} ${predicate}.`;
+  const timeline = timelineOf(story);
+  if (options.json) {
+    const { workflow = null, name = null, labels = null, status, conclusion = null, runnerName = null } = job;
+    terminal.printJson({
+      job: jobKey(job),
+      workflow,
+      name,
+      labels,
+      status,
+      conclusion,
+      runnerName,
+      pool,
+      reason,
+      meaning,
+      advice,
+      timeline: timeline.map((entry) => ({ ...entry, at: toIsoTime(entry.at) })),
+      ledger: sources.ledgerState,
+      unknown: sources.unknown,
+    });
+  } else {
+    terminal.print(styled('bold', meaning), ' ', styled('dim', `[${reason}]`));
+    terminal.print(advice);
+    terminal.print();
+    const rows = timeline.map(({ at, event, detail }) => [
+      styled('dim', formatTime(at)),
+      `+${formatDuration(at - job.createdAt)}`,
+      event,
+      detail,
+    ]);
+    terminal.printTable(rows, { indent: '  ' });
+  }
+  return sources.hasFailed ? EXIT.unreachable : EXIT.ok;
+}
+
+interface Entry {
+  at: number;
+  event: string;
+  detail: string;
+}
+
+function timelineOf({ job, pool, instances, logged }: JobStory): Entry[] {
+  const entries: Entry[] = [];
+  const add = (at: number | undefined, event: string, detail = '') => {
+    if (at !== undefined) entries.push({ at, event, detail });
+  };
+  const { lastDecision: last, runnerName } = job;
+  const title = [job.workflow, job.name].filter(Boolean).join(' / ');
+
+  add(
+    job.createdAt,
+    'queued',
+    [title, job.labels && `with the labels ${job.labels.join(', ')}`].filter(Boolean).join(' '),
+  );
+  add(job.dispatchedAt, 'routed', pool && `to ${pool}`);
+  for (const at of job.reconciledAt ?? []) add(at, 'dispatched', 'by the reconciler');
+
+  // The ledger keeps only scale-up's latest reason, but the log has every one.
+  const firstParked = logged.find(({ at, handler }) => at === job.firstParkedAt && handler === 'scaleUpHandler');
+  const why = last?.at === job.firstParkedAt ? last : firstParked;
+  add(job.firstParkedAt, 'parked', why && meaningOfDispatch(why));
+  const isLaunch = job.launches.some(({ at }) => at === last?.at);
+  if (last && last.at !== job.firstParkedAt && !isLaunch) {
+    add(last.at, last.waiting ? 'still parked' : 'dispatch settled', meaningOfDispatch(last));
+  }
+
+  for (const { at, instanceId } of job.launches) add(at, 'launched', instanceId);
+  add(job.held?.at, 'held', job.held && `it stayed queued beside ${job.held.instanceId}, which was idle`);
+  if (runnerName) add(job.startedAt, 'started', `on ${runnerName}`);
+  if (job.status === 'completed') add(job.completedAt, 'ended', job.conclusion);
+  for (const { id, end } of instances.values()) add(end?.at, 'instance ended', end && `${id} ${describeEnd(end)}`);
+  // GitHub's times are whole seconds, so within a second the order above is the better guide.
+  return entries.sort((a, b) => Math.floor(a.at / 1000) - Math.floor(b.at / 1000));
+}
