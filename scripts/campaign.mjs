@@ -6,16 +6,24 @@ import { ABLATIONS, firstCatch, runSeed } from '../dist/lib/simulator/campaign.j
 import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
 
 const USAGE =
-  'usage: npm run campaign -- [--seeds N] [--from SEED] [--ledger on|off|withheld] [--set NAME=VALUE]... [--replay SEED]';
+  'usage: npm run campaign -- [--seeds N] [--from SEED] [--ledger on|off|withheld] [--agents] [--set NAME=VALUE]... [--replay SEED]';
 const FAILURES_SHOWN = 20;
 const ABLATION_SEEDS = 1000;
 /** Without `--ledger`, each seed draws whether there is a table. */
 const LEDGER_CHOICES = { on: { ledger: true }, off: { ledger: false }, withheld: { withholdLedger: true } };
+const NO_WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
 
 function readOptions() {
   const text = { type: 'string' };
   const { values } = parseArgs({
-    options: { seeds: text, from: text, replay: text, ledger: text, set: { ...text, multiple: true } },
+    options: {
+      seeds: text,
+      from: text,
+      replay: text,
+      ledger: text,
+      agents: { type: 'boolean' },
+      set: { ...text, multiple: true },
+    },
   });
   const count = (name, fallback) => {
     if (values[name] === undefined) return fallback;
@@ -30,12 +38,17 @@ function readOptions() {
     seeds: count('seeds', 10_000),
     from: count('from', 1),
     replay: count('replay'),
-    conditions: { settings: Object.fromEntries(assignments), ...LEDGER_CHOICES[values.ledger] },
+    conditions: {
+      settings: { ...(values.agents && NO_WINDOW), ...Object.fromEntries(assignments) },
+      agents: values.agents,
+      ...LEDGER_CHOICES[values.ledger],
+    },
   };
 }
 
-function replayCommand(seed, { settings = {}, ledger, withholdLedger }) {
+function replayCommand(seed, { settings = {}, ledger, withholdLedger, agents }) {
   const flags = Object.entries(settings).map(([name, value]) => ` --set '${name}=${value.replaceAll("'", "'\\''")}'`);
+  if (agents) flags.push(' --agents');
   if (withholdLedger) flags.push(' --ledger withheld');
   else if (ledger !== undefined) flags.push(` --ledger ${ledger ? 'on' : 'off'}`);
   return `npm run campaign -- --replay ${seed}${flags.join('')}`;

@@ -60,4 +60,5 @@ export const ssmHousekeeper = entryPoint('ssmHousekeeper');
 export const jobEventHandler = entryPoint('jobEventHandler');
 export const webhookHandler = entryPoint('webhookHandler');
 export const reconcileHandler = entryPoint('reconcileHandler');
+export const instanceEventHandler = entryPoint('instanceEventHandler');
 export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');

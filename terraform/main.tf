@@ -35,7 +35,7 @@ locals {
   environments = { for key in keys(var.runner_config) : key => "${var.prefix}-${key}" }
 
   function_kinds = [
-    "housekeeper", "job_events", "job_retry", "reconciler", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
+    "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
   ]
 
   functions = merge(
@@ -43,6 +43,7 @@ locals {
     { for function in module.reconciler : "reconciler" => function },
     { for function in module.runner_release : "runner_release" => function },
     { for job_events in module.job_events : "job_events" => job_events.function },
+    { for events in module.instance_events : "instance_events" => events.function },
   )
 }
 
@@ -84,6 +85,16 @@ module "job_events" {
   lambda         = local.lambda
 }
 
+module "instance_events" {
+  source = "./modules/instance-events"
+  count  = var.instance_events.enabled ? 1 : 0
+
+  prefix       = var.prefix
+  environments = values(local.environments)
+  github       = { parameters = local.github.parameters, environment = local.github.environment }
+  lambda       = local.lambda
+}
+
 module "monitoring" {
   source = "./modules/monitoring"
 
@@ -94,6 +105,8 @@ module "monitoring" {
   alarms                = var.alarms
   github_quota_reserve  = var.github_budget.quota_reserve
   tags                  = var.tags
+
+  instance_events_function_name = one(module.instance_events[*].function.name)
 
   runner_release = one([
     for function in module.runner_release : {

@@ -29,6 +29,7 @@ module "reconciler" {
     RUNNER_BOOT_TIME_IN_MINUTES  = max(values(local.pools)[*].boot_time_minutes...)
     RECONCILE_MIN_QUEUED_SECONDS = var.reconciler.min_queued_seconds
     RECONCILE_REDELIVER_WEBHOOKS = var.reconciler.redeliver_webhooks
+    ENABLE_SPOT_RERUN            = var.reconciler.spot_rerun
     RECONCILE_LAUNCHES_PER_JOB   = local.launches_per_job - local.scale_up_launches_per_job
   })
 

@@ -43,6 +43,7 @@ variable "runner_config" {
     allocation_strategy       = optional(string)
     max_spot_price            = optional(number)
     on_demand_failover_errors = optional(list(string), [])
+    reclaims_before_on_demand = optional(number)
     ami_id_parameter          = optional(string)
     volume_key_arns           = optional(list(string), [])
     dedicated_host            = optional(bool, false)
@@ -81,6 +82,14 @@ variable "runner_config" {
       evictionStrategy = optional(string, "oldest_first")
     })), [])
   }))
+
+  validation {
+    condition = alltrue([
+      for config in var.runner_config :
+      config.reclaims_before_on_demand == null ? true : var.ledger.enabled && contains(range(1, 101), config.reclaims_before_on_demand)
+    ])
+    error_message = "reclaims_before_on_demand must be a whole number from 1 to 100, and needs the ledger."
+  }
 
   validation {
     condition     = length(var.runner_config) > 0 && alltrue([for key in keys(var.runner_config) : can(regex("^[a-z0-9][a-z0-9-]{0,19}$", key))])

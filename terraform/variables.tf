@@ -92,6 +92,7 @@ variable "reconciler" {
     interval_minutes   = optional(number, 5)
     min_queued_seconds = optional(number, 300)
     redeliver_webhooks = optional(bool, true)
+    spot_rerun         = optional(bool, false)
   })
   default = {}
 
@@ -162,6 +163,12 @@ variable "function_sizes" {
   }
 }
 
+variable "instance_events" {
+  description = "The function that takes EC2's spot interruption warnings and state changes."
+  type        = object({ enabled = optional(bool, true) })
+  default     = {}
+}
+
 variable "job_events" {
   description = "An EventBridge bus with `workflow_job` events, if they do not all reach this module's webhook."
   type        = object({ event_bus_name = string })
@@ -204,6 +211,7 @@ variable "alarms" {
     census_silence_minutes  = optional(number)
     oldest_dispatch_seconds = optional(number)
     failed_boots            = optional(number)
+    interrupted_jobs        = optional(number)
     github_quota_remaining  = optional(number)
   })
   default = {}

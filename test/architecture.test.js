@@ -13,7 +13,7 @@ const BASE = ['runtime', 'fleet', 'settings', 'ledger'];
 /** Used by more than one use case. */
 const SHARED = {
   routing: [],
-  observe: [],
+  observe: ['report'],
   report: [],
   launch: ['routing', 'observe', 'report'],
   'idle-confirmation': [],
@@ -26,7 +26,9 @@ const USE_CASES = {
   housekeeper: [],
   'job-events': [],
   webhook: ['job-events'],
-  reconcile: [],
+  'instance-events': [],
+  'spot-rerun': [],
+  reconcile: ['spot-rerun'],
   'runner-release': [],
 };
 const CORE = [...BASE, ...Object.keys(SHARED), ...Object.keys(USE_CASES)];

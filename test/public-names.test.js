@@ -57,12 +57,13 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    runnerReleaseHandler webhookHandler`,
+    instanceEventHandler runnerReleaseHandler webhookHandler`,
   ],
   [
     'settings',
     SETTING_NAMES,
     `
+    ENABLE_SPOT_RERUN INSTANCE_EVENT_ENVIRONMENTS SPOT_RECLAIMS_BEFORE_ON_DEMAND
     AMI_ID_SSM_PARAMETER_NAME COMPUTE_PROVIDER_TYPE DISABLE_RUNNER_AUTOUPDATE DRY_RUN ENABLE_EPHEMERAL_RUNNERS
     ENABLE_JIT_CONFIG ENABLE_JOB_QUEUED_CHECK ENABLE_METRICS ENABLE_METRIC_GITHUB_APP_RATE_LIMIT
     ENABLE_METRIC_JOB_RETRY ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS ENABLE_ORGANIZATION_RUNNERS ENABLE_RECONCILER
@@ -91,6 +92,7 @@ it.each([
     booting busy busy-on-deregister bypassed changed-meanwhile deregistration-failed drained hung hung-pending
     hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
+    retirement-pending retirement-refused retirement-requested retirement-withdrawn
     stopped termination-failed window-open window-started`,
   ],
   [
@@ -180,7 +182,7 @@ it.each([
     'Terraform variables',
     declaredIn('terraform', 'variable'),
     `
-    function_sizes runner_release
+    function_sizes instance_events runner_release
     alarms ghes_url github_apps github_budget job_events lambda_vpc lambda_zip ledger log_level log_retention_days
     metrics_namespace parameter_key_arn permissions_boundary_arn pool_selection prefix reconciler
     repository_allow_list runner_config ssm_writes_per_second tags tracing webhook_secret_parameter`,
@@ -195,7 +197,7 @@ it.each([
     namesIn(read('terraform/runner-config.tf'), /^ {4}(\w+) += (?:optional|object|list|map|string|number|bool)\b/gm),
     `
     allocation_strategy ami_id_parameter boot_time_minutes capacity_type check_every_job dedicated_host
-    scale_up_follow_displaced scale_up_waited_check
+    reclaims_before_on_demand scale_up_follow_displaced scale_up_waited_check
     disable_runner_autoupdate dispatch_delay_seconds dynamic_labels ephemeral idle_config instance_type_priorities
     instance_types jit_config job_retry label_match label_matchers labels launch_template max_spot_price
     maximum_count minimum_running_time_minutes on_demand_failover_errors organization_runners priority runner_group
@@ -210,7 +212,7 @@ it.each([
     declaredIn('terraform/modules/add-on', 'variable'),
     `
     alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip ledger
-    log_level
+    instance_events log_level
     log_retention_days metrics_namespace permissions_boundary_arn prefix runner_directory tags`,
   ],
   [

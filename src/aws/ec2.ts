@@ -14,6 +14,7 @@ import type { Tags } from '../fleet/tags.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import { chunk } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { parseIsoTime } from '../runtime/iso-time.js';
 import { Failure } from '../runtime/failure.js';
 import { awsCaller } from './call.js';
 import { tagList, type LabelOverrides } from './launch-request.js';
@@ -49,6 +50,7 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       market: described.InstanceLifecycle === 'spot' ? 'spot' : 'on-demand',
       zone: described.Placement?.AvailabilityZone,
       stateReason: described.StateReason?.Code,
+      endedAt: timeOfTransition(described.StateTransitionReason),
       tags,
       ...(restarted && { restarted }),
     });
@@ -122,4 +124,10 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
       await call('TerminateInstances', deadline, (options) => client.send(command, options));
     },
   };
+}
+
+/** EC2 gives the time only within a text, such as `Service initiated (2027-01-13 10:05:20 GMT)`. */
+function timeOfTransition(reason: string | undefined): number | undefined {
+  const match = reason && /\((\S+) (\S+) (?:GMT|UTC)\)/.exec(reason);
+  return match ? parseIsoTime(`${match[1]}T${match[2]}Z`) : undefined;
 }

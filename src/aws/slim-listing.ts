@@ -4,7 +4,7 @@ import { DescribeInstancesCommand, type DescribeInstancesCommandInput } from '@a
 const USED_ELEMENTS = [
   'DescribeInstancesResponse|requestId|nextToken|reservationSet|instancesSet|item',
   'instanceId|launchTime|instanceState|name|tagSet|key|value',
-  'instanceType|instanceLifecycle|placement|availabilityZone|stateReason|code',
+  'instanceType|instanceLifecycle|placement|availabilityZone|stateReason|code|reason',
 ].join('|');
 
 /**

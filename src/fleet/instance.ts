@@ -16,6 +16,8 @@ export interface InstanceDescription {
   zone?: string;
   /** EC2's code for why it has stopped or ended, such as `Server.SpotInstanceTermination`. */
   stateReason?: string;
+  /** When it began to stop or end, if EC2 says. */
+  endedAt?: number;
   /** As they are stored, for showing to people. Decisions use the decoded values. */
   tags: Tags;
 }
@@ -32,3 +34,10 @@ export const STOPPED_STATES: InstanceState[] = ['stopping', 'stopped'];
 
 export const isLive = ({ state }: Instance): boolean => LIVE_STATES.includes(state);
 export const hasEnded = ({ state }: Instance): boolean => state === 'shutting-down' || state === 'terminated';
+
+export const endedItself = (instance: Instance): boolean =>
+  hasEnded(instance) && instance.stateReason === 'Client.InstanceInitiatedShutdown';
+
+/** EC2 has taken a spot instance back. */
+export const wasReclaimed = (instance: Instance): boolean =>
+  hasEnded(instance) && instance.stateReason?.startsWith('Server.SpotInstance') === true;

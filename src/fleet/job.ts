@@ -1,4 +1,4 @@
-import { DAY_MS } from '../runtime/clock.js';
+import { DAY_MS, SECOND_MS } from '../runtime/clock.js';
 
 /** GitHub ends a job on a self-hosted runner after this long. */
 export const LONGEST_JOB_MS = 5 * DAY_MS;
@@ -31,6 +31,9 @@ export interface Job extends JobRef {
 export interface WorkflowRun {
   id: number;
   status: string;
+  /** It counts from 1, and goes up with each re-run. */
+  attempt?: number;
+  conclusion?: string;
 }
 
 export interface Repository {
@@ -44,6 +47,12 @@ export interface Repository {
 /** A status that we do not know counts as not started: that costs a boot, where the opposite strands a job. */
 export const needsRunner = (job: Pick<Job, 'status'>): boolean =>
   job.status !== 'in_progress' && job.status !== 'completed';
+
+/** GitHub gives whole seconds, by a clock of its own. */
+const CLOCK_TOLERANCE_MS = 2 * SECOND_MS;
+
+export const endedBefore = ({ completedAt }: Pick<Job, 'completedAt'>, at: number): boolean =>
+  completedAt !== undefined && completedAt < at - CLOCK_TOLERANCE_MS;
 
 export const jobKey = (job: JobRef): string => `${job.repository}#${job.id}`;
 

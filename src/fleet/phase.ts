@@ -1,5 +1,6 @@
-import { hasEnded, isLive } from './instance.js';
+import { endedItself, hasEnded, isLive } from './instance.js';
 import type { ObservedInstance } from './reading.js';
+import { hasRetired } from './retirement.js';
 
 export type Phase =
   /** Its runner is not online yet, and is still expected. */
@@ -21,7 +22,10 @@ export type Phase =
 export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: number): Phase {
   const { instance, reading } = observed;
   const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
-  if (hasEnded(instance)) return isRead && !cameOnline(observed) ? 'never-online' : 'ended';
+  if (hasEnded(instance)) {
+    const isFailedBoot = isRead && !hasRetired(instance, now) && (!cameOnline(observed) || quitWithoutJob(observed));
+    return isFailedBoot ? 'never-online' : 'ended';
+  }
   if (!isLive(instance)) return 'stopped';
   if (!isRead) return 'unknown';
   if (reading.state === 'busy') return 'working';
@@ -40,3 +44,13 @@ function cameOnline({ instance, reading: { runners } }: ObservedInstance): boole
   if (instance.startedJobs.length > 0) return true;
   return runners.length > 0 ? runners.some((runner) => !runner.neverConnected) : instance.runnerId !== undefined;
 }
+
+/**
+ * An ephemeral runner that connects and then quits, as one does whose release GitHub refuses, has served no better than
+ * one that never connected. Had it run a job, GitHub would have removed it.
+ */
+export const quitWithoutJob = ({ instance, reading: { runners } }: ObservedInstance): boolean =>
+  endedItself(instance) &&
+  instance.startedJobs.length === 0 &&
+  runners.length > 0 &&
+  runners.every(({ ephemeral, busy }) => ephemeral && !busy);

@@ -117,6 +117,9 @@ export interface JobPort {
   /** The first page of the runs, of any status, that were created on or after the day of `since`. */
   listRunsSince(repository: string, since: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
   listJobs(repository: string, runId: number, page: number, deadline: Deadline): Promise<Page<Job>>;
+  /** These two also run the jobs that depend on those that they name. GitHub refuses them until the run has ended. */
+  rerunJob(job: JobRef, deadline: Deadline): Promise<void>;
+  rerunFailedJobs(repository: string, runId: number, deadline: Deadline): Promise<void>;
   /** Requests left in the account's hourly quota, as of the last answer. */
   remainingQuota(account: string): number | undefined;
 }

@@ -7,6 +7,8 @@ export interface Runner {
   labels: string[];
   /** Registered just in time, and nothing has connected since. */
   neverConnected: boolean;
+  /** GitHub removes it after one job. */
+  ephemeral?: boolean;
 }
 
 export interface RunnerGroup {

@@ -64,6 +64,10 @@ export interface TagValues {
   /** These two are left as text for the window's rule, which treats a damaged time as a reason to start again. */
   idleMark?: string;
   hungMark?: string;
+  /** It has an agent that has proved that it can see jobs arrive. */
+  hasAgent: boolean;
+  /** The request to retire. It has no time if the tag is damaged. */
+  retireRequest?: { at: number | undefined; refused: boolean };
   launchId?: string;
   launchedFor?: JobRef;
   /** The key of the dispatch that it was launched by. */
@@ -76,6 +80,7 @@ export function decodeTags(tags: Tags): TagValues {
   const isTrue = (key: string) => tags[key]?.trim().toLowerCase() === 'true';
   const owner = parseOwner(tags[TAG.owner] ?? '');
   const labels = LABEL_TAGS.map((key) => tags[key] ?? '').join('');
+  const request = tags[TAG.retire];
   return {
     environment: tags[TAG.application] === APPLICATION ? tags[TAG.environment] : undefined,
     owner: owner?.type === tags[TAG.ownerType] ? owner : undefined,
@@ -88,6 +93,9 @@ export function decodeTags(tags: Tags): TagValues {
     orphan: isTrue(TAG.orphan) ? { since: parseIsoTime(tags[TAG.orphanSince]) } : undefined,
     idleMark: tags[TAG.idleSince],
     hungMark: tags[TAG.hungSince],
+    hasAgent: tags[TAG.agent] === '1',
+    retireRequest:
+      request === undefined ? undefined : { at: parseIsoTime(request), refused: tags[TAG.retireRefused] === request },
     launchId: tags[TAG.launchId],
     launchedFor: parseJobKey(tags[TAG.launchedFor]),
     dispatch: tags[TAG.dispatch],
@@ -143,6 +151,8 @@ export const idleTag = (since: number): Tags => ({ [TAG.idleSince]: toIsoTime(si
 export const drainTag = (at: number): Tags => ({ [TAG.drain]: toIsoTime(at) });
 
 export const hungTag = (since: number): Tags => ({ [TAG.hungSince]: toIsoTime(since) });
+
+export const retireTag = (at: number): Tags => ({ [TAG.retire]: toIsoTime(at) });
 
 export const orphanTags = (since?: number): Tags => ({
   [TAG.orphan]: 'true',

@@ -42,6 +42,8 @@ export const METHODS: Record<string, NamedMethod> = {
   'GET /repos/{owner}/{repo}/actions/runs': { name: 'actions.listWorkflowRunsForRepo', list: 'workflow_runs' },
   'GET /repos/{owner}/{repo}/actions/runs/{run_id}': { name: 'actions.getWorkflowRun' },
   'GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs': { name: 'actions.listJobsForWorkflowRun', list: 'jobs' },
+  'POST /repos/{owner}/{repo}/actions/jobs/{job_id}/rerun': { name: 'actions.reRunJobForWorkflowRun' },
+  'POST /repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs': { name: 'actions.reRunWorkflowFailedJobs' },
   'GET /repos/{owner}/{repo}': { name: 'repos.get' },
   'GET /orgs/{org}/repos': { name: 'repos.listForOrg' },
   'GET /installation/repositories': { name: 'apps.listReposAccessibleToInstallation', list: 'repositories' },

@@ -31,7 +31,7 @@ function scopedCaller(client: GitHubApi) {
         ...(isListing && { per_page: PAGE_SIZE }),
       },
       schema,
-      expectedStatus: route.startsWith('DELETE') ? 204 : undefined,
+      expectedStatus: route.startsWith('DELETE') ? 204 : route.includes('/rerun') ? 201 : undefined,
       useEtag: route.startsWith('GET'),
     };
     return client.request(scope, endpoint, deadline);
@@ -93,6 +93,10 @@ export function githubJobs(client: GitHubApi): JobPort {
         responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),
+    rerunJob: ({ repository: name, id: job_id }, deadline) =>
+      call({ name }, 'POST {scope}/actions/jobs/{job_id}/rerun', { job_id }, responses.noContent, deadline),
+    rerunFailedJobs: (name, run_id, deadline) =>
+      call({ name }, 'POST {scope}/actions/runs/{run_id}/rerun-failed-jobs', { run_id }, responses.noContent, deadline),
     remainingQuota: (account) => client.remainingQuota(account),
   };
 }

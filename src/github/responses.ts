@@ -1,6 +1,6 @@
 // Schemas that check the bodies of GitHub's responses and turn them into the fleet's own types.
 import * as v from 'valibot';
-import type { Job, Repository } from '../fleet/job.js';
+import type { Job, Repository, WorkflowRun } from '../fleet/job.js';
 import type { Delivery, Page } from '../fleet/ports.js';
 import type { Runner, RunnerGroup } from '../fleet/runner.js';
 import type { ResponseSchema } from './endpoint.js';
@@ -31,6 +31,7 @@ export const runner: ResponseSchema<Runner> = v.pipe(
     online: status !== 'offline',
     labels: labels.map((label) => label.name),
     neverConnected: status === 'offline' && !version && (os === 'unknown' || ephemeral === true),
+    ephemeral: ephemeral || undefined,
   })),
 );
 
@@ -94,7 +95,20 @@ export const jobIn = (repository: string): ResponseSchema<Job> =>
     })),
   );
 
-export const run = v.object({ id: v.number(), status: v.nullish(v.string(), 'unknown') });
+export const run: ResponseSchema<WorkflowRun> = v.pipe(
+  v.object({
+    id: v.number(),
+    status: v.nullish(v.string(), 'unknown'),
+    run_attempt: v.nullish(v.number()),
+    conclusion: v.nullish(v.string()),
+  }),
+  v.transform(({ id, status, run_attempt, conclusion }) => ({
+    id,
+    status,
+    attempt: run_attempt ?? undefined,
+    conclusion: conclusion ?? undefined,
+  })),
+);
 
 export const repository: ResponseSchema<Repository> = v.pipe(
   v.object({

@@ -18,11 +18,14 @@ export const configuredRequest = (settings: LaunchSettings): Omit<InstanceReques
   dedicatedHost: settings.dedicatedHost,
 });
 
-/** Asks EC2 for instances, and for the rest on demand if spot falls short with a listed error. */
+/**
+ * Asks EC2 for instances, and for the rest on demand if spot falls short with a listed error. With `onDemand`, a spot pool
+ * asks in the other order, because a runner that may be reclaimed is better than none.
+ */
 export async function acquireInstances(
   services: LedgerServices<'instances' | 'parameters'>,
   settings: LaunchSettings,
-  wanted: { count: number; overrides: LaunchOverrides; tags: Tags },
+  { onDemand, ...wanted }: { count: number; overrides: LaunchOverrides; tags: Tags; onDemand?: boolean },
   deadline: Deadline,
 ): Promise<InstanceGrant> {
   const { instances, parameters, random } = services;
@@ -44,13 +47,13 @@ export async function acquireInstances(
     return { ...answer, instanceIds: await searchUnanswered(services, settings.environment, unanswered, deadline) };
   };
 
-  const first = await request(settings.capacityType, wanted.count);
+  const first = await request(onDemand ? 'on-demand' : settings.capacityType, wanted.count);
   const missing = wanted.count - first.instanceIds.length;
-  const mayFailOver = first.errors.some(({ code }) => settings.onDemandFailoverErrors.includes(code));
+  const mayFailOver = onDemand || first.errors.some(({ code }) => settings.onDemandFailoverErrors.includes(code));
   // While the first request is in doubt, the missing instances may exist already.
   if (missing <= 0 || first.inDoubt || settings.capacityType !== 'spot' || !mayFailOver) return first;
 
-  const second = await request('on-demand', missing);
+  const second = await request(onDemand ? 'spot' : 'on-demand', missing);
   return {
     instanceIds: [...first.instanceIds, ...second.instanceIds],
     errors: [...first.errors, ...second.errors],

@@ -1,6 +1,7 @@
 import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
 import type { Creator, TagFilter } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
+import { keepsBeingReclaimed } from '../ledger/reclaims.js';
 import type { Decision } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
@@ -71,15 +72,17 @@ export class Launcher {
 
     const attempts: LaunchAttempt[] = [];
     const launchBy = LAUNCH_TIME.provision(deadline);
+    const limit = this.#settings.reclaimsBeforeOnDemand;
+    const avoidsSpot = limit !== undefined && keepsBeingReclaimed(slots.pool, limit, clock.now());
     const byAccount = groupBy(claimed, ({ owner }) => accountOf(ownerKey(owner)));
     await mapConcurrently([...byAccount.values()], async (ofAccount) => {
       const registrable = await this.#waitForRegistrations(ofAccount, launchBy);
       for (const order of ofAccount.slice(registrable.length)) results.set(order, { reason: 'registration-limited' });
-      const byKind = groupBy(registrable, ({ owner, customisation }) =>
-        JSON.stringify([ownerKey(owner), customisation]),
+      const byKind = groupBy(registrable, ({ owner, customisation, onDemand }) =>
+        JSON.stringify([ownerKey(owner), customisation, avoidsSpot || !!onDemand]),
       );
       await mapConcurrently([...byKind.values()], async (ofKind) => {
-        const outcome = await this.#launchKind(ofKind, slots.pool.failures ?? {}, launchBy);
+        const outcome = await this.#launchKind(ofKind, avoidsSpot, slots.pool.failures ?? {}, launchBy);
         for (const [order, result] of outcome.results) results.set(order, result);
         if (outcome.attempt) attempts.push(outcome.attempt);
       });
@@ -150,10 +153,11 @@ export class Launcher {
 
   async #launchKind(
     orders: [LaunchOrder, ...LaunchOrder[]],
+    avoidsSpot: boolean,
     failures: RecentFailures,
     deadline: Deadline,
   ): Promise<{ results: LaunchResults; attempt?: LaunchAttempt }> {
-    const [kind] = orders;
+    const kind = avoidsSpot ? { ...orders[0], onDemand: true } : orders[0];
     const allowed = limitAfterWaste(failures, kind, this.#services.clock.now())?.count ?? Infinity;
     const unserved = new Map([
       ...allGet(orders, { reason: 'out-of-time' }),

@@ -28,7 +28,12 @@ export async function provision(
   const { environment } = settings;
   const tags = launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() });
   const wanted = { count: orders.length, overrides: kind.customisation.overrides, tags };
-  const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));
+  const grant = await acquireInstances(
+    services,
+    settings,
+    { ...wanted, onDemand: kind.onDemand },
+    LAUNCH_TIME.acquire(deadline),
+  );
   const launchedAt = services.clock.now();
   const ec2Refusal = grant.instanceIds.length < orders.length ? shortfall(grant, settings) : undefined;
   const results: LaunchResults = ec2Refusal ? allGet(orders.slice(grant.instanceIds.length), ec2Refusal) : new Map();

@@ -27,6 +27,8 @@ export type LaunchResult = { instanceId: string } | LaunchFailure;
 export interface LaunchKind {
   owner: Owner;
   customisation: Customisation;
+  /** Ask for on-demand capacity first, even in a spot pool. */
+  onDemand?: boolean;
 }
 
 export interface LaunchOrder extends LaunchKind {

@@ -1,4 +1,7 @@
-import type { Instance } from '../fleet/instance.js';
+import { endedItself, type Instance } from '../fleet/instance.js';
+import { phaseOf, quitWithoutJob } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
+import { hasRetired } from '../fleet/retirement.js';
 import type { StartedJob } from '../fleet/tags.js';
 import type { InstanceEnd, InstanceRecord } from './records.js';
 
@@ -23,8 +26,31 @@ export function withStartedJob(record: InstanceRecord, { repository, id, started
   return { ...record, onlineAt: Math.min(record.onlineAt ?? Infinity, startedAt), jobs: jobs.slice(0, JOBS_KEPT) };
 }
 
-/** The end of an instance that we did not terminate, as far as EC2 explains it. */
-export function endSeenInEc2({ stateReason }: Instance, at: number): InstanceEnd {
+/** The end of an instance that we did not terminate, as far as EC2, its tags and its record explain it. */
+export function endSeenInEc2(record: InstanceRecord, instance: Instance, now: number): InstanceEnd {
+  const { stateReason, endedAt } = instance;
+  const request = requestThatEnded(record, instance, now);
+  if (request) return { ...request, at: endedAt ?? request.at, by: 'scale-down', retired: true };
   const by = stateReason?.startsWith('Server.') ? 'ec2' : (ENDED_BY[stateReason ?? ''] ?? 'unknown');
-  return { at, by, reason: stateReason };
+  return { at: endedAt ?? now, by, reason: stateReason };
+}
+
+/** The tags are more recent than the record, but they can vanish from an ended instance. */
+function requestThatEnded({ retirement, jobs }: InstanceRecord, instance: Instance, now: number) {
+  if (hasRetired(instance, now)) return retirement ?? { at: instance.retireRequest!.at! };
+  if (!retirement || !endedItself(instance) || instance.retireRequest?.refused) return undefined;
+  return jobs.some(({ startedAt }) => startedAt > retirement.at) ? undefined : retirement;
+}
+
+/** Adds the end, and whether it was that of a failed boot. */
+export function withEnd(
+  record: InstanceRecord,
+  observed: ObservedInstance,
+  end: InstanceEnd,
+  bootTimeMs: number,
+  now: number,
+): InstanceRecord {
+  const neverServed = record.onlineAt === undefined || (record.jobs.length === 0 && quitWithoutJob(observed));
+  const neverOnline = !end.retired && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
+  return { ...record, retirement: undefined, end: { ...end, neverOnline } };
 }

@@ -17,19 +17,45 @@ export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launch
   onlineAt?: number;
   /** The jobs that have started on it, newest first. */
   jobs: StartedJob[];
+  /** Our request to its agent, for as long as that stands. */
+  retirement?: Pick<InstanceEnd, 'at' | 'reason' | 'evidence'>;
   end?: InstanceEnd;
 }
 
 export interface InstanceEnd {
-  /** For an end that we did not cause, this is when we first saw it. */
+  /** For an end that we did not cause, this is the time that EC2 gives, or else when we first saw it. */
   at: number;
   by: 'scale-down' | 'launcher' | 'itself' | 'ec2' | 'someone-else' | 'unknown';
   /** Our reason code, or else EC2's code for the state change. */
   reason?: string;
   /** For a removal: the first reading of its span, and what the job check found. */
   evidence?: { reading: string; since?: number; jobCheck?: string };
+  /** Its agent ended it, at scale-down's request. */
+  retired?: boolean;
   /** It was a failed boot. */
   neverOnline?: boolean;
+}
+
+/** A spot instance that EC2 has taken back, or has said that it will. */
+export interface ReclaimRecord {
+  instanceId: string;
+  warnedAt?: number;
+  /** Absent while there has only been a warning. */
+  endedAt?: number;
+  /** Neither EC2 nor an event gave the time, so `endedAt` is only when we first saw the end. */
+  seenLate?: boolean;
+  /** The jobs that may have been running on it. */
+  candidates: JobRef[];
+  /** The instance event handler has counted it in the metrics. */
+  counted?: boolean;
+  /** Those of the candidates that GitHub confirms as lost, and that still wait for a re-run. Absent until it is asked. */
+  lost?: (JobRef & { runId: number })[];
+}
+
+/** A workflow run that we have asked GitHub to run again. The jobs of its later attempts launch on demand. */
+export interface RerunRecord {
+  at: number;
+  jobIds: number[];
 }
 
 /** A slot that is taken before EC2 shows an instance in it. */
@@ -67,6 +93,8 @@ export interface PoolRecord {
   claims?: Record<string, Claim>;
   /** By what the failure depends on. */
   failures?: Record<string, RecentFailure>;
+  /** When EC2 lately reclaimed its instances, by instance id. */
+  reclaims?: Record<string, number>;
   /** Launch requests that EC2 did not answer, by launch id, with the instances that have been enrolled or discarded. */
   unanswered?: Record<string, { instanceIds: string[]; until: number }>;
 }
@@ -113,12 +141,14 @@ export interface ScanRecord {
 export interface Records {
   /** By instance id. */
   instance: InstanceRecord;
+  reclaim: ReclaimRecord;
   /** These three are by environment. */
   pool: PoolRecord;
   rechecks: BudgetRecord;
   spans: SpansRecord;
   /** By run id. */
   'held-run': HeldRunRecord;
+  rerun: RerunRecord;
   /** By account name in lower case. */
   scan: ScanRecord;
 }
@@ -126,6 +156,8 @@ export interface Records {
 /** How long each kind is kept after its last change. */
 export const LIFETIMES_MS: Record<keyof Records, number> = {
   instance: HISTORY_MS,
+  reclaim: 2 * DAY_MS,
+  rerun: HISTORY_MS,
   // Nothing writes to the record of a paused pool, and the pause must not lapse.
   pool: 365 * DAY_MS,
   rechecks: DAY_MS,

@@ -1,8 +1,9 @@
 // GitHub shows some jobs as queued that it will not hand out yet, such as the later legs of a `max-parallel` matrix, and
 // no event marks their turn. Such a job gives itself away by staying queued beside an idle runner that could take it.
+import { endedItself } from '../fleet/instance.js';
 import type { ObservedInstance } from '../fleet/reading.js';
+import { hasRetired } from '../fleet/retirement.js';
 import type { StartedJob } from '../fleet/tags.js';
-import { endSeenInEc2 } from '../ledger/instance-record.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { HeldRunRecord, InstanceRecord } from '../ledger/records.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
@@ -31,8 +32,8 @@ const wasFreeAt = (at: number, jobs: StartedJob[]) =>
   !jobs.some(({ startedAt }) => startedAt > at - LONGEST_WRONG_FLAG_MS && startedAt <= at + FIRST_JOB_GRACE_MS);
 
 /** It has a job, or has ended itself as an ephemeral runner does after one. */
-export const hasWorked = ({ instance, reading }: ObservedInstance): boolean =>
-  reading.state === 'busy' || endSeenInEc2(instance, instance.launchedAt).by === 'itself';
+export const hasWorked = ({ instance, reading }: ObservedInstance, now: number): boolean =>
+  reading.state === 'busy' || (endedItself(instance) && !hasRetired(instance, now));
 
 interface KnownInstances {
   records: Map<string, InstanceRecord>;

@@ -141,7 +141,7 @@ function decideHolds(
   const records = snapshot.instanceRecords;
   const jobsOn = (id: string) => [...(tagged.get(id) ?? []), ...(records.get(id)?.jobs ?? [])];
 
-  const worked = new Set(fleet.filter(hasWorked).map(({ instance }) => instance.id));
+  const worked = new Set(fleet.filter((observed) => hasWorked(observed, now)).map(({ instance }) => instance.id));
   const held = jobs.filter((waiting) => {
     const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free);
     const hold = findHold(waiting, free, { records, jobsOn, worked }, now);

@@ -8,6 +8,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import { RECONCILE_TIME } from '../runtime/time-budgets.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { allowListLoader, poolsLoader } from '../settings/load-pools.js';
+import { rerunLostJobs } from '../spot-rerun/spot-rerun.js';
 import { createApply, SKIP_APPLY } from './apply.js';
 import { confirmAndPlan } from './confirm.js';
 import { RECONCILE_REASONS, type JobDecision } from './decision.js';
@@ -64,20 +65,26 @@ export function createReconcile(
 
     const planned = await confirmAndPlan(services, settings, snapshot, RECONCILE_TIME.confirm(deadline));
     const decisions = await apply.dispatch(planned, stored, deadline);
-    return { decisions, refusals: refusalsOf(scanned.jobs, router), scanFailure: scanned.failure };
+    const reruns = settings.spotRerun ? await rerunLostJobs(services, settings, instances, deadline) : undefined;
+    return { decisions, refusals: refusalsOf(scanned.jobs, router), scanFailure: scanned.failure, reruns };
   }
 
   return async (_event, deadline) => {
     const redeliveries = await redeliverWebhooks(RECONCILE_TIME.redeliver(deadline));
     const result = await attempt(reconcile(deadline));
-    const { decisions, refusals, scanFailure } = failed(result)
-      ? { decisions: [], refusals: [], scanFailure: result }
+    const { decisions, refusals, scanFailure, reruns } = failed(result)
+      ? { decisions: [], refusals: [], scanFailure: result, reruns: undefined }
       : result;
     return {
       decisions,
-      sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals],
-      metrics: { WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length },
-      failure: scanFailure ? `could not look for queued jobs: ${scanFailure.message}` : failureOfAll(decisions),
+      sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals, ...(reruns?.decisions ?? [])],
+      metrics: {
+        WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length,
+        ...(reruns && { JobsRerun: reruns.decisions.filter(({ reason }) => reason === 'rerun-requested').length }),
+      },
+      failure: scanFailure
+        ? `could not look for queued jobs: ${scanFailure.message}`
+        : (failureOfAll(decisions) ?? reruns?.failure),
     };
   };
 }

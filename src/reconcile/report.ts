@@ -1,8 +1,9 @@
 import { jobKey } from '../fleet/job.js';
 import type { ReportFormat } from '../report/decision.js';
+import type { RerunReason } from '../spot-rerun/plan.js';
 import { RECONCILE_CATEGORIES, RECONCILE_REASONS, type JobDecision } from './decision.js';
 
-type SideReason = 'delivery-failed' | 'invalid-label' | 'dynamic-labels-refused';
+type SideReason = 'delivery-failed' | 'invalid-label' | 'dynamic-labels-refused' | RerunReason;
 
 export const RECONCILE_REPORT: ReportFormat<JobDecision, JobDecision['reason'] | SideReason> = {
   census: { noun: 'queued job(s)', metricPrefix: 'Reconcile', categories: RECONCILE_CATEGORIES },

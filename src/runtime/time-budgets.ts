@@ -73,6 +73,8 @@ export const RECONCILE_TIME = {
   confirm: share(1 / 2),
 };
 
+export const INSTANCE_EVENT_TIME = { readRunners: share(1 / 2) };
+
 export const JOB_RETRY_TIME = { lookUp: share(1 / 2) };
 
 /** GitHub waits ten seconds for the answer. */

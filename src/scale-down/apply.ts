@@ -4,7 +4,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { InstanceDecision } from './decision.js';
 import { recordHistory, type SweepHistory } from './history.js';
-import { removeLeftovers, type Leftover } from './leftovers.js';
+import { removeLeftovers, type Leftover } from '../observe/leftovers.js';
 import { breaksIdleSpan, writeMarks, type Marked } from './marks.js';
 import type { PlanContext } from './plan.js';
 import { remove } from './remove.js';

@@ -21,6 +21,7 @@ export const SWEEP_REASONS = {
   busy: ['busy', 'GitHub reports the runner busy'],
   'busy-on-deregister': ['busy', 'GitHub refused to deregister the runner because it is busy'],
   'job-running': ['busy', 'a job in progress names the runner'],
+  'retirement-refused': ['busy', 'the agent refused to end the instance: it holds a job, or is in doubt'],
   'window-started': ['idle-deferred', 'first not-busy reading; the window starts'],
   'window-open': ['idle-deferred', 'not busy, but the readings do not span the window yet'],
   idle: ['terminated', 'online and not busy for as long as the window asks'],
@@ -40,6 +41,9 @@ export const SWEEP_REASONS = {
   'orphan-pending': ['suspect', 'still no runner, but suspected less than a minute ago'],
   'hung-suspected': ['suspect', 'offline and busy; the grace period starts'],
   'hung-pending': ['suspect', 'offline and busy, within the grace period'],
+  'retirement-requested': ['postponed', 'it is due for removal, so its agent is asked to end it'],
+  'retirement-pending': ['postponed', 'its agent was asked less than 15 minutes ago, and has not answered'],
+  'retirement-withdrawn': ['postponed', 'it has no agent now, so the request is withdrawn before it is removed'],
   'job-arriving': ['postponed', 'a job that the runner could take has just been queued'],
   'termination-cap': ['postponed', 'this sweep has reached SCALE_DOWN_MAX_TERMINATIONS'],
   'out-of-time': ['postponed', 'no time or request budget was left in this sweep'],
@@ -65,6 +69,10 @@ export interface InstanceDecision extends ObservedInstance {
   /** The job that names the runner, as `owner/repo#id`. */
   job?: string;
   deregistered?: boolean;
+  /** The removal that its agent is asked to carry out. */
+  retiringAs?: SweepReason;
+  /** Its agent has left a request unanswered, so it is treated as an instance without one. */
+  agentSilent?: boolean;
   failure?: Failure;
 }
 

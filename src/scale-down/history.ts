@@ -1,13 +1,15 @@
 // What a sweep adds to the instances' records: when they came online, and how and why they ended.
-import { phaseOf } from '../fleet/phase.js';
+import { wasReclaimed } from '../fleet/instance.js';
 import type { ObservedInstance } from '../fleet/reading.js';
-import { endSeenInEc2, withInstance } from '../ledger/instance-record.js';
+import { endSeenInEc2, withEnd, withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
+import { recordReclaim } from '../ledger/reclaims.js';
 import type { InstanceEnd, InstanceRecord } from '../ledger/records.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { isRemoval, type InstanceDecision } from './decision.js';
+import { isRequest, needsWithdrawal } from './retirement.js';
 
 const WRITES_AT_ONCE = 50;
 
@@ -16,26 +18,42 @@ export interface SweepHistory {
   ended: ObservedInstance[];
 }
 
-/** Returns how many failed boots it has recorded. Each is counted once, by the sweep that first records its end. */
+/** Returns how many failed boots it has recorded. Each is counted once, by whoever first records its end. */
 export async function recordHistory(
-  { ledger, clock }: LedgerServices<never>,
+  services: LedgerServices<never>,
   { bootTimeMs }: ScaleDownSettings,
   { decisions, ended }: SweepHistory,
   deadline: Deadline,
 ): Promise<number> {
+  const { ledger, clock } = services;
   const now = clock.now();
   const failedBoots = new Set<string>();
 
-  const update = ({ instance }: ObservedInstance, change: (record: InstanceRecord) => InstanceRecord) =>
-    ledger.update('instance', instance.id, (record) => change(withInstance(record, instance)), deadline);
-  const recordEnd = (observed: ObservedInstance, end: InstanceEnd) =>
-    update(observed, (record) => {
-      // Only the sweep that removed an instance knows why, so its account replaces that of one that merely saw the end.
-      if (record.end && end.by !== 'scale-down') return record;
-      const neverOnline = record.onlineAt === undefined && phaseOf(observed, bootTimeMs, now) === 'never-online';
-      if (neverOnline && !record.end) failedBoots.add(record.id);
-      return { ...record, end: { ...end, neverOnline } };
-    });
+  const updateEach = <Observed extends ObservedInstance>(
+    all: Observed[],
+    change: (record: InstanceRecord, observed: Observed) => InstanceRecord,
+  ) =>
+    mapConcurrently(
+      all,
+      (one) =>
+        ledger.update(
+          'instance',
+          one.instance.id,
+          (record) => change(withInstance(record, one.instance), one),
+          deadline,
+        ),
+      WRITES_AT_ONCE,
+    );
+  function finish(record: InstanceRecord, observed: ObservedInstance, end: InstanceEnd): InstanceRecord {
+    const finished = withEnd(record, observed, end, bootTimeMs, now);
+    if (finished.end!.neverOnline && !record.end) failedBoots.add(record.id);
+    return finished;
+  }
+  const groundsOf = ({ reason, retiringAs, reading, since, jobCheck }: InstanceDecision) => ({
+    at: now,
+    reason: retiringAs ?? reason,
+    evidence: { reading: reading.state, since, jobCheck },
+  });
 
   // A job's event records that its runner is online, so only those that have had none are looked at.
   const newlyIdle = decisions.filter(
@@ -46,28 +64,33 @@ export async function recordHistory(
   const ids = [...newlyIdle, ...seenEnded].map(({ instance }) => instance.id);
   const records = await ledger.readMany('instance', ids, deadline);
 
-  await mapConcurrently(
-    decisions.filter(isRemoval),
-    (decision) => {
-      const { reason, reading, since, jobCheck } = decision;
-      return recordEnd(decision, {
-        at: now,
-        by: 'scale-down',
-        reason,
-        evidence: { reading: reading.state, since, jobCheck },
-      });
-    },
-    WRITES_AT_ONCE,
+  // Only the sweep that removes an instance, or asks it to go, knows why. So its account replaces that of anyone who
+  // merely saw the end, as the instance event handler may have by now.
+  await updateEach(decisions.filter(isRemoval), (record, decision) =>
+    finish(record, decision, { ...groundsOf(decision), by: 'scale-down' }),
   );
-  await mapConcurrently(
-    seenEnded.filter(({ instance }) => !records.get(instance.id)?.end),
-    (observed) => recordEnd(observed, endSeenInEc2(observed.instance, now)),
-    WRITES_AT_ONCE,
+  await updateEach(decisions.filter(isRequest), (record, decision) => {
+    const onlineAt = record.onlineAt ?? (decision.reading.state === 'idle' ? now : undefined);
+    const grounds = groundsOf(decision);
+    if (record.end?.retired) return { ...record, onlineAt, end: { ...grounds, ...record.end } };
+    return { ...record, onlineAt, retirement: grounds };
+  });
+  await updateEach(
+    decisions.filter((decision) => !isRemoval(decision) && needsWithdrawal(decision)),
+    (record) => ({ ...record, retirement: undefined }),
   );
+
+  const newlyEnded = seenEnded.filter(({ instance }) => !records.get(instance.id)?.end);
   await mapConcurrently(
+    newlyEnded.filter(({ instance }) => wasReclaimed(instance)),
+    ({ instance }) => recordReclaim(services, withInstance(records.get(instance.id), instance), instance, deadline),
+  );
+  await updateEach(newlyEnded, (record, observed) =>
+    record.end ? record : finish(record, observed, endSeenInEc2(record, observed.instance, now)),
+  );
+  await updateEach(
     newlyIdle.filter((one) => !isRemoval(one) && records.get(one.instance.id)?.onlineAt === undefined),
-    (observed) => update(observed, (record) => ({ ...record, onlineAt: record.onlineAt ?? now })),
-    WRITES_AT_ONCE,
+    (record) => ({ ...record, onlineAt: record.onlineAt ?? now }),
   );
   return failedBoots.size;
 }

@@ -1,14 +1,17 @@
-// The marks are the tags in which one sweep leaves its readings for the next: idle, hung and orphan.
+// The marks are the tags in which one sweep leaves its readings for the next: idle, hung and orphan. The request to
+// retire is written and withdrawn with them.
 import type { Services } from '../fleet/ports.js';
 import { isNotBusy } from '../fleet/reading.js';
-import { hungTag, idleTag, ORPHAN_TAG_KEYS, orphanTags, TAG, type Tags } from '../fleet/tags.js';
+import { hungTag, idleTag, ORPHAN_TAG_KEYS, orphanTags, retireTag, TAG, type Tags } from '../fleet/tags.js';
 import { clearSpanTag } from '../idle-confirmation/span-tags.js';
 import { callInBatches } from '../runtime/batches.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
+import { needsWithdrawal } from './retirement.js';
 
-const foundWorking = ({ reason }: InstanceDecision) => reason === 'job-running' || reason === 'busy-on-deregister';
+const foundWorking = ({ reason }: InstanceDecision) =>
+  reason === 'job-running' || reason === 'busy-on-deregister' || reason === 'retirement-refused';
 
 /** Holds for every instance, whatever it is kept for. */
 export const breaksIdleSpan = (decision: InstanceDecision): boolean =>
@@ -47,6 +50,8 @@ export async function writeMarks(
     clearSpanTag(instances, TAG.idleSince, noLongerIdle, deadline),
     clearSpanTag(instances, TAG.hungSince, noLongerHung, deadline),
     callInBatches(noLongerOrphans, (batch) => instances.untag(batch, ORPHAN_TAG_KEYS, deadline)),
+    clearSpanTag(instances, TAG.retire, idsWhere(needsWithdrawal), deadline),
+    set('retirement-requested', retireTag(now)),
     set('window-started', idleTag(now)),
     set('hung-suspected', hungTag(now)),
     set('orphan-suspected', orphanTags(now)),

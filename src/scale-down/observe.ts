@@ -4,6 +4,7 @@ import type { LedgerServices } from '../ledger/ledger.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { inEnvironment } from '../fleet/tags.js';
 import type { SpansRecord } from '../ledger/records.js';
+import { lookUpRunner } from '../observe/runner-lookup.js';
 import { listRunners } from '../observe/runners.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
@@ -11,7 +12,6 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { lookUpRunner } from './look-up.js';
 import { nameGuesser } from './runner-names.js';
 
 export interface Snapshot {

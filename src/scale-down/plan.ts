@@ -4,7 +4,8 @@ import type { ObservedInstance } from '../fleet/reading.js';
 import { extendSpan } from '../idle-confirmation/window.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { isRemoval, type InstanceDecision } from './decision.js';
+import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
+import { isRetiring, withRequestsCapped, withRetirement } from './retirement.js';
 
 /** Keeps a duplicated or retried invocation from passing for the later sweep that an orphan needs. */
 const ORPHAN_GRACE_MS = MINUTE_MS;
@@ -31,17 +32,18 @@ export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceD
   const reserved = new Set(reservable.slice(Math.max(0, reservable.length - (period?.idleCount ?? 0))));
   // If the cap leaves some for later, those should be the ones that can still take a job.
   const canTakeJobs = ({ reading }: InstanceDecision) => Number(reading.state === 'idle');
-  return decisions
+  const inOrder = decisions
     .map((decision): InstanceDecision => {
       const { instance, reading } = decision;
       return reserved.has(decision) ? { instance, reading, reason: 'idle-reserve' } : decision;
     })
     .sort((a, b) => canTakeJobs(a) - canTakeJobs(b));
+  return withRequestsCapped(inOrder, terminationCap(context.settings, fleet));
 }
 
 /** The decision about one instance by itself. It is made again, from fresh reads, just before a removal. */
 export function decide({ instance, reading }: ObservedInstance, context: PlanContext): InstanceDecision {
-  return { instance, reading, ...conclude({ instance, reading }, context) };
+  return withRetirement({ instance, reading, ...conclude({ instance, reading }, context) }, context.now);
 }
 
 /** How many instances one sweep may remove. */
@@ -135,6 +137,6 @@ function reasonToReplace({ launchedAt, drainedAt }: Instance, { settings, now }:
 }
 
 function canBeReserved(decision: InstanceDecision, context: PlanContext): boolean {
-  const isLeaving = isRemoval(decision) || decision.reason === 'window-started' || decision.reason === 'window-open';
+  const isLeaving = isRemoval(decision) || isRetiring(decision) || categoryOf(decision) === 'idle-deferred';
   return isLeaving && decision.reading.state === 'idle' && !reasonToReplace(decision.instance, context);
 }

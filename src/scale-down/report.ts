@@ -8,6 +8,7 @@ import {
   type InstanceDecision,
   type SweepReason,
 } from './decision.js';
+import { isRequest } from './retirement.js';
 
 export const SCALE_DOWN_REPORT: ReportFormat<InstanceDecision, SweepReason | 'instance-terminated'> = {
   census: { noun: 'runner(s)', metricPrefix: 'ScaleDown', categories: SWEEP_CATEGORIES },
@@ -16,22 +17,37 @@ export const SCALE_DOWN_REPORT: ReportFormat<InstanceDecision, SweepReason | 'in
 
 export function countDecisions(decisions: InstanceDecision[]): Record<string, number> {
   const count = (wanted: SweepReason) => decisions.filter(({ reason }) => reason === wanted).length;
-  return { JobsSaved: count('job-running'), InstancesStopped: count('stopped') };
+  return {
+    JobsSaved: count('job-running'),
+    InstancesStopped: count('stopped'),
+    RetirementsRequested: count('retirement-requested'),
+    RetirementsRefused: count('retirement-refused'),
+    AgentsSilent: decisions.filter(({ agentSilent }) => agentSilent).length,
+  };
 }
 
 const timeOf = (ms: number | undefined) => (ms === undefined ? undefined : toIsoTime(ms));
 
+function actionsFor(decision: InstanceDecision): [done: string, planned: string] {
+  if (isRemoval(decision)) return ['terminated', 'would terminate'];
+  return isRequest(decision) ? ['asked', 'would ask'] : ['kept', 'would keep'];
+}
+
 function describe(decision: InstanceDecision, applied: boolean): Decision<SweepReason> {
   const { instance, reading, reason, since, removableAt, jobCheck, job, deregistered, failure } = decision;
+  const { retiringAs, agentSilent } = decision;
   const removal = isRemoval(decision);
   const category = removal && !applied ? 'would-terminate' : categoryOf(decision);
-  const action = applied ? (removal ? 'terminated' : 'kept') : removal ? 'would terminate' : 'would keep';
+  const [done, planned] = actionsFor(decision);
+  const action = applied ? done : planned;
+  const silence = agentSilent ? '; its agent did not answer for 15 minutes' : '';
+  const isTrouble = category === 'unknown' || category === 'failed' || reason === 'stopped' || agentSilent;
   const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
   return {
     reason,
     category,
-    level: category === 'unknown' || category === 'failed' || reason === 'stopped' ? 'warn' : 'info',
-    message: `${action} ${instance.id}: ${SWEEP_REASONS[reason][1]}${caveat}`,
+    level: isTrouble ? 'warn' : 'info',
+    message: `${action} ${instance.id}: ${SWEEP_REASONS[reason][1]}${caveat}${silence}`,
     instanceId: instance.id,
     job,
     error: failure?.message,
@@ -45,6 +61,8 @@ function describe(decision: InstanceDecision, applied: boolean): Decision<SweepR
         jobCheck,
         job,
         deregistered,
+        retiringAs,
+        agentSilent,
       },
       removableAt: removal ? undefined : timeOf(removableAt),
     },

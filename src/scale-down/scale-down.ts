@@ -10,11 +10,12 @@ import { createApply, SKIP_APPLY } from './apply.js';
 import { isRemoval, stays, type InstanceDecision } from './decision.js';
 import { sweepFailure } from './failure.js';
 import { checkJobs } from './job-check.js';
-import { describeLeftover, findLeftovers } from './leftovers.js';
+import { describeLeftover, findLeftovers } from '../observe/leftovers.js';
 import { observe } from './observe.js';
 import { plan, terminationCap, type PlanContext } from './plan.js';
 import { RemovalQueue } from './removal-queue.js';
 import { countDecisions } from './report.js';
+import { isRequest } from './retirement.js';
 
 export function createScaleDown(
   services: LedgerServices<'instances' | 'runners' | 'jobs'>,
@@ -25,13 +26,13 @@ export function createScaleDown(
 
   async function checkAndRemove(planned: InstanceDecision[], context: PlanContext, deadline: Deadline) {
     const candidates = planned.filter(isRemoval);
-    const cap = terminationCap(settings, planned);
+    const cap = terminationCap(settings, planned) - planned.filter(isRequest).length;
     const queue = new RemovalQueue(
       (wave, by) => apply.remove({ ...context, now: clock.now() }, wave, by),
       cap,
       deadline,
     );
-    // With removals paused, a job check would spend quota for nothing.
+    // With no removal allowed, a job check would spend quota for nothing.
     if (cap === 0) {
       queue.add(candidates);
       return queue.finish();

@@ -60,8 +60,9 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
     return decisionFor(candidate, 'duplicate', { instanceId, ...detail });
   }
 
-  async function launchAdmitted(admitted: Admission[], { slots }: Snapshot, deadline: Deadline) {
-    const orders = new Map(admitted.map((admission) => [orderFor(admission), admission]));
+  async function launchAdmitted(admitted: Admission[], { slots, records }: Snapshot, deadline: Deadline) {
+    const reruns = await findSpotReruns(services, admitted, records, deadline);
+    const orders = new Map(admitted.map((admission) => [orderFor(admission, reruns.has(admission)), admission]));
     const results = await launcher.launch([...orders.keys()], slots, SCALE_UP_TIME.launch(deadline));
     return mapConcurrently([...results], ([order, result]) => afterLaunch(orders.get(order)!, result, deadline));
   }
@@ -83,9 +84,29 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
   };
 }
 
-const orderFor = ({ candidate, target, customisation }: Admission): LaunchOrder => ({
+/** The jobs that we run again because they lost a spot instance. They must not lose a second one. */
+async function findSpotReruns(
+  { ledger }: LedgerServices<never>,
+  admitted: Admission[],
+  records: Snapshot['records'],
+  deadline: Deadline,
+): Promise<Set<Admission>> {
+  const repeated = admitted.flatMap((admission) => {
+    const { runId, runAttempt = 1 } = { ...records.get(admission.target.id), ...admission.demand.job };
+    return runAttempt > 1 ? { admission, runKey: String(runId) } : [];
+  });
+  const reruns = await ledger.readMany(
+    'rerun',
+    repeated.map(({ runKey }) => runKey),
+    deadline,
+  );
+  return new Set(repeated.filter(({ runKey }) => reruns.has(runKey)).map(({ admission }) => admission));
+}
+
+const orderFor = ({ candidate, target, customisation }: Admission, onDemand: boolean): LaunchOrder => ({
   key: dispatchKey(candidate.message),
   job: target,
   owner: candidate.owner,
   customisation,
+  onDemand,
 });

@@ -20,6 +20,7 @@ export type WarmPoolSettings = SettingsOf<typeof variables.warmPool>;
 export type JobRetrySettings = SettingsOf<typeof variables.jobRetry>;
 export type HousekeeperSettings = SettingsOf<typeof variables.housekeeper>;
 export type JobEventSettings = SettingsOf<typeof variables.jobEvents>;
+export type InstanceEventSettings = SettingsOf<typeof variables.instanceEvents>;
 export type WebhookSettings = SettingsOf<typeof variables.webhook>;
 export type ReconcileSettings = SettingsOf<typeof variables.reconcile>;
 export type RunnerReleaseSettings = SettingsOf<typeof variables.runnerRelease>;
@@ -91,6 +92,7 @@ export const housekeeper = {
   },
 };
 export const jobEvents = reader(variables.jobEvents);
+export const instanceEvents = reader(variables.instanceEvents, everyAppHasKey);
 export const webhook = reader(variables.webhook, poolsComeFromOnePlace);
 export const reconcile = reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace);
 export const runnerRelease = reader(variables.runnerRelease);

@@ -163,6 +163,7 @@ export const launch = {
   amiParameter: optional('AMI_ID_SSM_PARAMETER_NAME', text),
   dedicatedHost: defaulted('USE_DEDICATED_HOST', flag, 'false'),
   onDemandFailoverErrors: defaulted('ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS', list, '[]'),
+  reclaimsBeforeOnDemand: optional('SPOT_RECLAIMS_BEFORE_ON_DEMAND', integer(1, 100)),
   capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
   tokenPath: required('SSM_TOKEN_PATH', parameterPath),
   tokenStore: defaulted('RUNNER_CONFIG_STORAGE_PROVIDER', tokenStore, 'aws_ssm'),
@@ -248,6 +249,12 @@ export const jobEvents = {
   environments: optional('JOB_EVENT_ENVIRONMENTS', nonEmptyList),
 };
 
+export const instanceEvents = {
+  ...common,
+  ...github,
+  environments: optional('INSTANCE_EVENT_ENVIRONMENTS', nonEmptyList),
+};
+
 const routing = {
   pools: optional('RUNNER_POOLS', pools),
   poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
@@ -274,6 +281,7 @@ export const reconcile = {
     '300',
   ),
   launchesPerJob: defaulted('RECONCILE_LAUNCHES_PER_JOB', integer(5, 9), '5'),
+  spotRerun: defaulted('ENABLE_SPOT_RERUN', flag, 'false'),
   redeliverWebhooks: defaulted('RECONCILE_REDELIVER_WEBHOOKS', flag, 'true'),
 };
 

@@ -3,7 +3,7 @@ import { chaos } from './scenarios/chaos.js';
 import { simulate, type SimulateOptions } from './simulate.js';
 
 /** What a campaign changes in every seed. */
-export type Conditions = Pick<SimulateOptions, 'settings' | 'ledger' | 'withholdLedger'>;
+export type Conditions = Pick<SimulateOptions, 'settings' | 'ledger' | 'withholdLedger' | 'agents'>;
 
 interface Ablation extends Conditions {
   caughtBy: Violation['checker'];
@@ -33,7 +33,12 @@ export interface SeedResult {
 
 export async function runSeed(seed: number, conditions: Conditions = {}): Promise<SeedResult> {
   const result = await simulate(chaos, { ...conditions, seed });
-  const { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, violations } = result;
+  const { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, jobsOfferedAgain, violations } = result;
+  if (conditions.agents && jobsKilledInRace + jobsKilledBeyondScan > 0)
+    violations.push({
+      checker: 'job-killed',
+      detail: 'a job was killed in a race or beyond the scan, which agents rule out',
+    });
   const faults = Object.values(result.faultsStruck).reduce((sum, count) => sum + count, 0);
   const excused = Object.entries(result.excused).flatMap(([checker, causes]) =>
     Object.entries(causes).map(([cause, count]) => [`${checker}: ${cause}`, count] as const),
@@ -41,7 +46,7 @@ export async function runSeed(seed: number, conditions: Conditions = {}): Promis
   return {
     seed,
     violations,
-    totals: { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, faults },
+    totals: { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, jobsOfferedAgain, faults },
     excused: Object.fromEntries(excused),
   };
 }

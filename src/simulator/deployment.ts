@@ -1,10 +1,12 @@
 import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { attempt } from '../runtime/failure.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
 import { readSettings, type HandlerName, type SettingsFor } from '../wiring/handlers.js';
 import { startHandler } from '../wiring/start.js';
+import { sendInstanceEvents } from './instance-events.js';
 import { SimulatedLambda } from './lambda.js';
 import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
 import { poolsOf, poolEnvironment, type SimulatedPool } from './settings.js';
@@ -14,6 +16,7 @@ import type { Invocation } from './world/truth.js';
 import type { World } from './world/world.js';
 
 const WARM_POOL_EVERY_MS = 5 * MINUTE_MS;
+const SERVE_ALL_POOLS: HandlerName[] = ['webhookHandler', 'reconcileHandler', 'instanceEventHandler'];
 
 export interface DeployedPool extends SimulatedPool {
   maximumCount: number;
@@ -66,7 +69,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     const sideBySide = handler === 'scaleUpHandler' && scaleUpConcurrency > 1;
     return new SimulatedLambda(world, {
       handler,
-      environment: handler === 'webhookHandler' || handler === 'reconcileHandler' ? undefined : settings.environment,
+      environment: SERVE_ALL_POOLS.includes(handler) ? undefined : settings.environment,
       timeoutMs: module.timeoutMs(handler, handler === 'scaleDownHandler' ? sweepEveryMs : reconcileEveryMs),
       reservedConcurrency: module.serial.includes(handler) && !sideBySide ? 1 : Infinity,
       pacing: settings,
@@ -119,6 +122,13 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   if (reconcilerEnabled) {
     const reconcile = lambda('reconcileHandler');
     triggers.schedule(reconcileEveryMs, reconcile, undefined);
+  }
+
+  if (setup.instanceEvents) {
+    const environments = pools.map(({ environment }) => environment);
+    const handler = lambda('instanceEventHandler', { ...settingsOf('instanceEventHandler'), environments });
+    // It throws when EC2 fails. Lambda would try the event again, and leaving that out is the harder test.
+    sendInstanceEvents(world, (event) => void attempt(handler.invoke(event)).catch(onBug));
   }
 
   const { poolSize } = setup;

@@ -25,6 +25,8 @@ export interface SimulateOptions {
   ledger?: boolean;
   /** Takes the table away but keeps the promises that need it, to show that the checkers notice. */
   withholdLedger?: boolean;
+  /** Gives every instance a working agent, whatever the scenario says. */
+  agents?: boolean;
   trace?: boolean;
   /** The share of the jobs that have ended, from 0 to 1. */
   onProgress?: (done: number) => void;
@@ -35,6 +37,8 @@ export interface SimulationResult extends Figures {
   jobsKilledInRace: number;
   /** Those of `jobsKilled` whose organisation is too large to scan, and whose `in_progress` event had not come. */
   jobsKilledBeyondScan: number;
+  /** How often a job was sent to a listener that its agent had just killed, and waited a minute for that. */
+  jobsOfferedAgain: number;
   faultsStruck: Faults['struck'];
   assumptions: Assumptions;
   violations: Violation[];
@@ -47,7 +51,7 @@ export interface SimulationResult extends Figures {
 export async function simulate(scenario: Scenario, options: SimulateOptions = {}): Promise<SimulationResult> {
   const { seed = 1, settings = {}, onProgress } = options;
   const random = new Random(seed);
-  const setup = scenario.build(random.fork());
+  const setup = { ...scenario.build(random.fork()), ...(options.agents && { agents: { share: 1 } }) };
   const world = new World({ ...setup, seed: random.between(0, 2 ** 32) });
   const { clock, github, ec2 } = world;
   const recorder = options.trace ? new Recorder(world) : undefined;
@@ -99,6 +103,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   const result = {
     ...figuresOf(world, endAt),
     assumptions: assumptionsOf(setup),
+    jobsOfferedAgain: github.jobsOfferedAgain,
     faultsStruck: { ...world.faults.struck },
     trace: recorder?.trace(endAt),
   };

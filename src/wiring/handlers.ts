@@ -1,5 +1,7 @@
 // The table of handlers. Lambda, the library, the CLI, the simulator and the tests all start from it.
 import { createHousekeeper, HOUSEKEEPER_REPORT } from '../housekeeper/housekeeper.js';
+import { INSTANCE_EVENT_REPORT } from '../instance-events/decision.js';
+import { createInstanceEvents } from '../instance-events/instance-events.js';
 import { createJobEvents, JOB_EVENT_REPORT } from '../job-events/job-events.js';
 import { createJobRetry, JOB_RETRY_REPORT } from '../job-retry/job-retry.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -82,6 +84,12 @@ export const HANDLERS = {
     settings: settings.reconcile,
     create: createReconcile,
     report: RECONCILE_REPORT,
+  }),
+  instanceEventHandler: define({
+    title: 'instance events',
+    settings: settings.instanceEvents,
+    create: createInstanceEvents,
+    report: INSTANCE_EVENT_REPORT,
   }),
   runnerReleaseHandler: define({
     title: 'runner release',

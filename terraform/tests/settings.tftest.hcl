@@ -47,11 +47,14 @@ run "safe_by_default" {
 
   assert {
     condition = output.alarm_names == [
+      "ci-instance-events-failed-runs",
       "ci-linux-builds-dlq-dead-letters",
+      "ci-linux-early-exits",
       "ci-linux-failed-boots",
       "ci-linux-failed-launches",
       "ci-linux-failed-removals",
       "ci-linux-housekeeper-failed-runs",
+      "ci-linux-interrupted-jobs",
       "ci-linux-oldest-dispatch",
       "ci-linux-overdue-dispatches",
       "ci-linux-scale-down-failed-runs",
@@ -59,6 +62,7 @@ run "safe_by_default" {
       "ci-linux-scale-down-no-census",
       "ci-linux-scale-up-failed-runs",
       "ci-linux-scale-up-low-github-quota",
+      "ci-linux-silent-agents",
       "ci-linux-unknown-instances",
       "ci-reconciler-failed-runs",
       "ci-reconciler-low-github-quota",

@@ -82,6 +82,7 @@ it('runs every handler, without loading tracing.js', async () => {
   Object.assign(world.settings, { PARAMETER_RUNNER_RELEASE_NAME: '/ci/release', RUNNER_RELEASES_URL: releases.url });
   const calls = {
     runnerReleaseHandler: {},
+    instanceEventHandler: {},
     jobEventHandler: busEventOf(payloadOf('in_progress', { runner_name: instance.id })),
     scaleDownHandler: {},
     webhookHandler: deliveryOf(payloadOf('queued')),
@@ -96,6 +97,7 @@ it('runs every handler, without loading tracing.js', async () => {
   expect(new Set(exported)).toEqual(new Set(Object.keys(calls)));
   expect(results).toMatchObject({
     runnerReleaseHandler: { reason: 'stored' },
+    instanceEventHandler: { reason: 'other-event' },
     jobEventHandler: { reason: 'recorded' },
     scaleDownHandler: { terminated: 1 },
     webhookHandler: { statusCode: 201 },

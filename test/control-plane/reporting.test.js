@@ -23,6 +23,7 @@ it.each([
   ['ssmHousekeeper', 1],
   ['reconcileHandler', 1],
   ['jobEventHandler', 0],
+  ['instanceEventHandler', 0],
   ['webhookHandler', 0],
 ])('%s names its bad settings before any call, with %i census', async (handler, censusCount) => {
   const { aws, github, invoke, lines, censuses } = await deploy({ ENVIRONMENT: '', DRY_RUN: 'maybe' });

@@ -36,6 +36,8 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await jobs.listRuns('acme/api', 'queued', 1, within());
   await jobs.listRunsSince('acme/api', clock.now(), within());
   await jobs.listJobs('acme/api', job.run_id, 1, within());
+  await jobs.rerunJob(job, within());
+  await jobs.rerunFailedJobs('acme/api', job.run_id, within());
   await app.listAccounts(within());
   await app.listDeliveries(undefined, within());
   await app.redeliver(String(delivery.id), within());
@@ -118,7 +120,7 @@ it('reads a job, its run and its repository', async () => {
     createdAt: START,
     runnerName: 'one',
   });
-  expect(await jobs.getRun('acme/api', job.run_id, within())).toEqual({ id: job.run_id, status: 'in_progress' });
+  expect(await jobs.getRun('acme/api', job.run_id, within())).toMatchObject({ id: job.run_id, status: 'in_progress' });
   expect((await jobs.listRepositories('acme', 1, within())).items).toEqual([
     { name: 'acme/api', pushedAt: START, dormant: false },
     { name: 'acme/old', pushedAt: 0, dormant: true },

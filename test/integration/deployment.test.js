@@ -215,6 +215,17 @@ describe('the rest of the control plane', () => {
     expect(await stack.pollQueue('ci-large-builds')).toMatchObject({ received: 1, kept: 0 });
     expect(await stack.instancesOf('ci-large')).toHaveLength(2);
   });
+
+  it("takes the end of each pool's instances", async () => {
+    const [large] = await stack.instancesOf('ci-large');
+    await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [large.id] }));
+    const [small] = await stack.instancesOf('ci-small', 'terminated');
+    for (const { id } of [large, small]) {
+      const detail = { 'instance-id': id, state: 'terminated' };
+      const event = { source: 'aws.ec2', 'detail-type': 'EC2 Instance State-change Notification', detail };
+      expect((await stack.invoke('ci-instance-events', event)).result.reason).toMatch(/^(ended|failed-boot)$/);
+    }
+  });
 });
 
 describe('the roles', () => {
@@ -251,6 +262,7 @@ describe('the roles', () => {
     ['ci-webhook', []],
     ['ci-reconciler', []],
     ['ci-runner-release', []],
+    ['ci-instance-events', []],
     ['stock-job-events', []],
   ])('grant %s no action that it did not use, besides %j', async (role, expected) => {
     const used = stack.gate.allowed.filter((call) => call.role === role).map(({ action }) => action);

@@ -181,6 +181,13 @@ export const INSTALLATION_ROUTES = {
     return listing('jobs', jobs, query, showInRepository);
   }),
 
+  'POST /repos/{owner}/{repo}/actions/jobs/{job_id}/rerun': guarded('actions', () => ({ status: 201, body: {} })),
+
+  'POST /repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs': guarded('actions', () => ({
+    status: 201,
+    body: {},
+  })),
+
   'GET /repos/{owner}/{repo}/actions/jobs/{job_id}': guarded('actions', ({ state, scope, path }) =>
     found(
       within(state.jobs, scope).find(({ id }) => id === Number(path.job_id)),

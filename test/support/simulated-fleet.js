@@ -121,6 +121,7 @@ export class SimulatedFleet {
   retry = (Records) => this.#invoke('jobRetryCheck', { Records }, 30_000);
   adjustPool = (event) => this.#invoke('adjustPool', event);
   keepHouse = () => this.#invoke('ssmHousekeeper', {});
+  instanceEvent = (event) => this.#invoke('instanceEventHandler', event);
   reconcile = () => this.#invoke('reconcileHandler', {});
 
   /** Sweeps, and returns one instance's reason code. */

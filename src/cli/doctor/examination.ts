@@ -57,6 +57,7 @@ export function environmentsOf(handler: ValidHandler, routes: Pool[]): string[] 
     case 'reconcileHandler':
       return routes.map(({ environment }) => environment);
     case 'jobEventHandler':
+    case 'instanceEventHandler':
       return handler.settings.environments ?? [handler.settings.environment];
     default:
       return servesOnePool(handler.name) ? [handler.settings.environment] : [];

@@ -80,6 +80,8 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
       case 'webhookHandler':
       case 'jobEventHandler':
         return onInstances(`${TAG.startedJobPrefix}1`, 'ec2:CreateTags', 'ec2:DeleteTags');
+      case 'instanceEventHandler':
+        return onInstances('');
       case 'reconcileHandler':
         return [...onInstances(''), ...routes.map(({ queueUrl }) => onQueue(queueUrl, 'sqs:GetQueueAttributes'))];
       case 'runnerReleaseHandler':

@@ -10,7 +10,7 @@ import type { Sources } from '../fleet/sources.js';
 import { formatTime } from '../format.js';
 import { readLoggedDecisions, type LoggedDecision } from './logs.js';
 
-/** EC2 says why an instance ended, but not when. */
+/** EC2 does not always say when an instance ended. */
 export type KnownEnd = Omit<InstanceEnd, 'at'> & { at?: number };
 
 export interface InstanceHistory extends Partial<Omit<InstanceRecord, 'id' | 'jobs' | 'end'>> {
@@ -51,8 +51,14 @@ export async function readInstanceHistory(
     launchedAt: known.launchedAt ?? launch?.at ?? parseIsoTime(logged.at(-1)?.evidence?.launchedAt),
     launchedFor: known.launchedFor ?? parseJobKey(launch?.launchedFor),
     jobs: known.jobs.length > 0 ? known.jobs : [...seenJobs].reverse().flatMap((job) => parseJobKey(job) ?? []),
-    end: loggedEnd(id, logged) ?? (described ? { ...endSeenInEc2(described, 0), at: undefined } : { by: 'unknown' }),
+    end:
+      loggedEnd(id, logged) ??
+      (described ? describedEnd(withInstance(stored, described), described) : { by: 'unknown' }),
   };
+}
+
+function describedEnd(record: InstanceRecord, described: Instance): KnownEnd {
+  return { ...endSeenInEc2(record, described, Date.now()), at: described.endedAt };
 }
 
 function loggedEnd(id: string, logged: LoggedDecision[]): KnownEnd | undefined {
@@ -72,8 +78,10 @@ export const isSpotReclaim = ({ by, reason }: KnownEnd): boolean => by === 'ec2'
 export function describeEnd(end: KnownEnd): string {
   const { by, reason = '' } = end;
   switch (by) {
-    case 'scale-down':
-      return `was terminated by scale-down (${SWEEP_REASONS[reason as SweepReason]?.[1] ?? reason})`;
+    case 'scale-down': {
+      const grounds = reason && ` (${SWEEP_REASONS[reason as SweepReason]?.[1] ?? reason})`;
+      return `${end.retired ? 'retired at the request of' : 'was terminated by'} scale-down${grounds}`;
+    }
     case 'launcher':
       return 'was given up, because its launch could not be completed';
     case 'itself':

@@ -161,7 +161,7 @@ function jobsRun({ jobs }: HistoryView): Fact[] {
 
 function factsOfEnded(history: HistoryView, pool: string | undefined, now: number): Fact[] {
   const { end, launchedAt, launchedFor, onlineAt, jobs } = history;
-  // The time of an end that scale-down did not cause is the time at which it was noticed.
+  // The time of an end that scale-down did not cause may be only the time at which it was noticed.
   const ended = end?.at ? `${end.by === 'scale-down' ? '' : 'by '}${when(end.at, now)}` : 'at a time that is not known';
   return [
     ['Ended', ended],

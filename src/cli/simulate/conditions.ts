@@ -30,6 +30,7 @@ const NOT_MODELLED: [names: RegExp, reason: string][] = [
   [/^(SSM_TOKEN_TTL_SECONDS|SSM_PARAMETER_STORE_TAGS)/, 'simulated parameters have no tags and do not expire'],
   [/^(LOG_LEVEL|POWERTOOLS_|ENABLE_METRIC)/, 'a simulation writes no logs, metrics or traces'],
   [/^(INCLUDE_BUSY_RUNNERS|RUNNER_OWNER)/, 'only the chaos scenario can have a warm pool'],
+  [/^(ENABLE_SPOT_RERUN|SPOT_RECLAIMS_)/, 'the simulation has no re-runs, and no market that is safe from reclaims'],
   [/^JOB_EVENT_ENVIRONMENTS/, 'the simulated webhook tags job starts itself'],
 ];
 

@@ -109,6 +109,8 @@ export const chaos: Scenario = {
       poolSize: random.pick([0, 0, 0, 1, 2]),
     };
     for (const { chance, add } of COMPLICATIONS) if (random.chance(chance)) add(setup, random);
+    if (random.chance(0.3)) setup.agents = { share: random.pick([0.5, 1]), silent: random.pick([0, 0.3]) };
+    setup.instanceEvents = random.chance(0.3);
     return setup;
   },
 };

@@ -11,6 +11,11 @@ import type { Interval, TrueInstance, TrueRunner } from './truth.js';
 export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
 export const LONGEST_LAG_MS = 8 * SECOND_MS;
 const NO_TAGS: Tags = {};
+const SPOT_WARNING_MS = 2 * MINUTE_MS;
+const STATE_REASONS: Record<string, string> = {
+  itself: 'Client.InstanceInitiatedShutdown',
+  spot: 'Server.SpotInstanceTermination',
+};
 
 export interface Ec2Options {
   /** From an instance's launch to the moment that its runner starts. */
@@ -24,6 +29,11 @@ export class Ec2 {
   readonly running = new Set<TrueInstance>();
   /** What the launch template puts before an instance's id to name its runner. */
   namePrefix = '';
+  onOnline: (instance: TrueInstance) => void = () => {};
+  /** Called when an instance is tagged with a request to retire. */
+  onRequest: (instance: TrueInstance) => void = () => {};
+  onWarning: (instance: TrueInstance) => void = () => {};
+  onEnd: (instance: TrueInstance) => void = () => {};
   readonly #foreign = new Map<string, TrueInstance>();
   readonly #foreignRunning = new Set<TrueInstance>();
   readonly #recentlyEnded = new Set<TrueInstance>();
@@ -63,7 +73,7 @@ export class Ec2 {
     const { clock, faults, random } = this.#context;
     const instance = this.create({ [TAG.namePrefix]: this.namePrefix, ...tags });
     if (faults.strikes('ec2Lag')) instance.visibleAt += random.between(0, LONGEST_LAG_MS);
-    if (faults.strikes('spotReclaim')) clock.after(random.between(0, 15 * MINUTE_MS), () => this.end(instance, 'spot'));
+    if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
     instance.bootFails = faults.strikes('failedBoot');
     if (!instance.bootFails) clock.after(random.between(...this.#bootMs), () => this.#boot(instance));
     else if (random.chance(0.5)) clock.after(this.#bootMs[0], () => this.end(instance, 'itself'));
@@ -79,6 +89,7 @@ export class Ec2 {
     for (const key in changes) if (changes[key] !== undefined) tags[key] = changes[key];
     instance.tags = tags;
     this.#noteJob(instance, changes);
+    if (changes[TAG.retire] !== undefined) this.onRequest(instance);
     if (!faults.strikes('ec2Lag')) instance.reportedTags = tags;
     else clock.after(random.between(0, LONGEST_LAG_MS), () => (instance.reportedTags = instance.tags));
   }
@@ -117,10 +128,11 @@ export class Ec2 {
     if (instance.awaitsToken) this.#context.clock.after(SECOND_MS, () => this.#boot(instance));
   }
 
-  bringOnline(instance: TrueInstance, runner: TrueRunner): void {
-    Object.assign(instance, { runner, onlineAt: this.#context.clock.now() });
+  bringOnline(instance: TrueInstance, runner: TrueRunner, onlineAt = this.#context.clock.now()): void {
+    Object.assign(instance, { runner, onlineAt });
     runner.instance = instance;
     this.#github.connect(runner);
+    this.onOnline(instance);
   }
 
   shutDownSoon(instance: TrueInstance): void {
@@ -137,6 +149,13 @@ export class Ec2 {
       clock.after(random.between(0, 10 * MINUTE_MS), () => (instance.tagsVanished = true));
     if (instance.runner)
       this.#github.disconnect(instance.runner, endedBy === 'itself' || endedBy === 'spot' ? 'lost' : 'killed');
+    this.onEnd(instance);
+  }
+
+  #reclaimAfter(instance: TrueInstance, delayMs: number): void {
+    const { clock } = this.#context;
+    clock.after(Math.max(0, delayMs - SPOT_WARNING_MS), () => this.running.has(instance) && this.onWarning(instance));
+    clock.after(delayMs, () => this.end(instance, 'spot'));
   }
 
   #newInstance(tags: Tags, launchedAt: number): TrueInstance {
@@ -183,7 +202,8 @@ export class Ec2 {
 
 /** Decoding the tags at every listing would be the simulator's largest cost, so it is done again only after a change. */
 function descriptionOf(instance: TrueInstance, state: Instance['state'], tags: Tags): Instance {
-  const { id, launchedAt, description: last } = instance;
+  const { id, launchedAt, endedAt, endedBy, description: last } = instance;
   if (last?.state === state && last.tags === tags && last.launchedAt === launchedAt) return last;
-  return (instance.description = toInstance({ id, state, launchedAt, tags }));
+  const stateReason = endedBy && (STATE_REASONS[endedBy] ?? 'Client.UserInitiatedShutdown');
+  return (instance.description = toInstance({ id, state, launchedAt, stateReason, endedAt, tags }));
 }

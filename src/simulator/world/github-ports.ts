@@ -37,6 +37,8 @@ const groupView = (name: string): RunnerGroup => ({ id: 1, name, isDefault: name
 
 const repositoryView = (repository: Repository): Repository => ({ ...repository });
 
+const rerunsAreNotSimulated = () => Promise.reject(new Failure('rejected', 'Re-runs are not simulated'));
+
 interface GitHubParts {
   github: GitHub;
   webhooks: Webhooks;
@@ -68,10 +70,10 @@ export function githubPorts(
   }
 
   function runnerView(runner: TrueRunner): Runner {
-    const { id, name, labels, everConnected } = runner;
+    const { id, name, labels, everConnected, ephemeral } = runner;
     const busy = github.reportedBusy(runner);
     observer.reported?.(runner, busy, connection.invocation);
-    return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected };
+    return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected, ephemeral };
   }
 
   function runView(id: number): WorkflowRun {
@@ -158,6 +160,8 @@ export function githubPorts(
           observer.read?.('run', runId, connection.invocation);
           return pageOf(found(github.runs.get(runId)), page, jobView);
         }),
+      rerunJob: rerunsAreNotSimulated,
+      rerunFailedJobs: rerunsAreNotSimulated,
       remainingQuota: (account) => session(account).remainingQuota,
     },
 

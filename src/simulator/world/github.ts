@@ -13,6 +13,9 @@ export const FLEET_LABELS = ['self-hosted', 'linux', 'x64'];
 /** How long GitHub goes on reporting a runner busy after it has vanished in the middle of a job. */
 const LOST_RUNNER_MS = 10 * MINUTE_MS;
 
+/** GitHub documents this wait before it offers again a job that no runner has acquired. */
+const REOFFER_MS = MINUTE_MS;
+
 const within = (intervals: Interval[], now: number) => intervals.some(([from, to]) => from <= now && now < to);
 
 export interface GitHubOptions {
@@ -36,6 +39,8 @@ export class GitHub {
   /** The App's installations, by account. */
   readonly installations = new Map<string, Installation>();
   jobsEnded = 0;
+  /** How often a job was sent to a listener that had just been killed. */
+  jobsOfferedAgain = 0;
   /** Called when a job is queued, starts or ends. */
   announce: (job: TrueJob) => void = () => {};
   /** Called when an ephemeral runner has finished its job and exits. */
@@ -185,10 +190,18 @@ export class GitHub {
     const pickUpMs = random.between(...this.#pickUpMs);
     job.runnableAt = clock.now();
     job.offeredAt = clock.now() + pickUpMs;
-    clock.after(pickUpMs, () => {
-      const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
-      if (idle.length > 0) this.start(job, random.pick(idle));
-    });
+    clock.after(pickUpMs, () => this.#sendToIdleRunner(job));
+  }
+
+  #sendToIdleRunner(job: TrueJob): void {
+    const { clock, random } = this.#context;
+    const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
+    if (idle.length === 0) return;
+    const runner = random.pick(idle);
+    if (!runner.listenerKilled) return this.start(job, runner);
+    this.jobsOfferedAgain += 1;
+    job.offeredAt = clock.now() + REOFFER_MS;
+    clock.after(REOFFER_MS, () => this.#sendToIdleRunner(job));
   }
 
   /** Gives the next leg of a `max-parallel` matrix its turn, if there is room. No event marks this. */

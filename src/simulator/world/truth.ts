@@ -74,6 +74,8 @@ export interface TrueRunner {
   ephemeral: boolean;
   online: boolean;
   everConnected: boolean;
+  /** Its agent has killed its listener. GitHub still shows it online, and may send it a job. */
+  listenerKilled?: boolean;
   /** GitHub reports the runner busy until this time, although it has no job. */
   stuckBusyUntil: number;
   instance?: TrueInstance;

@@ -4,6 +4,7 @@ import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
 import { MemoryStore } from '../../ledger/memory-store.js';
 import { Random } from '../random.js';
 import { VirtualClock } from '../virtual-clock.js';
+import { Agents, type AgentPlan } from './agents.js';
 import { awsPorts } from './aws-ports.js';
 import type { Context } from './context.js';
 import { Ec2, type Ec2Options } from './ec2.js';
@@ -26,6 +27,8 @@ export interface WorldOptions extends Ec2Options, GitHubOptions {
   seed: number;
   startAt: number;
   faults?: FaultPlan;
+  /** Default: no instance has one. */
+  agents?: AgentPlan;
 }
 
 /** The settings by which a container's adapters pace their requests. */
@@ -68,6 +71,11 @@ export class World implements Context, Ssm {
     this.github.onRunnerExit = (instance) => this.ec2.shutDownSoon(instance);
     this.github.onForeignJob = (job) => serveElsewhere(context, this.github, this.ec2, job);
     this.webhooks = new Webhooks(context);
+    if (options.agents) {
+      const agents = new Agents(context, this.ec2, options.agents);
+      this.ec2.onOnline = (instance) => agents.start(instance);
+      this.ec2.onRequest = (instance) => agents.requested(instance);
+    }
   }
 
   readonly nextId = (): number => ++this.#lastId;
@@ -106,8 +114,8 @@ export class World implements Context, Ssm {
     this.ec2.bringOnline(
       instance,
       this.github.register(owner, `${this.ec2.namePrefix}${instance.id}`, FLEET_LABELS, false),
+      instance.launchedAt,
     );
-    instance.onlineAt = instance.launchedAt;
     return instance;
   }
 }

@@ -43,6 +43,11 @@ module "add_on" {
   handler_metrics = true
   alarms          = { actions = var.alarm_actions }
 
+  instance_events = {
+    app_id_parameter         = local.secrets["app-id"].name
+    app_key_base64_parameter = local.secrets["app-key-base64"].name
+  }
+
   ledger = {
     role_names = [module.runners.runners.role_scale_up.name, module.runners.runners.role_scale_down.name]
   }

@@ -1,5 +1,16 @@
 locals {
   environments = coalesce(var.environments, [var.prefix])
+
+  lambda = {
+    zip                  = coalesce(var.lambda_zip, "${path.module}/../../../dist/runners.zip")
+    log_level            = var.log_level
+    log_retention_days   = var.log_retention_days
+    metrics_namespace    = var.metrics_namespace
+    permissions_boundary = var.permissions_boundary_arn
+    parameter_key_arn    = try(var.instance_events.parameter_key_arn, null)
+    ledger               = one(module.ledger[*].table)
+    tags                 = var.tags
+  }
 }
 
 module "job_events" {
@@ -8,15 +19,24 @@ module "job_events" {
   prefix         = var.prefix
   event_bus_name = var.event_bus_name
   environments   = local.environments
+  lambda         = local.lambda
+}
 
-  lambda = {
-    zip                  = coalesce(var.lambda_zip, "${path.module}/../../../dist/runners.zip")
-    log_level            = var.log_level
-    log_retention_days   = var.log_retention_days
-    metrics_namespace    = var.metrics_namespace
-    permissions_boundary = var.permissions_boundary_arn
-    ledger               = one(module.ledger[*].table)
-    tags                 = var.tags
+module "instance_events" {
+  source = "../instance-events"
+  count  = var.instance_events == null ? 0 : 1
+
+  prefix       = var.prefix
+  environments = local.environments
+  lambda       = local.lambda
+
+  github = {
+    parameters = [var.instance_events.app_id_parameter, var.instance_events.app_key_base64_parameter]
+    environment = {
+      PARAMETER_GITHUB_APP_ID_NAME         = var.instance_events.app_id_parameter
+      PARAMETER_GITHUB_APP_KEY_BASE64_NAME = var.instance_events.app_key_base64_parameter
+      GHES_URL                             = var.instance_events.ghes_url
+    }
   }
 }
 
@@ -30,6 +50,8 @@ module "monitoring" {
   alarms               = var.alarms
   github_quota_reserve = var.github_quota_reserve
   tags                 = var.tags
+
+  instance_events_function_name = one(module.instance_events[*].function.name)
 
   pools = {
     for environment in local.environments : environment => {

@@ -36,6 +36,17 @@ variable "ledger" {
   default     = {}
 }
 
+variable "instance_events" {
+  description = "Adds the function that takes EC2's events. It needs the SSM parameters of that deployment's GitHub App, by name or ARN."
+  type = object({
+    app_id_parameter         = string
+    app_key_base64_parameter = string
+    parameter_key_arn        = optional(string)
+    ghes_url                 = optional(string)
+  })
+  default = null
+}
+
 variable "handler_metrics" {
   description = "Whether its zip was packaged with ENABLE_METRICS=true. Without that, the alarms on those metrics are left out."
   type        = bool
@@ -54,6 +65,7 @@ variable "alarms" {
     census_silence_minutes  = optional(number)
     oldest_dispatch_seconds = optional(number)
     failed_boots            = optional(number)
+    interrupted_jobs        = optional(number)
     github_quota_remaining  = optional(number)
   })
   default = {}

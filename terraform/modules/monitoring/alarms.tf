@@ -5,7 +5,11 @@ locals {
   reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
   github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources)
 
-  function_names     = concat(local.github_sources[*].service, var.webhook_function_name[*], var.other_function_names)
+  instance_event_sources = [
+    for pair in setproduct(var.instance_events_function_name[*], keys(var.pools)) : { service = pair[0], Environment = pair[1] }
+  ]
+
+  function_names     = concat(local.github_sources[*].service, var.webhook_function_name[*], var.instance_events_function_name[*], var.other_function_names)
   build_queues       = values(var.pools)[*].build_queue_name
   dead_letter_queues = flatten(values(var.pools)[*].dead_letter_queue_names)
 
@@ -57,6 +61,34 @@ locals {
       threshold  = var.alarms.failed_boots
       # Long, because the reconciler slows to one launch at a time while boots fail.
       period = 3600
+    }],
+    # A failed boot is counted by whichever function sees its end first.
+    [for source in local.instance_event_sources : {
+      kind       = "early-exits"
+      meaning    = "Instances end by themselves before their runners have been of any use."
+      subject    = source.Environment
+      metric     = "InstancesNeverOnline"
+      dimensions = source
+      threshold  = var.alarms.failed_boots
+      period     = 3600
+    }],
+    [for source in local.instance_event_sources : {
+      kind       = "interrupted-jobs"
+      meaning    = "EC2 takes back spot instances that are running jobs."
+      subject    = source.Environment
+      metric     = "JobsInterrupted"
+      dimensions = source
+      threshold  = var.alarms.interrupted_jobs
+      period     = 3600
+    }],
+    [for source in local.scale_down_sources : {
+      kind       = "silent-agents"
+      meaning    = "Agents do not answer, so their instances are removed from outside."
+      subject    = source.Environment
+      metric     = "AgentsSilent"
+      dimensions = source
+      threshold  = 3
+      period     = 3600
     }],
     # Scale-down keeps what it cannot judge or remove, so these two would otherwise show only on the bill.
     [for source in local.scale_down_sources : merge(local.three_in_a_row, {

@@ -13,7 +13,7 @@ locals {
         title   = "${environment}: removals"
         stat    = "Sum"
         sources = [local.scale_down_sources[index]]
-        names   = ["ScaleDownTerminated", "ScaleDownFailed", "JobsSaved", "InstancesNeverOnline", "RegistrationsRemoved"]
+        names   = ["ScaleDownTerminated", "RetirementsRequested", "RetirementsRefused", "ScaleDownFailed", "JobsSaved", "InstancesNeverOnline", "RegistrationsRemoved"]
       },
       {
         title   = "${environment}: dispatches"
@@ -27,6 +27,12 @@ locals {
       stat    = "Sum"
       sources = [source]
       names   = ["ReconcileEvaluated", "ReconcileDispatched", "WebhooksRedelivered"]
+    }],
+    [for name in var.instance_events_function_name[*] : {
+      title   = "Spot interruptions"
+      stat    = "Sum"
+      sources = local.instance_event_sources
+      names   = ["SpotInterruptions", "JobsInterrupted"]
     }],
     [{ title = "GitHub quota left", stat = "Minimum", sources = local.github_sources, names = ["GitHubQuotaRemaining"] }],
   )

@@ -19,6 +19,12 @@ variable "webhook_function_name" {
   default     = null
 }
 
+variable "instance_events_function_name" {
+  description = "The function that takes EC2's events, if there is one."
+  type        = string
+  default     = null
+}
+
 variable "reconciler" {
   description = "The reconciler, if there is one."
   type        = object({ function_name = string, environment = string })
@@ -49,6 +55,7 @@ variable "alarms" {
     census_silence_minutes  = optional(number, 15)
     oldest_dispatch_seconds = optional(number, 1800)
     failed_boots            = optional(number, 3)
+    interrupted_jobs        = optional(number, 3)
     github_quota_remaining  = optional(number)
   })
 
@@ -58,8 +65,8 @@ variable "alarms" {
   }
 
   validation {
-    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, coalesce(var.alarms.github_quota_remaining, 1)) >= 1
-    error_message = "alarms.oldest_dispatch_seconds, failed_boots and github_quota_remaining must be 1 or more."
+    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, var.alarms.interrupted_jobs, coalesce(var.alarms.github_quota_remaining, 1)) >= 1
+    error_message = "alarms.oldest_dispatch_seconds, failed_boots, interrupted_jobs and github_quota_remaining must be 1 or more."
   }
 }
 

@@ -19,6 +19,7 @@ locals {
     INSTANCE_ALLOCATION_STRATEGY         = coalesce(var.config.allocation_strategy, local.is_spot ? "price-capacity-optimized" : "lowest-price")
     INSTANCE_MAX_SPOT_PRICE              = var.config.max_spot_price
     ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS = jsonencode(var.config.on_demand_failover_errors)
+    SPOT_RECLAIMS_BEFORE_ON_DEMAND       = var.config.reclaims_before_on_demand
     AMI_ID_SSM_PARAMETER_NAME            = local.image_parameter
     USE_DEDICATED_HOST                   = var.config.dedicated_host
     SSM_TOKEN_PATH                       = local.token_path

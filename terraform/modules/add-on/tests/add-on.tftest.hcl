@@ -103,3 +103,15 @@ run "without_the_ledger" {
     error_message = "Nothing of the ledger may remain."
   }
 }
+
+run "instance_events" {
+  variables {
+    handler_metrics = true
+    instance_events = { app_id_parameter = "/gh/app-id", app_key_base64_parameter = "/gh/app-key" }
+  }
+
+  assert {
+    condition     = module.instance_events[0].function.environment.INSTANCE_EVENT_ENVIRONMENTS == jsonencode(["gh"]) && contains(output.alarm_names, "gh-interrupted-jobs")
+    error_message = "The function must watch the deployment's instances, and interrupted jobs must raise an alarm."
+  }
+}

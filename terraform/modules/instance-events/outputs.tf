@@ -1,0 +1,4 @@
+output "function" {
+  description = "The outputs of the function module."
+  value       = module.function
+}

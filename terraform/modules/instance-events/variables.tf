@@ -1,0 +1,19 @@
+variable "prefix" {
+  description = "Start of every name."
+  type        = string
+}
+
+variable "environments" {
+  description = "The `ghr:environment` values of the fleets whose instances are watched."
+  type        = list(string)
+}
+
+variable "github" {
+  description = "The SSM parameters of the GitHub Apps, and the settings that name them."
+  type        = object({ parameters = list(string), environment = map(string) })
+}
+
+variable "lambda" {
+  description = "Passed to the function module."
+  type        = any
+}
