@@ -156,3 +156,7 @@ test.each(['README.md', 'CONTRIBUTING.md', ...manual])('the links in %s lead som
 test('the README lists every page', () => {
   expect(manual.filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
 });
+
+test.each(['README.md', 'CONTRIBUTING.md', ...manual])('%s has no unresolved merge conflict', (page) => {
+  expect(read(page).match(/^(<{7}|>{7}) .*/gm)).toBeNull();
+});
