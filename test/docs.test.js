@@ -55,7 +55,7 @@ test('the settings reference has every variable, with its default and its reader
   expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
 });
 
-const terraformSources = readdirSync(new URL('terraform', root), { recursive: true })
+const terraformSources = readdirSync(new URL('terraform', root), { recursive: true, encoding: 'utf8' })
   .filter((path) => /^(modules\/[\w-]+\/)?[\w-]+\.tf$/.test(path))
   .map((path) => ({ isRoot: !path.includes('/'), text: read(`terraform/${path}`) }));
 const terraform = terraformSources.map(({ text }) => text).join('\n');

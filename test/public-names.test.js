@@ -93,7 +93,7 @@ it.each([
     hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
     retirement-pending retirement-refused retirement-requested retirement-withdrawn
-    stopped termination-failed window-open window-started`,
+    shutting-down stopped termination-failed window-open window-started`,
   ],
   [
     'scale-down census categories',

@@ -76,3 +76,7 @@ export const ownLaunches = (record: JobRecord | undefined): Launch[] =>
 /** Whether the record alone shows that the job needs no runner. A record that says "queued" may only be out of date. */
 export const isKnownToHaveStarted = (record: JobRecord | undefined): boolean =>
   record !== undefined && !needsRunner(record);
+
+/** Whether the reconciler has seen GitHub hold the job back, and has not let it go since. */
+export const isHeld = ({ held, releasedAt = -Infinity }: JobRecord): boolean =>
+  held !== undefined && held.at > releasedAt;

@@ -3,7 +3,7 @@ import { isRetry, type Dispatch } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
 import { instanceIdsIn } from '../fleet/runner.js';
-import { isKnownToHaveStarted, type JobRecord } from '../ledger/job-record.js';
+import { isHeld, isKnownToHaveStarted, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { readJobState, type JobState } from '../observe/job-state.js';
 import { SECOND_MS } from '../runtime/clock.js';
@@ -95,6 +95,8 @@ async function findDisplacedJob(
     const record = (await services.ledger.readJobs([next.id], deadline)).get(next.id);
     const state = await stateOf(services, next, record, deadline);
     if (state.reason === 'job-unknown') return unknown(state.error);
+    // A runner has since stood idle beside a held job, so it is owed none. The reconciler launches when its turn comes.
+    if (state.reason === 'job-queued' && record && isHeld(record)) return undefined;
     if (state.reason === 'job-queued') return { reason: 'displaced-job', job: state.job, taken };
     if (!('started' in state)) return undefined;
     job = state.started;

@@ -1,5 +1,7 @@
+import { createPrivateKey } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { appSetupApi } from '../../src/github/app-setup.js';
 import { authenticatedJobs } from '../../src/github/authenticated-ports.js';
 import { historyAsApp } from '../../src/github/history.js';
 import { START } from '../support/fake-clock.js';
@@ -38,6 +40,8 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await jobs.listJobs('acme/api', job.run_id, 1, within());
   await jobs.rerunJob(job, within());
   await jobs.rerunFailedJobs('acme/api', job.run_id, within());
+  await jobs.rerunJob(job, within());
+  await jobs.rerunFailedJobs('acme/api', job.run_id, within());
   await app.listAccounts(within());
   await app.listDeliveries(undefined, within());
   await app.redeliver(String(delivery.id), within());
@@ -46,6 +50,15 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await history.readQuota();
   github.fault('GET /installation/repositories', { status: 403 });
   await authenticatedJobs(client).listRepositories('acme', 1, within());
+
+  const setup = appSetupApi(github.url, clock);
+  const page = { name: 'ci', html_url: 'https://example.com/apps/ci', org: 'acme' };
+  Object.assign(github.app, page, { code: 'once', hook: { url: 'https://example.com/hook', secret: 'old' } });
+  const { id, pem } = await setup.convertManifest('once');
+  const credentials = { appId: String(id), key: createPrivateKey(pem) };
+  await setup.getApp(credentials);
+  await setup.webhookUrl(credentials);
+  await setup.setWebhookSecret(credentials, 'new');
 
   expect(new Set(github.calls.map(({ route }) => withScope(route)))).toEqual(routesInSource());
   expect(github.violations).toEqual([]);

@@ -39,7 +39,7 @@ describe.each([20, 200, 600, 3000])('in an organisation of %i repositories, the 
 
 test('a list of repositories that changes while it is read does not pass for a large organisation', async () => {
   const { fleet, instance } = withCandidate(120);
-  fleet.on('ListRepositories', () => void fleet.world.github.repositories.add(`acme/new-${fleet.calls.length}`));
+  fleet.on('ListRepositories', () => fleet.world.github.repositories.add(`acme/new-${fleet.calls.length}`));
   expect(await fleet.reasonFor(instance)).toBe('job-check-failed');
 });
 

@@ -98,3 +98,11 @@ test('with persistent runners, a started job is dropped', async () => {
   const fleet = new SimulatedFleet({ ...SETTINGS, ENABLE_EPHEMERAL_RUNNERS: 'false' });
   expect(await dispatch(fleet, chain(fleet, 1))).toBe('job-started');
 });
+
+test('nothing is launched for a displaced job that a runner has since stood idle beside', async () => {
+  const fleet = new SimulatedFleet({ ...SETTINGS, LEDGER_TABLE: 'ledger' });
+  const thief = runOn(fleet, launchedFor(fleet.addJob({ ageMs: HOUR })));
+  fleet.addRunner();
+  expect(reasonsOf(await fleet.reconcile())).toEqual(['held-by-github']);
+  expect(await dispatch(fleet, thief)).toBe('job-started');
+});

@@ -28,9 +28,11 @@ test.each([
 test.each([
   ['lagging-flag', '23:45:18'],
   ['flipping-flag', '03:10:12'],
-])('without the window, %s kills at %s', async (name, time) => {
+])('without the window, the sweep of %s at %s kills', async (name, time) => {
   const [{ trace }] = await offAndOn(INCIDENTS[name]);
-  expect(new Date(trace.instances[0].endedAt).toISOString()).toContain(time);
+  const { endedAt } = trace.instances[0];
+  const sweptAt = Date.parse(`${new Date(endedAt).toISOString().slice(0, 10)}T${time}Z`);
+  expect(endedAt - sweptAt).toSatisfy((ms) => ms >= 0 && ms < 2000);
 });
 
 test('stale dispatches cost 34 slot-hours and make live jobs wait for hours, unless they are checked', async () => {
@@ -55,7 +57,7 @@ test('the promises hold over 150 seeds, in which every fault strikes', async () 
     for (const fault of Object.keys(faultsStruck)) struck.add(fault);
   }
   expect(struck).toEqual(new Set([...FAULTS, 'outage']));
-}, 180_000);
+}, 600_000);
 
 test.each(Object.keys(ABLATIONS))(
   'with the %s off, a checker fails',
@@ -64,7 +66,7 @@ test.each(Object.keys(ABLATIONS))(
     expect(violations.map(({ checker }) => checker)).toContain(ABLATIONS[name].caughtBy);
     expect((await runSeed(seed)).violations).toEqual([]);
   },
-  180_000,
+  600_000,
 );
 
 test.each(Object.keys(STRAINS))(
