@@ -24,9 +24,12 @@ export function parseOwner(name: string): Owner | undefined {
 
 export const isOwnerName = (name: string): boolean => parseOwner(name) !== undefined;
 
+export const organization = (name: string): Owner => ({ type: 'Org', name });
+export const repositoryNamed = (name: string): Owner => ({ type: 'Repo', name });
+
 /** The owner whose runners serve a repository's jobs. */
 export const ownerFor = (repository: string, organizationRunners: boolean): Owner =>
-  organizationRunners ? { type: 'Org', name: accountOf(repository) } : { type: 'Repo', name: repository };
+  organizationRunners ? organization(accountOf(repository)) : repositoryNamed(repository);
 
 /** GitHub ignores letter case in names, so owners are compared and grouped by this. */
 export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();

@@ -2,13 +2,13 @@ import { createAppAuth } from '@octokit/auth-app';
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
 import * as v from 'valibot';
-import { accountOf } from '../fleet/owner.js';
+import { accountOf, type Owner } from '../fleet/owner.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
 import { withTimeout } from '../runtime/retry.js';
 import type { Credentials } from './credentials.js';
-import { parseResponse, scopeOf, type Endpoint, type Scope } from './endpoint.js';
+import { parseResponse, scopeOf, type Endpoint } from './endpoint.js';
 import { signJwt } from './jwt.js';
 import { RateLimiter } from './rate-limiter.js';
 
@@ -80,7 +80,7 @@ export class App {
   }
 
   /** Returns the scope's installation with a valid token. To save a request, it tries an id that it already has first. */
-  async authenticate(scope: Scope, deadline: Deadline): Promise<AuthenticatedInstallation> {
+  async authenticate(scope: Owner, deadline: Deadline): Promise<AuthenticatedInstallation> {
     const account = accountKey(scope.name);
     const known = this.#installationIds.get(account);
     const likelyId = known?.id ?? this.credentials.installationId ?? scope.installationId;
@@ -100,14 +100,14 @@ export class App {
   }
 
   /** Returns the installation id that GitHub gives for the scope. `authenticate` uses that id from then on. */
-  async verifyInstallation(scope: Scope, deadline: Deadline): Promise<number> {
+  async verifyInstallation(scope: Owner, deadline: Deadline): Promise<number> {
     const known = this.#installationIds.get(accountKey(scope.name));
     return known?.verified ? known.id : this.#lookUpInstallation(scope, deadline);
   }
 
-  #lookUpInstallation(scope: Scope, deadline: Deadline): Promise<number> {
+  #lookUpInstallation(scope: Owner, deadline: Deadline): Promise<number> {
     return this.#deduplicate(scope.name, deadline, async () => {
-      const { path, parameters } = scopeOf(scope.name);
+      const { path, parameters } = scopeOf(scope);
       const endpoint = { route: `GET ${path}/installation`, parameters, schema: v.object({ id: v.number() }) };
       const { value } = await this.request(endpoint, deadline).catch((error: unknown) => {
         throw asAuthenticationError(scope, error);
@@ -162,7 +162,7 @@ export const suggestsWrongInstallation = ({ kind, code }: Failure): boolean =>
   kind === 'not-found' || (kind === 'denied' && code === '403');
 
 /** Makes a refusal to authenticate `denied`, so that no caller takes it to mean that a runner is gone or is busy. */
-function asAuthenticationError(scope: Scope, error: unknown): unknown {
+function asAuthenticationError(scope: Owner, error: unknown): unknown {
   if (!failed(error)) return error;
   if (error.kind === 'not-found') {
     return new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);

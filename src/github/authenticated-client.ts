@@ -1,8 +1,9 @@
 import type { Octokit } from '@octokit/rest';
+import type { Owner } from '../fleet/owner.js';
 import type { Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { apiUrl, parseResponse, type Endpoint, type GitHubApi, type GitHubResponse, type Scope } from './endpoint.js';
+import { apiUrl, parseResponse, type Endpoint, type GitHubApi, type GitHubResponse } from './endpoint.js';
 import { acceptNotModified, EtagCache } from './etag-cache.js';
 import { callStub, type OctokitStub } from './octokit-stub.js';
 import { RateLimiter } from './rate-limiter.js';
@@ -37,7 +38,7 @@ export class AuthenticatedClient implements GitHubApi {
     this.#limiter = new RateLimiter(clock, pointsPerMinute);
   }
 
-  request<T>(_: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  request<T>(_: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     return this.#etags.read('octokit', endpoint, (headers) => this.#send(endpoint, headers, deadline));
   }
 

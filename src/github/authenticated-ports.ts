@@ -1,5 +1,6 @@
 // The ports for an Octokit with its own credentials. They differ only where the usual ones depend on being a GitHub App.
 import * as v from 'valibot';
+import { organization } from '../fleet/owner.js';
 import type { Repository } from '../fleet/job.js';
 import { PAGE_SIZE, type AppPort, type JobPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -29,7 +30,7 @@ export function authenticatedJobs(client: GitHubApi): JobPort {
       const parameters = { org, sort: 'created', direction: 'asc', page, per_page: PAGE_SIZE };
       const schema = v.array(responses.repository);
       const endpoint = { route: 'GET /orgs/{org}/repos', parameters, schema, useEtag: true };
-      const items = await client.request({ name: org }, endpoint, deadline);
+      const items = await client.request(organization(org), endpoint, deadline);
       repositories.push(...items);
       if (items.length < PAGE_SIZE) return repositories;
     }
@@ -59,7 +60,7 @@ export function authenticatedApp(client: GitHubApi): AppPort {
     async listAccounts(deadline) {
       const parameters = { page: 1, per_page: 1 };
       const endpoint = { route: 'GET /installation/repositories', parameters, schema: repositoryOwners };
-      const result = await attempt(client.request({ name: '' }, endpoint, deadline));
+      const result = await attempt(client.request(organization(''), endpoint, deadline));
       if (failed(result)) {
         if (result.kind !== 'denied') throw result;
         const advice = 'the Octokit must be authenticated as an installation of a GitHub App';

@@ -1,5 +1,6 @@
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
+import type { Owner } from '../fleet/owner.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -10,7 +11,7 @@ import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
 import { accountKey, App, suggestsWrongInstallation, type AuthenticatedInstallation, type Connection } from './app.js';
 import { readCredentials } from './credentials.js';
-import { apiUrl, type Endpoint, type GitHubApi, type Scope } from './endpoint.js';
+import { apiUrl, type Endpoint, type GitHubApi } from './endpoint.js';
 import { acceptNotModified, EtagCache } from './etag-cache.js';
 
 /** Quotas are compared in steps of this size, so that requests do not keep switching Apps and losing their ETags. */
@@ -78,17 +79,17 @@ export class GitHubClient implements GitHubApi {
   }
 
   /** Tries each App in turn, until one succeeds or fails in a way that another App would too. */
-  async request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  async request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
     const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route, 1) ?? 0) > 0);
     for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       // The installation id in a webhook is valid only for the App that owns the webhook.
-      const scopeForApp = app === webhookApp ? scope : { name: scope.name };
+      const scopeForApp = app === webhookApp ? scope : { ...scope, installationId: undefined };
       const result = await attempt(this.#requestAsInstallation(app, scopeForApp, endpoint, deadline));
       if (!failed(result)) return result;
       // Each App can be installed on different repositories of an account, so another App might see this one.
-      const mayBeHidden = result.kind === 'not-found' && scope.name.includes('/');
+      const mayBeHidden = result.kind === 'not-found' && scope.type === 'Repo';
       if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !mayBeHidden) throw result;
       if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, scope.name), this.#connection.clock.now());
       failures.push(result);
@@ -115,7 +116,7 @@ export class GitHubClient implements GitHubApi {
    * A 401 means either that the token was revoked, or that it is too new to have reached all of GitHub's servers.
    * So the first 401 renews the token, and a later one only waits and tries again.
    */
-  #requestAsInstallation<T>(app: App, scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  #requestAsInstallation<T>(app: App, scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const { clock } = this.#connection;
     let hasFailed = false;
     return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && hasFailed }, async () => {

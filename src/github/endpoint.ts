@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import type { Owner } from '../fleet/owner.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { Failure } from '../runtime/failure.js';
 
@@ -23,16 +24,9 @@ export interface Endpoint<T> {
   useEtag?: boolean;
 }
 
-/** The organisation (`acme`) or repository (`acme/api`) that a request is about. */
-export interface Scope {
-  name: string;
-  /** The installation that a webhook named for it, if any. */
-  installationId?: number | undefined;
-}
-
 /** What the ports need from a client, however it authenticates. */
 export interface GitHubApi {
-  request<T>(scope: Scope, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
+  request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
   /** Sends a request as the App that owns the webhook. `link` is the response's header of that name. */
   requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }>;
   /** Returns how long it will be until the rate limits allow `count` requests to the route. */
@@ -44,9 +38,9 @@ export interface GitHubApi {
 }
 
 /** Returns the part of a route that names an organisation or a repository, with its parameters. */
-export function scopeOf(name: string): { path: string; parameters: Record<string, string> } {
-  const [owner = '', repo] = name.split('/');
-  return repo
+export function scopeOf({ type, name }: Owner): { path: string; parameters: Record<string, string> } {
+  const [owner = '', repo = ''] = name.split('/');
+  return type === 'Repo'
     ? { path: '/repos/{owner}/{repo}', parameters: { owner, repo } }
     : { path: '/orgs/{org}', parameters: { org: owner } };
 }

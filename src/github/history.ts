@@ -1,6 +1,7 @@
 // The requests with which an organisation's past jobs are read, as an App or with a personal token.
 import { Octokit } from '@octokit/rest';
 import * as v from 'valibot';
+import { repositoryNamed, type Owner } from '../fleet/owner.js';
 import { PAGE_SIZE, type Page } from '../fleet/ports.js';
 import { MINUTE_MS, SECOND_MS, type Clock } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
@@ -67,19 +68,22 @@ export interface HistoryApi {
   readQuota(): Promise<{ limit: number; remaining: number; resetAt: number }>;
 }
 
-type Send = <T>(scope: string, endpoint: Endpoint<T>) => Promise<T>;
+type Send = <T>(scope: Owner, endpoint: Endpoint<T>) => Promise<T>;
 
 /** Reads the repositories on which the App is installed. */
 export function historyAsApp(client: GitHubClient, organization: string, clock: Clock): HistoryApi {
-  const send: Send = (name, endpoint) => client.request({ name }, endpoint, new Deadline(clock, TIME_FOR_A_REQUEST_MS));
+  const send: Send = (scope, endpoint) => client.request(scope, endpoint, new Deadline(clock, TIME_FOR_A_REQUEST_MS));
   return {
     ...commonRequests(send, organization),
     async listRepositories(pageNumber) {
-      const { items } = await send(organization, {
-        route: 'GET /installation/repositories',
-        parameters: paging(pageNumber),
-        schema: page('repositories', repositoryName),
-      });
+      const { items } = await send(
+        { type: 'Org', name: organization },
+        {
+          route: 'GET /installation/repositories',
+          parameters: paging(pageNumber),
+          schema: page('repositories', repositoryName),
+        },
+      );
       return items;
     },
     remainingQuota: () => client.remainingQuota(organization),
@@ -105,12 +109,15 @@ export function historyWithToken(
   return {
     ...commonRequests(send, organization),
     listRepositories: (pageNumber) =>
-      send(organization, {
-        route: 'GET /orgs/{org}/repos',
-        // Oldest first, so that a repository that is created meanwhile does not shift the pages.
-        parameters: { org: organization, sort: 'created', direction: 'asc', ...paging(pageNumber) },
-        schema: v.array(repositoryName),
-      }),
+      send(
+        { type: 'Org', name: organization },
+        {
+          route: 'GET /orgs/{org}/repos',
+          // Oldest first, so that a repository that is created meanwhile does not shift the pages.
+          parameters: { org: organization, sort: 'created', direction: 'asc', ...paging(pageNumber) },
+          schema: v.array(repositoryName),
+        },
+      ),
     remainingQuota: () => limiter.remainingQuota,
   };
 }
@@ -122,10 +129,10 @@ const toSearchTime = (ms: number) => toIsoTime(ms).replace(/\.\d+Z$/, 'Z');
 function commonRequests(send: Send, organization: string): Pick<HistoryApi, 'listRuns' | 'listJobs' | 'readQuota'> {
   return {
     listRuns: (repository, { from, to }, pageNumber) =>
-      send(repository, {
+      send(repositoryNamed(repository), {
         route: 'GET /repos/{owner}/{repo}/actions/runs',
         parameters: {
-          ...scopeOf(repository).parameters,
+          ...scopeOf(repositoryNamed(repository)).parameters,
           created: `${toSearchTime(from)}..${toSearchTime(to)}`,
           exclude_pull_requests: true,
           ...paging(pageNumber),
@@ -133,11 +140,16 @@ function commonRequests(send: Send, organization: string): Pick<HistoryApi, 'lis
         schema: page('workflow_runs', runId),
       }),
     listJobs: (repository, run_id, pageNumber) =>
-      send(repository, {
+      send(repositoryNamed(repository), {
         route: 'GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs',
-        parameters: { ...scopeOf(repository).parameters, run_id, filter: 'all', ...paging(pageNumber) },
+        parameters: {
+          ...scopeOf(repositoryNamed(repository)).parameters,
+          run_id,
+          filter: 'all',
+          ...paging(pageNumber),
+        },
         schema: page('jobs', pastJob),
       }),
-    readQuota: () => send(organization, { route: 'GET /rate_limit', schema: quota }),
+    readQuota: () => send({ type: 'Org', name: organization }, { route: 'GET /rate_limit', schema: quota }),
   };
 }

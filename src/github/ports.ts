@@ -1,8 +1,9 @@
+import { organization, repositoryNamed, type Owner } from '../fleet/owner.js';
 import { PAGE_SIZE, type AppPort, type JobPort, type RunnerPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubClient } from './client.js';
-import { scopeOf, type GitHubApi, type ResponseSchema, type Scope } from './endpoint.js';
+import { scopeOf, type GitHubApi, type ResponseSchema } from './endpoint.js';
 import * as responses from './responses.js';
 
 const REGISTER_JIT = 'POST {scope}/actions/runners/generate-jitconfig';
@@ -15,13 +16,13 @@ const repositoryPage = responses.page('repositories', responses.repository);
 /** Returns a function that sends a request. `{scope}` in its route stands for the path of the organisation or repository. */
 function scopedCaller(client: GitHubApi) {
   return <T>(
-    scope: Scope,
+    scope: Owner,
     route: string,
     parameters: Record<string, unknown>,
     schema: ResponseSchema<T>,
     deadline: Deadline,
   ) => {
-    const { path, parameters: scopeParameters } = scopeOf(scope.name);
+    const { path, parameters: scopeParameters } = scopeOf(scope);
     const isListing = 'page' in parameters;
     const endpoint = {
       route: route.replace('{scope}', path),
@@ -52,14 +53,20 @@ export function githubRunners(client: GitHubApi): RunnerPort {
       const body = { name, runner_group_id: groupId, labels };
       return call(owner, REGISTER_JIT, body, responses.jitConfig, deadline);
     },
-    jitWaitMs: ({ name }, count) => client.waitMs(name, REGISTER_JIT.replace('{scope}', scopeOf(name).path), count),
+    jitWaitMs: (owner, count) => client.waitMs(owner.name, REGISTER_JIT.replace('{scope}', scopeOf(owner).path), count),
     registrationToken: (owner, deadline) =>
       call(owner, 'POST {scope}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>
       call(owner, 'GET {scope}/actions/runner-groups', { page }, groupPage, deadline),
     listGroupsOpenTo(repository, page, deadline) {
       const [name = '', visible_to_repository] = repository.split('/');
-      return call({ name }, 'GET {scope}/actions/runner-groups', { page, visible_to_repository }, groupPage, deadline);
+      return call(
+        organization(name),
+        'GET {scope}/actions/runner-groups',
+        { page, visible_to_repository },
+        groupPage,
+        deadline,
+      );
     },
   };
 }
@@ -68,14 +75,26 @@ export function githubJobs(client: GitHubApi): JobPort {
   const call = scopedCaller(client);
   return {
     get: ({ repository: name, id: job_id, installationId }, deadline) =>
-      call({ name, installationId }, 'GET {scope}/actions/jobs/{job_id}', { job_id }, responses.jobIn(name), deadline),
+      call(
+        { ...repositoryNamed(name), installationId },
+        'GET {scope}/actions/jobs/{job_id}',
+        { job_id },
+        responses.jobIn(name),
+        deadline,
+      ),
     getRun: (name, run_id, deadline) =>
-      call({ name }, 'GET {scope}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
-    getRepository: (name, deadline) => call({ name }, 'GET {scope}', {}, responses.repository, deadline),
+      call(repositoryNamed(name), 'GET {scope}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
+    getRepository: (name, deadline) => call(repositoryNamed(name), 'GET {scope}', {}, responses.repository, deadline),
     listRepositories: (name, page, deadline) =>
-      call({ name }, 'GET /installation/repositories', { page }, repositoryPage, deadline),
+      call(organization(name), 'GET /installation/repositories', { page }, repositoryPage, deadline),
     listRuns: (name, status, page, deadline) =>
-      call({ name }, 'GET {scope}/actions/runs', { status, page, exclude_pull_requests: true }, runPage, deadline),
+      call(
+        repositoryNamed(name),
+        'GET {scope}/actions/runs',
+        { status, page, exclude_pull_requests: true },
+        runPage,
+        deadline,
+      ),
     listRunsSince(name, since, deadline) {
       // A whole day, so that the request, and with it the ETag, stays the same from one scan to the next.
       const parameters = {
@@ -83,20 +102,32 @@ export function githubJobs(client: GitHubApi): JobPort {
         page: 1,
         exclude_pull_requests: true,
       };
-      return call({ name }, 'GET {scope}/actions/runs', parameters, runPage, deadline);
+      return call(repositoryNamed(name), 'GET {scope}/actions/runs', parameters, runPage, deadline);
     },
     listJobs: (name, run_id, page, deadline) =>
       call(
-        { name },
+        repositoryNamed(name),
         'GET {scope}/actions/runs/{run_id}/jobs',
         { run_id, page },
         responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),
     rerunJob: ({ repository: name, id: job_id }, deadline) =>
-      call({ name }, 'POST {scope}/actions/jobs/{job_id}/rerun', { job_id }, responses.noContent, deadline),
+      call(
+        repositoryNamed(name),
+        'POST {scope}/actions/jobs/{job_id}/rerun',
+        { job_id },
+        responses.noContent,
+        deadline,
+      ),
     rerunFailedJobs: (name, run_id, deadline) =>
-      call({ name }, 'POST {scope}/actions/runs/{run_id}/rerun-failed-jobs', { run_id }, responses.noContent, deadline),
+      call(
+        repositoryNamed(name),
+        'POST {scope}/actions/runs/{run_id}/rerun-failed-jobs',
+        { run_id },
+        responses.noContent,
+        deadline,
+      ),
     remainingQuota: (account) => client.remainingQuota(account),
   };
 }

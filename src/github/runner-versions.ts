@@ -1,5 +1,6 @@
 // Which releases of the runner are in use, and which one GitHub offers. Only `runnerctl doctor` asks.
 import * as v from 'valibot';
+import type { Owner } from '../fleet/owner.js';
 import { PAGE_SIZE } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { scopeOf, type GitHubApi } from './endpoint.js';
@@ -9,7 +10,7 @@ const MAX_PAGES = 5;
 const runnerPage = page('runners', v.object({ name: v.string(), version: v.nullish(v.string()) }));
 
 /** Reads the owner's first 500 runners. One that has never connected has no version. */
-export async function listRunnerVersions(github: GitHubApi, owner: string, deadline: Deadline) {
+export async function listRunnerVersions(github: GitHubApi, owner: Owner, deadline: Deadline) {
   const { path, parameters } = scopeOf(owner);
   const runners = [];
   for (let number = 1; number <= MAX_PAGES; number++) {
@@ -19,7 +20,7 @@ export async function listRunnerVersions(github: GitHubApi, owner: string, deadl
       parameters: { ...parameters, ...paging },
       schema: runnerPage,
     };
-    const { items } = await github.request({ name: owner }, endpoint, deadline);
+    const { items } = await github.request(owner, endpoint, deadline);
     runners.push(...items);
     if (items.length < PAGE_SIZE) break;
   }
@@ -27,14 +28,10 @@ export async function listRunnerVersions(github: GitHubApi, owner: string, deadl
 }
 
 /** The release that this GitHub gives to new runners. On an Enterprise Server, it can be older than the public one. */
-export async function offeredVersion(
-  github: GitHubApi,
-  owner: string,
-  deadline: Deadline,
-): Promise<string | undefined> {
+export async function offeredVersion(github: GitHubApi, owner: Owner, deadline: Deadline): Promise<string | undefined> {
   const { path, parameters } = scopeOf(owner);
   const schema = v.array(v.object({ filename: v.string() }));
   const endpoint = { route: `GET ${path}/actions/runners/downloads`, parameters, schema };
-  const [download] = await github.request({ name: owner }, endpoint, deadline);
+  const [download] = await github.request(owner, endpoint, deadline);
   return /\d+\.\d+\.\d+/.exec(download?.filename ?? '')?.[0];
 }

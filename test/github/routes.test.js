@@ -4,13 +4,16 @@ import { describe, expect, it } from 'vitest';
 import { appSetupApi } from '../../src/github/app-setup.js';
 import { authenticatedJobs } from '../../src/github/authenticated-ports.js';
 import { historyAsApp } from '../../src/github/history.js';
+import { offeredVersion } from '../../src/github/runner-versions.js';
 import { START } from '../support/fake-clock.js';
 import { ORG, REPO, setUp } from './connect.js';
 
 /** Every route that the source spells out, with `{scope}` for an organisation or a repository. */
 function routesInSource() {
   const folder = new URL('../../src/github/', import.meta.url);
-  const source = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), 'utf8'));
+  // The address of the runner's releases is a setting, and they have a fake of their own.
+  const files = readdirSync(folder).filter((file) => file !== 'releases.ts');
+  const source = files.map((file) => readFileSync(new URL(file, folder), 'utf8'));
   const routes = source.join('\n').match(/(?<=['`])(GET|POST|PUT|PATCH|DELETE) [/{$][^'`]*/g);
   return new Set(routes.map(withScope));
 }
@@ -48,6 +51,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
 
   const history = historyAsApp(client, 'acme', clock);
   await history.readQuota();
+  await offeredVersion(client, ORG, within());
   github.fault('GET /installation/repositories', { status: 403 });
   await authenticatedJobs(client).listRepositories('acme', 1, within());
 

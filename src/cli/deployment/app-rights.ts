@@ -1,5 +1,5 @@
 // The rights that a deployment needs of its GitHub App. `setup` asks for them, and `doctor` checks them.
-import type { Owner } from '../../fleet/owner.js';
+import { parseOwner, type Owner } from '../../fleet/owner.js';
 import { defaulted, parseVariable } from '../../settings/parse.js';
 import { flag } from '../../settings/values.js';
 import type { ConfiguredHandler } from './deployment.js';
@@ -34,7 +34,8 @@ export function ownerTypesOf(handlers: ConfiguredHandler[]): Owner['type'][] {
   const types = handlers.flatMap((handler): Owner['type'][] => {
     if (handler.name === 'scaleUpHandler')
       return [isOn(handler, 'ENABLE_ORGANIZATION_RUNNERS', 'true') ? 'Org' : 'Repo'];
-    if (handler.name === 'adjustPool') return [handler.source.environment.RUNNER_OWNER?.includes('/') ? 'Repo' : 'Org'];
+    if (handler.name === 'adjustPool')
+      return [parseOwner(handler.source.environment.RUNNER_OWNER?.trim() ?? '')?.type ?? 'Org'];
     return [];
   });
   return [...new Set(types)].sort();

@@ -1,6 +1,6 @@
 // Checks each GitHub App: its key, its installations, their rights and their quota.
 import type { Instance } from '../../fleet/instance.js';
-import { accountOf, ownerKey, type Owner } from '../../fleet/owner.js';
+import { accountOf, organization, ownerKey, type Owner } from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
@@ -107,8 +107,9 @@ async function checkApp(
   const app = `App ${apps[0]!.credentials.appId}`;
 
   /** Each item of `needs` lists rights of which any one will do. */
-  async function checkRights(name: string, needs: AppRight[][]): Promise<Finding> {
-    const granted = await attempt(grantedPermissions(services.github, name, inAMinute()));
+  async function checkRights(owner: Owner, needs: AppRight[][]): Promise<Finding> {
+    const { name } = owner;
+    const granted = await attempt(grantedPermissions(services.github, owner, inAMinute()));
     if (failed(granted)) return describeFailure(`${app} on ${name}`, granted);
     const isHeld = ({ permission, level }: AppRight) => [level, 'write', 'admin'].includes(granted[permission] ?? '');
     const labelsOf = (rights: AppRight[], word: string) => rights.map(({ label }) => label).join(` ${word} `);
@@ -130,7 +131,7 @@ async function checkApp(
         // Another pool may need the other kind of runner on this organisation, although it has no instance now.
         const types = new Set([owner.type, ...(owner.type === 'Org' ? expected.ownerTypes : [])]);
         const granted = await checkRights(
-          owner.name,
+          owner,
           [...types].map((type) => [RUNNER_RIGHTS[type]]),
         );
         // A missing right explains a refused read better than the refusal does.
@@ -152,7 +153,7 @@ async function checkApp(
     const rights = failed(read)
       ? describeFailure(`${app} on ${login}`, read)
       : await checkRights(
-          login,
+          organization(login),
           needs.map((types) => types.map((type) => RUNNER_RIGHTS[type])),
         );
     return { account: login, findings: [rights, ...checkQuota(services, app, login, expected)] };

@@ -1,5 +1,6 @@
 // GitHub may refuse a release of the runner 30 days after its successor, and from then on every boot fails.
 import type { Instance } from '../../fleet/instance.js';
+import { ownerKey, type Owner } from '../../fleet/owner.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import { listRunnerVersions, offeredVersion } from '../../github/runner-versions.js';
 import { groupBy } from '../../runtime/collections.js';
@@ -55,9 +56,11 @@ export async function checkRunnerVersions(
   instances: Instance[],
 ): Promise<Finding[]> {
   const ids = new Set(instances.map(({ id }) => id));
-  const owners = [...new Set(instances.flatMap(({ owner }) => owner?.name ?? []))].slice(0, MAX_OWNERS);
+  const owners = [
+    ...new Map(instances.flatMap(({ owner }) => (owner ? [[ownerKey(owner), owner]] : []))).values(),
+  ].slice(0, MAX_OWNERS);
   const versions: string[] = [];
-  let readable: string | undefined;
+  let readable: Owner | undefined;
   for (const owner of owners) {
     const runners = await attempt(listRunnerVersions(github, owner, inAMinute()));
     if (failed(runners)) continue;
