@@ -9,7 +9,7 @@ module "scale_up" {
   timeout_seconds     = 60
   readable_parameters = local.launch_parameters
 
-  # Two invocations would count the same free slots.
+  # Each invocation paces its own requests to GitHub and SSM, so several at once could pass those services' limits.
   serial = true
 
   environment = merge(local.launch_environment, {
@@ -17,6 +17,7 @@ module "scale_up" {
     ENABLE_JOB_QUEUED_CHECK        = coalesce(var.config.check_every_job, !var.config.ephemeral)
     SCALE_UP_WAITED_CHECK          = var.config.scale_up_waited_check
     SCALE_UP_FOLLOW_DISPLACED_JOBS = var.config.scale_up_follow_displaced
+    GITHUB_QUOTA_RESERVE           = var.github.scan_environment.GITHUB_QUOTA_RESERVE
     ENABLE_RECONCILER              = var.reconciler_enabled
     SCALE_UP_MAX_WAIT_SECONDS      = var.config.scale_up_max_wait_seconds
     SCALE_UP_MAX_LAUNCHES_PER_JOB  = var.config.scale_up_max_launches_per_job
