@@ -106,7 +106,7 @@ describe.each([
 
     const { code, stdout } = await ctl('explain', id);
     expect(code).toBe(4);
-    expect(stdout).toContain(`${id} is terminated: it was terminated by scale-down (online and not busy`);
+    expect(stdout).toContain(`${id} is terminated: it was removed by scale-down (online and not busy`);
     expect(stdout).toMatch(/Evidence +its runner was read as idle from \S+ on, and the job check found no job/);
     expect(stdout).toMatch(/Pool +arm/);
   });

@@ -80,7 +80,7 @@ export function describeEnd(end: KnownEnd): string {
   switch (by) {
     case 'scale-down': {
       const grounds = reason && ` (${SWEEP_REASONS[reason as SweepReason]?.[1] ?? reason})`;
-      return `${end.retired ? 'retired at the request of' : 'was terminated by'} scale-down${grounds}`;
+      return `${end.retired ? 'retired at the request of' : 'was removed by'} scale-down${grounds}`;
     }
     case 'launcher':
       return 'was given up, because its launch could not be completed';

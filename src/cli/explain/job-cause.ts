@@ -108,7 +108,7 @@ function whyQueued(story: JobStory, now: number): Cause {
 
   if (route?.refusal && !wasSent) {
     const { reason, detail } = route.refusal;
-    return cause(reason, `is taken by no pool: ${detail}`, REFUSAL_ADVICE[reason]);
+    return cause(reason, `will get no runner here: ${detail}`, REFUSAL_ADVICE[reason]);
   }
   // EC2 may not show a new instance yet, so only an end that someone has seen counts against a recent launch.
   const hasGone = instance?.end !== undefined && instance.end.by !== 'unknown';
