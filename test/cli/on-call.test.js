@@ -112,6 +112,22 @@ describe.each([
   });
 });
 
+it('explain finds a spot reclaim in the log of the instance event handler, with no ledger', async () => {
+  const { aws, account, fn, addToPool, invoke, ctl } = await startOnCall({ ledger: false });
+  const variables = { ...fn('arm-scale-down').variables, ENVIRONMENT: 'ci', INSTANCE_EVENT_ENVIRONMENTS: 'ci-arm' };
+  account.addFunction('ci-instance-events', 'instanceEventHandler', variables);
+  const { id } = addToPool('arm');
+  await invoke('arm-scale-down');
+  Object.assign(aws.instances[0], { state: 'terminated', stateReason: 'Server.SpotInstanceTermination' });
+  await invoke('instance-events', {
+    source: 'aws.ec2',
+    'detail-type': 'EC2 Instance State-change Notification',
+    detail: { 'instance-id': id, state: 'terminated' },
+  });
+  aws.instances.length = 0;
+  expect((await ctl('explain', id, '--json')).json()).toMatchObject({ pool: 'arm', history: { end: { by: 'ec2' } } });
+});
+
 describe('explain JOB', () => {
   it('answers for a job that no pool takes, one whose webhook was lost, and one that does not exist', async () => {
     const { addJob, queueJob, ctl } = await startOnCall();

@@ -5,10 +5,12 @@ import { endSeenInEc2, withInstance } from '../../ledger/instance-record.js';
 import type { InstanceEnd, InstanceRecord } from '../../ledger/records.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';
 import { SWEEP_REASONS, type SweepReason } from '../../scale-down/decision.js';
-import { allHandlers } from '../deployment/deployment.js';
+import { servesOnePool } from '../deployment/deployment.js';
 import type { Sources } from '../fleet/sources.js';
 import { formatTime } from '../format.js';
 import { readLoggedDecisions, type LoggedDecision } from './logs.js';
+
+const HANDLERS_THAT_LOG_INSTANCES = ['scaleDownHandler', 'scaleUpHandler', 'adjustPool', 'instanceEventHandler'];
 
 /** EC2 does not always say when an instance ended. */
 export type KnownEnd = Omit<InstanceEnd, 'at'> & { at?: number };
@@ -33,22 +35,27 @@ export async function readInstanceHistory(
   const known: InstanceHistory = { id, jobs: [], ...record, environment: record?.environment || undefined };
   if (known.end || (described && !hasEnded(described))) return known;
 
-  const handlers = allHandlers(sources.deployment).filter(
-    ({ name, source }) =>
-      ['scaleDownHandler', 'scaleUpHandler', 'adjustPool'].includes(name) &&
-      (!known.environment || source.environment.ENVIRONMENT === known.environment),
-  );
+  const { pools, shared } = sources.deployment;
+  const handlers = [
+    ...pools
+      .filter(({ environment }) => environment === (known.environment ?? environment))
+      .flatMap((pool) => pool.handlers),
+    ...shared,
+  ].filter(({ name }) => HANDLERS_THAT_LOG_INSTANCES.includes(name));
   const lines =
     logsSince === undefined ? [] : await readLoggedDecisions(sources, handlers, id, known.launchedAt ?? logsSince);
   const logged = lines.filter(({ instanceId }) => instanceId === id);
   if (!record && logged.length === 0) return known;
 
   const launch = logged.find(({ message }) => message.startsWith('launched '));
-  const seenJobs = new Set(logged.filter(({ reason }) => reason === 'job-running').map(({ job }) => job));
+  const seenJobs = new Set(
+    logged.filter(({ reason }) => reason === 'job-running' || reason === 'reclaimed').map(({ job }) => job),
+  );
   return {
     ...known,
-    environment: known.environment ?? logged[0]?.environment,
-    launchedAt: known.launchedAt ?? launch?.at ?? parseIsoTime(logged.at(-1)?.evidence?.launchedAt),
+    environment: known.environment ?? logged.find(({ handler }) => servesOnePool(handler))?.environment,
+    launchedAt:
+      known.launchedAt ?? launch?.at ?? parseIsoTime(logged.find(({ evidence }) => evidence)?.evidence?.launchedAt),
     launchedFor: known.launchedFor ?? parseJobKey(launch?.launchedFor),
     jobs: known.jobs.length > 0 ? known.jobs : [...seenJobs].reverse().flatMap((job) => parseJobKey(job) ?? []),
     end:
@@ -61,13 +68,22 @@ function describedEnd(record: InstanceRecord, described: Instance): KnownEnd {
   return { ...endSeenInEc2(record, described, Date.now()), at: described.endedAt };
 }
 
+const evidenceIn = ({ evidence }: LoggedDecision): KnownEnd['evidence'] =>
+  evidence && { reading: evidence.reading, since: parseIsoTime(evidence.since), jobCheck: evidence.jobCheck };
+
 function loggedEnd(id: string, logged: LoggedDecision[]): KnownEnd | undefined {
-  const removal = logged.find(({ message }) => message.startsWith(`terminated ${id}`));
-  if (removal?.handler === 'scaleDownHandler') {
-    const { at, reason, evidence: seen } = removal;
-    const evidence = seen && { reading: seen.reading, since: parseIsoTime(seen.since), jobCheck: seen.jobCheck };
-    return { at, by: 'scale-down', reason, evidence };
+  const sweeps = logged.filter(({ handler }) => handler === 'scaleDownHandler');
+  const removal = sweeps.find(({ message }) => message.startsWith(`terminated ${id}`));
+  if (removal) return { at: removal.at, by: 'scale-down', reason: removal.reason, evidence: evidenceIn(removal) };
+
+  const event = logged.find(({ endedBy }) => endedBy);
+  const request = sweeps.findLast(({ evidence }) => evidence?.retiringAs);
+  if (event?.reason === 'retired') {
+    const reason = request?.evidence?.retiringAs;
+    return { at: event.at, by: 'scale-down', retired: true, reason, evidence: request && evidenceIn(request) };
   }
+  if (event) return { at: event.at, by: event.endedBy!, reason: event.cause };
+
   const undone = logged.find(({ reason }) => reason === 'launch-undone');
   return undone && { at: undone.at, by: 'launcher', reason: undone.reason };
 }
@@ -102,7 +118,8 @@ const JOB_CHECKS: Record<string, string> = {
 };
 
 export function describeEvidence({ by, reason, evidence }: KnownEnd): string | undefined {
-  if (!evidence) return by !== 'launcher' && reason ? `EC2 gave the reason ${reason}` : undefined;
+  if (!evidence)
+    return by !== 'launcher' && by !== 'scale-down' && reason ? `EC2 gave the reason ${reason}` : undefined;
   const { reading, since, jobCheck } = evidence;
   const readings = `its runner was read as ${reading}${since === undefined ? '' : ` from ${formatTime(since)} on`}`;
   return jobCheck ? `${readings}, and ${JOB_CHECKS[jobCheck] ?? `the job check gave ${jobCheck}`}` : readings;

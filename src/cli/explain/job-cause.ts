@@ -23,7 +23,7 @@ const RUN_AGAIN = 'Cancel the run and start it again.';
 const RUN_DOCTOR = 'Run "runnerctl doctor".';
 const FREE_A_SLOT = 'Wait for a slot, or raise the maximum. "runnerctl status --instances" shows what holds the slots.';
 
-/** A reclaimed instance's runner reports the job as ended a little before a sweep sees that the instance has gone. */
+/** A reclaimed instance's runner can report the job as ended a little before the instance is known to have gone. */
 const NOTICED_WITHIN_MS = 10 * MINUTE_MS;
 
 const REFUSAL_ADVICE: Record<Refusal['reason'], string> = {

@@ -19,7 +19,11 @@ const decisionLine = v.pipe(
     job: text,
     launchedFor: text,
     error: text,
-    evidence: v.optional(v.object({ reading: v.string(), launchedAt: text, since: text, jobCheck: text })),
+    endedBy: v.optional(v.picklist(['scale-down', 'itself', 'ec2', 'someone-else', 'unknown'])),
+    cause: text,
+    evidence: v.optional(
+      v.object({ reading: v.string(), launchedAt: text, since: text, jobCheck: text, retiringAs: text }),
+    ),
   }),
 );
 
