@@ -24,23 +24,27 @@ let reclaimed, removed, working, parked;
 const keyOf = ({ job }) => `${REPOSITORY_NAME}#${job.id}`;
 const isoNow = () => new Date(stack.clock.now()).toISOString();
 
+/** In moto's answers, an instance's state reason comes before its id, and the time of its end comes after. */
+function asReclaimed(xml, [id, time]) {
+  const ended = new RegExp(
+    `Client.UserInitiatedShutdown((?:(?!<instanceId>).)*<instanceId>${id}<.*?<reason>)[^<]*`,
+    's',
+  );
+  return xml.replace(
+    ended,
+    `Server.SpotInstanceTermination$1Service initiated (${time.slice(0, 19).replace('T', ' ')} GMT)`,
+  );
+}
+
 /** moto neither reclaims nor forgets an instance, so this stands in front of it and changes what it says of some. */
 async function startEc2Events(motoUrl) {
-  const events = { reclaimed: new Set(), forgotten: new Set() };
+  const events = { reclaimed: new Map(), forgotten: new Set() };
   const awsHeaders = (entries) =>
     Object.fromEntries([...entries].filter(([name]) => /^(authorization|content-type|x-amz)/.test(name)));
   const server = await startServer(async ({ url, headers }, sent) => {
     const body = sent.replaceAll(/i-[0-9a-f]{17}/g, (id) => (events.forgotten.has(id) ? 'i-00000000' : id));
     const answer = await fetch(motoUrl + url, { method: 'POST', headers: awsHeaders(Object.entries(headers)), body });
-    // In moto's answers, an instance's state reason comes before its id.
-    const text = (await answer.text())
-      .split(/(?<=<\/instanceId>)/)
-      .map((part) =>
-        events.reclaimed.has(/<instanceId>([^<]*)/.exec(part)?.[1])
-          ? part.replaceAll('Client.UserInitiatedShutdown', 'Server.SpotInstanceTermination')
-          : part,
-      )
-      .join('');
+    const text = [...events.reclaimed].reduce(asReclaimed, await answer.text());
     return { status: answer.status, headers: awsHeaders(answer.headers), text };
   });
   stops.push(() => server.close());
@@ -127,7 +131,7 @@ beforeAll(async () => {
 
   stack.clock.advanceSeconds(600);
   await endJob(removed, 'success');
-  ec2Events.reclaimed.add(reclaimed.instanceId);
+  ec2Events.reclaimed.set(reclaimed.instanceId, isoNow());
   await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [reclaimed.instanceId] }));
   reclaimed.runner.status = 'offline';
   await sweepAfter(30);
