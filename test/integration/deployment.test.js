@@ -72,7 +72,7 @@ describe('the applied example', () => {
       'ci-reconciler-0': 'rate(5 minutes)',
     });
     const retries = stack.planned('aws_lambda_function_event_invoke_config').map((one) => one.maximum_retry_attempts);
-    expect(retries).toEqual(rules.map(() => 0));
+    expect(retries).toEqual(rules.filter((rule) => rule.schedule_expression).map(() => 0));
   });
 
   it.each(['ci-small-builds', 'ci-small-retries'])('lets a message wait over a day on %s', async (QueueName) => {
