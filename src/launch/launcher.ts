@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
 import type { Creator, TagFilter } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -23,9 +24,12 @@ const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
 const TOKEN_SAFETY_FACTOR = 1.25;
 /** A claim that a crash leaves behind outlasts its invocation by this much, so that EC2 can show what it launched. */
 const CLAIM_GRACE_MS = 15 * SECOND_MS;
+/** GitHub counts requests by the minute, and a registration follows its claim by some seconds. */
+const REGISTRATION_MEMORY_MS = 70 * SECOND_MS;
+const POINTS_PER_REGISTRATION = 5;
 
 export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
-type LauncherSettings = LaunchSettings & { maximumCount: number };
+type LauncherSettings = LaunchSettings & { maximumCount: number; pointsPerMinute: number };
 
 /** Launches for scale-up and the warm pool: as many orders as have slots, time and registrations. */
 export class Launcher {
@@ -35,6 +39,7 @@ export class Launcher {
   readonly #createdBy: Creator;
   readonly #registrarFor: ReturnType<typeof registrars>;
   readonly #discards: Decision[] = [];
+  readonly #ownHolders = new QuickLRU<string, true>({ maxSize: 1000 });
 
   constructor(services: LaunchServices, settings: LauncherSettings, createdBy: Creator) {
     this.#services = services;
@@ -56,11 +61,24 @@ export class Launcher {
     return count;
   }
 
+  /** How many more runners fit this minute's budget, where other containers have been registering for the account too. */
+  registrationsLeftByOthers(owner: Owner, { pool }: Slots): number {
+    const { ephemeral, jitConfig, pointsPerMinute } = this.#settings;
+    const since = this.#services.clock.now() - REGISTRATION_MEMORY_MS;
+    const recent = Object.values(pool.claims ?? {}).filter(
+      (claim) => claim.at > since && accountOf(claim.owner) === accountOf(ownerKey(owner)),
+    );
+    // This container's own pacing knows of its own registrations, and can wait for them more exactly.
+    if (!ephemeral || !jitConfig || recent.every(({ holder }) => this.#ownHolders.has(holder))) return Infinity;
+    return Math.max(0, Math.floor(pointsPerMinute / POINTS_PER_REGISTRATION) - recent.length);
+  }
+
   /** Serves the earlier orders first, if it cannot serve all. `slots` is what the orders were planned on. */
   async launch(orders: LaunchOrder[], slots: Slots, deadline: Deadline): Promise<LaunchResults> {
     const { clock, ledger, random } = this.#services;
     await this.#discardLatecomers(slots, LAUNCH_TIME.discardLatecomers(deadline));
     const holder = random().toString(36).slice(2);
+    this.#ownHolders.set(holder, true);
     const { claimed, refused } = await this.#claim(
       orders.slice(0, this.#affordable(deadline)),
       slots,

@@ -35,8 +35,10 @@ export class FallbackStore implements LedgerStore {
     return this.#call(deadline, (store, by) => store.list(pk, after, by));
   }
 
-  put(item: Item, expected: string | undefined, deadline: Deadline): Promise<void> {
-    return this.#call(deadline, (store, by) => store.put(item, expected, by));
+  async put(item: Item, expected: string | undefined, deadline: Deadline): Promise<void> {
+    await this.#call(deadline, (store, by) => store.put(item, expected, by));
+    // If the table fails next, this container must still count the slots that it has just claimed.
+    if (item.pk === 'pool') this.#memory.set(item);
   }
 
   delete(key: ItemKey, expected: string, deadline: Deadline): Promise<void> {

@@ -22,9 +22,14 @@ export class MemoryStore implements LedgerStore {
   }
 
   async put(item: Item, expected: string | undefined): Promise<void> {
-    const partition = this.#partitions.get(item.pk) ?? new Map<string, Item>();
-    const stored = partition.get(item.sk)?.revision;
+    const stored = this.#partitions.get(item.pk)?.get(item.sk)?.revision;
     if (stored !== expected && stored !== item.revision) throw conflict(item);
+    this.set(item);
+  }
+
+  /** Writes with no condition. */
+  set(item: Item): void {
+    const partition = this.#partitions.get(item.pk) ?? new Map<string, Item>();
     partition.delete(item.sk);
     this.#partitions.set(item.pk, partition.set(item.sk, item));
     if (partition.size > this.#capacity) partition.delete(partition.keys().next().value!);

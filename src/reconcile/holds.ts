@@ -54,11 +54,11 @@ export function findHold(
   const offeredAt = Math.max(job.createdAt, job.releasedAt ?? -Infinity, job.dispatchedAt ?? -Infinity);
   const stands = ({ at, instanceId }: Hold) => {
     const jobs = instances.jobsOn(instanceId);
-    // With no event to say when its job began, it may have had that job already when it read idle.
-    const hadUnknownJob =
-      jobs.length === 0 &&
+    // If it has worked since, and no event says that a job began since, it had that job already when it read idle.
+    const onlySeemedIdle =
+      !jobs.some(({ startedAt }) => startedAt > at) &&
       (instances.worked.has(instanceId) || instances.records.get(instanceId)?.end?.by === 'itself');
-    return at - offeredAt >= HELD_AFTER_MS && wasFreeAt(at, jobs) && !hadUnknownJob;
+    return at - offeredAt >= HELD_AFTER_MS && wasFreeAt(at, jobs) && !onlySeemedIdle;
   };
 
   const seenNow = free

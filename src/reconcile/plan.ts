@@ -73,7 +73,9 @@ export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: numbe
     oldestFirst.filter((one) => !conclusions.has(one)),
     snapshot,
   );
-  decideEach(mayBeParked.toReversed(), (waiting) => takeUnknownDispatch(waiting, supplyOf(waiting)));
+  decideEach(mayBeParked.toReversed(), (waiting) =>
+    takeUnknownDispatch(waiting, chosenAmong(supplyOf(waiting), settings)),
+  );
   decideEach(oldestFirst, (waiting) => {
     const release = releases.get(waiting);
     if (release) return { ...release, dispatch: { pool: waiting.pools[0]!, attempt: attemptsMade(waiting.job) + 1 } };
@@ -197,6 +199,10 @@ function takeUnknownDispatch({ job }: WaitingJob, supplies: Supply[]): Conclusio
   return { reason: 'dispatch-waiting' };
 }
 
+/** Under `first`, a later pool is not meant for the job: it may be a costly one that happens to have its labels too. */
+const chosenAmong = (supplies: Supply[], { selectionStrategy }: ReconcileSettings) =>
+  selectionStrategy === 'first' ? supplies.slice(0, 1) : supplies;
+
 function uncovered(
   { job, pools }: WaitingJob,
   supplies: Supply[],
@@ -207,9 +213,10 @@ function uncovered(
   if (launchesLeft(job, settings) <= 0) return { reason: 'launch-limit' };
   if (now - (lastEffortAt(job) ?? -Infinity) < pauseMs(job, settings, now)) return { reason: 'pausing' };
 
-  // Under `first`, a later pool is not meant for this job: it may be a costly one that happens to have its labels too.
-  const working = supplies.findIndex(({ failing }) => !failing);
-  const index = settings.selectionStrategy === 'first' ? 0 : Math.max(0, working);
+  const index = Math.max(
+    0,
+    chosenAmong(supplies, settings).findIndex(({ failing }) => !failing),
+  );
   const supply = supplies[index]!;
   if (supply.failing && supply.probeIsOut) return { reason: 'launches-failing' };
   supply.probeIsOut = true;

@@ -30,7 +30,9 @@ export async function observe(
   ]);
   const registrable = new Map<string, number>();
   for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
-    registrable.set(account, launcher.registrable(ofAccount[0].owner, ofAccount.length, launchBy));
+    const [{ owner }] = ofAccount;
+    const wanted = Math.min(ofAccount.length, launcher.registrationsLeftByOthers(owner, slots));
+    registrable.set(account, launcher.registrable(owner, wanted, launchBy));
   }
   return { slots, records, registrable, demands: new Map() };
 }

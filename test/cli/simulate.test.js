@@ -30,8 +30,8 @@ it('leads with the table of incidents, and tells one of them with its census lin
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toMatch(/^Incident +Protection +Jobs killed/);
   for (const name of Object.keys(INCIDENTS)) expect(stdout).toMatch(new RegExp(`^${name} .* [1-9]\\d* -> 0`, 'm'));
-  expect(stdout).toMatch(/23:45:1[89] +scale-down +terminated=1 +terminated i-001.*\n.* is KILLED/);
-  expect(stdout).toMatch(/23:45:1[89] +scale-down +idle-deferred=1 +kept i-001/);
+  expect(stdout).toMatch(/23:45:18 +scale-down +terminated=1 +terminated i-001.*\n.* is KILLED/);
+  expect(stdout).toMatch(/23:45:18 +scale-down +idle-deferred=1 +kept i-001/);
   const { ticks } = await figures('lagging-flag', '--ticks');
   expect(stdout).toContain(` ${ticks.find(({ census }) => census.includes('idle-deferred=1')).census}\n`);
   expect(stdout.split('\n').length).toBeLessThan(45);

@@ -12,7 +12,7 @@ import { ORG, REPO, setUp } from './connect.js';
 function routesInSource() {
   const folder = new URL('../../src/github/', import.meta.url);
   // The address of the runner's releases is a setting, and they have a fake of their own.
-  const files = readdirSync(folder).filter((file) => file !== 'releases.ts');
+  const files = readdirSync(folder).filter((file) => file !== 'runner-releases.ts');
   const source = files.map((file) => readFileSync(new URL(file, folder), 'utf8'));
   const routes = source.join('\n').match(/(?<=['`])(GET|POST|PUT|PATCH|DELETE) [/{$][^'`]*/g);
   return new Set(routes.map(withScope));

@@ -80,6 +80,14 @@ describe('while the table cannot be reached', () => {
     expect((await fleet.world.table.list('waiting-job')).items.map(({ value }) => value.id)).toEqual([job.id]);
   });
 
+  test('a container still counts the slot that it claimed before the outage', async () => {
+    const fleet = new SimulatedFleet({ LEDGER_TABLE: 'ledger', RUNNERS_MAXIMUM_COUNT: '1' });
+    await fleet.scaleUp([fleet.record(fleet.addJob())]);
+    fleet.machines()[0].visibleAt = Infinity;
+    fleet.fail('BatchGetItem');
+    expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob())]))).toEqual(['at-maximum']);
+  });
+
   test('a job that the busy flag hides is not killed', async () => {
     const fleet = fleetWithoutItsTable();
     const machine = fleet.addRunner();
@@ -96,4 +104,14 @@ test('an instance whose job has just ended is given a minute to end itself befor
   expect([await fleet.reasonFor(machine), fleet.count('FindRunner')]).toEqual(['shutting-down', 0]);
   await fleet.advance(MINUTE);
   expect(await fleet.reasonFor(machine)).toBe('orphan-suspected');
+});
+
+test('a new container counts the registrations that others have just made', async () => {
+  const settings = { ENABLE_EPHEMERAL_RUNNERS: 'true', RUNNERS_MAXIMUM_COUNT: '-1', GITHUB_POINTS_PER_MINUTE: '15' };
+  const fleet = new SimulatedFleet({ ...settings, LEDGER_TABLE: 'ledger' });
+  const twoJobs = async () =>
+    reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob()), fleet.record(fleet.addJob())]));
+  expect(await twoJobs()).toEqual(['job-queued', 'job-queued']);
+  fleet.coldStart();
+  expect(await twoJobs()).toEqual(['job-queued', 'registration-limited']);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { plan } from '../../src/reconcile/plan.js';
 import { Failure } from '../../src/runtime/failure.js';
-import { minutesAgo, NOW, observed, settingsOf } from '../support/snapshots.js';
+import { minutesAgo, NOW, observed, settingsOf, timeAgo } from '../support/snapshots.js';
 
 const POOL = { key: 'linux', environment: 'ci', organizationRunners: true };
 const SETTINGS = settingsOf('reconcileHandler', { RECONCILE_LAUNCHES_PER_JOB: '9' });
@@ -122,4 +122,10 @@ test.each([
 ])('with no job events, a hold beside a runner that %s', (_, runner, fields, reason) => {
   const fleet = [observed(runner, { id: 'i-idle', ...fields })];
   expect(reasons([job(1, 90, held)], { fleet, heldRun: run() })).toEqual([reason]);
+});
+
+test('a runner that read idle in the middle of a long job proves no hold', () => {
+  const tags = { 'ghr:started_job:9': `acme/api#9@${timeAgo(40)}` };
+  const fleet = [observed('busy', { id: 'i-idle', age: 45, tags })];
+  expect(reasons([job(1, 90, held)], { fleet, heldRun: run() })).toEqual(['stranded']);
 });

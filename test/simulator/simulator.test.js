@@ -28,11 +28,9 @@ test.each([
 test.each([
   ['lagging-flag', '23:45:18'],
   ['flipping-flag', '03:10:12'],
-])('without the window, the sweep of %s at %s kills', async (name, time) => {
+])('without the window, %s kills at %s', async (name, time) => {
   const [{ trace }] = await offAndOn(INCIDENTS[name]);
-  const { endedAt } = trace.instances[0];
-  const sweptAt = Date.parse(`${new Date(endedAt).toISOString().slice(0, 10)}T${time}Z`);
-  expect(endedAt - sweptAt).toSatisfy((ms) => ms >= 0 && ms < 2000);
+  expect(new Date(trace.instances[0].endedAt).toISOString()).toContain(time);
 });
 
 test('stale dispatches cost 34 slot-hours and make live jobs wait for hours, unless they are checked', async () => {

@@ -3,6 +3,9 @@ import { HOUR_MS } from '../../runtime/clock.js';
 import type { TrueInstance, TrueRunner } from '../world/truth.js';
 import { isBeyondScan, type Simulation } from './simulation.js';
 
+/** A running job can be in a run that is `waiting`, `queued` or `in_progress`. */
+const STATUSES_OF_A_COMPLETE_SCAN = 3;
+
 /** Checks, at the end of a run, that no instance, registration or token of ours is left. */
 export function checkLeftovers(simulation: Simulation): void {
   const { world, findings } = simulation;
@@ -22,7 +25,9 @@ export function checkLeftovers(simulation: Simulation): void {
 /** Where nothing can rule out a job on a runner that says it is busy, it is kept for as long as a job can last. */
 function whyInstanceIsLeft(simulation: Simulation, instance: TrueInstance): string | undefined {
   const hasJobEvent = instance.jobs.some(({ acceptedAt }) => acceptedAt.in_progress !== undefined);
-  return instance.hungAt !== undefined && !hasJobEvent && isBeyondScan(simulation, instance)
+  return instance.hungAt !== undefined &&
+    !hasJobEvent &&
+    isBeyondScan(simulation, instance, STATUSES_OF_A_COMPLETE_SCAN)
     ? 'hung-beyond-scan'
     : undefined;
 }

@@ -27,10 +27,10 @@ export function ledgerKnows(simulation: Simulation, job: TrueJob, event: TrueJob
   return acceptedAt <= by && ledgerWorked(simulation, acceptedAt - LONGEST_WEBHOOK_MS, acceptedAt);
 }
 
-/** Whether a sweep's budget cannot list the runs in progress of every repository that the instance could work for. */
-export function isBeyondScan({ world, configuration }: Simulation, { tags }: TrueInstance): boolean {
+/** Whether a sweep's budget cannot list runs of so many statuses in every repository that the instance could work for. */
+export function isBeyondScan({ world, configuration }: Simulation, { tags }: TrueInstance, statuses = 1): boolean {
   const repositories = world.github.repositories.ofAccount(accountOf(tags[TAG.owner]!)).length;
-  const requests = repositories + Math.ceil(repositories / PAGE_SIZE);
+  const requests = statuses * repositories + Math.ceil(repositories / PAGE_SIZE);
   return tags[TAG.ownerType] === 'Org' && requests > configuration.scaleDownSettings.scanMaxRequests;
 }
 

@@ -48,7 +48,10 @@ export function allowancesFor(simulation: Simulation, job: TrueJob, pool: Deploy
   const launchesInTurn = job.launches.filter(({ launchedAt }) => launchedAt >= job.runnableAt!).length;
   if (launches >= MAX_LAUNCHES_PER_JOB && launchesInTurn > 0) allow('launch-cap', Infinity);
   if (launchesInTurn > 0)
-    allow('pause-between-launches', Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (launches - 1)));
+    allow(
+      'pause-between-launches',
+      Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (launches + untaggedLaunches(simulation, job) - 1)),
+    );
   if (launches > 0 && !configuration.ledger) allow('hourly-launch-without-ledger', HOUR_MS);
 
   if (job.releasedBy && !ledgerKnows(simulation, job.releasedBy, 'completed', now))
@@ -59,6 +62,13 @@ export function allowancesFor(simulation: Simulation, job: TrueJob, pool: Deploy
   if (ledgerFailedAt > since) allow('ledger-failing', ledgerFailedAt - since);
   return allowances;
 }
+
+/** A launch whose tags could not be written names no job, so it may have been this one's. */
+const untaggedLaunches = ({ world }: Simulation, job: TrueJob) =>
+  [...world.ec2.instances.values()].filter(
+    ({ launchedBy, launchedFor, token, launchedAt }) =>
+      token && !launchedFor && launchedBy?.faulted?.has('CreateTags') && launchedAt >= job.createdAt,
+  ).length;
 
 /** Two passes over the account, at the scan's share of the quota, since one may have just gone by. */
 function repairScanMs({ world: { github } }: Simulation, job: TrueJob): number {

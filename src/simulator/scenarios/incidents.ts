@@ -17,10 +17,10 @@ export const laggingFlag: Scenario = {
   compare: { name: WINDOW, values: ['0', '300'] },
   build: () => ({
     ...DROP_IN,
-    startAt: Date.parse('2026-03-10T23:40:18Z'),
+    startAt: Date.parse('2026-03-10T23:40:17.800Z'),
     sweepEveryMs: 5 * MINUTE_MS,
     runners: [{ owner: 'acme', ageMs: 2 * MINUTE_MS }],
-    jobs: [{ repository, atMs: 4 * MINUTE_MS, durationMs: 12 * MINUTE_MS, flagFalseMs: [[0, 70 * SECOND_MS]] }],
+    jobs: [{ repository, atMs: 4 * MINUTE_MS + 200, durationMs: 12 * MINUTE_MS, flagFalseMs: [[0, 70 * SECOND_MS]] }],
     jobEvents: false,
     pickUpMs: [0, 0],
   }),
