@@ -25,6 +25,8 @@ export function createReconcile(
   const loadPools = poolsLoader(services, settings);
   const loadAllowList = allowListLoader(services, settings);
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services);
+  // Kept for the container's life. Forgetting it costs one request for each.
+  const busyRepositories = new Set<string>();
 
   async function redeliverWebhooks(deadline: Deadline): Promise<Redelivery[]> {
     const found = settings.redeliverWebhooks ? await attempt(findFailedDeliveries(services, deadline)) : [];
@@ -53,7 +55,7 @@ export function createReconcile(
     const [pools, allowList] = await Promise.all([loadPools(deadline), loadAllowList(deadline)]);
     const router = routerFor(pools, allowList);
     const instances = instancesIn(await listPools(services, pools, RECONCILE_TIME.listInstances(deadline)));
-    const scanned = await repair({ instances, router, allowList }, deadline);
+    const scanned = await repair({ instances, router, allowList, busyRepositories }, deadline);
 
     // The jobs are read before the pools are listed again, so that a launch made in between is seen as supply.
     const observeBy = RECONCILE_TIME.observe(deadline);

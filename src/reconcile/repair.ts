@@ -38,13 +38,14 @@ export interface RepairContext {
   instances: Instance[];
   router: Router;
   allowList: string[];
+  busyRepositories: Set<string>;
 }
 
 /** Reads only. Throws if the App's installations cannot be listed. */
 export async function scanAccounts(
   services: LedgerServices<'app' | 'jobs'>,
   settings: ReconcileSettings,
-  { instances, router, allowList }: RepairContext,
+  { instances, router, allowList, busyRepositories }: RepairContext,
   deadline: Deadline,
 ): Promise<ScannedAccount[]> {
   const { app, ledger, clock, random } = services;
@@ -64,6 +65,7 @@ export async function scanAccounts(
       requests: Math.min(settings.scanMaxRequests, refilled(state?.budget, SCAN_BUDGET, now).left),
       quotaReserve: reserveForRechecks(settings),
       isAllowed: (repository: string) => isAllowed(allowList, repository),
+      busyRepositories,
     };
     const scan = new AccountScan(services, login, limits, deadline);
     // These take half of the budget at most, so that the round goes on however many there are.

@@ -23,6 +23,8 @@ export interface ScanLimits {
   /** The scan stops when this much of the hourly quota is left. */
   quotaReserve: number;
   isAllowed: (repository: string) => boolean;
+  /** Those that have been found to have more than a page of runs. The scan adds to it. */
+  busyRepositories: Set<string>;
 }
 
 export class AccountScan {
@@ -121,8 +123,12 @@ export class AccountScan {
   /** For most repositories, one page holds every run that could be unfinished. A busy one is asked status by status. */
   async #unfinishedRuns(repository: string): Promise<WorkflowRun[]> {
     const { jobs, clock } = this.#services;
-    const recent = await this.#spend(jobs.listRunsSince(repository, clock.now() - LONGEST_RUN_MS, this.#deadline));
-    if (recent.total <= recent.items.length) return recent.items.filter(({ status }) => status !== 'completed');
+    const { busyRepositories } = this.#limits;
+    if (!busyRepositories.has(repository)) {
+      const recent = await this.#spend(jobs.listRunsSince(repository, clock.now() - LONGEST_RUN_MS, this.#deadline));
+      if (recent.total <= recent.items.length) return recent.items.filter(({ status }) => status !== 'completed');
+      busyRepositories.add(repository);
+    }
 
     const runs = new Map<number, WorkflowRun>();
     for (const status of UNFINISHED_STATUSES) {
