@@ -31,12 +31,15 @@ export function lastEffortAt(job: JobRecord): number | undefined {
   return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-/** The pause starts at RECONCILE_MIN_QUEUED_SECONDS, and doubles with each attempt. */
+/** The pause starts at RECONCILE_MIN_QUEUED_SECONDS, and doubles with each attempt after the job's first launch. */
 export function pauseMs(job: JobRecord, { minQueuedMs }: Pacing, now: number): number {
   // A hold explains the launches before it was lifted, so they do not lengthen the pause.
   const { releasedAt, reconciledAt = [] } = job;
   const attempts = releasedAt === undefined ? attemptsMade(job) : reconciledAt.filter((at) => at > releasedAt).length;
-  const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** attempts);
+  // If the job's first dispatch was lost, the reconciler's first attempt only took its place.
+  const hadOtherLaunch = job.launches.length > launchedAttempts(job).length;
+  const doublings = hadOtherLaunch ? attempts : Math.max(0, attempts - 1);
+  const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** doublings);
   return Math.max(growing, shortestPauseMs(job, now));
 }
 

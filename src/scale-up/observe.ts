@@ -20,7 +20,12 @@ export async function observe(
   candidates: Candidate[],
   { readBy, launchBy }: { readBy: Deadline; launchBy: Deadline },
 ): Promise<Snapshot> {
-  const onlyCopies = withDispatch(candidates.map(({ message }) => dispatchKey(message)));
+  // The reconciler can send a dispatch while the job's first one is still waiting, and either may launch.
+  const keysOf = ({ message }: Candidate) =>
+    message.reconcileAttempt === undefined
+      ? dispatchKey(message)
+      : [dispatchKey(message), dispatchKey({ ...message, reconcileAttempt: undefined })];
+  const onlyCopies = withDispatch(candidates.flatMap(keysOf));
   const [slots, records] = await Promise.all([
     launcher.readSlots(settings.maximumCount === Infinity ? onlyCopies : undefined, readBy),
     ledger.readJobs(

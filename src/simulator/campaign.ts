@@ -1,4 +1,6 @@
 import type { Violation } from './checkers/findings.js';
+import { Random } from './random.js';
+import type { Setup } from './scenario.js';
 import { chaos } from './scenarios/chaos.js';
 import { simulate, type SimulateOptions } from './simulate.js';
 
@@ -7,6 +9,8 @@ export type Conditions = Pick<SimulateOptions, 'settings' | 'ledger' | 'withhold
 
 interface Ablation extends Conditions {
   caughtBy: Violation['checker'];
+  /** Picks out the seeds in which nothing else stands in for the protection, where those are rare. */
+  isNeededIn?: (setup: Setup) => boolean;
 }
 
 /** Each protection, as the conditions that turn it off, and the checker that must then fail. */
@@ -15,6 +19,7 @@ export const ABLATIONS: Record<string, Ablation> = {
   window: {
     settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' },
     caughtBy: 'job-killed',
+    isNeededIn: ({ scaleDownSettings, jobEvents, agents }) => !!scaleDownSettings && !jobEvents && !agents,
   },
   'job-check': { settings: { SCALE_DOWN_JOB_CHECK: 'false' }, caughtBy: 'job-killed' },
   'waited-check': { settings: { SCALE_UP_WAITED_CHECK: 'false' }, caughtBy: 'needless-boots' },
@@ -53,11 +58,13 @@ export async function runSeed(seed: number, conditions: Conditions = {}): Promis
 
 /** The first seed at which the named checker fails with a protection off, and passes with it on. */
 export async function firstCatch(
-  { caughtBy, ...conditions }: Ablation,
-  lastSeed: number,
+  { caughtBy, isNeededIn = () => true, ...conditions }: Ablation,
+  mostSeeds: number,
 ): Promise<SeedResult | undefined> {
   const isCaught = ({ violations }: SeedResult) => violations.some(({ checker }) => checker === caughtBy);
-  for (let seed = 1; seed <= lastSeed; seed++) {
+  for (let seed = 1, tried = 0; tried < mostSeeds; seed++) {
+    if (!isNeededIn(chaos.build(new Random(seed).fork()))) continue;
+    tried += 1;
     const result = await runSeed(seed, conditions);
     if (isCaught(result) && !isCaught(await runSeed(seed))) return result;
   }

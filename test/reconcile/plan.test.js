@@ -62,9 +62,10 @@ test.each([
     { queueDepth: 1, liveByOwner: new Map([['globex', 1]]) },
     'stranded',
   ],
-  ['9 minutes after one attempt', launchedFor(1, 9), {}, 'pausing'],
-  ['10 minutes after one attempt', launchedFor(1, 10), {}, 'stranded'],
-  ['39 minutes after three', launchedFor(3, 39), {}, 'pausing'],
+  ['4 minutes after its first launch', launchedFor(1, 4), {}, 'pausing'],
+  ['5 minutes after it', launchedFor(1, 5), {}, 'stranded'],
+  ['19 minutes after its third', launchedFor(3, 19), {}, 'pausing'],
+  ['20 minutes after it', launchedFor(3, 20), {}, 'stranded'],
   ['an hour after eight', launchedFor(8, 60), {}, 'stranded'],
   ['that has had ten launches', launchedFor(10, 300), {}, 'launch-limit'],
 ])('a job %s', (_, one, pool, reason) => {

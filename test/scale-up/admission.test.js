@@ -253,3 +253,12 @@ test('a dry run writes nothing and consumes nothing', async () => {
   expect(report.census).toMatchObject({ launched: 0, 'would-launch': 1, dropped: 1, invalid: 1 });
   expect([keptIds(report).length, fleet.calls]).toEqual([3, ['DescribeInstances', 'ListGroups', 'GetJob']]);
 });
+
+test('with no maximum, the reconciler’s dispatch sees the launch that the job’s first one has made since', async () => {
+  const fleet = new SimulatedFleet({ RUNNERS_MAXIMUM_COUNT: '-1' });
+  const job = fleet.addJob();
+  const late = fleet.record(job, { reconcileAttempt: 1 });
+  await fleet.scaleUp([fleet.record(job)]);
+  fleet.coldStart();
+  expect(reasonsOf(await fleet.scaleUp([late]))).toEqual(['duplicate']);
+});

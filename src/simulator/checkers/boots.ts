@@ -31,7 +31,8 @@ export function checkBoots(simulation: Simulation): void {
         `was launched for job ${job.id}, ${Math.round((launchedAt - job.endedAt!) / 1000)} s after it was cancelled`,
       );
     } else if (isNeedless(instance) || instance.onlineAt === undefined) {
-      const cause = instance.onlineAt === undefined ? whyNeverOnline(instance) : whyNeedless(simulation, instance);
+      const cause =
+        instance.onlineAt === undefined ? whyNeverOnline(simulation, instance) : whyNeedless(simulation, instance);
       if (cause) findings.excuse('needless-boots', cause);
       else violate(`ran no job, and no fault explains it${job ? ` (launched for job ${job.id})` : ''}`);
     }
@@ -66,8 +67,14 @@ function whyLaunchedForDeadJob(
   return LOOK_UPS.some((call) => unanswered?.has(call)) ? 'failed-look-up' : undefined;
 }
 
-function whyNeverOnline({ bootFails, endedBy, launchedBy }: TrueInstance): string | undefined {
+function whyNeverOnline(
+  simulation: Simulation,
+  { bootFails, endedBy, launchedBy, launchedAt }: TrueInstance,
+): string | undefined {
   if (bootFails) return 'failed-boot';
+  const { overlapped, unanswered, startedAt } = launchedBy!;
+  if (overlapped && unanswered?.has('RegisterJit') && !ledgerWorked(simulation, startedAt, launchedAt))
+    return 'side-by-side-without-ledger';
   return endedBy === 'spot' ? 'spot-reclaim' : faultOf(launchedBy!);
 }
 
