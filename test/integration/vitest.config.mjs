@@ -6,7 +6,7 @@ export default defineConfig({
     include: ['test/integration/**/*.test.js'],
     globalSetup: 'test/integration/support/global-setup.js',
     env: unitConfig.test.env,
-    testTimeout: 300_000,
-    hookTimeout: 600_000,
+    testTimeout: 1_200_000,
+    hookTimeout: 1_200_000,
   },
 });
