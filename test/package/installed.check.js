@@ -109,7 +109,7 @@ describe('packed', () => {
     it('runs runnerctl status on the dependencies that npm chose', async () => {
       const { addInstance, settings } = await startDeployment();
       const { id, job } = addInstance({ runner: { busy: true }, working: true });
-      const { stdout, stderr } = await runnerctl(['status'], settings);
+      const { stdout, stderr } = await runnerctl(['status', '--job-lookup'], settings);
       expect(stdout).toMatch(new RegExp(`${id} .* ${job} +keep +busy`));
       expect(stderr).toBe('');
     });
