@@ -45,7 +45,10 @@ test('the settings reference has every variable, with its default and its reader
     const everywhere = ofName.length === Object.keys(HANDLERS).length;
     return [
       name,
-      [[...defaults].join(', '), everywhere ? 'all' : ofName.map(({ handler }) => HANDLERS[handler].title).join(', ')],
+      [
+        [...defaults].filter(Boolean).join(', '),
+        everywhere ? 'all' : ofName.map(({ handler }) => HANDLERS[handler].title).join(', '),
+      ],
     ];
   });
   const documented = rowsUnder('docs/settings.md', 'Variable').map(([name, fallback, readers]) => [

@@ -35,6 +35,9 @@ export const STOPPED_STATES: InstanceState[] = ['stopping', 'stopped'];
 export const isLive = ({ state }: Instance): boolean => LIVE_STATES.includes(state);
 export const hasEnded = ({ state }: Instance): boolean => state === 'shutting-down' || state === 'terminated';
 
+/** Once scale-up has claimed a standby, it is an instance like any other. */
+export const isUnclaimedStandby = ({ standby }: Instance): boolean => standby !== undefined && !standby.claim;
+
 export const endedItself = (instance: Instance): boolean =>
   hasEnded(instance) && instance.stateReason === 'Client.InstanceInitiatedShutdown';
 

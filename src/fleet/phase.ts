@@ -1,4 +1,4 @@
-import { endedItself, hasEnded, isLive } from './instance.js';
+import { endedItself, hasEnded, isLive, isUnclaimedStandby } from './instance.js';
 import type { ObservedInstance } from './reading.js';
 import { hasRetired } from './retirement.js';
 
@@ -13,6 +13,10 @@ export type Phase =
   | 'offline'
   /** A failed boot, whether or not the instance is still running. */
   | 'never-online'
+  /** It was launched as a standby, and has not stopped yet. */
+  | 'preparing'
+  /** A standby that has stopped, and is ready to be claimed. */
+  | 'standby'
   | 'stopped'
   | 'ended'
   /** Its runners could not be read. */
@@ -22,6 +26,11 @@ export type Phase =
 export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: number): Phase {
   const { instance, reading } = observed;
   const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
+  // EC2 can be slow to show the tag of a claim. A runner or a job shows that there was one.
+  if (isUnclaimedStandby(instance) && reading.runners.length === 0 && instance.startedJobs.length === 0) {
+    if (hasEnded(instance)) return 'ended';
+    return instance.state === 'stopped' ? 'standby' : 'preparing';
+  }
   if (hasEnded(instance)) {
     const isFailedBoot = isRead && !hasRetired(instance, now) && (!cameOnline(observed) || quitWithoutJob(observed));
     return isFailedBoot ? 'never-online' : 'ended';

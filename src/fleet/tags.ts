@@ -28,6 +28,9 @@ export const TAG = {
   launchId: 'ghr:launch_id',
   launchedFor: 'ghr:launched_for',
   dispatch: 'ghr:dispatch',
+  keptUntil: 'ghr:kept_until',
+  standby: 'ghr:standby',
+  standbyClaimedAt: 'ghr:standby_claimed_at',
   /** Followed by a job id. One key a job, because EC2 has no conditional write to keep a late event from winning. */
   startedJobPrefix: 'ghr:started_job:',
 } as const;
@@ -72,6 +75,10 @@ export interface TagValues {
   launchedFor?: JobRef;
   /** The key of the dispatch that it was launched by. */
   dispatch?: string;
+  /** The end of the warm pool's lease on it. `isLeased` says whether that is believed. */
+  keptUntil?: number;
+  /** It was launched as a standby, from what the stamp names. A claim has no time if its tag is damaged. */
+  standby?: { stamp: string; claim?: { at: number | undefined } };
   /** The jobs that job events have placed on it, newest first. */
   startedJobs: StartedJob[];
 }
@@ -81,6 +88,8 @@ export function decodeTags(tags: Tags): TagValues {
   const owner = parseOwner(tags[TAG.owner] ?? '');
   const labels = LABEL_TAGS.map((key) => tags[key] ?? '').join('');
   const request = tags[TAG.retire];
+  const stamp = tags[TAG.standby];
+  const claim = tags[TAG.standbyClaimedAt];
   return {
     environment: tags[TAG.application] === APPLICATION ? tags[TAG.environment] : undefined,
     owner: owner?.type === tags[TAG.ownerType] ? owner : undefined,
@@ -99,6 +108,9 @@ export function decodeTags(tags: Tags): TagValues {
     launchId: tags[TAG.launchId],
     launchedFor: parseJobKey(tags[TAG.launchedFor]),
     dispatch: tags[TAG.dispatch],
+    keptUntil: parseIsoTime(tags[TAG.keptUntil]),
+    standby:
+      stamp === undefined ? undefined : { stamp, claim: claim === undefined ? undefined : { at: parseIsoTime(claim) } },
     startedJobs: decodeStartedJobs(tags),
   };
 }
@@ -153,6 +165,12 @@ export const drainTag = (at: number): Tags => ({ [TAG.drain]: toIsoTime(at) });
 export const hungTag = (since: number): Tags => ({ [TAG.hungSince]: toIsoTime(since) });
 
 export const retireTag = (at: number): Tags => ({ [TAG.retire]: toIsoTime(at) });
+
+export const leaseTag = (until: number): Tags => ({ [TAG.keptUntil]: toIsoTime(until) });
+
+export const standbyTag = (stamp: string): Tags => ({ [TAG.standby]: stamp });
+
+export const standbyClaimTag = (at: number): Tags => ({ [TAG.standbyClaimedAt]: toIsoTime(at) });
 
 export const orphanTags = (since?: number): Tags => ({
   [TAG.orphan]: 'true',

@@ -17,6 +17,8 @@ export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launch
   onlineAt?: number;
   /** The jobs that have started on it, newest first. */
   jobs: StartedJob[];
+  /** It was launched as a standby. Only its disk was billed between these times, and `launchedAt` is its first launch. */
+  standby?: { stoppedAt?: number; startedAt?: number; diskGb?: number };
   /** Our request to its agent, for as long as that stands. */
   retirement?: Pick<InstanceEnd, 'at' | 'reason' | 'evidence'>;
   end?: InstanceEnd;

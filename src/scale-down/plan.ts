@@ -61,6 +61,8 @@ function conclude(observed: ObservedInstance, context: PlanContext): Conclusion 
   if (instance.bypassRemoval) return { reason: 'bypassed' };
 
   switch (phaseOf(observed, context.settings.bootTimeMs, context.now)) {
+    case 'preparing':
+    case 'standby':
     case 'stopped':
       return { reason: 'stopped' };
     case 'ended':

@@ -66,7 +66,10 @@ const dedicatedHostsNeedOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capac
     'needs INSTANCE_TARGET_CAPACITY_TYPE=on-demand',
   );
 
-const LAUNCH_RULES = [jitNeedsLabels, labelsArrive, groupArrives, dedicatedHostsNeedOnDemand];
+const standbyNeedsTable: Rule<LaunchSettings> = ({ standby, ledgerTable }) =>
+  problemIf(standby && !ledgerTable, variables.launch.standby, 'needs LEDGER_TABLE');
+
+const LAUNCH_RULES = [jitNeedsLabels, labelsArrive, groupArrives, dedicatedHostsNeedOnDemand, standbyNeedsTable];
 
 const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
   problemIf(jobRetry?.enable && !jobRetry.queueUrl, variables.scaleUp.jobRetry, 'queueUrl is missing');

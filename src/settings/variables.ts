@@ -169,6 +169,7 @@ export const launch = {
   tokenStore: defaulted('RUNNER_CONFIG_STORAGE_PROVIDER', tokenStore, 'aws_ssm'),
   tokenTtlMs: optional('SSM_TOKEN_TTL_SECONDS', duration(SECOND_MS, 1)),
   parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
+  standby: defaulted('ENABLE_STANDBY', flag, 'false'),
 };
 
 const maximumCount = v.pipe(
@@ -217,6 +218,8 @@ export const warmPool = {
     ),
   ),
   includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
+  releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
+  standbyMaxAgeMs: defaulted('STANDBY_MAX_AGE_MINUTES', duration(MINUTE_MS, 30), '1440'),
 };
 
 export const jobRetry = {

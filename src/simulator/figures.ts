@@ -1,6 +1,6 @@
 import { hoursByPhase, toHours, waitPercentiles, type HoursByPhase, type WaitSeconds } from './time-figures.js';
 import { SERVICES, type Service } from './world/faults.js';
-import { isNeedless, isStranded } from './world/truth.js';
+import { isNeedless, isStranded, stoppedMs } from './world/truth.js';
 import type { World } from './world/world.js';
 
 export interface Figures {
@@ -18,6 +18,8 @@ export interface Figures {
   /** From queued to started, over the jobs that started. */
   waitSeconds: WaitSeconds;
   instanceHours: number;
+  /** The hours for which standby instances were stopped. They are not in `instanceHours`. */
+  standbyHours: number;
   hoursByPhase: HoursByPhase;
   /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */
   apiCalls: { github: number; aws: number; byCall: Record<string, number>; byService: Record<Service, number> };
@@ -42,6 +44,7 @@ export function figuresOf({ github, ec2, network, startAt }: World, endAt: numbe
   const instances = [...ec2.instances.values()];
   const ended = (ending: string) => jobs.filter((job) => job.ending === ending).length;
   const waits = jobs.flatMap((job) => (job.startedAt === undefined ? [] : job.startedAt - job.createdAt));
+  const standbyMs = sum(instances.map((instance) => stoppedMs(instance, endAt)));
   const aws = { ...calls.ec2, ...calls.ssm, ...calls.sqs, ...calls.dynamodb };
   const byService = SERVICES.map((service) => [service, sum(Object.values(calls[service]))]);
   const installations = [...github.installations.values()];
@@ -56,7 +59,8 @@ export function figuresOf({ github, ec2, network, startAt }: World, endAt: numbe
     boots: instances.filter(({ launchedAt }) => launchedAt >= startAt).length,
     needlessBoots: instances.filter(isNeedless).length,
     waitSeconds: waitPercentiles(waits),
-    instanceHours: toHours(sum(instances.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt))),
+    instanceHours: toHours(sum(instances.map(({ launchedAt, endedAt = endAt }) => endedAt - launchedAt)) - standbyMs),
+    standbyHours: toHours(standbyMs),
     hoursByPhase: hoursByPhase(instances, endAt),
     apiCalls: {
       github: sum(Object.values(calls.github)),

@@ -46,6 +46,8 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   instanceEvents?: boolean;
   /** A warm pool, topped up until the last job has been queued. */
   poolSize?: number;
+  /** The warm pool's event at each time, in place of `poolSize`. It runs every minute until the last job has been queued. */
+  warmPoolAt?: (now: number) => { poolSize: number; standbySize?: number };
 }
 
 export interface Scenario {

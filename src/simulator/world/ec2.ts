@@ -9,6 +9,7 @@ import type { Ssm } from './ssm.js';
 import type { Interval, TrueInstance, TrueRunner } from './truth.js';
 
 export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
+export const DEFAULT_STANDBY_START_MS: Interval = [15 * SECOND_MS, 30 * SECOND_MS];
 export const LONGEST_LAG_MS = 8 * SECOND_MS;
 const NO_TAGS: Tags = {};
 const SPOT_WARNING_MS = 2 * MINUTE_MS;
@@ -20,6 +21,8 @@ const STATE_REASONS: Record<string, string> = {
 export interface Ec2Options {
   /** From an instance's launch to the moment that its runner starts. */
   bootMs?: Interval;
+  /** From the start of a standby to the moment that its runner starts. */
+  standbyStartMs?: Interval;
 }
 
 /** Instances, and what their boot script does. */

@@ -105,6 +105,8 @@ export interface TrueInstance {
   protected?: boolean;
   /** Whether it has booted and is polling SSM for its runner's token. */
   awaitsToken?: boolean;
+  /** It was launched as a standby. `launchedAt` stays its first launch. */
+  standby?: { stoppingAt?: number; stoppedAt?: number; startedAt?: number };
   onlineAt?: number;
   hungAt?: number;
   runner?: TrueRunner;
@@ -147,3 +149,8 @@ export const isStranded = ({ status, ending, spec }: TrueJob): boolean =>
 /** Whether it was launched for a job, came online and ran none. */
 export const isNeedless = ({ jobs, onlineAt, tags }: TrueInstance): boolean =>
   jobs.length === 0 && onlineAt !== undefined && TAG.dispatch in tags;
+
+/** How long it has been stopped as a standby, in which time only its disk is billed. */
+export function stoppedMs({ standby, endedAt }: TrueInstance, now: number): number {
+  return standby?.stoppedAt === undefined ? 0 : (standby.startedAt ?? endedAt ?? now) - standby.stoppedAt;
+}

@@ -1,0 +1,12 @@
+// The lease by which the warm pool tells scale-down what it wants kept. docs/warm-pool.md describes it.
+import { MINUTE_MS } from '../runtime/clock.js';
+import type { Instance } from './instance.js';
+
+/** Enough for an hourly schedule whose run comes late. */
+export const LONGEST_LEASE_MS = 70 * MINUTE_MS;
+/** The lease is written by one function's clock, and read by another's. */
+const CLOCK_SKEW_MS = MINUTE_MS;
+
+/** The warm pool never writes a longer lease, so one that ends later than that counts as none. */
+export const isLeased = ({ keptUntil = -Infinity }: Instance, now: number): boolean =>
+  keptUntil > now && keptUntil <= now + LONGEST_LEASE_MS + CLOCK_SKEW_MS;
