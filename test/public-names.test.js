@@ -63,7 +63,7 @@ it.each([
     'settings',
     SETTING_NAMES,
     `
-    ENABLE_SPOT_RERUN INSTANCE_EVENT_ENVIRONMENTS SPOT_RECLAIMS_BEFORE_ON_DEMAND
+    ENABLE_SPOT_RERUN ENABLE_STANDBY STANDBY_MAX_AGE_MINUTES INSTANCE_EVENT_ENVIRONMENTS SPOT_RECLAIMS_BEFORE_ON_DEMAND
     AMI_ID_SSM_PARAMETER_NAME COMPUTE_PROVIDER_TYPE DISABLE_RUNNER_AUTOUPDATE DRY_RUN ENABLE_EPHEMERAL_RUNNERS
     ENABLE_JIT_CONFIG ENABLE_JOB_QUEUED_CHECK ENABLE_METRICS ENABLE_METRIC_GITHUB_APP_RATE_LIMIT
     ENABLE_METRIC_JOB_RETRY ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS ENABLE_ORGANIZATION_RUNNERS ENABLE_RECONCILER
@@ -122,7 +122,7 @@ it.each([
     Object.values(TAG),
     `
     ghr:Application ghr:Owner ghr:Type ghr:bypass-removal ghr:created_by ghr:dispatch ghr:environment
-    ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
+    ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:kept_until ghr:standby ghr:standby_claimed_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:drain ghr:retire ghr:retire_refused`,
   ],
