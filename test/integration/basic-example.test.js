@@ -49,7 +49,9 @@ it.each([
 // moto has only Amazon Linux's image parameters, so the other two pools cannot launch there.
 it.each(['arm64', 'windows'])('routes a job to %s, whose scale-up may read its image', async (key) => {
   await stack.sendWebhook(stack.github.addJob(REPOSITORY_NAME, { labels: ['self-hosted', key] }));
-  expect(stack.gate.allowed.at(-1).body).toContain(`ci-${key}-builds`);
+  // The webhook writes the ledger while it sends, so either call can be the last.
+  const sent = stack.gate.allowed.findLast(({ action }) => action === 'sqs:SendMessage');
+  expect(sent.body).toContain(`ci-${key}-builds`);
   const name = stack.functions[`ci-${key}-scale-up`].Environment.Variables.AMI_ID_SSM_PARAMETER_NAME;
   const request = { action: 'ssm:GetParameters', resource: `arn:aws:ssm:${REGION}::parameter${name}` };
   expect(allows(await stack.moto.rolePolicy(`ci-${key}-scale-up`, 'handler'), request)).toBe(true);
