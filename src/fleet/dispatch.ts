@@ -32,6 +32,7 @@ export type DispatchMessage = v.InferOutput<typeof messageSchema>;
 export interface QueueRecord {
   messageId: string;
   body: string;
+  receiptHandle?: string;
   attributes?: { SentTimestamp?: string; ApproximateReceiveCount?: string };
 }
 

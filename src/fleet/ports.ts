@@ -80,6 +80,12 @@ export interface ParameterPort {
 
 export interface QueuePort {
   send(queueUrl: string, body: string, delaySeconds: number | undefined, deadline: Deadline): Promise<void>;
+  /** Sets when received messages come back to the queue. */
+  returnAfter(
+    queueUrl: string,
+    messages: { receiptHandle: string; seconds: number }[],
+    deadline: Deadline,
+  ): Promise<void>;
   /** Visible, in-flight and delayed messages together. */
   depth(queueUrl: string, deadline: Deadline): Promise<number>;
 }
@@ -99,8 +105,10 @@ export interface RunnerPort {
   deregister(owner: Owner, id: number, deadline: Deadline): Promise<void>;
   /** A name that is taken is a `conflict`. */
   registerJit(owner: Owner, request: JitRequest, deadline: Deadline): Promise<{ runnerId: number; config: string }>;
-  /** How long it will be until GitHub's limits allow `count` more calls of `registerJit`. It makes no request. */
-  jitWaitMs(owner: Owner, count: number): number;
+  /** How long it will be until GitHub's limits allow another call of `registerJit`. It makes no request. */
+  jitWaitMs(owner: Owner): number;
+  /** How many Apps are known to register for the owner. Each has limits of its own. It makes no request. */
+  appCount(owner: Owner): number;
   registrationToken(owner: Owner, deadline: Deadline): Promise<string>;
   listGroups(owner: Owner, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
   /** Those of an organisation's groups that one of its repositories may use. */

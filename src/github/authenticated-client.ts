@@ -48,8 +48,12 @@ export class AuthenticatedClient implements GitHubApi {
     return { value: parseResponse(endpoint, response), link: response.headers.link };
   }
 
-  waitMs(_: string, route: string, count: number): number {
-    return this.#limiter.waitMs(route, count);
+  waitMs(_: string, route: string): number {
+    return this.#limiter.waitMs(route);
+  }
+
+  appCount(): number {
+    return 1;
   }
 
   remainingQuota(): number | undefined {

@@ -67,10 +67,13 @@ export class GitHubClient implements GitHubApi {
     return this.#appsByPreference(account)[0]?.limiterFor(account)?.remainingQuota;
   }
 
-  waitMs(scopeName: string, route: string, count: number): number {
-    const usable = this.#apps.filter((app) => !this.#wasRecentlyDenied(app, scopeName));
-    const waits = usable.map((app) => app.limiterFor(scopeName)?.waitMs(route, count) ?? 0);
+  waitMs(scopeName: string, route: string): number {
+    const waits = this.#usableApps(scopeName).map((app) => app.limiterFor(scopeName)?.waitMs(route) ?? 0);
     return waits.length > 0 ? Math.min(...waits) : 0;
+  }
+
+  appCount(scopeName: string): number {
+    return Math.max(1, this.#usableApps(scopeName).length);
   }
 
   async requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
@@ -82,7 +85,7 @@ export class GitHubClient implements GitHubApi {
   async request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
-    const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route, 1) ?? 0) > 0);
+    const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route) ?? 0) > 0);
     for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       // The installation id in a webhook is valid only for the App that owns the webhook.
       const scopeForApp = app === webhookApp ? scope : { ...scope, installationId: undefined };
@@ -95,6 +98,10 @@ export class GitHubClient implements GitHubApi {
       failures.push(result);
     }
     throw failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!;
+  }
+
+  #usableApps(scopeName: string): App[] {
+    return this.#apps.filter((app) => !this.#wasRecentlyDenied(app, scopeName));
   }
 
   #wasRecentlyDenied(app: App, scopeName: string): boolean {

@@ -30,7 +30,9 @@ export interface GitHubApi {
   /** Sends a request as the App that owns the webhook. `link` is the response's header of that name. */
   requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }>;
   /** Returns how long it will be until the rate limits allow `count` requests to the route. */
-  waitMs(scopeName: string, route: string, count: number): number;
+  waitMs(scopeName: string, route: string): number;
+  /** How many Apps share the requests for this organisation or repository. */
+  appCount(scopeName: string): number;
   /** Returns the requests left in the account's hourly quota, as of the last response. */
   remainingQuota(account: string): number | undefined;
   /** Returns the requests left to each App that has made one. */

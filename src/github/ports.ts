@@ -53,7 +53,8 @@ export function githubRunners(client: GitHubApi): RunnerPort {
       const body = { name, runner_group_id: groupId, labels };
       return call(owner, REGISTER_JIT, body, responses.jitConfig, deadline);
     },
-    jitWaitMs: (owner, count) => client.waitMs(owner.name, REGISTER_JIT.replace('{scope}', scopeOf(owner).path), count),
+    jitWaitMs: (owner) => client.waitMs(owner.name, REGISTER_JIT.replace('{scope}', scopeOf(owner).path)),
+    appCount: (owner) => client.appCount(owner.name),
     registrationToken: (owner, deadline) =>
       call(owner, 'POST {scope}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>

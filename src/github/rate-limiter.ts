@@ -1,18 +1,14 @@
 import pLimit from 'p-limit';
-import { MINUTE_MS, SECOND_MS, type Clock } from '../runtime/clock.js';
+import { SECOND_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
-import { slidingWindow, type SlidingWindow } from '../runtime/pacer.js';
+import { POINTS_PER_WRITE, POINTS_PERIOD_MS, slidingWindow, type SlidingWindow } from '../runtime/pacer.js';
 import { isTransient, retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
 import type { ResponseHeaders } from './endpoint.js';
 import { classify, isQuotaExhausted, responseOf } from './errors.js';
 
 /** This is half of GitHub's limit, because the other handlers use the same installation. */
 const MAX_CONCURRENT_REQUESTS = 50;
-/** GitHub's secondary limit counts one point for a read and five for a write. */
-const POINTS_PER_WRITE = 5;
-/** This is a little over a minute, because GitHub counts a request when it arrives and not when we send it. */
-const POINTS_PERIOD_MS = MINUTE_MS + SECOND_MS;
 
 // A block applies to one route, or to one of these two groups of routes.
 const ALL_ROUTES = '*';
@@ -46,9 +42,9 @@ export class RateLimiter {
     return this.#blockedForMs(ALL_ROUTES) > 0 || this.#blockedForMs(HOURLY_QUOTA_ROUTES) > 0;
   }
 
-  /** Returns how long it will be until `count` requests to the route could all be sent. */
-  waitMs(route: string, count: number): number {
-    return Math.max(this.#retryAfterMs(route), this.#windowFor(route).waitMs(count));
+  /** Returns how long it will be until a request to the route could be sent. */
+  waitMs(route: string): number {
+    return Math.max(this.#retryAfterMs(route), this.#windowFor(route).waitMs());
   }
 
   /** Runs `request` when the limits allow it. Unless there is a bug, it rejects only with a `Failure`. */

@@ -1,5 +1,4 @@
-import QuickLRU from 'quick-lru';
-import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
+import { ownerKey } from '../fleet/owner.js';
 import type { Creator, TagFilter } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { keepsBeingReclaimed } from '../ledger/reclaims.js';
@@ -17,35 +16,32 @@ import { registrars } from './registrar.js';
 import { allGet, type LaunchOrder, type LaunchResults } from './result.js';
 import { RunnerGroups } from './runner-group.js';
 import { readSlots, slotsTaken, withClaims, withClaimsSettled, type Slots } from './slots.js';
+import { hasTimeToLaunch, TurnKeeper } from './turn-keeper.js';
+import type { Turn } from './turns.js';
 import { findLatecomers } from './unanswered.js';
 
-/** A fleet request, a registration and an undo; each token then takes its turn in the SSM quota. */
-const LAUNCH_OVERHEAD_MS = 4 * SECOND_MS;
-const TOKEN_SAFETY_FACTOR = 1.25;
 /** A claim that a crash leaves behind outlasts its invocation by this much, so that EC2 can show what it launched. */
 const CLAIM_GRACE_MS = 15 * SECOND_MS;
-/** GitHub counts requests by the minute, and a registration follows its claim by some seconds. */
-const REGISTRATION_MEMORY_MS = 70 * SECOND_MS;
-const POINTS_PER_REGISTRATION = 5;
 
 export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
-type LauncherSettings = LaunchSettings & { maximumCount: number; pointsPerMinute: number };
+type LauncherSettings = LaunchSettings & { maximumCount: number };
 
-/** Launches for scale-up and the warm pool: as many orders as have slots, time and registrations. */
+/** Launches for scale-up and the warm pool: as many orders as have slots and turns. */
 export class Launcher {
   readonly groups: RunnerGroups;
+  readonly turns: TurnKeeper;
   readonly #services: LaunchServices;
   readonly #settings: LauncherSettings;
   readonly #createdBy: Creator;
   readonly #registrarFor: ReturnType<typeof registrars>;
   readonly #discards: Decision[] = [];
-  readonly #ownHolders = new QuickLRU<string, true>({ maxSize: 1000 });
 
   constructor(services: LaunchServices, settings: LauncherSettings, createdBy: Creator) {
     this.#services = services;
     this.#settings = settings;
     this.#createdBy = createdBy;
     this.groups = new RunnerGroups(services, settings.runnerGroup);
+    this.turns = new TurnKeeper(services, settings, `${settings.environment} ${createdBy}`);
     this.#registrarFor = registrars(services, settings, this.groups);
   }
 
@@ -53,57 +49,40 @@ export class Launcher {
     return readSlots(this.#services, this.#settings.environment, filter, deadline);
   }
 
-  /** How many of `wanted` runners GitHub's limits let us register in time. */
-  registrable(owner: Owner, wanted: number, deadline: Deadline): number {
-    const longestWaitMs = LAUNCH_TIME.waitForRegistrations(deadline).remainingMs;
-    let count = wanted;
-    while (count > 0 && this.#registrationWaitMs(owner, count) > longestWaitMs) count -= 1;
-    return count;
-  }
-
-  /** How many more runners fit this minute's budget, where other containers have been registering for the account too. */
-  registrationsLeftByOthers(owner: Owner, { pool }: Slots): number {
-    const { ephemeral, jitConfig, pointsPerMinute } = this.#settings;
-    const since = this.#services.clock.now() - REGISTRATION_MEMORY_MS;
-    const recent = Object.values(pool.claims ?? {}).filter(
-      (claim) => claim.at > since && accountOf(claim.owner) === accountOf(ownerKey(owner)),
-    );
-    // This container's own pacing knows of its own registrations, and can wait for them more exactly.
-    if (!ephemeral || !jitConfig || recent.every(({ holder }) => this.#ownHolders.has(holder))) return Infinity;
-    return Math.max(0, Math.floor(pointsPerMinute / POINTS_PER_REGISTRATION) - recent.length);
-  }
-
   /** Serves the earlier orders first, if it cannot serve all. `slots` is what the orders were planned on. */
   async launch(orders: LaunchOrder[], slots: Slots, deadline: Deadline): Promise<LaunchResults> {
     const { clock, ledger, random } = this.#services;
     await this.#discardLatecomers(slots, LAUNCH_TIME.discardLatecomers(deadline));
     const holder = random().toString(36).slice(2);
-    this.#ownHolders.set(holder, true);
-    const { claimed, refused } = await this.#claim(
-      orders.slice(0, this.#affordable(deadline)),
-      slots,
-      holder,
-      deadline,
-    );
+    const { claimed, refused } = await this.#claim(hasTimeToLaunch(deadline) ? orders : [], slots, holder, deadline);
     const results = new Map([...allGet(orders, { reason: 'out-of-time' }), ...refused]);
     if (claimed.length === 0) return results;
 
-    const attempts: LaunchAttempt[] = [];
     const launchBy = LAUNCH_TIME.provision(deadline);
+    const booked = await this.turns.book(
+      claimed.map(({ owner }) => owner),
+      launchBy,
+    );
+    const turnOf = new Map<LaunchOrder, Turn>();
+    for (const [index, order] of claimed.entries()) {
+      const turn = booked[index]!;
+      if (typeof turn === 'string') results.set(order, { reason: turn });
+      else turnOf.set(order, turn);
+    }
+
+    const attempts: LaunchAttempt[] = [];
+    const unusedTurns: Turn[] = [];
     const limit = this.#settings.reclaimsBeforeOnDemand;
     const avoidsSpot = limit !== undefined && keepsBeingReclaimed(slots.pool, limit, clock.now());
-    const byAccount = groupBy(claimed, ({ owner }) => accountOf(ownerKey(owner)));
-    await mapConcurrently([...byAccount.values()], async (ofAccount) => {
-      const registrable = await this.#waitForRegistrations(ofAccount, launchBy);
-      for (const order of ofAccount.slice(registrable.length)) results.set(order, { reason: 'registration-limited' });
-      const byKind = groupBy(registrable, ({ owner, customisation, onDemand }) =>
-        JSON.stringify([ownerKey(owner), customisation, avoidsSpot || !!onDemand]),
-      );
-      await mapConcurrently([...byKind.values()], async (ofKind) => {
-        const outcome = await this.#launchKind(ofKind, avoidsSpot, slots.pool.failures ?? {}, launchBy);
-        for (const [order, result] of outcome.results) results.set(order, result);
-        if (outcome.attempt) attempts.push(outcome.attempt);
-      });
+    const byKind = groupBy(turnOf.keys(), ({ owner, customisation, onDemand }) =>
+      JSON.stringify([ownerKey(owner), customisation, avoidsSpot || !!onDemand]),
+    );
+    await mapConcurrently([...byKind.values()], async (ofKind) => {
+      const turns = ofKind.map((order) => turnOf.get(order)!);
+      const outcome = await this.#launchKind(ofKind, turns, avoidsSpot, slots.pool.failures ?? {}, launchBy);
+      for (const [order, result] of outcome.results) results.set(order, result);
+      if (outcome.attempt) attempts.push(outcome.attempt);
+      unusedTurns.push(...turns);
     });
 
     const launched = new Map<string, string>();
@@ -116,6 +95,15 @@ export class Launcher {
         ...withClaimsSettled(pool, holder, launched, now),
         failures: attempts.reduce((failures, one) => withAttempt(failures, one, now), pool.failures ?? {}),
       }),
+      deadline,
+    );
+    const limited = [...turnOf.keys()].filter((order) => {
+      const result = results.get(order)!;
+      return 'reason' in result && result.reason === 'registration-limited';
+    });
+    await this.turns.settle(
+      unusedTurns,
+      limited.map(({ owner }) => owner),
       deadline,
     );
     return results;
@@ -160,17 +148,10 @@ export class Launcher {
     return { claimed: orders.filter(isClaimed), refused };
   }
 
-  /** Returns the orders that can be registered, once they can. */
-  async #waitForRegistrations(orders: [LaunchOrder, ...LaunchOrder[]], deadline: Deadline): Promise<LaunchOrder[]> {
-    const [{ owner }] = orders;
-    const count = this.registrable(owner, orders.length, deadline);
-    const waitMs = count > 0 ? this.#registrationWaitMs(owner, count) : 0;
-    if (waitMs > 0) await this.#services.clock.sleep(waitMs);
-    return orders.slice(0, count);
-  }
-
+  /** What is left in `turns` afterwards was not used. */
   async #launchKind(
     orders: [LaunchOrder, ...LaunchOrder[]],
+    turns: Turn[],
     avoidsSpot: boolean,
     failures: RecentFailures,
     deadline: Deadline,
@@ -181,7 +162,7 @@ export class Launcher {
       ...allGet(orders, { reason: 'out-of-time' }),
       ...allGet(orders.slice(allowed), { reason: 'launches-paused' }),
     ]);
-    if (allowed === 0 || this.#affordable(deadline) === 0) return { results: unserved };
+    if (allowed === 0 || !hasTimeToLaunch(deadline)) return { results: unserved };
 
     const registrar = await attempt(
       this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline)),
@@ -195,21 +176,16 @@ export class Launcher {
       };
     }
 
-    const served = orders.slice(0, Math.min(allowed, this.#affordable(deadline)));
-    if (served.length === 0) return { results: unserved };
-    const provisioning = { ...this.#undoing(), settings: this.#settings, createdBy: this.#createdBy, registrar };
+    if (!hasTimeToLaunch(deadline)) return { results: unserved };
+    const served = orders.slice(0, allowed);
+    const provisioning = {
+      ...this.#undoing(),
+      settings: this.#settings,
+      createdBy: this.#createdBy,
+      registrar: this.turns.inTurn(registrar, turns),
+    };
     const outcome = await provision(provisioning, kind, served, deadline);
     return { ...outcome, results: new Map([...unserved, ...outcome.results]) };
-  }
-
-  #registrationWaitMs(owner: Owner, count: number): number {
-    const { ephemeral, jitConfig } = this.#settings;
-    return ephemeral && jitConfig ? this.#services.runners.jitWaitMs(owner, count) : 0;
-  }
-
-  #affordable(deadline: Deadline): number {
-    const tokenMs = (SECOND_MS / this.#settings.ssmWritesPerSecond) * TOKEN_SAFETY_FACTOR;
-    return Math.max(0, Math.floor((deadline.remainingMs - LAUNCH_OVERHEAD_MS) / tokenMs));
   }
 
   #undoing() {

@@ -62,7 +62,7 @@ function enrolmentFailure(
   { owner }: LaunchKind,
   { kind, message }: Failure,
 ): LaunchFailure {
-  const limited = (kind === 'rate-limited' || kind === 'deadline') && services.runners.jitWaitMs(owner, 1) > 0;
+  const limited = (kind === 'rate-limited' || kind === 'deadline') && services.runners.jitWaitMs(owner) > 0;
   return { reason: limited ? 'registration-limited' : 'registration-failed', error: message };
 }
 

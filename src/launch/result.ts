@@ -9,6 +9,7 @@ export const LAUNCH_FAILURES = {
   'github-unavailable': 'GitHub auth or the runner group failed, so nothing was launched',
   'registration-failed': 'the registration or the token failed, so the launch was undone',
   'registration-limited': 'GitHub allows no more registrations for the moment',
+  'token-writes-limited': 'other launches have taken SSM’s quota for storing tokens for the moment',
   'launches-paused': 'the last three launches were all wasted, so they are paused or made one at a time',
   'launch-in-progress': 'another invocation is launching for this job',
   'at-maximum': 'the owner is at RUNNERS_MAXIMUM_COUNT',

@@ -107,6 +107,21 @@ export interface BudgetRecord {
   at: number;
 }
 
+/** The turns that launches have booked, in all pools. Each list is in order of time. */
+export interface TurnsRecord {
+  /** The places that are taken in SSM's quota for writes. */
+  writes: number[];
+  /** The registrations of the last minute and those to come, by account in lower case. */
+  registrations: Record<string, number[]>;
+  /** When GitHub has said that an account may register again. */
+  blockedUntil: Record<string, number>;
+  /** The end of each launcher's turns. */
+  inLineUntil: Record<string, number>;
+}
+
+/** By owner in lower case: the last group of a pool's parked dispatches that is to come back early. */
+export type ReturnsRecord = Record<string, { at: number; count: number }>;
+
 /** A backup for one pool's idle tags, because EC2 can refuse to clear one, or be slow to show one. */
 export interface SpansRecord {
   /** When each recent idle tag was written, by instance id. */
@@ -144,7 +159,10 @@ export interface Records {
   /** By instance id. */
   instance: InstanceRecord;
   reclaim: ReclaimRecord;
-  /** These three are by environment. */
+  /** There is only one. */
+  turns: TurnsRecord;
+  /** These are by environment. */
+  returns: ReturnsRecord;
   pool: PoolRecord;
   rechecks: BudgetRecord;
   spans: SpansRecord;
@@ -162,6 +180,8 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   rerun: HISTORY_MS,
   // Nothing writes to the record of a paused pool, and the pause must not lapse.
   pool: 365 * DAY_MS,
+  turns: DAY_MS,
+  returns: DAY_MS,
   rechecks: DAY_MS,
   spans: DAY_MS,
   'held-run': 2 * DAY_MS,

@@ -1,6 +1,11 @@
-import { SECOND_MS, type Clock } from './clock.js';
+import { MINUTE_MS, SECOND_MS, type Clock } from './clock.js';
 import type { Deadline } from './deadline.js';
 import { Failure } from './failure.js';
+
+/** GitHub's secondary limit counts one point for a read and five for a write. */
+export const POINTS_PER_WRITE = 5;
+/** This is a little over a minute, because GitHub counts a request when it arrives and not when we send it. */
+export const POINTS_PERIOD_MS = MINUTE_MS + SECOND_MS;
 
 /** Waits for a call's turn, or fails at once if the turn would come after the deadline. */
 export type Pacer = (what: string, deadline: Deadline) => Promise<void>;
@@ -19,28 +24,26 @@ function pacer(clock: Clock, nextStart: () => number, book: (start: number) => v
 
 export interface SlidingWindow {
   pace: Pacer;
-  /** How long it will be until `count` more calls could all start. */
-  waitMs(count: number): number;
+  /** How long it will be until another call could start. */
+  waitMs(): number;
 }
 
 /** At most `limit` calls in any period, as GitHub counts. */
 export function slidingWindow(clock: Clock, limit: number, periodMs: number): SlidingWindow {
   const starts: number[] = [];
-  const startOf = (count: number) =>
-    count > limit ? Infinity : (starts[starts.length - limit + count - 1] ?? -Infinity) + periodMs;
+  const nextStart = () => (starts[starts.length - limit] ?? -Infinity) + periodMs;
   return {
-    pace: pacer(
-      clock,
-      () => startOf(1),
-      (start) => starts.push(start) > limit && starts.shift(),
-    ),
-    waitMs: (count) => Math.max(0, startOf(count) - clock.now()),
+    pace: pacer(clock, nextStart, (start) => starts.push(start) > limit && starts.shift()),
+    waitMs: () => Math.max(0, nextStart() - clock.now()),
   };
 }
 
-/** A bucket that holds one second's calls, as AWS counts. It refills a little slowly, to allow for jitter. */
+/** This is a little longer than AWS's, to allow for jitter. */
+export const bucketIntervalMs = (perSecond: number): number => Math.ceil((SECOND_MS / perSecond) * 1.06);
+
+/** A bucket that holds one second's calls, as AWS counts. */
 export function tokenBucket(clock: Clock, perSecond: number): Pacer {
-  const intervalMs = (SECOND_MS / perSecond) * 1.06;
+  const intervalMs = bucketIntervalMs(perSecond);
   let fullAt = -Infinity;
   return pacer(
     clock,

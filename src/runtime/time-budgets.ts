@@ -52,7 +52,8 @@ export const LAUNCH_TIME = {
   claim: share(1 / 4),
   /** What remains is for settling the claims. The steps below are shares of this one. */
   provision: allBut(0.5),
-  waitForRegistrations: share(1 / 3),
+  /** The rest is for a slow fleet request, and for calls that must be made again. */
+  waitForTurn: (left: Deadline) => allBut(4)(left).share(3 / 4),
   askGitHub: share(1 / 4),
   acquire: share(3 / 5),
   /** Of the acquisition. The rest is for finding the instances of a request that got no answer. */

@@ -1,4 +1,4 @@
-import { dispatchKey } from '../fleet/dispatch.js';
+import { dispatchKey, type QueueRecord } from '../fleet/dispatch.js';
 import type { Launcher } from '../launch/launcher.js';
 import type { LaunchOrder, LaunchResult } from '../launch/result.js';
 import type { JobRecord } from '../ledger/job-record.js';
@@ -10,6 +10,7 @@ import { isTransient } from '../runtime/retry.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { decisionFor, keepsMessage, type DispatchDecision } from './decision.js';
+import { returnEarly } from './early-return.js';
 import { sendRetryMessage } from './follow-up.js';
 import { recordHistory } from './history.js';
 import type { Admission, Copy, Plan, Snapshot } from './plan.js';
@@ -20,6 +21,7 @@ export interface Apply {
   /** Decides the plan's admitted dispatches and its copies. */
   launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
   record(decisions: DispatchDecision[], records: Map<number, JobRecord>, deadline: Deadline): Promise<unknown>;
+  returnEarly(decisions: DispatchDecision[], batch: QueueRecord[], deadline: Deadline): Promise<void>;
   /** Whether the message goes back to the queue. The others are deleted. */
   keeps: (decision: DispatchDecision) => boolean;
 }
@@ -31,6 +33,7 @@ export const SKIP_APPLY: Apply = {
     ...admitted.map(({ candidate, demand, target }) => decisionFor(candidate, demand.reason, { target })),
   ],
   record: async () => {},
+  returnEarly: async () => {},
   keeps: () => true,
 };
 
@@ -80,6 +83,7 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
         recordHistory(services, settings, decisions, records, deadline),
         chargeRechecks(services, settings, decisions, deadline),
       ]),
+    returnEarly: (decisions, batch, deadline) => returnEarly(services, settings, decisions, batch, deadline),
     keeps: keepsMessage,
   };
 }

@@ -39,6 +39,7 @@ export const DISPATCH_REASONS = {
   'pool-paused': ['parked', 'an operator has paused the pool'],
   'repository-not-in-group': ['parked', 'the runner group does not let the job’s repository use its runners'],
   'registration-limited': ['parked', LAUNCH_FAILURES['registration-limited']],
+  'token-writes-limited': ['parked', LAUNCH_FAILURES['token-writes-limited']],
   'launch-in-progress': ['parked', LAUNCH_FAILURES['launch-in-progress']],
   'slots-unknown': ['failed', LAUNCH_FAILURES['slots-unknown']],
   'follow-up-failed': ['failed', 'the runner is launched, but the retry message could not be sent'],

@@ -26,20 +26,25 @@ export async function observe(
       ? dispatchKey(message)
       : [dispatchKey(message), dispatchKey({ ...message, reconcileAttempt: undefined })];
   const onlyCopies = withDispatch(candidates.flatMap(keysOf));
-  const [slots, records] = await Promise.all([
+  const [slots, records, booked] = await Promise.all([
     launcher.readSlots(settings.maximumCount === Infinity ? onlyCopies : undefined, readBy),
     ledger.readJobs(
       candidates.map(({ job }) => job.id),
       readBy,
     ),
+    launcher.turns.read(readBy),
   ]);
-  const registrable = new Map<string, number>();
+  const turnLimits: Snapshot['turnLimits'] = new Map();
   for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
-    const [{ owner }] = ofAccount;
-    const wanted = Math.min(ofAccount.length, launcher.registrationsLeftByOthers(owner, slots));
-    registrable.set(account, launcher.registrable(owner, wanted, launchBy));
+    const turns = launcher.turns.preview(
+      booked,
+      ofAccount.map(({ owner }) => owner),
+      launchBy,
+    );
+    const reason = turns.find((turn) => typeof turn === 'string');
+    if (reason) turnLimits.set(account, { count: turns.indexOf(reason), reason });
   }
-  return { slots, records, registrable, demands: new Map() };
+  return { slots, records, turnLimits, demands: new Map() };
 }
 
 /** Finds out whether each candidate's job needs a runner, and could use one of ours. */

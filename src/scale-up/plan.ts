@@ -3,6 +3,7 @@ import type { JobRef } from '../fleet/job.js';
 import { accountOf, ownerKey } from '../fleet/owner.js';
 import { hasFailedLately, limitAfterRefusal, limitAfterWaste } from '../launch/backoff.js';
 import { slotsTaken, standingClaims, type Slots } from '../launch/slots.js';
+import type { NoTurn } from '../launch/turns.js';
 import { MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
 import type { Customisation } from '../routing/customisation.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
@@ -16,8 +17,8 @@ export interface Snapshot {
   slots: Slots;
   /** The ledger's records of the candidates' jobs, by job id. */
   records: Map<number, JobRecord>;
-  /** How many runners can be registered in time, by account in lower case. */
-  registrable: Map<string, number>;
+  /** For each account, in lower case, whose candidates cannot all get a turn in time: how many can, and why no more. */
+  turnLimits: Map<string, { count: number; reason: NoTurn }>;
   /** What has been found out so far about whether each candidate's job needs a runner. */
   demands: Map<Candidate, Demand>;
 }
@@ -108,12 +109,13 @@ function settledByRecord(record: JobRecord | undefined): Demand | undefined {
 
 function limitsOn(
   candidate: Candidate,
-  { slots, registrable }: Snapshot,
+  { slots, turnLimits }: Snapshot,
   settings: ScaleUpSettings,
   now: number,
 ): Limit[] {
   const { owner } = candidate;
   const account = accountOf(ownerKey(owner));
+  const turnLimit = turnLimits.get(account);
   const failures = slots.pool.failures ?? {};
   const claim = standingClaims(slots, now).get(dispatchKey(candidate.message));
   const limits: (Limit | undefined)[] = [
@@ -126,7 +128,7 @@ function limitsOn(
           count: settings.maximumCount - slotsTaken(slots, owner, now),
           reason: 'at-maximum',
         },
-    { key: `registrations ${account}`, count: registrable.get(account) ?? Infinity, reason: 'registration-limited' },
+    turnLimit && { key: `turns ${account}`, ...turnLimit },
     limitAfterWaste(failures, candidate, now),
     hasWaited(candidate, now) ? limitAfterRefusal(failures, candidate, now) : undefined,
   ];

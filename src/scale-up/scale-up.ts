@@ -81,6 +81,7 @@ export function createScaleUp(
   return async (event, deadline) => {
     const batch = readBatch(event.Records, settings, clock.now());
     const decisions = [...batch.decisions, ...(await serve(batch.candidates, deadline))];
+    await apply.returnEarly(decisions, event.Records, deadline);
     return {
       decisions: decisions.map((one) => ({ ...one, waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt })),
       sideDecisions: launcher.takeDiscards(),

@@ -200,6 +200,7 @@ export const scaleUp = {
   // Each launch and its retry add two invocations to a chain, and Lambda stops a chain as a loop at about sixteen.
   maxLaunchesPerJob: defaulted('SCALE_UP_MAX_LAUNCHES_PER_JOB', integer(1, 6), '5'),
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
+  earlyReturnQueueUrl: optional('SCALE_UP_EARLY_RETURN_QUEUE_URL', url),
   labelsCheckedByItem: defaulted('SCALE_UP_LABELS_CHECKED_BY_ITEM', flag, 'false'),
   // Nothing depends on this any more. Deployments that set it must keep working.
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),

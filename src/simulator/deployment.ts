@@ -51,8 +51,9 @@ export interface DeployOptions {
 /** Runs the real use cases in the world, on the triggers that Terraform gives them. Throws a `SettingsError`. */
 export function deploy(world: World, setup: Setup, options: DeployOptions): Deployment {
   const { layers, ledger, withholdLedger, onReport, onBug } = options;
-  const { sweepEveryMs = DEFAULT_SWEEP_EVERY_MS, reconcileEveryMs = 5 * MINUTE_MS, scaleUpConcurrency = 1 } = setup;
+  const { sweepEveryMs = DEFAULT_SWEEP_EVERY_MS, reconcileEveryMs = 5 * MINUTE_MS } = setup;
   const module = TERRAFORM_MODULES[setup.module ?? 'ours'];
+  const { scaleUpConcurrency = ledger ? module.scaleUpConcurrency : 1 } = setup;
   const triggers = new Triggers(world, onBug);
   const pools = poolsOf(setup);
   const sweeps: Set<Invocation>[] = [];
@@ -93,6 +94,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     world.ec2.namePrefix = settings.runnerNamePrefix;
     world.github.runnerGroups = [settings.runnerGroup];
     if (settings.amiParameter) world.configuration.set(settings.amiParameter, 'ami-simulated');
+    settings.earlyReturnQueueUrl = module.returnsEarly ? pool.queueUrl : undefined;
     if (settings.jobRetry.queueUrl) settings.jobRetry.queueUrl = pool.retryQueueUrl;
 
     const scaleUp = lambda('scaleUpHandler', settings);

@@ -8,6 +8,10 @@ export interface TerraformModule {
   timeoutMs(handler: HandlerName, periodMs: number): number;
   /** The handlers with a reserved concurrency of one. */
   serial: HandlerName[];
+  /** How many scale-ups of a pool run at once, where there is a table. */
+  scaleUpConcurrency: number;
+  /** Whether scale-up may bring parked dispatches back before the visibility timeout. */
+  returnsEarly: boolean;
   buildQueue: QueueLimits;
   retryQueue: QueueLimits;
 }
@@ -21,6 +25,8 @@ const ours: TerraformModule = {
     return handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS;
   },
   serial: ['scaleUpHandler', 'scaleDownHandler', 'adjustPool', 'reconcileHandler'],
+  scaleUpConcurrency: 5,
+  returnsEarly: true,
   buildQueue: { visibilityMs: 90 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 1000 },
   retryQueue: { visibilityMs: 180 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 481 },
 };
@@ -31,6 +37,8 @@ const stockQueue = { visibilityMs: 30 * SECOND_MS, retentionMs: DAY_MS, maxRecei
 const stock: TerraformModule = {
   timeoutMs: (handler) => (handler === 'scaleUpHandler' || handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS),
   serial: ['scaleUpHandler', 'adjustPool'],
+  scaleUpConcurrency: 1,
+  returnsEarly: false,
   buildQueue: stockQueue,
   retryQueue: stockQueue,
 };

@@ -102,7 +102,11 @@ export function createWarmPool(
 function failureOf(decisions: SlotDecision[]): string | undefined {
   if (decisions.some(({ reason }) => reason === 'pool-short')) return undefined;
   const failure = decisions.find(
-    ({ reason }) => reason in LAUNCH_FAILURES && reason !== 'registration-limited' && reason !== 'at-maximum',
+    ({ reason }) =>
+      reason in LAUNCH_FAILURES &&
+      reason !== 'registration-limited' &&
+      reason !== 'token-writes-limited' &&
+      reason !== 'at-maximum',
   );
   return (
     failure && `could not launch: ${failure.error ?? LAUNCH_FAILURES[failure.reason as keyof typeof LAUNCH_FAILURES]}`

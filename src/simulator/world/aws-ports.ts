@@ -126,6 +126,11 @@ export function awsPorts(
         connection.call('sqs', 'SendMessage', deadline, () =>
           existing(url, queues.get(url)).send(body, delaySeconds === undefined ? undefined : delaySeconds * SECOND_MS),
         ),
+      returnAfter: (url, messages, deadline) =>
+        connection.call('sqs', 'ChangeMessageVisibility', deadline, () => {
+          for (const { receiptHandle, seconds } of messages)
+            existing(url, queues.get(url)).returnAfter(receiptHandle, seconds * SECOND_MS);
+        }),
       depth: (url, deadline) =>
         connection.call('sqs', 'GetQueueAttributes', deadline, () => existing(url, queues.get(url)).messages.size),
     },

@@ -123,7 +123,8 @@ export function githubPorts(
         session(repository).get('ListGroups', `${repository} ${page}`, deadline, () =>
           pageOf(github.runnerGroups, page, groupView),
         ),
-      jitWaitMs: (owner, count) => session(owner.name).waitMs('RegisterJit', count),
+      jitWaitMs: (owner) => session(owner.name).waitMs('RegisterJit'),
+      appCount: () => 1,
     },
 
     jobs: {

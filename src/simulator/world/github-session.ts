@@ -53,9 +53,9 @@ export class GitHubSession {
     return this.#request(call, deadline, effect);
   }
 
-  /** How long it will be until `count` such calls could all be sent. */
-  waitMs(call: string, count: number): number {
-    return Math.max(this.#retryAfterMs(call), this.#window(call).waitMs(count));
+  /** How long it will be until such a call could be sent. */
+  waitMs(call: string): number {
+    return Math.max(this.#retryAfterMs(call), this.#window(call).waitMs());
   }
 
   async #request<T>(call: string, deadline: Deadline, effect: () => T, isFree?: (answer: T) => boolean): Promise<T> {

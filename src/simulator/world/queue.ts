@@ -71,8 +71,16 @@ export class Queue {
       this.messages.set(message.id, message);
       message.visibleAt = now + hiddenMs;
       const attributes = { SentTimestamp: String(message.sentAt), ApproximateReceiveCount: String(++message.receives) };
-      return { messageId: message.id, body: message.body, attributes };
+      return { messageId: message.id, receiptHandle: message.id, body: message.body, attributes };
     });
+  }
+
+  returnAfter(receiptHandle: string, delayMs: number): void {
+    const { clock } = this.#context;
+    const message = this.messages.get(receiptHandle);
+    if (!message) return;
+    message.visibleAt = clock.now() + delayMs;
+    clock.after(delayMs, () => this.onVisible());
   }
 
   acknowledge(messageId: string): void {

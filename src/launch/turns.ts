@@ -1,0 +1,126 @@
+// Every launch stores one token in SSM, whose quota the whole account shares, and a JIT launch makes one registration,
+// whose limit the whole App shares. So each launch books a turn in one record of the ledger, before it costs an instance.
+import type { TurnsRecord } from '../ledger/records.js';
+import { POINTS_PERIOD_MS } from '../runtime/pacer.js';
+
+/** This share of a minute's registrations is kept for the launchers that go ahead of the line. */
+const RESERVED_SHARE = 0.03;
+
+export interface Turn {
+  /** When the launch may register its runner and store its token. */
+  at: number;
+  /** The place in SSM's quota that pays for it. */
+  write: number;
+  account?: string;
+}
+
+export type NoTurn = 'registration-limited' | 'token-writes-limited';
+
+export interface TurnRequest {
+  /** Absent if the launch makes no registration. */
+  registration?: { account: string; perMinute: number; notBefore: number };
+}
+
+export interface TurnTerms {
+  /** Turns are shared fairly between these: each pool's scale-up, and each warm pool. */
+  launcher: string;
+  /** SSM's pace, and how many writes it takes at once after a quiet spell. */
+  writeIntervalMs: number;
+  writeBurst: number;
+  now: number;
+  /** No turn may be later than this. */
+  latest: number;
+}
+
+/**
+ * Books the earliest free turn for each request. A launcher that has no turn in the line gets its first one at once,
+ * and pays for it at the end of the line, so one pool's burst does not hold up another's single job.
+ */
+export function bookTurns(
+  stored: TurnsRecord | undefined,
+  requests: TurnRequest[],
+  terms: TurnTerms,
+): { record: TurnsRecord; turns: (Turn | NoTurn)[] } {
+  const { launcher, writeIntervalMs, now, latest } = terms;
+  // SSM lets a write use a place that went unused in the last second.
+  const firstWrite = now - (terms.writeBurst - 1) * writeIntervalMs;
+  const record = withoutPast(stored, firstWrite - writeIntervalMs, now);
+
+  const turns = requests.map(({ registration }): Turn | NoTurn => {
+    const goesAhead = !(launcher in record.inLineUntil);
+    let earliest = now;
+    if (registration) {
+      const { account, perMinute, notBefore } = registration;
+      const limit = goesAhead ? perMinute : perMinute - Math.floor(perMinute * RESERVED_SHARE);
+      const from = Math.max(now, notBefore, record.blockedUntil[account] ?? now);
+      const fit = (time: number) => firstFit(record.registrations[account] ?? [], time, limit, POINTS_PERIOD_MS);
+      earliest = fit(from);
+      if (earliest > latest) return 'registration-limited';
+      // Waiting for a write can move the turn into a minute that is full, and the other way round.
+      while (!goesAhead && earliest <= latest) {
+        const next = fit(Math.max(earliest, writeFrom(earliest)));
+        if (next === earliest) break;
+        earliest = next;
+      }
+    }
+    const write = writeFrom(earliest);
+    const at = goesAhead ? earliest : Math.max(earliest, write);
+    if (at > latest) return 'token-writes-limited';
+
+    insert(record.writes, write);
+    if (registration) insert((record.registrations[registration.account] ??= []), at);
+    record.inLineUntil[launcher] = Math.max(write, at, record.inLineUntil[launcher] ?? now);
+    return { at, write, account: registration?.account };
+  });
+  return { record, turns };
+
+  function writeFrom(time: number): number {
+    return firstFit(record.writes, time > now ? time : firstWrite, 1, writeIntervalMs);
+  }
+}
+
+/** Frees the turns that got no instance, so that a pool that EC2 refuses takes nothing from the others. */
+export function withTurnsFreed(stored: TurnsRecord, turns: Turn[]): TurnsRecord {
+  const record = structuredClone(stored);
+  for (const { at, write, account } of turns) {
+    remove(record.writes, write);
+    if (account !== undefined) remove(record.registrations[account] ?? [], at);
+  }
+  return record;
+}
+
+/** The earliest time, from `from` on, that can join the sorted `times` with at most `limit` in any period. */
+function firstFit(times: number[], from: number, limit: number, periodMs: number): number {
+  let time = from;
+  for (let index = 0; index + limit <= times.length; index++) {
+    const first = times[index]!;
+    const last = times[index + limit - 1]!;
+    if (Math.max(time, last) - Math.min(time, first) < periodMs) time = first + periodMs;
+  }
+  return time;
+}
+
+/** A copy that holds only what can still affect a booking. Names come from users, so its maps inherit no keys. */
+function withoutPast(stored: TurnsRecord | undefined, writesFrom: number, now: number): TurnsRecord {
+  const mapOf = <T>(entries: [string, T][]): Record<string, T> =>
+    Object.assign(Object.create(null), Object.fromEntries(entries));
+  const future = (times: Record<string, number> = {}) => mapOf(Object.entries(times).filter(([, at]) => at > now));
+  const registrations = Object.entries(stored?.registrations ?? {}).map(([account, times]): [string, number[]] => [
+    account,
+    times.filter((at) => at > now - POINTS_PERIOD_MS),
+  ]);
+  return {
+    writes: (stored?.writes ?? []).filter((at) => at > writesFrom),
+    registrations: mapOf(registrations.filter(([, times]) => times.length > 0)),
+    inLineUntil: future(stored?.inLineUntil),
+    blockedUntil: future(stored?.blockedUntil),
+  };
+}
+
+function insert(times: number[], time: number): void {
+  times.splice(times.findLastIndex((other) => other <= time) + 1, 0, time);
+}
+
+function remove(times: number[], time: number): void {
+  if (times.includes(time)) times.splice(times.indexOf(time), 1);
+}

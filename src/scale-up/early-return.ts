@@ -1,0 +1,92 @@
+// A dispatch that stays on the queue comes back after the visibility timeout, which would leave a freed slot empty for that
+// long. So some are brought back early: often enough to notice a free slot, and at a cost that does not grow with the queue.
+import type { QueueRecord } from '../fleet/dispatch.js';
+import { ownerFor, ownerKey } from '../fleet/owner.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { ReturnsRecord } from '../ledger/records.js';
+import { SECOND_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
+import type { ScaleUpSettings } from '../settings/handlers.js';
+import { keepsMessage, type DispatchDecision, type DispatchReason } from './decision.js';
+
+/** Of an owner's dispatches that wait for a slot, one batch comes back this often. */
+const GROUP_INTERVAL_MS = 10 * SECOND_MS;
+const GROUP_SIZE = 10;
+/** Beyond this, our module's visibility timeout of 90 s brings a dispatch back about as soon. */
+const LATEST_GROUP_MS = 80 * SECOND_MS;
+/** Turns are booked up to 40 s ahead, so one that comes back by now finds a place before the line runs empty. */
+const TURN_RETURN_SECONDS = 30;
+/**
+ * SQS dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
+ * during its first 300 receives, and the other 700 are then spaced to last the day.
+ */
+const EARLY_RECEIVES = 300;
+const LATE_RETURN_SECONDS = 120;
+
+const WAITS_FOR_SLOT: DispatchReason[] = ['at-maximum', 'overdue'];
+const WAITS_FOR_TURN: DispatchReason[] = ['registration-limited', 'token-writes-limited'];
+
+/** Gives each dispatch, named by its owner, the time at which it is to come back, or none if the groups are all full. */
+export function planReturns(
+  stored: ReturnsRecord | undefined,
+  owners: string[],
+  now: number,
+): { record: ReturnsRecord; times: (number | undefined)[] } {
+  const groups = new Map(Object.entries(stored ?? {}).filter(([, { at }]) => at > now + SECOND_MS));
+  const times = owners.map((owner) => {
+    const last = groups.get(owner);
+    const group =
+      last && last.count < GROUP_SIZE
+        ? { at: last.at, count: last.count + 1 }
+        : { at: (last?.at ?? now) + GROUP_INTERVAL_MS, count: 1 };
+    if (group.at > now + LATEST_GROUP_MS) return undefined;
+    groups.set(owner, group);
+    return group.at;
+  });
+  return { record: Object.fromEntries(groups), times };
+}
+
+/** If this fails, the dispatches come back after the visibility timeout. */
+export async function returnEarly(
+  { ledger, queues, clock, log }: LedgerServices<'queues'>,
+  { environment, organizationRunners, earlyReturnQueueUrl }: ScaleUpSettings,
+  decisions: DispatchDecision[],
+  records: QueueRecord[],
+  deadline: Deadline,
+): Promise<void> {
+  if (!earlyReturnQueueUrl) return;
+  const messages: { receiptHandle: string; seconds: number }[] = [];
+  const waitingForSlot: { receiptHandle: string; owner: string }[] = [];
+  for (const { messageId, reason, dispatch } of decisions.filter(keepsMessage)) {
+    const { receiptHandle, attributes } = records.find((record) => record.messageId === messageId)!;
+    if (!receiptHandle || !dispatch) continue;
+    if (Number(attributes?.ApproximateReceiveCount) > EARLY_RECEIVES)
+      messages.push({ receiptHandle, seconds: LATE_RETURN_SECONDS });
+    else if (WAITS_FOR_TURN.includes(reason)) messages.push({ receiptHandle, seconds: TURN_RETURN_SECONDS });
+    else if (WAITS_FOR_SLOT.includes(reason))
+      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, organizationRunners)) });
+  }
+
+  if (waitingForSlot.length > 0) {
+    let times: (number | undefined)[] = [];
+    const book = (stored: ReturnsRecord | undefined) => {
+      const plan = planReturns(
+        stored,
+        waitingForSlot.map(({ owner }) => owner),
+        clock.now(),
+      );
+      times = plan.times;
+      return plan.record;
+    };
+    await ledger.update('returns', environment, book, deadline);
+    for (const [index, { receiptHandle }] of waitingForSlot.entries()) {
+      const at = times[index];
+      if (at !== undefined)
+        messages.push({ receiptHandle, seconds: Math.max(1, Math.round((at - clock.now()) / SECOND_MS)) });
+    }
+  }
+
+  const result = messages.length > 0 && (await attempt(queues.returnAfter(earlyReturnQueueUrl, messages, deadline)));
+  if (failed(result)) log.warn('could not bring parked dispatches back early', { error: result.message });
+}
