@@ -6,6 +6,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import type { JobEventSettings } from '../settings/handlers.js';
 import { parseJobEvent } from './payload.js';
 import { recordJobEvent, type RecordReason } from './record.js';
+import { waitMetric, type JobWait } from './wait-metric.js';
 
 export interface BusEvent {
   source?: string;
@@ -25,7 +26,7 @@ export function createJobEvents(
 ): (event: BusEvent, deadline: Deadline) => Promise<Report<EventDecision, { reason: string }>> {
   const environments = settings.environments ?? [settings.environment];
 
-  async function decide(busEvent: BusEvent, deadline: Deadline): Promise<EventDecision> {
+  async function decide(busEvent: BusEvent, deadline: Deadline): Promise<EventDecision & { wait?: JobWait }> {
     if (busEvent?.source !== 'github' || busEvent['detail-type'] !== 'workflow_job') {
       return { reason: 'other-event', level: 'info', message: 'ignored an event that is not a GitHub workflow_job' };
     }
@@ -34,7 +35,7 @@ export function createJobEvents(
     if ('problem' in event) return { reason: 'malformed', level: 'warn', message: event.problem };
 
     // The incumbent's webhook does the routing, so any job may be ours.
-    const reason = await recordJobEvent(services, { ...settings, environments, ours: true }, event, deadline);
+    const { reason, wait } = await recordJobEvent(services, { ...settings, environments, ours: true }, event, deadline);
     const job = jobKey(event.job);
     return {
       reason,
@@ -42,11 +43,12 @@ export function createJobEvents(
       message: `${job} ${event.action}: ${reason}`,
       job,
       details: { runnerName: event.job.runnerName },
+      wait,
     };
   }
 
   return async (busEvent, deadline) => {
-    const decision = await decide(busEvent, deadline);
-    return { decisions: [decision], result: { reason: decision.reason } };
+    const { wait, ...decision } = await decide(busEvent, deadline);
+    return { decisions: [decision], otherMetrics: waitMetric(wait, settings), result: { reason: decision.reason } };
   };
 }

@@ -5,9 +5,11 @@ import { inEnvironment, startedJobTag, startedJobTagKey, type StartedJob } from 
 import { withInstance, withStartedJob } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordJob } from '../ledger/record-job.js';
+import type { InstanceRecord } from '../ledger/records.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
 import type { JobEvent } from './payload.js';
+import type { JobWait } from './wait-metric.js';
 
 const JOBS_KEPT_FOR_SEVERAL_RUNNERS = 8;
 const RECORDED_ACTIONS = ['queued', 'in_progress', 'completed'];
@@ -23,38 +25,57 @@ export interface RecordOptions {
   dryRun: boolean;
 }
 
-/** Puts a job event in the ledger, and a start on its instance too. Throws if EC2 fails, so that the event comes again. */
+/**
+ * Puts a job event in the ledger, and a start on its instance too. Throws if EC2 fails, so that the event comes again.
+ * Only the first event to record a start returns the job's wait.
+ */
 export async function recordJobEvent(
   services: LedgerServices<'instances'>,
   { environments, ours, dryRun }: RecordOptions,
   { action, job }: JobEvent,
   deadline: Deadline,
-): Promise<RecordReason> {
+): Promise<{ reason: RecordReason; wait?: JobWait }> {
   const found =
     action === 'in_progress' ? await attempt(findInstance(services, environments, job, deadline)) : undefined;
   const instance = failed(found) ? undefined : found;
   const started = { ...job, startedAt: job.startedAt ?? job.createdAt ?? services.clock.now() };
   const tagging = instance && planTags(instance, started, job.runnerName!);
 
+  let wait: JobWait | undefined;
   if (!dryRun && RECORDED_ACTIONS.includes(action)) {
     const remembered = Promise.all([
       recordJob(services, job, { ours: ours || instance !== undefined }, deadline),
-      instance &&
-        services.ledger.update(
-          'instance',
-          instance.id,
-          (record) => withStartedJob(withInstance(record, instance), started),
-          deadline,
-        ),
+      instance && recordStart(services, instance, started, deadline),
     ]);
     const tagged =
       tagging?.reason === 'recorded' && attempt(writeTags(services, instance!.id, started, tagging.obsolete, deadline));
-    const [result] = await Promise.all([tagged, remembered]);
+    const [result, [, isFirst]] = await Promise.all([tagged, remembered]);
     if (failed(result)) throw result;
+    if (isFirst && job.createdAt !== undefined && job.startedAt !== undefined) {
+      wait = { environment: instance!.environment!, ms: Math.max(0, job.startedAt - job.createdAt) };
+    }
   }
   if (failed(found)) throw found;
-  if (!tagging) return action === 'in_progress' ? 'not-our-runner' : 'other-action';
-  return dryRun && tagging.reason === 'recorded' ? 'would-record' : tagging.reason;
+  if (!tagging) return { reason: action === 'in_progress' ? 'not-our-runner' : 'other-action' };
+  return { reason: dryRun && tagging.reason === 'recorded' ? 'would-record' : tagging.reason, wait };
+}
+
+/** Returns whether this call added the job to the instance's record. Of several that race, only one does. */
+async function recordStart(
+  { ledger }: LedgerServices<never>,
+  instance: Instance,
+  job: StartedJob,
+  deadline: Deadline,
+): Promise<boolean> {
+  const hasJob = ({ jobs }: InstanceRecord) => jobs.some(({ id }) => id === job.id);
+  let isAdded = false;
+  const add = (record: InstanceRecord | undefined) => {
+    const before = withInstance(record, instance);
+    const after = withStartedJob(before, job);
+    isAdded = !hasJob(before) && hasJob(after);
+    return after;
+  };
+  return !failed(await ledger.update('instance', instance.id, add, deadline)) && isAdded;
 }
 
 async function findInstance(

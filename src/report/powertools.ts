@@ -26,13 +26,15 @@ class JsonLogger extends Logger {
 export const jsonLogger = (settings: { logLevel: keyof typeof LEVELS; serviceName: string }): JsonLogger =>
   new JsonLogger({ logLevel: LEVELS[settings.logLevel], serviceName: settings.serviceName });
 
+const unitOf = (name: string) => (name.endsWith('Seconds') ? MetricUnit.Seconds : MetricUnit.Count);
+
 /** Embedded metric format on stdout, which needs no IAM right. */
 export function emfMetrics(settings: { metricsNamespace: string; serviceName: string }): Metrics {
   return {
-    publish(counts, dimensions) {
-      const emf = new Emf({ namespace: settings.metricsNamespace, serviceName: settings.serviceName });
+    publish(counts, { service = settings.serviceName, ...dimensions }) {
+      const emf = new Emf({ namespace: settings.metricsNamespace, serviceName: service });
       for (const [name, value] of Object.entries(dimensions)) emf.addDimension(name, value);
-      for (const [name, count] of Object.entries(counts)) emf.addMetric(name, MetricUnit.Count, count);
+      for (const [name, count] of Object.entries(counts)) emf.addMetric(name, unitOf(name), count);
       emf.publishStoredMetrics();
     },
   };

@@ -2,6 +2,7 @@ import { jobKey } from '../fleet/job.js';
 import type { Pool } from '../fleet/pools.js';
 import { parseJobEvent, type JobEvent } from '../job-events/payload.js';
 import { recordJobEvent } from '../job-events/record.js';
+import { waitMetric, type JobWait } from '../job-events/wait-metric.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { Report, ReportFormat } from '../report/decision.js';
@@ -18,6 +19,8 @@ import { headerOf, openRequest, reply, type HttpRequest, type HttpResponse, type
 
 /** With the ten seconds that this handler may take, an event that is on time is queued within a minute of its job. */
 const LATE_MS = 50 * SECOND_MS;
+
+type Answer = Reply & { wait?: JobWait };
 
 export interface WebhookDecision extends Reply {
   /** GitHub's id for the delivery. */
@@ -76,15 +79,15 @@ export function createWebhook(
   }
 
   /** Whatever the allow list says: an organisation's runner can take a job from any of its repositories. */
-  async function record(event: JobEvent, deadline: Deadline): Promise<Reply> {
+  async function record(event: JobEvent, deadline: Deadline): Promise<Answer> {
     const pools = await loadPools(deadline);
     const ours = route(pools, [], event.job).pools.length > 0;
     const environments = pools.map((pool) => pool.environment);
-    const reason = await recordJobEvent(services, { ...settings, environments, ours }, event, deadline);
-    return reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`);
+    const { reason, wait } = await recordJobEvent(services, { ...settings, environments, ours }, event, deadline);
+    return { ...reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`), wait };
   }
 
-  async function answer(request: HttpRequest, deadline: Deadline): Promise<Reply> {
+  async function answer(request: HttpRequest, deadline: Deadline): Promise<Answer> {
     const opened = await openRequest(request, () => loadSecret(deadline));
     if ('statusCode' in opened) return opened;
     const eventName = headerOf(request, 'x-github-event');
@@ -100,13 +103,14 @@ export function createWebhook(
   return async (request, deadline) => {
     const result = await attempt(answer(request, WEBHOOK_TIME.answer(deadline)));
     // The cause names AWS resources, and the caller may be anyone, so it goes to the log alone.
-    const decision = failed(result)
+    const { wait, ...decision }: Answer & { error?: string } = failed(result)
       ? { ...reply(503, 'failed', 'the event could not be handled'), error: result.message }
       : result;
     const { statusCode, reason, message } = decision;
     return {
       decisions: [{ ...decision, delivery: headerOf(request, 'x-github-delivery')?.slice(0, 64) }],
       metrics: statusCode < 400 ? {} : { [statusCode >= 500 ? 'WebhookFailed' : 'WebhookRefused']: 1 },
+      otherMetrics: waitMetric(wait, settings),
       result: {
         statusCode,
         headers: { 'content-type': 'application/json' },
