@@ -107,6 +107,7 @@ module "monitoring" {
   tags                  = var.tags
 
   instance_events_function_name = one(module.instance_events[*].function.name)
+  unthrottled_function_names    = concat([module.webhook.name], [for pool in module.pool : pool.functions.scale_up.name if var.ledger.enabled])
 
   runner_release = one([
     for function in module.runner_release : {

@@ -61,9 +61,15 @@ variable "runner_config" {
       backoff       = optional(number, 2)
     }))
     warm_pool = optional(object({
-      owner                = string
-      include_busy_runners = optional(bool, false)
-      schedules            = list(object({ expression = string, size = number }))
+      owner                   = string
+      include_busy_runners    = optional(bool, false)
+      standby_max_age_minutes = optional(number)
+      schedules = list(object({
+        expression = string
+        size       = number
+        standby    = optional(number, 0)
+        time_zone  = optional(string)
+      }))
     }))
 
     scale_down_idle_confirmation_seconds = optional(number, 300)
@@ -258,10 +264,44 @@ variable "runner_config" {
       for pool in var.runner_config :
       pool.warm_pool == null ? true : length(pool.warm_pool.schedules) > 0 && alltrue([
         for schedule in pool.warm_pool.schedules :
-        can(regex("^(cron|rate)\\(.+\\)$", schedule.expression)) && schedule.size >= 0 && schedule.size % 1 == 0
+        can(regex("^(cron|rate)\\(.+\\)$", schedule.expression)) && schedule.size >= 0 && schedule.size % 1 == 0 &&
+        schedule.standby >= 0 && schedule.standby % 1 == 0
       ])
     ])
-    error_message = "warm_pool needs at least one schedule, each with a cron(...) or rate(...) expression and a whole size of 0 or more."
+    error_message = "warm_pool needs at least one schedule, each with a cron(...) or rate(...) expression and whole numbers of 0 or more for size and standby."
+  }
+
+  validation {
+    condition = alltrue([
+      for schedule in flatten([for pool in var.runner_config : pool.warm_pool[*].schedules]) :
+      schedule.time_zone == null || can(regex("^[A-Z][\\w+-]*(/[\\w+-]+)*$", schedule.time_zone))
+    ])
+    error_message = "A schedule's time_zone must be an IANA name, such as Europe/Berlin."
+  }
+
+  validation {
+    condition = alltrue([
+      for schedule in flatten([for pool in var.runner_config : pool.warm_pool[*].schedules]) :
+      schedule.standby == 0 || anytrue([
+        can(regex("^rate\\((([1-5]?\\d|60) minutes?|1 hours?)\\)$", schedule.expression)),
+        # Several times in an hour, or once in each hour of a range.
+        can(regex("^cron\\(\\S*[*/,-]", schedule.expression)),
+        can(regex("^cron\\(\\d+ +(\\*|\\d+-\\d+(,\\d+(-\\d+)?)*) ", schedule.expression)),
+      ])
+    ])
+    error_message = "A schedule with standby must fire at least hourly for as long as the standbys are wanted, such as cron(0/5 8-17 ? * MON-FRI *). Each run refills them, and keeps them for 70 minutes."
+  }
+
+  validation {
+    condition = var.ledger.enabled || alltrue([
+      for schedule in flatten([for pool in var.runner_config : pool.warm_pool[*].schedules]) : schedule.standby == 0
+    ])
+    error_message = "standby needs the ledger, in which scale-up claims each one."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : try(coalesce(pool.warm_pool.standby_max_age_minutes), 30) >= 30])
+    error_message = "warm_pool.standby_max_age_minutes must be 30 or more."
   }
 
   validation {
@@ -321,11 +361,12 @@ variable "runner_config" {
 locals {
   is_windows = { for key, pool in var.runner_config : key => can(regex("^windows", pool.os)) }
 
-  # The pools, with the defaults that depend on the operating system.
+  # The pools, with what follows from their other fields.
   pools = {
     for key, pool in var.runner_config : key => merge(pool, {
       labels            = coalesce(pool.labels, distinct(["self-hosted", local.is_windows[key] ? "windows" : "linux", pool.architecture, key]))
       boot_time_minutes = coalesce(pool.boot_time_minutes, local.is_windows[key] ? 15 : 5)
+      has_standby       = anytrue([for schedule in flatten(pool.warm_pool[*].schedules) : schedule.standby > 0])
     })
   }
 }

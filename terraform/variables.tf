@@ -163,6 +163,13 @@ variable "function_sizes" {
   }
 }
 
+check "scale_up_is_not_throttled" {
+  assert {
+    condition     = !var.ledger.enabled || try(var.function_sizes.scale_up.reserved_concurrency, null) != 1
+    error_message = "With a reserved_concurrency of 1 for scale_up, Lambda throttles a burst into waves 90 s apart. Leave it out, or give 2 or more."
+  }
+}
+
 variable "instance_events" {
   description = "The function that takes EC2's spot interruption warnings and state changes."
   type        = object({ enabled = optional(bool, true) })
@@ -210,6 +217,7 @@ variable "alarms" {
     actions                 = optional(list(string))
     census_silence_minutes  = optional(number)
     oldest_dispatch_seconds = optional(number)
+    job_wait_seconds        = optional(number)
     failed_boots            = optional(number)
     interrupted_jobs        = optional(number)
     github_quota_remaining  = optional(number)

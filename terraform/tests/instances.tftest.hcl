@@ -99,6 +99,15 @@ run "sizes" {
   }
 }
 
+run "a_reservation_that_would_throttle" {
+  command         = plan
+  expect_failures = [check.scale_up_is_not_throttled]
+
+  variables {
+    function_sizes = { scale_up = { reserved_concurrency = 1 } }
+  }
+}
+
 run "a_misspelt_function" {
   command         = plan
   expect_failures = [var.function_sizes]

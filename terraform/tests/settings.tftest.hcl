@@ -62,13 +62,16 @@ run "safe_by_default" {
       "ci-linux-scale-down-no-census",
       "ci-linux-scale-up-failed-runs",
       "ci-linux-scale-up-low-github-quota",
+      "ci-linux-scale-up-throttled",
       "ci-linux-silent-agents",
+      "ci-linux-slow-starts",
       "ci-linux-unknown-instances",
       "ci-reconciler-failed-runs",
       "ci-reconciler-low-github-quota",
       "ci-reconciler-no-census",
       "ci-webhook-failed-deliveries",
       "ci-webhook-failed-runs",
+      "ci-webhook-throttled",
     ]
     error_message = "The set of alarms changed."
   }

@@ -59,6 +59,11 @@ run "without_the_ledger" {
     ])
     error_message = "Nothing of the ledger may remain."
   }
+
+  assert {
+    condition     = module.pool["linux"].functions.scale_up.size.reserved_concurrency == 1 && !contains(output.alarm_names, "ci-linux-scale-up-throttled")
+    error_message = "Scale-ups must take turns, so their throttles are no cause for alarm."
+  }
 }
 
 run "the_largest_allow_list_with_the_longest_names" {

@@ -2,7 +2,14 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { configArguments } from '../../src/launch/runner-config.js';
 import { allows } from './support/iam.js';
-import { CREDENTIALS, INSTANCE_ID, parameterRequest, refusal, VERSION } from './support/instance-services.js';
+import {
+  CREDENTIALS,
+  INSTANCE_ID,
+  parameterRequest,
+  refusal,
+  stopRequest,
+  VERSION,
+} from './support/instance-services.js';
 import { createInstance, JIT_CONFIG } from './support/instance.js';
 import { applyInstances } from './support/own-configuration.js';
 
@@ -16,6 +23,10 @@ const linuxHook = (name) =>
   `\uFEFFecho "${name} $([[ -d $RUNNER_HOME/bin ]] && echo True || echo False)" >>"$SANDBOX/calls"\r\n[[ ! -e $SANDBOX/stand-ins/${name} ]]\r\n`;
 const windowsHook = (name) =>
   `\uFEFFAdd-Content "$env:SANDBOX/calls" "${name} $(Test-Path $env:RUNNER_HOME/bin)"\r\nif (Test-Path $env:SANDBOX/stand-ins/${name}) { Write-Error '</powershell>' }\r\n`;
+const STANDBY = {
+  capacity_type: 'on-demand',
+  warm_pool: { owner: 'acme/api', schedules: [{ expression: 'rate(5 minutes)', size: 0, standby: 1 }] },
+};
 const hooks = (hook) => ({ pre_install: hook('before'), post_install: hook('after') });
 
 let pools;
@@ -23,8 +34,8 @@ const stops = [];
 beforeAll(async () => {
   const ci = {
     runner_config: {
-      linux: { ...LINUX, ...hooks(linuxHook) },
-      windows: { ...WINDOWS, ...hooks(windowsHook) },
+      linux: { ...LINUX, ...STANDBY, ...hooks(linuxHook) },
+      windows: { ...WINDOWS, ...STANDBY, ...hooks(windowsHook) },
       ubuntu: {
         os: 'ubuntu-24.04',
         architecture: 'arm64',
@@ -168,6 +179,76 @@ describe.each([
     const instance = await launch({ token: argumentsFor(system, ['big'], { ephemeral: true }) });
     expect((await instance.boot()).calls).toContain('run');
     expect((await instance.boot()).calls).not.toContain('run');
+  });
+
+  describe('that is a standby', () => {
+    const STOP = `StopInstances ${INSTANCE_ID}`;
+    const CLAIMED = ['ghr:standby', 'ghr:standby_claimed_at'];
+
+    async function launchStandby() {
+      const instance = await launch();
+      instance.tagKeys.push('ghr:standby');
+      instance.parameters.delete(instance.tokenName);
+      return instance;
+    }
+
+    it('installs and stops, and once started only collects its token, though the claim does not show yet', async () => {
+      const instance = await launchStandby();
+      const first = await instance.boot();
+      const steps = [download, 'after True', STOP, 'run', SHUTDOWN];
+      expect(first.calls.filter((call) => steps.includes(call))).toEqual([download, 'after True', STOP]);
+      expect(instance.logOf('boot.log').join('\n')).toContain('Stopping as a standby');
+
+      instance.parameters.set(instance.tokenName, JIT_CONFIG);
+      const { calls } = await instance.boot();
+      expect(calls.filter((call) => !call.startsWith('runuser'))).toEqual([
+        `GetParameter ${instance.tokenName}`,
+        `DeleteParameter ${instance.tokenName}`,
+        'run',
+        SHUTDOWN,
+      ]);
+      expect(instance.linesOf('run.inputs')).toEqual([`ACTIONS_RUNNER_INPUT_JITCONFIG=${JIT_CONFIG}`]);
+    });
+
+    it('stops though its tag shows late and EC2 refuses at first', async () => {
+      const instance = await launchStandby();
+      instance.fault('/latest/meta-data/tags/instance', { status: 404 }, 1);
+      instance.fault('/latest/meta-data/tags/instance', { status: 200, text: 'Name' }, 2);
+      instance.fault('StopInstances', { status: 503, text: 'RequestLimitExceeded' }, 2);
+      const { calls } = await instance.boot();
+      expect(calls.filter((call) => call === `GetParameter ${instance.tokenName}`)).toHaveLength(3);
+      expect(calls.filter((call) => [STOP, SHUTDOWN].includes(call))).toEqual([STOP, STOP, STOP]);
+    });
+
+    it('shuts down if EC2 will not stop it', async () => {
+      const instance = await launchStandby();
+      instance.fault('StopInstances', { status: 403, text: 'UnauthorizedOperation' });
+      expect((await instance.boot()).calls.slice(-2)).toEqual([STOP, SHUTDOWN]);
+      expect(instance.allLogs()).toContain('UnauthorizedOperation');
+    });
+
+    it('shuts down if it is started and no token comes', async () => {
+      const instance = await launchStandby();
+      await instance.boot();
+      const { calls } = await instance.boot();
+      expect(calls.filter((call) => [STOP, 'run', SHUTDOWN].includes(call))).toEqual([SHUTDOWN]);
+    });
+
+    it('does not stop once it has been claimed', async () => {
+      const instance = await launch();
+      instance.tagKeys.push(...CLAIMED);
+      expect((await instance.boot()).calls.slice(-2)).toEqual(['run', SHUTDOWN]);
+    });
+
+    it.each([
+      ['itself', true, 'ci', INSTANCE_ID, ['ghr:standby']],
+      ['another standby', false, 'ci', 'i-0ther', ['ghr:standby']],
+      ['itself after the claim', false, 'ci', INSTANCE_ID, CLAIMED],
+      ['itself without the tag', false, 'ci', INSTANCE_ID, []],
+      ['itself in a pool that keeps no standbys', false, 'offline', INSTANCE_ID, ['ghr:standby']],
+    ])('may stop %s: %s', (_, allowed, prefix, id, tagKeys) => {
+      expect(allows(pools[`${prefix}-${system}`].policy, stopRequest(id, tagKeys))).toBe(allowed);
+    });
   });
 
   it.each([`/ci-${system}/tokens/i-0ther`, `/ci-ubuntu/tokens/${INSTANCE_ID}`])('may not read %s', (name) => {

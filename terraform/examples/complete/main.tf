@@ -1,7 +1,12 @@
 locals {
   office_hours = {
-    owner     = var.organization
-    schedules = [{ expression = "cron(0/5 8-17 ? * MON-FRI *)", size = var.warm_runners }]
+    owner = var.organization
+    schedules = [{
+      expression = "cron(0/5 8-17 ? * MON-FRI *)"
+      time_zone  = "Europe/Dublin"
+      size       = var.warm_runners
+      standby    = var.standby_instances
+    }]
   }
 }
 
@@ -50,8 +55,7 @@ module "runners" {
       capacity_type  = "on-demand"
       maximum_count  = 4
 
-      warm_pool   = var.warm_runners > 0 ? local.office_hours : null
-      idle_config = [{ cron = "* 8-17 * * 1-5", idleCount = var.warm_runners }]
+      warm_pool = var.warm_runners + var.standby_instances > 0 ? local.office_hours : null
     }
   }
 }

@@ -48,3 +48,9 @@ variable "warm_runners" {
   type        = number
   default     = 0
 }
+
+variable "standby_instances" {
+  description = "Stopped instances that the `large` pool keeps ready in office hours. Only their disks cost money while they wait."
+  type        = number
+  default     = 0
+}

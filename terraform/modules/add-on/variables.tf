@@ -64,6 +64,7 @@ variable "alarms" {
     actions                 = optional(list(string))
     census_silence_minutes  = optional(number)
     oldest_dispatch_seconds = optional(number)
+    job_wait_seconds        = optional(number)
     failed_boots            = optional(number)
     interrupted_jobs        = optional(number)
     github_quota_remaining  = optional(number)

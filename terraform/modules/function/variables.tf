@@ -80,7 +80,7 @@ variable "rights" {
 }
 
 variable "schedules" {
-  description = "EventBridge schedules that invoke the function, each with an optional JSON event."
-  type        = list(object({ expression = string, input = optional(string) }))
+  description = "EventBridge schedules that invoke the function, each with an optional JSON event and time zone."
+  type        = list(object({ expression = string, input = optional(string), time_zone = optional(string) }))
   default     = []
 }

@@ -98,7 +98,7 @@ resource "aws_launch_template" "this" {
     http_tokens   = "required"
     # A container is one hop further from the metadata service.
     http_put_response_hop_limit = var.config.docker ? 2 : 1
-    # The agent reads a request to retire from its instance's tags.
+    # The tags tell the boot script that it is on a standby, and the agent that it is to retire.
     instance_metadata_tags = "enabled"
   }
 

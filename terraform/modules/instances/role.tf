@@ -25,7 +25,7 @@ resource "aws_iam_instance_profile" "this" {
 resource "aws_iam_role_policy" "token" {
   name   = "token"
   role   = aws_iam_role.this.name
-  policy = var.token_policy_json
+  policy = var.runner_policy_json
 }
 
 resource "aws_iam_role_policy" "boot" {

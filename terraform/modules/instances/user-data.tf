@@ -21,6 +21,7 @@ locals {
     log_group          = aws_cloudwatch_log_group.this.name
     release_parameter  = join("", var.deployment.release_parameter[*].name)
     runner_name_prefix = var.config.runner_name_prefix
+    has_standby        = tostring(var.config.has_standby)
   }
 
   is_ubuntu = startswith(var.config.os, "ubuntu")

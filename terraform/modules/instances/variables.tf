@@ -13,8 +13,8 @@ variable "token_path" {
   type        = string
 }
 
-variable "token_policy_json" {
-  description = "The policy that lets an instance collect its token."
+variable "runner_policy_json" {
+  description = "The policy that lets an instance collect its token, and stop itself as a standby."
   type        = string
 }
 

@@ -5,6 +5,9 @@ locals {
   reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
   github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources)
 
+  # The webhook and job events both publish a job's wait, under a service that they share.
+  job_sources = [for environment in keys(var.pools) : { service = "jobs", Environment = environment }]
+
   instance_event_sources = [
     for pair in setproduct(var.instance_events_function_name[*], keys(var.pools)) : { service = pair[0], Environment = pair[1] }
   ]
@@ -120,6 +123,15 @@ locals {
       metric     = "DispatchesOverdue"
       dimensions = source
     }],
+    [for source in local.job_sources : merge(local.two_of_three, {
+      kind       = "slow-starts"
+      meaning    = "One job in ten waits too long for its runner."
+      subject    = source.Environment
+      metric     = "JobWaitSeconds"
+      dimensions = source
+      statistic  = "p90"
+      threshold  = var.alarms.job_wait_seconds
+    })],
     # This stands in for failed-runs, because GitHub refuses an anonymous request now and then and the next run repairs that.
     [for sync in var.runner_release[*] : {
       kind       = "stale-runner-release"
@@ -161,6 +173,14 @@ locals {
       metric     = "Errors"
       dimensions = { FunctionName = name }
     })],
+    [for name in var.unthrottled_function_names : {
+      kind       = "throttled"
+      meaning    = "Lambda refuses to run the function, so jobs start late."
+      subject    = name
+      namespace  = "AWS/Lambda"
+      metric     = "Throttles"
+      dimensions = { FunctionName = name }
+    }],
     [for name in var.webhook_function_name[*] : {
       kind       = "failed-deliveries"
       meaning    = "The webhook answers GitHub with a server error."
@@ -204,7 +224,8 @@ resource "aws_cloudwatch_metric_alarm" "this" {
   namespace           = each.value.namespace
   metric_name         = each.value.metric
   dimensions          = each.value.dimensions
-  statistic           = each.value.statistic
+  statistic           = startswith(each.value.statistic, "p") ? null : each.value.statistic
+  extended_statistic  = startswith(each.value.statistic, "p") ? each.value.statistic : null
   comparison_operator = each.value.comparison
   threshold           = each.value.threshold
   period              = each.value.period

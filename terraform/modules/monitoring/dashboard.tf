@@ -1,7 +1,15 @@
 data "aws_region" "current" {}
 
 locals {
+  wait_charts = [for percentile in ["p50", "p90"] : {
+    title   = "Queued to started, seconds, ${percentile}"
+    stat    = percentile
+    sources = local.job_sources
+    names   = ["JobWaitSeconds"]
+  }]
+
   handler_charts = concat(
+    local.wait_charts,
     flatten([for index, environment in keys(var.pools) : [
       {
         title   = "${environment}: instances a sweep"
@@ -38,6 +46,11 @@ locals {
   )
 
   charts = concat(
+    [{
+      title   = "Throttled invocations"
+      stat    = "Sum"
+      metrics = [for name in local.function_names : ["AWS/Lambda", "Throttles", "FunctionName", name]]
+    }],
     [for chart in local.handler_charts : {
       title = chart.title
       stat  = chart.stat

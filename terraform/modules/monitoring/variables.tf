@@ -13,6 +13,12 @@ variable "other_function_names" {
   type        = list(string)
 }
 
+variable "unthrottled_function_names" {
+  description = "The functions that Lambda should never throttle. One that runs an invocation at a time is throttled by design."
+  type        = list(string)
+  default     = []
+}
+
 variable "webhook_function_name" {
   description = "The function behind the function URL, if there is one."
   type        = string
@@ -54,6 +60,7 @@ variable "alarms" {
     actions                 = optional(list(string), [])
     census_silence_minutes  = optional(number, 15)
     oldest_dispatch_seconds = optional(number, 1800)
+    job_wait_seconds        = optional(number, 600)
     failed_boots            = optional(number, 3)
     interrupted_jobs        = optional(number, 3)
     github_quota_remaining  = optional(number)
@@ -65,8 +72,8 @@ variable "alarms" {
   }
 
   validation {
-    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.failed_boots, var.alarms.interrupted_jobs, coalesce(var.alarms.github_quota_remaining, 1)) >= 1
-    error_message = "alarms.oldest_dispatch_seconds, failed_boots, interrupted_jobs and github_quota_remaining must be 1 or more."
+    condition     = min(var.alarms.oldest_dispatch_seconds, var.alarms.job_wait_seconds, var.alarms.failed_boots, var.alarms.interrupted_jobs, coalesce(var.alarms.github_quota_remaining, 1)) >= 1
+    error_message = "alarms.oldest_dispatch_seconds, job_wait_seconds, failed_boots, interrupted_jobs and github_quota_remaining must be 1 or more."
   }
 }
 

@@ -4,11 +4,11 @@ module "instances" {
   source = "../instances"
   count  = var.config.os == null ? 0 : 1
 
-  environment       = var.environment
-  config            = var.config
-  token_path        = local.token_path
-  token_policy_json = local.token_policy_json
-  deployment        = var.instances
+  environment        = var.environment
+  config             = var.config
+  token_path         = local.token_path
+  runner_policy_json = local.runner_policy_json
+  deployment         = var.instances
 }
 
 locals {
@@ -16,14 +16,16 @@ locals {
   runner_role_arn = var.config.os == null ? var.config.runner_role_arn : module.instances[0].role.arn
   image_parameter = var.config.ami_id_parameter != null ? var.config.ami_id_parameter : one(module.instances[*].image_parameter)
 
-  token_policy_json = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "CollectOwnToken"
-      Effect    = "Allow"
-      Action    = ["ssm:GetParameter", "ssm:DeleteParameter"]
-      Resource  = ["${local.token_path_arn}/*"]
-      Condition = { StringLike = { "ec2:SourceInstanceARN" = ["*/$${aws:ResourceTag/InstanceId}"] } }
-    }]
+  collect_token_statement = {
+    Sid       = "CollectOwnToken"
+    Effect    = "Allow"
+    Action    = ["ssm:GetParameter", "ssm:DeleteParameter"]
+    Resource  = ["${local.token_path_arn}/*"]
+    Condition = { StringLike = { "ec2:SourceInstanceARN" = ["*/$${aws:ResourceTag/InstanceId}"] } }
+  }
+
+  runner_policy_json = jsonencode({
+    Version   = "2012-10-17"
+    Statement = concat([local.collect_token_statement], [for statement in [local.stop_self_statement] : statement if var.config.has_standby])
   })
 }

@@ -22,6 +22,7 @@ locals {
     SPOT_RECLAIMS_BEFORE_ON_DEMAND       = var.config.reclaims_before_on_demand
     AMI_ID_SSM_PARAMETER_NAME            = local.image_parameter
     USE_DEDICATED_HOST                   = var.config.dedicated_host
+    ENABLE_STANDBY                       = var.config.has_standby ? true : null
     SSM_TOKEN_PATH                       = local.token_path
     SSM_WRITES_PER_SECOND                = var.ssm_writes_per_second
     SSM_PARAMETER_STORE_TAGS             = jsonencode([{ Key = "ghr:environment", Value = var.environment }])

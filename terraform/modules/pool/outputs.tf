@@ -28,8 +28,8 @@ output "token_path" {
 }
 
 output "runner_policy_json" {
-  description = "Lets an instance read and delete its own token, and no other."
-  value       = local.token_policy_json
+  description = "Lets an instance read and delete its own token, and stop itself while it is an unclaimed standby."
+  value       = local.runner_policy_json
 }
 
 output "instances" {

@@ -3,6 +3,7 @@ locals {
 
   # A dispatch that waits for a slot is received once per visibility timeout, GitHub keeps a job queued for 24 h,
   # and SQS allows 1,000 receives at most. So 90 s is about the shortest timeout that never dead-letters a live job.
+  # src/scale-up/early-return.ts relies on both numbers.
   build_visibility_seconds = 90
   build_max_receives       = 1000
 }

@@ -9,8 +9,8 @@ module "scale_up" {
   timeout_seconds     = 60
   readable_parameters = local.launch_parameters
 
-  # Each invocation paces its own requests to GitHub and SSM, so several at once could pass those services' limits.
-  serial = true
+  # Invocations share the pool's slots, and the limits of GitHub and SSM, through the ledger. Without it they take turns.
+  serial = var.lambda.ledger == null
 
   environment = merge(local.launch_environment, {
     ENABLE_ORGANIZATION_RUNNERS    = var.config.organization_runners
@@ -21,6 +21,8 @@ module "scale_up" {
     ENABLE_RECONCILER              = var.reconciler_enabled
     SCALE_UP_MAX_WAIT_SECONDS      = var.config.scale_up_max_wait_seconds
     SCALE_UP_MAX_LAUNCHES_PER_JOB  = var.config.scale_up_max_launches_per_job
+
+    SCALE_UP_EARLY_RETURN_QUEUE_URL = aws_sqs_queue.builds.url
 
     # Only our webhook and reconciler feed this queue, also where a message does not say so.
     SCALE_UP_LABELS_CHECKED_BY_ITEM = true
@@ -40,20 +42,32 @@ module "scale_up" {
     UndoLaunches       = local.terminate_instances
     ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
     ConsumeDispatches  = { actions = local.queue_consumer_actions, resources = [aws_sqs_queue.builds.arn] }
+    ReturnEarly        = { actions = ["sqs:ChangeMessageVisibility"], resources = [aws_sqs_queue.builds.arn] }
+    StartStandbys      = merge(local.on_standbys, { actions = ["ec2:StartInstances"] })
     SendRetries        = { actions = ["sqs:SendMessage"], resources = aws_sqs_queue.retries[*].arn }
   })
+}
+
+locals {
+  # A batch that Lambda throttles waits out the visibility timeout. So it is the mapping that limits scale-up, and it keeps
+  # to a reservation if there is one.
+  scale_up_reservation = module.scale_up.size.reserved_concurrency
+  scale_up_concurrency = local.scale_up_reservation == -1 ? 5 : min(local.scale_up_reservation, 1000)
 }
 
 resource "aws_lambda_event_source_mapping" "builds" {
   event_source_arn        = aws_sqs_queue.builds.arn
   function_name           = module.scale_up.arn
-  batch_size              = 10
   function_response_types = ["ReportBatchItemFailures"]
   tags                    = var.lambda.tags
 
-  # A batch that Lambda throttles waits out the visibility timeout, so the poller keeps to the reservation. Its least is 2.
+  # A larger batch needs a window, for which a single job would have to wait.
+  batch_size                         = 10
+  maximum_batching_window_in_seconds = 0
+
+  # Lambda accepts no maximum below 2.
   dynamic "scaling_config" {
-    for_each = [for reserved in [module.scale_up.size.reserved_concurrency] : min(reserved, 1000) if reserved >= 2]
+    for_each = local.scale_up_concurrency >= 2 ? [local.scale_up_concurrency] : []
     content {
       maximum_concurrency = scaling_config.value
     }

@@ -28,14 +28,26 @@ export const parameterRequest = (action, name) => ({
   },
 });
 
+/** What the instance's role is asked when it stops an instance with these tag keys. */
+export const stopRequest = (id, tagKeys) => ({
+  action: 'ec2:StopInstances',
+  resource: `arn:aws:ec2:${REGION}:${ACCOUNT}:instance/${id}`,
+  context: {
+    'aws:userid': `AROATEST:${INSTANCE_ID}`,
+    'ec2:InstanceID': id,
+    ...Object.fromEntries(tagKeys.map((key) => [`ec2:ResourceTag/${key}`, 'set'])),
+  },
+});
+
 /**
- * All that a booting instance talks to: its metadata, SSM, CloudWatch Logs and the runner's download.
+ * All that a booting instance talks to: its metadata, EC2, SSM, CloudWatch Logs and the runner's download.
  * A call to AWS that the pool's policy does not allow fails the test. `onCall` hears of each call but the logs'.
  */
 export async function startInstanceServices({ pool, archive, token, onCall }) {
   const faults = createFaults();
   const parameters = new Map();
   const streams = new Map();
+  const tagKeys = ['Name', 'ghr:environment'];
 
   const answers = {
     GetParameter: ({ Name }) =>
@@ -67,14 +79,24 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
     return (await faults.take(name)) ?? answers[action](input);
   }
 
+  async function answerEc2(form) {
+    if (form.get('Action') !== 'StopInstances') throw new Error(`EC2's ${form.get('Action')} is not modelled`);
+    const id = form.get('InstanceId.1');
+    if (!allows(pool.policy, stopRequest(id, tagKeys))) throw new Error(`The role may not stop ${id}`);
+    onCall(`StopInstances ${id}`);
+    return (await faults.take('StopInstances')) ?? { status: 200, text: '<StopInstancesResponse/>' };
+  }
+
   const server = await startServer(async ({ method, url, headers }, body) => {
     if (headers['x-amz-target']) return answerAws(headers['x-amz-target'].split('.')[1], JSON.parse(body));
+    if (method === 'POST') return answerEc2(new URLSearchParams(body));
     if (url.startsWith('/download/')) onCall(url);
     const fault = await faults.take(url);
     if (fault) return fault;
     if (url.startsWith('/download/')) return { status: 200, text: archive };
     if (method === 'PUT' && url === '/latest/api/token') return { status: 200, text: 'session' };
     if (headers['x-aws-ec2-metadata-token'] !== 'session') return { status: 401 };
+    if (url === '/latest/meta-data/tags/instance') return { status: 200, text: tagKeys.join('\n') };
     return { status: 200, text: METADATA[url.replace('/latest/meta-data/', '')] };
   });
   onTestFinished(() => server.close());
@@ -93,6 +115,7 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
     url: server.url,
     fault: (...args) => faults.add(...args),
     parameters,
+    tagKeys,
     releaseName,
     tokenName,
     /** The lines that have outlived the instance. */

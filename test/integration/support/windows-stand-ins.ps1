@@ -25,10 +25,14 @@ function Write-CWLLogEvent([Parameter(Mandatory)]$Region, $LogGroupName, $LogStr
   Invoke-FakeAws PutLogEvents @{ logGroupName = $LogGroupName; logStreamName = $LogStreamName; logEvents = $events }
 }
 
-function Get-EC2InstanceMetadata([ValidateSet('InstanceId')]$Category) {
+function Stop-EC2Instance([Parameter(Mandatory)]$Region, $InstanceId) {
+  Invoke-RestMethod -NoProxy -Method Post $env:AWS_ENDPOINT_URL -Body @{ Action = 'StopInstances'; 'InstanceId.1' = $InstanceId }
+}
+
+function Get-EC2InstanceMetadata([ValidateSet('InstanceId')]$Category, $Path = '/instance-id') {
   $server = $env:AWS_EC2_METADATA_SERVICE_ENDPOINT
   $session = Invoke-RestMethod -NoProxy -Method Put "$server/latest/api/token"
-  Invoke-RestMethod -NoProxy "$server/latest/meta-data/instance-id" -Headers @{ 'X-aws-ec2-metadata-token' = $session }
+  Invoke-RestMethod -NoProxy "$server/latest/meta-data$Path" -Headers @{ 'X-aws-ec2-metadata-token' = $session }
 }
 
 function Start-Sleep { Add-Content "$env:SANDBOX/calls" 'sleep' }

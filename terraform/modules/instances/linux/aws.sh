@@ -12,15 +12,20 @@ metadata() {
     http "${options[@]}" --header @- "$imds/latest/meta-data/$1" <<<"X-aws-ec2-metadata-token: $session"
 }
 
-# Usage: call_aws SERVICE TARGET <request.json. It prints the answer, or AWS's error on standard error.
-call_aws() {
-  local role credentials answer
+# Usage: signed_post SERVICE CURL_OPTION...
+signed_post() {
+  local role credentials
   role=$(metadata iam/security-credentials/) && credentials=$(metadata "iam/security-credentials/$role") || return
-  if answer=$(http --fail-with-body --max-time 20 --aws-sigv4 "aws:amz:$REGION:$1" \
+  http --fail-with-body --max-time 20 --aws-sigv4 "aws:amz:$REGION:$1" \
     --config <(jq --raw-output '"user = \"\(.AccessKeyId):\(.SecretAccessKey)\"",
       "header = \"X-Amz-Security-Token: \(.Token)\""' <<<"$credentials") \
-    --header 'Content-Type: application/x-amz-json-1.1' --header "X-Amz-Target: $2" --data-binary @- \
-    "${AWS_ENDPOINT_URL:-https://$1.$REGION.$AWS_DOMAIN}/"); then
+    "${@:2}" "${AWS_ENDPOINT_URL:-https://$1.$REGION.$AWS_DOMAIN}/"
+}
+
+# Usage: call_aws SERVICE TARGET <request.json. It prints the answer, or AWS's error on standard error.
+call_aws() {
+  local answer
+  if answer=$(signed_post "$1" --header 'Content-Type: application/x-amz-json-1.1' --header "X-Amz-Target: $2" --data-binary @-); then
     printf '%s' "$answer"
   else
     # Only an error's own fields are shown, since an answer that was cut short may hold a token.
@@ -36,4 +41,10 @@ read_parameter() {
 
 delete_parameter() {
   jq --null-input --arg name "$1" '{Name: $name}' | call_aws ssm AmazonSSM.DeleteParameter >/dev/null
+}
+
+stop_instance() {
+  local answer
+  answer=$(signed_post ec2 --data "Action=StopInstances&Version=2016-11-15&InstanceId.1=$1") ||
+    { echo "StopInstances failed: $answer" >&2 && return 1; }
 }

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Installs the runner, collects its token, runs it, and shuts down. systemd runs this as root on every boot.
+# A standby stops after the install, and does the rest when scale-up starts it.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -97,13 +98,36 @@ install() {
   run_hook install_agent
 }
 
+# --- Standing by
+
+# A standby stops only once, because the tag of the claim may not show yet on the boot after it.
+is_due_to_stop() {
+  local keys
+  [[ $HAS_STANDBY == true && ! -e $here/stopped-$instance_id ]] && keys=$(metadata tags/instance) &&
+    grep --quiet --line-regexp ghr:standby <<<"$keys" && ! grep --quiet --line-regexp ghr:standby_claimed_at <<<"$keys"
+}
+
+stand_by() {
+  say 'Stopping as a standby'
+  touch "$here/stopped-$instance_id"
+  retry 10 6 stop_instance "$instance_id" || exit
+  going_down=true
+  exit 0
+}
+
 # --- Running
+
+# The tags are read before every try, because EC2 can be slow to show that this is a standby.
+try_for_token() {
+  if is_due_to_stop; then stand_by; fi
+  token=$(read_parameter "$1")
+}
 
 # The token is either a JIT configuration or the arguments of config.sh.
 collect_token() {
   local parameter=$TOKEN_PATH/$instance_id token arguments
   say "Waiting for $parameter"
-  token=$(retry 90 2 read_parameter "$parameter")
+  retry 90 2 try_for_token "$parameter"
   # A job has this instance's role, so the token must be gone before one starts.
   retry 20 3 delete_parameter "$parameter"
 
@@ -127,13 +151,13 @@ finish() {
   # The console still shows why if CloudWatch could not be reached.
   tail --lines 40 "$log_directory/boot.log" >&3
   [[ -z $shipper ]] || { echo >&4 && wait "$shipper"; }
-  # On SIGTERM the system is already going down, perhaps only to reboot.
-  [[ -n $signalled ]] || shutdown -h now
+  # A shutdown would turn a reboot, or a standby's stop, into a termination.
+  [[ -n $going_down ]] || shutdown -h now
 }
 
-shipper='' signalled=''
+shipper='' going_down=''
 trap finish EXIT
-trap 'signalled=true; exit 143' TERM
+trap 'going_down=true; exit 143' TERM
 
 exec 3>&1
 mkdir -p "$log_directory" "$runner_directory"

@@ -1,5 +1,6 @@
 # Installs the runner, collects its token, runs it, and shuts down. EC2Launch runs this on every boot, in Windows
-# PowerShell 5.1, after a line that sets $settings.
+# PowerShell 5.1, after a line that sets $settings. A standby stops after the install, and does the rest when
+# scale-up starts it.
 $ErrorActionPreference = 'Stop'
 # Drawing a progress bar makes a download many times slower.
 $ProgressPreference = 'SilentlyContinue'
@@ -110,6 +111,23 @@ function Install-Runner {
   Remove-Item $zip
 }
 
+# --- Standing by
+
+# A standby stops only once, because the tag of the claim may not show yet on the boot after it.
+function Test-DueToStop {
+  if ($settings.has_standby -ne 'true' -or (Test-Path $stopped)) { return $false }
+  # A failure here must not keep an ordinary instance from its token.
+  try { $keys = -split "$(Get-EC2InstanceMetadata -Path '/tags/instance')" } catch { return $false }
+  $keys -contains 'ghr:standby' -and $keys -notcontains 'ghr:standby_claimed_at'
+}
+
+function Stop-Standby {
+  Write-Step 'Stopping as a standby'
+  New-Item $stopped | Out-Null
+  Send-Logs
+  Invoke-WithRetry 10 6 { Stop-EC2Instance @aws -InstanceId $instanceId | Out-Null }
+}
+
 # --- Running
 
 # The arguments hold labels from workflows, so they are never evaluated. Values go to the runner in its environment,
@@ -132,14 +150,14 @@ function Register-Runner($arguments) {
   if ($flags -notcontains '--ephemeral') { New-Item $registered | Out-Null }
 }
 
-# The token is either a JIT configuration or the arguments of config.cmd.
+# Returns nothing on a standby that is due to stop. The tags are read before every try, because EC2 can be slow to show them.
 function Receive-Token {
   $parameter = "$($settings.token_path)/$instanceId"
   Write-Step "Waiting for $parameter"
-  $token = Invoke-WithRetry 90 2 { Read-Parameter $parameter }
+  $token = Invoke-WithRetry 90 2 { if (-not (Test-DueToStop)) { Read-Parameter $parameter } }
   # A job has this instance's role, so the token must be gone before one starts.
-  Invoke-WithRetry 20 3 { Remove-SSMParameter @aws -Name $parameter -Force | Out-Null }
-  if ($token.StartsWith('--')) { Register-Runner $token } else { $env:ACTIONS_RUNNER_INPUT_JITCONFIG = $token }
+  if ($token) { Invoke-WithRetry 20 3 { Remove-SSMParameter @aws -Name $parameter -Force | Out-Null } }
+  $token
 }
 
 try {
@@ -153,18 +171,29 @@ try {
   # The markers let a persistent runner carry on after a reboot. They name the instance, in case its disk becomes an image.
   $installed = Join-Path $bootDirectory "installed-$instanceId"
   $registered = Join-Path $bootDirectory "registered-$instanceId"
+  $stopped = Join-Path $bootDirectory "stopped-$instanceId"
   if (-not (Test-Path $installed)) {
     Invoke-Hook 'pre_install'
     Install-Runner
     Invoke-Hook 'post_install'
     New-Item $installed | Out-Null
   }
-  if (-not (Test-Path $registered)) { Receive-Token }
+  if (-not (Test-Path $registered)) {
+    $token = Receive-Token
+    if (-not $token) {
+      Stop-Standby
+      $isStopping = $true
+      return
+    }
+    # The token is either a JIT configuration or the arguments of config.cmd.
+    if ($token.StartsWith('--')) { Register-Runner $token } else { $env:ACTIONS_RUNNER_INPUT_JITCONFIG = $token }
+  }
   Invoke-Program 'runner' (Join-Path $runnerDirectory 'run.cmd')
   Write-Step 'The runner has ended'
 } catch {
   Write-Step "Failed: $_"
 } finally {
-  # However the boot or the runner ends, the instance must not stay on. The launch template makes a shutdown terminate it.
-  try { Send-Logs } finally { Stop-Computer -Force }
+  # However the boot or the runner ends, the instance must not stay on. The launch template makes a shutdown terminate it,
+  # so a standby leaves its stop to EC2.
+  try { Send-Logs } finally { if (-not $isStopping) { Stop-Computer -Force } }
 }
