@@ -24,10 +24,9 @@ export interface InstanceDescription {
 
 export interface Instance extends InstanceDescription, TagValues {}
 
-export const toInstance = (description: InstanceDescription): Instance => ({
-  ...description,
-  ...decodeTags(description.tags),
-});
+/** Not a spread: Node 20 would give each instance a shape of its own, which slows all the code that reads it. */
+export const toInstance = (description: InstanceDescription): Instance =>
+  Object.assign(decodeTags(description.tags), description);
 
 export const LIVE_STATES: InstanceState[] = ['pending', 'running'];
 export const STOPPED_STATES: InstanceState[] = ['stopping', 'stopped'];

@@ -16,8 +16,19 @@ const ENDED_BY: Record<string, InstanceEnd['by']> = {
 /** Adds what EC2 and the tags say. What the record holds already stands, because tags vanish from ended instances. */
 export function withInstance(record: InstanceRecord | undefined, instance: Instance): InstanceRecord {
   const { id, environment = '', owner, createdBy, launchedFor, launchedAt, type, market, zone } = instance;
-  const described = { id, environment, owner: owner?.name, createdBy, launchedFor, launchedAt, type, market, zone };
-  return instance.startedJobs.reduce(withStartedJob, { ...described, jobs: [], ...record });
+  const described = {
+    id,
+    environment,
+    owner: owner?.name,
+    createdBy,
+    launchedFor,
+    launchedAt,
+    type,
+    market,
+    zone,
+    jobs: [],
+  };
+  return instance.startedJobs.reduce(withStartedJob, Object.assign(described, record));
 }
 
 export function withStartedJob(record: InstanceRecord, { repository, id, startedAt }: StartedJob): InstanceRecord {

@@ -48,7 +48,8 @@ const progressOf = (status: string) => (status === 'completed' ? 2 : status === 
 
 /** A job never goes back to an earlier status, and older news only fills in what is missing. */
 export function withFacts(record: JobRecord | undefined, facts: JobFacts, now: number): JobRecord {
-  const known: Partial<JobFacts> = Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined));
+  const known: Partial<JobFacts> & Record<string, unknown> = {};
+  for (const [name, value] of Object.entries(facts)) if (value !== undefined) known[name] = value;
   // GitHub sets the time of the start as soon as a job is queued.
   if (!facts.runnerName) delete known.startedAt;
   const before = record ?? {
@@ -59,8 +60,9 @@ export function withFacts(record: JobRecord | undefined, facts: JobFacts, now: n
     launches: [],
   };
   const isOlder = progressOf(facts.status ?? 'queued') < progressOf(before.status);
-  const merged = isOlder ? { ...known, ...before } : { ...before, ...known };
-  return { ...merged, createdAt: Math.min(before.createdAt, facts.createdAt ?? Infinity) };
+  const merged = isOlder ? Object.assign(known, before) : Object.assign({}, before, known);
+  merged.createdAt = Math.min(before.createdAt, facts.createdAt ?? Infinity);
+  return merged;
 }
 
 export function withLaunch(record: JobRecord, launch: Launch): JobRecord {

@@ -121,6 +121,8 @@ export class Ledger {
   }
 
   async #get(keys: ItemKey[], deadline: Deadline): Promise<Item[]> {
+    if (keys.length === 0) return [];
+    if (keys.length <= KEYS_PER_READ) return this.#store.get(keys, deadline);
     return (await mapConcurrently(chunk(keys, KEYS_PER_READ), (some) => this.#store.get(some, deadline))).flat();
   }
 
@@ -134,7 +136,7 @@ export class Ledger {
   }
 
   /** Writes nothing if the value is the same, so that an event that comes twice costs one write. */
-  async #write(key: ItemKey, stored: Item | undefined, value: object, lifetimeMs: number, deadline: Deadline) {
+  async #write({ pk, sk }: ItemKey, stored: Item | undefined, value: object, lifetimeMs: number, deadline: Deadline) {
     const before = this.#valueOf(stored);
     if (before === value) return;
     const text = JSON.stringify(value);
@@ -142,7 +144,7 @@ export class Ledger {
     const { clock, random } = this.#runtime;
     const expiresAt = Math.ceil((clock.now() + lifetimeMs) / SECOND_MS) * SECOND_MS;
     const revision = `${clock.now().toString(36)}${random().toString(36).slice(1)}`;
-    await this.#store.put({ ...key, revision, expiresAt, value: JSON.parse(text) }, stored?.revision, deadline);
+    await this.#store.put({ pk, sk, revision, expiresAt, value: JSON.parse(text) }, stored?.revision, deadline);
   }
 
   async #untilNoConflict<T>(deadline: Deadline, update: () => Promise<T>): Promise<T | Failure> {

@@ -13,7 +13,7 @@ export class MemoryStore implements LedgerStore {
   }
 
   async get(keys: ItemKey[]): Promise<Item[]> {
-    return keys.flatMap(({ pk, sk }) => this.#partitions.get(pk)?.get(sk) ?? []);
+    return keys.map(({ pk, sk }) => this.#partitions.get(pk)?.get(sk)).filter((item) => item !== undefined);
   }
 
   async list(pk: string, after = ''): Promise<ItemPage> {

@@ -24,6 +24,7 @@ export function undelivered(deliveries: Delivery[]): Delivery[] {
   );
   const isFinal = ({ statusCode }: Delivery) =>
     (statusCode >= 200 && statusCode < 300) || HOPELESS_STATUSES.includes(statusCode);
+  if (relevant.every(isFinal)) return [];
   return (
     [...groupBy(relevant, ({ guid }) => guid).values()]
       // Without the original in sight, earlier attempts could be missing from the count.

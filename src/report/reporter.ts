@@ -40,8 +40,17 @@ export function reportCrash(log: Logger, census: CensusFormat | undefined, error
   log.error(messageOf(error), { stack: error instanceof Error ? error.stack : undefined });
 }
 
-const camelCase = (text: string) =>
-  text.includes('-') ? text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()) : text;
+/** Every report needs the same few names, so each is worked out once. */
+const camelCased = new Map<string, string>();
+
+function camelCase(text: string): string {
+  if (!camelCased.has(text))
+    camelCased.set(
+      text,
+      text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
+    );
+  return camelCased.get(text)!;
+}
 
 const censusMetrics = ({ metricPrefix }: CensusFormat, counts: CensusCounts) =>
   Object.fromEntries(Object.entries(counts).map(([name, count]) => [camelCase(`${metricPrefix}-${name}`), count]));

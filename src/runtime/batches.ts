@@ -15,6 +15,7 @@ export async function callInBatches(
   call: (ids: string[]) => Promise<void>,
 ): Promise<Map<string, Failure>> {
   const failures = new Map<string, Failure>();
+  if (ids.length === 0) return failures;
   async function run(batch: string[]): Promise<void> {
     const result = await attempt(call(batch));
     if (!failed(result)) return;

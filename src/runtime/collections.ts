@@ -6,6 +6,7 @@ export async function mapConcurrently<T, R>(
   work: (item: T) => Promise<R>,
   atOnce = 10,
 ): Promise<R[]> {
+  if (items.length === 0) return [];
   const limit = items.length > atOnce ? pLimit(atOnce) : undefined;
   const results = await Promise.allSettled(items.map((item) => (limit ? limit(work, item) : work(item))));
   return results.map((result) => {
@@ -15,9 +16,9 @@ export async function mapConcurrently<T, R>(
 }
 
 export function chunk<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
-    items.slice(index * size, (index + 1) * size),
-  );
+  const chunks: T[][] = [];
+  for (let start = 0; start < items.length; start += size) chunks.push(items.slice(start, start + size));
+  return chunks;
 }
 
 /** `Map.groupBy`, which Node 20 lacks. */

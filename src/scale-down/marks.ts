@@ -33,12 +33,13 @@ export async function writeMarks(
   decisions: InstanceDecision[],
   deadline: Deadline,
 ): Promise<Marked> {
+  if (decisions.length === 0) return { decisions, staleIdleTags: 0 };
   const idsWhere = (test: (decision: InstanceDecision) => unknown) =>
     decisions.filter(test).map(({ instance }) => instance.id);
-  const set = (reason: SweepReason, tags: Tags) =>
+  const set = (reason: SweepReason, tagsAt: (now: number) => Tags) =>
     callInBatches(
       idsWhere((decision) => decision.reason === reason),
-      (batch) => instances.tag(batch, tags, deadline),
+      (batch) => instances.tag(batch, tagsAt(now), deadline),
     );
   const noLongerIdle = idsWhere((one) => one.instance.idleMark !== undefined && breaksIdleSpan(one));
   const noLongerHung = idsWhere((one) => one.instance.hungMark !== undefined && breaksHungSpan(one));
@@ -51,10 +52,10 @@ export async function writeMarks(
     clearSpanTag(instances, TAG.hungSince, noLongerHung, deadline),
     callInBatches(noLongerOrphans, (batch) => instances.untag(batch, ORPHAN_TAG_KEYS, deadline)),
     clearSpanTag(instances, TAG.retire, idsWhere(needsWithdrawal), deadline),
-    set('retirement-requested', retireTag(now)),
-    set('window-started', idleTag(now)),
-    set('hung-suspected', hungTag(now)),
-    set('orphan-suspected', orphanTags(now)),
+    set('retirement-requested', retireTag),
+    set('window-started', idleTag),
+    set('hung-suspected', hungTag),
+    set('orphan-suspected', orphanTags),
   ]);
   const failures = new Map(results.flatMap(ofExistingInstances));
   return {

@@ -56,10 +56,7 @@ export function startHandler<Name extends HandlerName>(
       report.metrics = { ...report.metrics, LedgerUnavailable: 1 };
     }
     const written = writeReport(services, settings, definition.report, report);
-    return {
-      ...written,
-      detailed: report.decisions,
-      result: (report.result ?? written.census?.counts) as ResultFor<Name>,
-    };
+    const result = (report.result ?? written.census?.counts) as ResultFor<Name>;
+    return { detailed: report.decisions, result, ...written };
   };
 }
