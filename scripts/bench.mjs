@@ -1,74 +1,60 @@
-// Measures the built bundle, in a process of its own, against the loopback fakes. Needs a build.
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
+// Measures the built bundle, in processes of its own, against the loopback fakes. Needs a build.
+// Usage: bench.mjs [sweeps] [cold-start] [launches] [burst] [simulator] [--profile DIR] [--against OTHER/index.js]
 import { cpus } from 'node:os';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
-import { startFakeAws } from '../test/support/fake-aws.js';
-import { startFakeGitHub } from '../test/support/fake-github.js';
+import { burst, tenJobs, webhookToToken } from './bench/launches.mjs';
+import { coldSweep } from './bench/sweeps.mjs';
 
-const SIZES = [100, 1000, 10_000];
-const IDLE_ONE_IN = 100;
-const RUNS = 5;
-const HOUR_MS = 3_600_000;
-
-const { profile } = parseArgs({ options: { profile: { type: 'string' } } }).values;
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { profile: { type: 'string' }, against: { type: 'string' } },
+});
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
-async function coldSweep(size) {
-  const [aws, github] = await Promise.all([startFakeAws(), startFakeGitHub()]);
-  aws.addParameter('/app/id', github.app.id);
-  aws.addParameter('/app/key', github.app.keyBase64);
-  github.install('acme');
-  const tags = {
-    'ghr:Application': 'github-action-runner',
-    'ghr:environment': 'bench',
-    'ghr:Type': 'Org',
-    'ghr:Owner': 'acme',
-  };
-  for (let index = 0; index < size; index++) {
-    const { id } = aws.addInstance({ tags: { ...tags }, launchedAt: Date.now() - HOUR_MS });
-    github.addRunner('acme', { name: id, busy: index % IDLE_ONE_IN !== 0, labels: ['self-hosted', 'linux', 'x64'] });
+/** The cases take turns, so that a change in the machine's load affects all alike. */
+async function printMedians(runs, cases) {
+  const results = Object.fromEntries(Object.keys(cases).map((name) => [name, []]));
+  for (let run = 0; run < runs; run++) {
+    for (const [name, measure] of Object.entries(cases)) results[name].push(await measure());
   }
-
-  const container = fork(new URL('bench-container.mjs', import.meta.url), {
-    env: {
-      ...aws.environment,
-      NODE_NO_WARNINGS: '1',
-      ENVIRONMENT: 'bench',
-      GHES_URL: github.url,
-      PARAMETER_GITHUB_APP_ID_NAME: '/app/id',
-      PARAMETER_GITHUB_APP_KEY_BASE64_NAME: '/app/key',
-    },
-    execArgv: profile && size === SIZES.at(-1) ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : [],
-    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-  });
-  let figures;
-  container.on('message', (message) => (figures = message));
-  await once(container, 'close');
-  await Promise.all([aws.close(), github.close()]);
-  if (figures?.census.terminated !== size / IDLE_ONE_IN)
-    throw new Error(`the sweep went wrong: ${JSON.stringify(figures)}`);
-  return { ...figures, githubCalls: github.calls.length, awsCalls: aws.calls.length };
+  const mediansOf = (all) =>
+    Object.fromEntries(Object.keys(all[0]).map((key) => [key, Math.round(median(all.map((one) => one[key])))]));
+  console.log(runs === 1 ? 'One run' : `Medians of ${runs} runs`);
+  console.table(Object.fromEntries(Object.entries(results).map(([name, all]) => [name, mediansOf(all)])));
 }
 
-console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}; median of ${RUNS} cold runs`);
-const rows = {};
-for (const size of SIZES) {
-  const runs = [];
-  for (let run = 0; run < RUNS; run++) runs.push(await coldSweep(size));
-  const of = (name) => Math.round(median(runs.map((one) => one[name])));
-  rows[`${size} instances`] = {
-    'load ms': of('loadMs'),
-    'sweep ms': of('sweepMs'),
-    'CPU ms': of('cpuMs'),
-    'peak MB': of('peakMb'),
-    'GitHub calls': of('githubCalls'),
-    'AWS calls': of('awsCalls'),
-  };
-}
-console.table(rows);
+const execArgv = values.profile ? ['--cpu-prof', `--cpu-prof-dir=${values.profile}`] : [];
+const firstSweep = (options) => () => coldSweep({ size: 1, idle: 0, latency: false, ...options });
 
-const startedAt = performance.now();
-const { jobs } = await simulate(SCENARIOS['busy-day']);
-console.log(`One simulated day of ${jobs} jobs: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
+const PARTS = {
+  sweeps: () =>
+    printMedians(5, {
+      '1,000 instances, 100 idle': () => coldSweep({ size: 1000, idle: 100 }),
+      '10,000 instances, 100 idle': () => coldSweep({ size: 10_000, idle: 100, execArgv }),
+    }),
+  'cold-start': () =>
+    printMedians(15, {
+      'without a table': firstSweep({}),
+      'with a table': firstSweep({ table: true }),
+      ...(values.against && { [values.against]: firstSweep({ bundle: resolve(values.against) }) }),
+    }),
+  launches: () =>
+    printMedians(5, {
+      'ten jobs, without a table': () => tenJobs({}),
+      'ten jobs, with a table': () => tenJobs({ table: true }),
+      'webhook to token, with a table': () => webhookToToken({ table: true }),
+    }),
+  burst: () => printMedians(1, { '300 jobs over five pools': burst }),
+  async simulator() {
+    const { SCENARIOS, simulate } = await import('../dist/lib/simulator/index.js');
+    const startedAt = performance.now();
+    const { jobs } = await simulate(SCENARIOS['busy-day']);
+    console.log(`One simulated day of ${jobs} jobs: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
+  },
+};
+
+const unknown = positionals.find((name) => !Object.hasOwn(PARTS, name));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(PARTS).join(', ')}`);
+console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}`);
+for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) await PARTS[name]();

@@ -77,7 +77,7 @@ it.each([
     REPOSITORY_ALLOW_LIST RUNNERS_MAXIMUM_COUNT RUNNER_BOOT_TIME_IN_MINUTES RUNNER_GROUP_NAME RUNNER_LABELS
     RUNNER_NAME_PREFIX RUNNER_OWNER RUNNER_POOLS SCALE_DOWN_CONFIG SCALE_DOWN_HUNG_GRACE_MINUTES
     SCALE_DOWN_IDLE_CONFIRMATION_SECONDS SCALE_DOWN_JOB_CHECK SCALE_DOWN_MAX_AGE_MINUTES SCALE_DOWN_MAX_TERMINATIONS
-    SCALE_ERRORS SCALE_UP_FOLLOW_DISPLACED_JOBS SCALE_UP_LABELS_CHECKED_BY_ITEM
+    SCALE_ERRORS SCALE_UP_EARLY_RETURN_QUEUE_URL SCALE_UP_FOLLOW_DISPLACED_JOBS SCALE_UP_LABELS_CHECKED_BY_ITEM
     SCALE_UP_MAX_LAUNCHES_PER_JOB SCALE_UP_MAX_WAIT_SECONDS
     SCALE_UP_WAITED_CHECK SSM_CLEANUP_CONFIG SSM_PARAMETER_STORE_TAGS SSM_TOKEN_PATH SSM_WRITES_PER_SECOND
     PARAMETER_RUNNER_RELEASE_NAME RUNNER_RELEASES_URL RUNNER_RELEASE_VERSION
@@ -108,7 +108,7 @@ it.each([
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
-    launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group unchecked unsupported-event user-repository`,
+    launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group token-writes-limited unchecked unsupported-event user-repository`,
   ],
   [
     'reconciler reasons',

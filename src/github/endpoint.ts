@@ -29,7 +29,7 @@ export interface GitHubApi {
   request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
   /** Sends a request as the App that owns the webhook. `link` is the response's header of that name. */
   requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }>;
-  /** Returns how long it will be until the rate limits allow `count` requests to the route. */
+  /** Returns how long it will be until the rate limits allow a request to the route. */
   waitMs(scopeName: string, route: string): number;
   /** How many Apps share the requests for this organisation or repository. */
   appCount(scopeName: string): number;

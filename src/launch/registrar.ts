@@ -19,7 +19,7 @@ export interface Registrar {
   deregister(instanceId: string, deadline: Deadline): Promise<void>;
 }
 
-/** The function that it returns always asks GitHub something, so that nothing is launched while auth is failing. */
+/** The function that it returns needs a fresh answer from GitHub, so that nothing is launched while auth is failing. */
 export function registrars(
   { runners, clock }: Services<'runners'>,
   settings: LaunchSettings,
@@ -52,9 +52,10 @@ export function registrars(
   return async (owner, dynamicLabels, deadline) => {
     const labels = [...new Set([...settings.runnerLabels, ...dynamicLabels])];
     if (settings.ephemeral && settings.jitConfig) {
+      const group = await groups.groupOf(owner, deadline);
       // A rate limit on reads shows that auth works, and does not hold up registrations.
-      const probe = runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
-      const [group] = await Promise.all([groups.groupOf(owner, deadline), probe]);
+      if (!groups.wasJustRead(owner))
+        await runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
       return jitRegistrar(owner, group.id, labels);
     }
     const secret = configArguments(settings, owner, await runners.registrationToken(owner, deadline), labels);

@@ -3,7 +3,7 @@ import { ownerKey, type Owner } from '../fleet/owner.js';
 import { readAllPages } from '../observe/paging.js';
 import type { Services } from '../fleet/ports.js';
 import type { RunnerGroup } from '../fleet/runner.js';
-import { MINUTE_MS } from '../runtime/clock.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
@@ -13,6 +13,7 @@ const DEFAULT_GROUP: RunnerGroup = { id: 1, name: 'Default', isDefault: true, re
 const GROUP_CACHE_MS = 10 * MINUTE_MS;
 /** Short, so that a job starts soon after its repository has been let in. */
 const ACCESS_CACHE_MS = MINUTE_MS;
+const JUST_NOW_MS = SECOND_MS;
 
 /** The group named by RUNNER_GROUP_NAME, in each organisation. */
 export class RunnerGroups {
@@ -47,6 +48,12 @@ export class RunnerGroups {
     if (!group) throw new Failure('not-found', `${owner.name} has no runner group "${this.#name}"`);
     this.#groups.set(ownerKey(owner), { group, readAt: clock.now() });
     return group;
+  }
+
+  /** Whether GitHub has listed the owner's groups in the last moments, which shows that our credentials work. */
+  wasJustRead(owner: Owner): boolean {
+    const readAt = this.#groups.get(ownerKey(owner))?.readAt ?? -Infinity;
+    return this.#services.clock.now() - readAt < JUST_NOW_MS;
   }
 
   /** The repositories that GitHub says may not use the group. What cannot be read shuts nobody out. */

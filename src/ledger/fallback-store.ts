@@ -37,8 +37,8 @@ export class FallbackStore implements LedgerStore {
 
   async put(item: Item, expected: string | undefined, deadline: Deadline): Promise<void> {
     await this.#call(deadline, (store, by) => store.put(item, expected, by));
-    // If the table fails next, this container must still count the slots that it has just claimed.
-    if (item.pk === 'pool') this.#memory.set(item);
+    // If the table fails next, this container must still count the slots and turns that it has just taken.
+    if (item.pk === 'pool' || item.pk === 'turns') this.#memory.set(item);
   }
 
   delete(key: ItemKey, expected: string, deadline: Deadline): Promise<void> {

@@ -35,6 +35,8 @@ export const SCALE_DOWN_TIME = {
 };
 
 export const SCALE_UP_TIME = {
+  /** This runs beside the plan. */
+  readAppKey: share(1 / 4),
   plan: share(1 / 3),
   /** Of the plan. */
   instances: share(3 / 4),

@@ -8,6 +8,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import { isRemoval, withFailure, type InstanceDecision } from './decision.js';
 import { decide, type PlanContext } from './plan.js';
+import { WAVE_SIZE } from './removal-queue.js';
 import { isRequest } from './retirement.js';
 
 /** Reads each runner, then the tags, and decides again. The tags come last because the DELETE re-checks `busy`. */
@@ -18,10 +19,11 @@ export async function confirm(
   deadline: Deadline,
 ): Promise<InstanceDecision[]> {
   const readBy = SCALE_DOWN_TIME.confirmationRead(deadline);
-  const reread = await mapConcurrently(candidates, async (candidate) => ({
-    ...candidate,
-    reading: await lookUpRunner(services.runners, candidate, readBy),
-  }));
+  const reread = await mapConcurrently(
+    candidates,
+    async (candidate) => ({ ...candidate, reading: await lookUpRunner(services.runners, candidate, readBy) }),
+    WAVE_SIZE,
+  );
   const ids = candidates.map(({ instance }) => instance.id);
   const query = { ids, states: LIVE_STATES, tags: inEnvironment(context.settings.environment) };
   const instances = await attempt(services.instances.describe(query, SCALE_DOWN_TIME.confirmationRead(deadline)));

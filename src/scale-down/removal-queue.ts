@@ -3,8 +3,8 @@ import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { isRemoval, withFailure, type InstanceDecision } from './decision.js';
 
-/** Small, so that the last reading is a moment old when the runner is deregistered. */
-const WAVE_SIZE = 25;
+/** A wave's runners are all read at once and then all deregistered at once, so the last reading is only a moment old. */
+export const WAVE_SIZE = 25;
 /** A DELETE that the deadline cuts short leaves an instance without its runner, so waves shrink as time runs out. */
 const WAVE_OVERHEAD_MS = 900;
 const REMOVAL_MS = 120;

@@ -9,6 +9,7 @@ import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import { confirm } from './confirm.js';
 import { isRemoval, withFailure, type InstanceDecision } from './decision.js';
 import type { PlanContext } from './plan.js';
+import { WAVE_SIZE } from './removal-queue.js';
 
 type RemoveServices = Services<'instances' | 'runners'>;
 
@@ -21,7 +22,11 @@ export async function remove(
 ): Promise<InstanceDecision[]> {
   const confirmed = await confirm(services, context, candidates, deadline);
   const deregisterBy = SCALE_DOWN_TIME.deregistration(deadline);
-  const deregistered = await mapConcurrently(confirmed, (decision) => deregister(services, decision, deregisterBy));
+  const deregistered = await mapConcurrently(
+    confirmed,
+    (decision) => deregister(services, decision, deregisterBy),
+    WAVE_SIZE,
+  );
 
   const ids = deregistered.filter(isRemoval).map(({ instance }) => instance.id);
   const failures = await callInBatches(ids, (batch) => services.instances.terminate(batch, deadline));

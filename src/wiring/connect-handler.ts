@@ -1,6 +1,8 @@
 import type { Services } from '../fleet/ports.js';
 import { needsAppCredentials } from '../github/authenticated-client.js';
+import { attempt } from '../runtime/failure.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { CommonSettings, GitHubSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
 import { github as githubVariables } from '../settings/variables.js';
@@ -55,8 +57,15 @@ export async function connectHandler<Name extends HandlerName>(
   const settings = readSettings(name, environment) as Settings;
   const services = connectAll({ ...clients, octokit: octokit as Clients['octokit'] }, runtime, settings);
   const invoke = await start(services, settings);
-  return (event, deadline) =>
-    invoke(event, deadline).finally(() => publishQuotas(runtime, settings, services.github.quotas()));
+  return async (event, deadline) => {
+    // A job is waiting, so the App's key is fetched while scale-up counts its slots. The step that needs it reports a failure.
+    const keyIsRead = name === 'scaleUpHandler' && attempt(services.github.apps(SCALE_UP_TIME.readAppKey(deadline)));
+    try {
+      return (await Promise.all([invoke(event, deadline), keyIsRead]))[0];
+    } finally {
+      publishQuotas(runtime, settings, services.github.quotas());
+    }
+  };
 }
 
 function publishQuotas(

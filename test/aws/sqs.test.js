@@ -14,6 +14,23 @@ it('sends with a delay, or leaves the delay to the queue', async () => {
   ]);
 });
 
+it('brings messages back in calls of ten', async () => {
+  const { aws, queues, within } = await setUp();
+  const messages = Array.from({ length: 11 }, (_, index) => ({ receiptHandle: `handle-${index}`, seconds: index }));
+  await queues.returnAfter(QUEUE, messages, within());
+  const entries = aws.calls.map(({ input }) => input.Entries).sort((a, b) => b.length - a.length);
+  expect(entries.map(({ length }) => length)).toEqual([10, 1]);
+  expect(entries[1]).toEqual([{ Id: '0', ReceiptHandle: 'handle-10', VisibilityTimeout: 10 }]);
+});
+
+it('fails if SQS refuses to bring back one message of a call', async () => {
+  const { aws, queues, within } = await setUp();
+  aws.fault('ChangeMessageVisibilityBatch', { json: { Failed: [{ Id: '0', Code: 'ReceiptHandleIsInvalid' }] } });
+  await expect(queues.returnAfter(QUEUE, [{ receiptHandle: 'old', seconds: 10 }], within())).rejects.toMatchObject({
+    code: 'ReceiptHandleIsInvalid',
+  });
+});
+
 it('adds up visible, in-flight and delayed messages', async () => {
   const { aws, queues, within } = await setUp();
   const counts = {

@@ -11,7 +11,7 @@ import { connectAll, connectAws } from '../../src/wiring/connect.js';
 import { defaultClients } from '../../src/wiring/default-clients.js';
 import { readSettings } from '../../src/wiring/handlers.js';
 import { startHandler } from '../../src/wiring/start.js';
-import { createLedgerTable } from '../support/ledger-store-contract.js';
+import { createLedgerTable } from '../support/ledger-table.js';
 import { minutesAgo, startDeployment } from './deployment.js';
 import { applyIncumbent, applyOurModule } from './modules.js';
 import { runnerctl } from './runnerctl.js';

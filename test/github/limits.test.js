@@ -101,13 +101,16 @@ describe('rate limits', () => {
   });
 
   it('says how long registrations must wait, for its own budget and for a refusal', async () => {
-    const { github, connect, within } = await setUp();
-    const { runners } = connect({ GITHUB_POINTS_PER_MINUTE: '15' });
+    const { github, clock, connect, within } = await setUp();
+    const { runners } = connect({ GITHUB_POINTS_PER_MINUTE: '10' });
     await runners.registerJit(ORG, JIT, within());
-    expect([1, 2, 3, 4].map((count) => runners.jitWaitMs(ORG, count))).toEqual([0, 0, 61_000, Infinity]);
+    expect(runners.jitWaitMs(ORG)).toBe(0);
+    await runners.registerJit(ORG, { ...JIT, name: 'second' }, within());
+    expect(runners.jitWaitMs(ORG)).toBe(61_000);
+    await clock.sleep(61_000);
     github.fault(/jitconfig/, { status: 429, headers: { 'retry-after': 45 } });
     await expect(runners.registerJit(ORG, JIT, within())).rejects.toMatchObject({ kind: 'rate-limited' });
-    expect(runners.jitWaitMs(ORG, 1)).toBe(45_000);
+    expect(runners.jitWaitMs(ORG)).toBe(45_000);
   });
 
   it('charges a read one point and a write five, for each route', async () => {

@@ -1,7 +1,8 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll } from 'vitest';
 import { dynamoDbStore } from '../../src/aws/dynamodb.js';
-import { createLedgerTable, ledgerStoreContract, realClock } from '../support/ledger-store-contract.js';
+import { ledgerStoreContract, realClock } from '../support/ledger-store-contract.js';
+import { createLedgerTable } from '../support/ledger-table.js';
 import { startMoto } from './support/moto.js';
 import { REGION } from './support/tools.js';
 

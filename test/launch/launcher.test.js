@@ -228,7 +228,7 @@ describe('instance, registration and token are one step', () => {
 });
 
 test.each([
-  ['FindRunner', JIT],
+  ['FindRunner', { ...JIT, ENABLE_ORGANIZATION_RUNNERS: 'false' }],
   ['ListGroups', JIT],
   ['RegistrationToken', {}],
   [undefined, { ...JIT, RUNNER_GROUP_NAME: 'misspelt' }],
@@ -237,6 +237,16 @@ test.each([
   fleet.fail(call, 'denied');
   expect(reasonsOf(await fleet.scaleUp(batchOf(fleet, 1)))).toEqual(['github-unavailable']);
   expect(fleet.machines()).toEqual([]);
+});
+
+test('a runner group that was read earlier does not show that GitHub still lets us in', async () => {
+  const fleet = new SimulatedFleet(JIT);
+  await fleet.scaleUp(batchOf(fleet, 1));
+  expect(fleet.count('FindRunner')).toBe(0);
+  await fleet.advance(MINUTE);
+  fleet.fail('FindRunner', 'denied');
+  expect(reasonsOf(await fleet.scaleUp(batchOf(fleet, 1)))).toEqual(['github-unavailable']);
+  expect(fleet.machines()).toHaveLength(1);
 });
 
 test.each([

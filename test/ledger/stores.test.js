@@ -4,7 +4,8 @@ import dynalite from 'dynalite';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { dynamoDbStore } from '../../src/aws/dynamodb.js';
 import { MemoryStore } from '../../src/ledger/memory-store.js';
-import { createLedgerTable, deadline, ledgerStoreContract, realClock } from '../support/ledger-store-contract.js';
+import { deadline, ledgerStoreContract, realClock } from '../support/ledger-store-contract.js';
+import { createLedgerTable } from '../support/ledger-table.js';
 
 describe('in memory', () => {
   const store = new MemoryStore();

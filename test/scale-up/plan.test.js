@@ -18,7 +18,7 @@ const claim = (fields) => ({ holder: 'other', owner: 'acme', at: NOW, until: NOW
 const tenLaunches = Array.from({ length: 10 }, () => ({ dispatch: '1:first' }));
 
 /** What becomes of each dispatch. `demands` are what is known of the jobs, in the same order. */
-function outcomes(demands, { instances = [], claims, failure, firstJob, registrable } = {}) {
+function outcomes(demands, { instances = [], claims, failure, firstJob, turnLimit } = {}) {
   const { candidates } = readBatch(
     demands.map((_, index) => record(index + 1)),
     SETTINGS,
@@ -27,7 +27,7 @@ function outcomes(demands, { instances = [], claims, failure, firstJob, registra
   const snapshot = {
     slots: { instances, failure, pool: { claims }, endedIds: new Set() },
     records: new Map(firstJob ? [[1, { id: 1, launches: [], ...firstJob }]] : []),
-    registrable: new Map(registrable === undefined ? [] : [['acme', registrable]]),
+    turnLimits: new Map(turnLimit ? [['acme', turnLimit]] : []),
     demands: new Map(candidates.flatMap((one, index) => (demands[index] ? [[one, { reason: demands[index] }]] : []))),
   };
   const { admitted, copies, waiting, refused, toCheck } = planAdmission(candidates, snapshot, SETTINGS, NOW);
@@ -72,7 +72,12 @@ test.each([
     ['copy'],
   ],
   ['the slots cannot be counted', [QUEUED], { failure: new Failure('unavailable', 'no answer') }, ['slots-unknown']],
-  ['registrations run short', [QUEUED, null], { registrable: 1 }, ['launch', 'registration-limited']],
+  [
+    'registrations run short',
+    [QUEUED, null],
+    { turnLimit: { count: 1, reason: 'registration-limited' } },
+    ['launch', 'registration-limited'],
+  ],
   ['the ledger knows of a cancellation', [null], { firstJob: { status: 'completed' } }, ['job-finished']],
   [
     'a job that ran may have displaced another',

@@ -90,8 +90,7 @@ describe('a limit on registrations', () => {
   });
 
   test('only as many are checked and launched as can be registered', async () => {
-    const fleet = new SimulatedFleet(STOCK);
-    fleet.patch = ({ runners }) => (runners.jitWaitMs = (_, count) => (count > 4 ? MINUTE : 0));
+    const fleet = new SimulatedFleet({ ...STOCK, GITHUB_POINTS_PER_MINUTE: '20' });
     const { census } = await fleet.scaleUp(batchOf(fleet, 10, { receives: 2 }));
     expect([census.launched, census.parked, fleet.machines().length, fleet.count('GetJob')]).toEqual([4, 6, 4, 4]);
   });

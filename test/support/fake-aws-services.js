@@ -164,6 +164,10 @@ export const ACTIONS = {
     return { json: { MessageId: randomUUID(), MD5OfMessageBody } };
   },
 
+  ChangeMessageVisibilityBatch: (_, { Entries }) => ({
+    json: { Successful: Entries.map(({ Id }) => ({ Id })), Failed: [] },
+  }),
+
   GetQueueAttributes(aws, { QueueUrl }) {
     const waiting = aws.messages.filter(({ queueUrl }) => queueUrl === QueueUrl);
     const deadLetterTargetArn = aws.deadLetterArns.get(QueueUrl.split('/').at(-1));

@@ -1,25 +1,10 @@
 // What the ledger needs of a store. It runs on memory and dynalite in `npm test`, and on moto in the integration suite.
-import { CreateTableCommand, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import { expect, test } from 'vitest';
 import { Ledger } from '../../src/ledger/ledger.js';
 import { Deadline } from '../../src/runtime/deadline.js';
 
 export const realClock = { now: Date.now, sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)) };
 export const deadline = () => new Deadline(realClock, 50_000);
-
-export async function createLedgerTable(client, TableName) {
-  const table = {
-    TableName,
-    BillingMode: 'PAY_PER_REQUEST',
-    AttributeDefinitions: ['pk', 'sk'].map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
-    KeySchema: [
-      { AttributeName: 'pk', KeyType: 'HASH' },
-      { AttributeName: 'sk', KeyType: 'RANGE' },
-    ],
-  };
-  await client.send(new CreateTableCommand(table));
-  await waitUntilTableExists({ client, minDelay: 1, maxWaitTime: 30 }, { TableName });
-}
 
 const item = (pk, sk, revision = 'r1', value = {}) => ({ pk, sk, revision, expiresAt: 1_900_000_000_000, value });
 const CONFLICT = { name: 'Failure', kind: 'conflict' };

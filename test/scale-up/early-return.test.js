@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { planReturns } from '../../src/scale-up/early-return.js';
+import { BUILD_QUEUE } from '../../src/simulator/world/world.js';
+import { keptIds, SimulatedFleet } from '../support/simulated-fleet.js';
+
+const times = (count, value) => Array.from({ length: count }, () => value);
+
+test('an owner’s dispatches come back ten at a time, 10 s apart, for 80 s', () => {
+  const expected = [10, 20, 30, 40, 50, 60, 70, 80, undefined].flatMap((at) => times(10, at && at * 1000));
+  expect(planReturns(undefined, times(90, 'acme'), 0).times).toEqual(expected);
+});
+
+test('one owner’s queue does not hold up another’s, and a later batch fills the last group', () => {
+  const { record } = planReturns(undefined, times(19, 'acme'), 0);
+  expect(planReturns(record, ['globex', 'acme', 'acme'], 2000).times).toEqual([12_000, 20_000, 30_000]);
+});
+
+async function secondsUntilReturn(settings, recordOptions) {
+  const fleet = new SimulatedFleet({
+    ENABLE_EPHEMERAL_RUNNERS: 'true',
+    SCALE_UP_EARLY_RETURN_QUEUE_URL: BUILD_QUEUE,
+    ...settings,
+  });
+  const returned = [];
+  fleet.patch = ({ queues }) => (queues.returnAfter = async (_, messages) => void returned.push(...messages));
+  const records = ['first', 'second'].map((receiptHandle) => ({
+    ...fleet.record(fleet.addJob(), recordOptions),
+    receiptHandle,
+  }));
+  expect(keptIds(await fleet.scaleUp(records))).toHaveLength(1);
+  return returned.map(({ receiptHandle, seconds }) => `${receiptHandle} ${seconds}`);
+}
+
+const ONE_SLOT = { RUNNERS_MAXIMUM_COUNT: '1' };
+
+test.each([
+  ['waits for a slot', ONE_SLOT, {}, ['second 10']],
+  ['waits for a turn', { GITHUB_POINTS_PER_MINUTE: '5' }, {}, ['second 30']],
+  ['has been received often', ONE_SLOT, { receives: 301 }, ['second 120']],
+  ['is in a deployment without the setting', { ...ONE_SLOT, SCALE_UP_EARLY_RETURN_QUEUE_URL: '' }, {}, []],
+])('a dispatch that %s', async (_, settings, recordOptions, expected) => {
+  expect(await secondsUntilReturn(settings, recordOptions)).toEqual(expected);
+});
+
+test('a dispatch stays on the queue if SQS refuses to bring it back early', async () => {
+  const fleet = new SimulatedFleet({ ...ONE_SLOT, SCALE_UP_EARLY_RETURN_QUEUE_URL: BUILD_QUEUE });
+  fleet.addRunner({ busy: true });
+  fleet.fail('ChangeMessageVisibility', 'denied');
+  const record = { ...fleet.record(fleet.addJob()), receiptHandle: 'handle' };
+  expect(keptIds(await fleet.scaleUp([record]))).toEqual([record.messageId]);
+  expect(fleet.logs.filter(({ level }) => level === 'warn').map(({ message }) => message)).toEqual([
+    'could not bring parked dispatches back early',
+  ]);
+});
