@@ -21,7 +21,7 @@ const SHARED = {
 const USE_CASES = {
   'scale-down': [],
   'scale-up': [],
-  'warm-pool': [],
+  'warm-pool': ['runner-release'],
   'job-retry': [],
   housekeeper: [],
   'job-events': [],

@@ -3,7 +3,9 @@ import {
   DeleteTagsCommand,
   DescribeInstancesCommand,
   DescribeLaunchTemplateVersionsCommand,
+  StartInstancesCommand,
   TerminateInstancesCommand,
+  type DescribeLaunchTemplateVersionsRequest,
   type EC2Client,
   type Filter,
   type Instance as SdkInstance,
@@ -71,15 +73,17 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
     return [...found.values()];
   }
 
+  async function defaultVersion(input: DescribeLaunchTemplateVersionsRequest, deadline: Deadline) {
+    const command = new DescribeLaunchTemplateVersionsCommand({ ...input, Versions: ['$Default'] });
+    const response = await call('DescribeLaunchTemplateVersions', deadline, (options) => client.send(command, options));
+    return response.LaunchTemplateVersions?.[0];
+  }
+
   async function withDeviceName(request: InstanceRequest, deadline: Deadline): Promise<InstanceRequest> {
     const { BlockDevice } = request.overrides as LabelOverrides;
     if (!BlockDevice || BlockDevice.DeviceName) return request;
-    const command = new DescribeLaunchTemplateVersionsCommand({
-      LaunchTemplateName: request.launchTemplate,
-      Versions: ['$Default'],
-    });
-    const response = await call('DescribeLaunchTemplateVersions', deadline, (options) => client.send(command, options));
-    const devices = response.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.BlockDeviceMappings ?? [];
+    const template = await defaultVersion({ LaunchTemplateName: request.launchTemplate }, deadline);
+    const devices = template?.LaunchTemplateData?.BlockDeviceMappings ?? [];
     const DeviceName = (devices.find((device) => device.Ebs) ?? devices[0])?.DeviceName;
     if (!DeviceName) {
       throw new Failure(
@@ -106,6 +110,20 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
     },
 
     launch: async (request, deadline) => launch(await withDeviceName(request, deadline), deadline),
+
+    async describeTemplate(name, deadline) {
+      // A template may name an SSM parameter in place of an image, and the image then changes with no new version.
+      const template = await defaultVersion({ LaunchTemplateName: name, ResolveAlias: true }, deadline);
+      if (!template) throw new Failure('not-found', `the launch template ${name} has no default version`);
+      const { ImageId, BlockDeviceMappings = [] } = template.LaunchTemplateData ?? {};
+      const diskGb = BlockDeviceMappings.reduce((sum, { Ebs }) => sum + (Ebs?.VolumeSize ?? 0), 0);
+      return { version: template.VersionNumber ?? 0, imageId: ImageId, diskGb: diskGb || undefined };
+    },
+
+    async start(InstanceIds, deadline) {
+      const command = new StartInstancesCommand({ InstanceIds });
+      await call('StartInstances', deadline, (options) => client.send(command, options));
+    },
 
     async tag(Resources, tags, deadline) {
       const command = new CreateTagsCommand({ Resources, Tags: tagList(tags) });

@@ -55,6 +55,7 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
         if (result.kind !== 'rejected' && result.kind !== 'not-found') break;
       } else {
         total.instanceIds.push(...result.instanceIds);
+        total.details = { ...total.details, ...result.details };
         total.errors.push(...result.errors);
         if (result.inDoubt) return { ...total, inDoubt: true };
       }
@@ -89,15 +90,28 @@ async function send(
   ClientToken: string,
   options: { abortSignal: AbortSignal },
 ): Promise<InstanceGrant> {
+  const market = request.capacityType;
   if (request.dedicatedHost) {
     const command = new RunInstancesCommand({ ...dedicatedHostRequest(request), ClientToken });
     const { Instances = [] } = orEmpty(await client.send(command, options));
-    return { instanceIds: Instances.map((instance) => instance.InstanceId!), errors: [] };
+    const details = Instances.map(({ InstanceId, InstanceType: type, Placement }) => [
+      InstanceId!,
+      { type, market, zone: Placement?.AvailabilityZone },
+    ]);
+    return {
+      instanceIds: Instances.map((instance) => instance.InstanceId!),
+      details: Object.fromEntries(details),
+      errors: [],
+    };
   }
   const command = new CreateFleetCommand({ ...fleetRequest(request), ClientToken });
   const { Instances = [], Errors = [] } = orEmpty(await client.send(command, options));
+  const details = Instances.flatMap(({ InstanceIds = [], InstanceType: type, LaunchTemplateAndOverrides: chosen }) =>
+    InstanceIds.map((id) => [id, { type, market, zone: chosen?.Overrides?.AvailabilityZone }]),
+  );
   return {
     instanceIds: Instances.flatMap((group) => group.InstanceIds ?? []),
+    details: Object.fromEntries(details),
     errors: Errors.map((error) => ({ code: error.ErrorCode ?? 'Unknown', message: error.ErrorMessage ?? '' })),
   };
 }

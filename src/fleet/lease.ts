@@ -10,3 +10,9 @@ const CLOCK_SKEW_MS = MINUTE_MS;
 /** The warm pool never writes a longer lease, so one that ends later than that counts as none. */
 export const isLeased = ({ keptUntil = -Infinity }: Instance, now: number): boolean =>
   keptUntil > now && keptUntil <= now + LONGEST_LEASE_MS + CLOCK_SKEW_MS;
+
+/** A schedule that runs every minute need not write every lease every time, and an hourly one still has time to spare. */
+const RENEW_AFTER_MS = 5 * MINUTE_MS;
+
+export const needsRenewal = (until: number | undefined, now: number): boolean =>
+  until === undefined || Math.abs(now + LONGEST_LEASE_MS - until) >= RENEW_AFTER_MS;

@@ -1,7 +1,7 @@
 // What the use cases need from the outside world. Every call ends by its deadline, and throws only `Failure`.
 import type { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Instance, InstanceState } from './instance.js';
+import type { Instance, InstanceDescription, InstanceState } from './instance.js';
 import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
 import type { Owner } from './owner.js';
 import type { Runner, RunnerGroup } from './runner.js';
@@ -47,15 +47,28 @@ export interface InstanceRequest {
 
 export interface InstanceGrant {
   instanceIds: string[];
+  /** By instance id, as far as EC2's answer says. */
+  details?: Record<string, Pick<InstanceDescription, 'type' | 'market' | 'zone'>>;
   /** Why there are fewer than asked for. */
   errors: { code: string; message: string }[];
   /** A request got no answer, so there may be more instances than these. */
   inDoubt?: boolean;
 }
 
+/** A launch template's default version, which is the one that is launched. */
+export interface TemplateVersion {
+  version: number;
+  imageId?: string;
+  /** The size of its volumes together, if it gives one. */
+  diskGb?: number;
+}
+
 export interface InstancePort {
   describe(query: InstanceQuery, deadline: Deadline): Promise<Instance[]>;
   launch(request: InstanceRequest, deadline: Deadline): Promise<InstanceGrant>;
+  describeTemplate(name: string, deadline: Deadline): Promise<TemplateVersion>;
+  /** After a failure, some of the instances may have started. */
+  start(ids: string[], deadline: Deadline): Promise<void>;
   /** In these three, one unknown (`not-found`) or protected (`rejected`) instance fails the whole call. */
   tag(ids: string[], tags: Tags, deadline: Deadline): Promise<void>;
   untag(ids: string[], keys: string[], deadline: Deadline): Promise<void>;

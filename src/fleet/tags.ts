@@ -127,6 +127,8 @@ function decodeStartedJobs(tags: Tags): StartedJob[] {
   return jobs.sort((a, b) => b.startedAt - a.startedAt);
 }
 
+export const ownerTags = ({ type, name }: Owner): Tags => ({ [TAG.ownerType]: type, [TAG.owner]: name });
+
 export const launchTags = (launch: {
   environment: string;
   owner: Owner;
@@ -135,8 +137,7 @@ export const launchTags = (launch: {
 }): Tags => ({
   [TAG.application]: APPLICATION,
   [TAG.environment]: launch.environment,
-  [TAG.ownerType]: launch.owner.type,
-  [TAG.owner]: launch.owner.name,
+  ...ownerTags(launch.owner),
   [TAG.createdBy]: CREATED_BY[launch.createdBy],
   ...(launch.traceId && { [TAG.traceId]: launch.traceId }),
 });

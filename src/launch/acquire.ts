@@ -56,6 +56,7 @@ export async function acquireInstances(
   const second = await request(onDemand ? 'spot' : 'on-demand', missing);
   return {
     instanceIds: [...first.instanceIds, ...second.instanceIds],
+    details: { ...first.details, ...second.details },
     errors: [...first.errors, ...second.errors],
     inDoubt: second.inDoubt,
   };

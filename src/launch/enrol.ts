@@ -7,6 +7,7 @@ import { retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import type { Registrar } from './registrar.js';
+import type { SideReason } from './result.js';
 
 /** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
 const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
@@ -17,8 +18,8 @@ export interface Enrolment {
   registrar: Registrar;
   /** The stock role of the warm pool may not terminate. */
   mayTerminate: boolean;
-  /** Told of each instance whose launch is undone. */
-  onDiscard: (decision: Decision<'launch-undone'>) => void;
+  /** Told of each instance whose launch is undone, and of what became of the standbys. */
+  onDecision: (decision: Decision<SideReason>) => void;
 }
 
 /** Gives a new instance its registration and token, or undoes all three. Returns the failure, if it failed. */
@@ -73,12 +74,12 @@ async function deregister(
   return !failed(result);
 }
 
-/** Ends an instance that has no token, or else flags it for scale-down. */
+/** Ends an instance that has no token, or else flags it for scale-down. Says whether it has ended. */
 export async function discard(
-  { services, mayTerminate, onDiscard }: Pick<Enrolment, 'services' | 'mayTerminate' | 'onDiscard'>,
+  { services, mayTerminate, onDecision }: Pick<Enrolment, 'services' | 'mayTerminate' | 'onDecision'>,
   instanceId: string,
   deadline: Deadline,
-): Promise<void> {
+): Promise<boolean> {
   const { instances } = services;
   const decision = { reason: 'launch-undone', instanceId } as const;
   if (
@@ -87,11 +88,13 @@ export async function discard(
   ) {
     const end = { at: services.clock.now(), by: 'launcher', reason: decision.reason } as const;
     await services.ledger.update('instance', instanceId, (record) => record && { ...record, end }, deadline);
-    return onDiscard({ ...decision, level: 'info', message: `terminated ${instanceId}: its launch failed` });
+    onDecision({ ...decision, level: 'info', message: `terminated ${instanceId}: its launch failed` });
+    return true;
   }
   const flagged = !failed(
     await untilVisible(services, deadline, () => instances.tag([instanceId], orphanTags(), deadline)),
   );
   const message = `left ${instanceId} for scale-down: its launch failed`;
-  onDiscard({ ...decision, level: 'warn', message, details: { flagged } });
+  onDecision({ ...decision, level: 'warn', message, details: { flagged } });
+  return false;
 }

@@ -16,6 +16,7 @@ import { registrars } from './registrar.js';
 import { allGet, type LaunchOrder, type LaunchResults } from './result.js';
 import { RunnerGroups } from './runner-group.js';
 import { readSlots, slotsTaken, withClaims, withClaimsSettled, type Slots } from './slots.js';
+import { findStandbys } from './standby.js';
 import { hasTimeToLaunch, TurnKeeper } from './turn-keeper.js';
 import type { Turn } from './turns.js';
 import { findLatecomers } from './unanswered.js';
@@ -34,7 +35,7 @@ export class Launcher {
   readonly #settings: LauncherSettings;
   readonly #createdBy: Creator;
   readonly #registrarFor: ReturnType<typeof registrars>;
-  readonly #discards: Decision[] = [];
+  readonly #decisions: Decision[] = [];
 
   constructor(services: LaunchServices, settings: LauncherSettings, createdBy: Creator) {
     this.#services = services;
@@ -109,14 +110,14 @@ export class Launcher {
     return results;
   }
 
-  /** The decisions about the instances whose launches were undone since this was last called. */
-  takeDiscards(): Decision[] {
-    return this.#discards.splice(0);
+  /** The decisions about undone launches and about standbys, since this was last called. */
+  takeDecisions(): Decision[] {
+    return this.#decisions.splice(0);
   }
 
   async #discardLatecomers({ pool }: Slots, deadline: Deadline): Promise<void> {
     const latecomers = await findLatecomers(this.#services, pool, deadline);
-    await mapConcurrently(latecomers, ({ id }) => discard(this.#undoing(), id, deadline));
+    await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, deadline));
   }
 
   async #claim(orders: LaunchOrder[], slots: Slots, holder: string, deadline: Deadline) {
@@ -164,9 +165,11 @@ export class Launcher {
     ]);
     if (allowed === 0 || !hasTimeToLaunch(deadline)) return { results: unserved };
 
-    const registrar = await attempt(
-      this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline)),
-    );
+    const usesStandbys = this.#settings.standby && this.#createdBy === 'scaleUp';
+    const [registrar, standbys] = await Promise.all([
+      attempt(this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline))),
+      usesStandbys ? findStandbys(this.#context(), kind, LAUNCH_TIME.findStandbys(deadline)) : [],
+    ]);
     if (failed(registrar)) {
       const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
       const githubRefusal = { reason, error: registrar.message } as const;
@@ -179,17 +182,21 @@ export class Launcher {
     if (!hasTimeToLaunch(deadline)) return { results: unserved };
     const served = orders.slice(0, allowed);
     const provisioning = {
-      ...this.#undoing(),
-      settings: this.#settings,
+      ...this.#context(),
       createdBy: this.#createdBy,
       registrar: this.turns.inTurn(registrar, turns),
     };
-    const outcome = await provision(provisioning, kind, served, deadline);
+    const outcome = await provision(provisioning, kind, served, standbys, deadline);
     return { ...outcome, results: new Map([...unserved, ...outcome.results]) };
   }
 
-  #undoing() {
-    const onDiscard = (decision: Decision) => void this.#discards.push(decision);
-    return { services: this.#services, mayTerminate: this.#createdBy === 'scaleUp', onDiscard };
+  #context() {
+    const onDecision = (decision: Decision) => void this.#decisions.push(decision);
+    return {
+      services: this.#services,
+      settings: this.#settings,
+      mayTerminate: this.#createdBy === 'scaleUp',
+      onDecision,
+    };
   }
 }

@@ -1,6 +1,10 @@
-// Turns orders of one kind into instances that have their tokens: it acquires them from EC2, and then enrols each.
+// Turns orders of one kind into instances that have their tokens: it starts standbys, acquires the rest from EC2, and
+// enrols each.
+import type { Instance } from '../fleet/instance.js';
+import { LONGEST_LEASE_MS } from '../fleet/lease.js';
 import type { InstanceGrant } from '../fleet/ports.js';
-import { dispatchTags, launchTags, type Creator } from '../fleet/tags.js';
+import { dispatchTags, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
+import { withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
 import { mapConcurrently } from '../runtime/collections.js';
@@ -11,48 +15,74 @@ import type { LaunchSettings } from '../settings/handlers.js';
 import { acquireInstances } from './acquire.js';
 import type { LaunchAttempt } from './backoff.js';
 import { discard, enrol, type Enrolment } from './enrol.js';
-import { allGet, type LaunchFailure, type LaunchKind, type LaunchOrder, type LaunchResults } from './result.js';
+import type { LaunchFailure, LaunchKind, LaunchOrder, LaunchResults } from './result.js';
+import { startStandbys } from './standby.js';
 
 export interface Provisioning extends Enrolment {
   services: LedgerServices<'instances' | 'parameters' | 'runners'>;
   createdBy: Creator;
 }
 
+/** The earliest orders get the `standbys`, as far as those can be started. */
 export async function provision(
   provisioning: Provisioning,
   kind: LaunchKind,
   orders: LaunchOrder[],
+  standbys: Instance[],
   deadline: Deadline,
 ): Promise<{ results: LaunchResults; attempt: LaunchAttempt }> {
   const { services, settings, createdBy } = provisioning;
   const { environment } = settings;
-  const tags = launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() });
-  const wanted = { count: orders.length, overrides: kind.customisation.overrides, tags };
-  const grant = await acquireInstances(
-    services,
-    settings,
-    { ...wanted, onDemand: kind.onDemand },
-    LAUNCH_TIME.acquire(deadline),
-  );
-  const launchedAt = services.clock.now();
-  const ec2Refusal = grant.instanceIds.length < orders.length ? shortfall(grant, settings) : undefined;
-  const results: LaunchResults = ec2Refusal ? allGet(orders.slice(grant.instanceIds.length), ec2Refusal) : new Map();
+  const owner = kind.owner.name;
+  const results: LaunchResults = new Map();
 
-  await mapConcurrently([...grant.instanceIds.entries()], async ([index, id]) => {
-    const order = orders[index];
-    if (!order) return discard(provisioning, id, deadline);
+  async function serve(order: LaunchOrder, id: string, recordOf: (known?: InstanceRecord) => InstanceRecord) {
     const launchedFor = order.job && { repository: order.job.repository, id: order.job.id };
-    const record = { id, environment, owner: kind.owner.name, createdBy, launchedFor, launchedAt, jobs: [] };
-    const remember = (known?: InstanceRecord) => ({ ...record, ...known });
     const [failure] = await Promise.all([
       enrol(provisioning, id, order.job ? dispatchTags(order.key, order.job) : {}, deadline),
-      services.ledger.update('instance', id, remember, deadline),
+      services.ledger.update('instance', id, (known) => ({ ...recordOf(known), owner, launchedFor }), deadline),
     ]);
     results.set(order, failure ? enrolmentFailure(provisioning, kind, failure) : { instanceId: id });
-  });
+  }
+
+  async function launchFor(rest: LaunchOrder[]) {
+    if (rest.length === 0) return {};
+    const tags = {
+      ...launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() }),
+      ...(createdBy === 'warmPool' && leaseTag(services.clock.now() + LONGEST_LEASE_MS)),
+    };
+    const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
+    const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));
+    const launchedAt = services.clock.now();
+    const ec2Refusal = grant.instanceIds.length < rest.length ? shortfall(grant, settings) : undefined;
+    for (const order of rest.slice(grant.instanceIds.length)) results.set(order, ec2Refusal!);
+
+    await mapConcurrently([...grant.instanceIds.entries()], async ([index, id]) => {
+      const order = rest[index];
+      const record = { id, environment, createdBy, launchedAt, ...grant.details?.[id], jobs: [] };
+      await (order ? serve(order, id, (known) => ({ ...record, ...known })) : discard(provisioning, id, deadline));
+    });
+    return { ec2Refusal, inDoubt: grant.inDoubt };
+  }
+
+  const wanted = { owner: kind.owner, count: orders.length };
+  const { started, stuck } = await startStandbys(provisioning, standbys, wanted, deadline);
+  const startedAt = services.clock.now();
+  const unserved = orders.slice(started.length);
+  for (const order of unserved.splice(0, stuck?.count ?? 0))
+    results.set(order, { reason: 'registration-failed', error: stuck!.failure.message });
+  const [{ ec2Refusal, inDoubt }] = await Promise.all([
+    launchFor(unserved),
+    mapConcurrently([...started.entries()], ([index, standby]) =>
+      serve(orders[index]!, standby.id, (known) => {
+        const record = withInstance(known, standby);
+        return { ...record, standby: { ...record.standby, startedAt } };
+      }),
+    ),
+  ]);
 
   const reasons = [...results.values()].map((result) => ('reason' in result ? result.reason : 'launched'));
-  const wasted = reasons.includes('registration-failed') || grant.inDoubt === true;
+  const wasted = reasons.includes('registration-failed') || inDoubt === true;
   return { results, attempt: { kind, launched: reasons.includes('launched'), wasted, ec2Refusal } };
 }
 
@@ -67,7 +97,7 @@ function enrolmentFailure(
 }
 
 /** Either way the order is returned; the reason tells an operator whether to wait or to fix something. */
-function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
+export function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
   const isCapacity = (code: string) =>
     settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
   const distinct = new Map(

@@ -1,6 +1,6 @@
 // An owner's slots are taken by its live instances, and by claims. A claim covers the time in which EC2 does not show the
 // instance yet, and it is written conditionally, so invocations that run side by side cannot take the same slot.
-import { isLive, LIVE_STATES, type Instance } from '../fleet/instance.js';
+import { hasEnded, isLive, isUnclaimedStandby, LIVE_STATES, type Instance } from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
 import { inEnvironment, type TagFilter } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -13,7 +13,7 @@ import { attempt, failed, type Failure } from '../runtime/failure.js';
 export const CLAIM_AFTER_LAUNCH_MS = 3 * MINUTE_MS;
 
 export interface Slots {
-  /** The environment's live instances, or those of them that the filter asked for. */
+  /** The environment's live instances, or those of them that the filter asked for. A standby takes no slot until it is claimed. */
   instances: Instance[];
   /** Set if EC2 could not be read. */
   failure?: Failure;
@@ -37,12 +37,15 @@ export async function readSlots(
   ]);
   if (failed(listed)) return { instances: [], failure: listed, pool, endedIds: new Set() };
 
-  const slots = { instances: listed, pool, endedIds: new Set<string>() };
+  const slots = { instances: listed.filter((one) => !isUnclaimedStandby(one)), pool, endedIds: new Set<string>() };
   const ids = filter ? [] : unlistedClaims(slots, clock.now()).flatMap(({ instanceId }) => instanceId ?? []);
   const unlisted = ids.length > 0 ? await attempt(instances.describe({ ids }, deadline)) : [];
-  for (const instance of failed(unlisted) ? [] : unlisted) if (!isLive(instance)) slots.endedIds.add(instance.id);
+  for (const instance of failed(unlisted) ? [] : unlisted) if (hasLeft(instance)) slots.endedIds.add(instance.id);
   return slots;
 }
+
+/** EC2 can still show a standby as stopped when it has been started. */
+const hasLeft = (instance: Instance) => (instance.standby ? hasEnded(instance) : !isLive(instance));
 
 /** By dispatch key. */
 export function standingClaims({ pool, endedIds }: Slots, now: number): Map<string, Claim> {

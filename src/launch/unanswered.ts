@@ -43,7 +43,10 @@ export async function searchUnanswered(
   return instanceIds;
 }
 
-/** The instances that have appeared since their search ended. They have no token, and will get none. */
+/**
+ * The instances that have appeared since their search ended. They have no token, and will get none.
+ * Standbys are left out: they need none yet, and one may have been started for a job since.
+ */
 export async function findLatecomers(
   services: LedgerServices<'instances'>,
   pool: PoolRecord,
@@ -53,7 +56,8 @@ export async function findLatecomers(
   const launchIds = Object.keys(watched);
   const listed = launchIds.length > 0 ? await list(services, launchIds, deadline) : [];
   return listed.filter(
-    ({ id, launchId = '', orphan }) => !orphan && watched[launchId]?.instanceIds.includes(id) === false,
+    ({ id, launchId = '', orphan, standby }) =>
+      !orphan && !standby && watched[launchId]?.instanceIds.includes(id) === false,
   );
 }
 

@@ -8,6 +8,9 @@ const LONGEST_CALL_MS = 2 * SECOND_MS;
 /** After a failure an invocation leaves the table alone for this long, so that an outage does not slow every step. */
 const REST_MS = 20 * SECOND_MS;
 
+/** A claim on a standby that only this container knew of would keep nobody else away. */
+const needsTable = ({ pk }: ItemKey) => pk === 'standbys';
+
 /** The table while it answers, and the container's memory while it does not. A handler then works as with no table. */
 export class FallbackStore implements LedgerStore {
   readonly #table: LedgerStore;
@@ -28,7 +31,7 @@ export class FallbackStore implements LedgerStore {
   }
 
   get(keys: ItemKey[], deadline: Deadline): Promise<Item[]> {
-    return this.#call(deadline, (store, by) => store.get(keys, by));
+    return this.#call(deadline, (store, by) => store.get(keys, by), keys.some(needsTable));
   }
 
   list(pk: string, after: string | undefined, deadline: Deadline): Promise<ItemPage> {
@@ -36,7 +39,7 @@ export class FallbackStore implements LedgerStore {
   }
 
   async put(item: Item, expected: string | undefined, deadline: Deadline): Promise<void> {
-    await this.#call(deadline, (store, by) => store.put(item, expected, by));
+    await this.#call(deadline, (store, by) => store.put(item, expected, by), needsTable(item));
     // If the table fails next, this container must still count the slots and turns that it has just taken.
     if (item.pk === 'pool' || item.pk === 'turns') this.#memory.set(item);
   }
@@ -45,7 +48,11 @@ export class FallbackStore implements LedgerStore {
     return this.#call(deadline, (store, by) => store.delete(key, expected, by));
   }
 
-  async #call<T>(deadline: Deadline, call: (store: LedgerStore, deadline: Deadline) => Promise<T>): Promise<T> {
+  async #call<T>(
+    deadline: Deadline,
+    call: (store: LedgerStore, deadline: Deadline) => Promise<T>,
+    tableOnly = false,
+  ): Promise<T> {
     if (!this.#outage || this.#outage.until <= this.#clock.now()) {
       const result = await attempt(call(this.#table, deadline.atMost(LONGEST_CALL_MS)));
       if (!failed(result)) return result;
@@ -53,6 +60,7 @@ export class FallbackStore implements LedgerStore {
       // Running out of time says nothing against the table.
       this.#outage = { failure: result, until: this.#clock.now() + (deadline.isAlmostOver ? 0 : REST_MS) };
     }
+    if (tableOnly) throw this.#outage.failure;
     return call(this.#memory, deadline);
   }
 }

@@ -1,4 +1,4 @@
-import { endedItself, type Instance } from '../fleet/instance.js';
+import { endedItself, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { phaseOf, quitWithoutJob } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { hasRetired } from '../fleet/retirement.js';
@@ -28,7 +28,17 @@ export function withInstance(record: InstanceRecord | undefined, instance: Insta
     zone,
     jobs: [],
   };
-  return instance.startedJobs.reduce(withStartedJob, Object.assign(described, record));
+  const standby = instance.standby && { standby: standbyTimes(record?.standby, instance) };
+  return instance.startedJobs.reduce(withStartedJob, Object.assign(described, record, standby));
+}
+
+function standbyTimes(known: InstanceRecord['standby'], instance: Instance): InstanceRecord['standby'] {
+  const isWaiting = isUnclaimedStandby(instance) && instance.state === 'stopped';
+  return {
+    ...known,
+    stoppedAt: known?.stoppedAt ?? (isWaiting ? instance.endedAt : undefined),
+    startedAt: known?.startedAt ?? instance.standby?.claim?.at,
+  };
 }
 
 export function withStartedJob(record: InstanceRecord, { repository, id, startedAt }: StartedJob): InstanceRecord {
@@ -62,6 +72,9 @@ export function withEnd(
   now: number,
 ): InstanceRecord {
   const neverServed = record.onlineAt === undefined || (record.jobs.length === 0 && quitWithoutJob(observed));
-  const neverOnline = !end.retired && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
+  // The record says so even after the tags have vanished.
+  const wasOnlyStandby = record.standby !== undefined && record.standby.startedAt === undefined;
+  const neverOnline =
+    !end.retired && !wasOnlyStandby && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
   return { ...record, retirement: undefined, end: { ...end, neverOnline } };
 }

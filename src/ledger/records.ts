@@ -91,6 +91,8 @@ export interface Pause {
 /** What the invocations that launch into one pool share. */
 export interface PoolRecord {
   pause?: Pause;
+  /** The end of the warm pool's leases on runners, while it has any. */
+  warmUntil?: number;
   /** By dispatch key. */
   claims?: Record<string, Claim>;
   /** By what the failure depends on. */
@@ -99,6 +101,14 @@ export interface PoolRecord {
   reclaims?: Record<string, number>;
   /** Launch requests that EC2 did not answer, by launch id, with the instances that have been enrolled or discarded. */
   unanswered?: Record<string, { instanceIds: string[]; until: number }>;
+}
+
+/** What EC2 may not show yet of one pool's standbys. Both are by instance id. */
+export interface StandbysRecord {
+  /** Who may start or terminate each. */
+  claims?: Record<string, { holder: string; at: number }>;
+  /** When the warm pool made its latest launches. */
+  launched?: Record<string, number>;
 }
 
 /** A number of requests that is earned back with time. */
@@ -166,6 +176,7 @@ export interface Records {
   pool: PoolRecord;
   rechecks: BudgetRecord;
   spans: SpansRecord;
+  standbys: StandbysRecord;
   /** By run id. */
   'held-run': HeldRunRecord;
   rerun: RerunRecord;
@@ -184,6 +195,7 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   returns: DAY_MS,
   rechecks: DAY_MS,
   spans: DAY_MS,
+  standbys: DAY_MS,
   'held-run': 2 * DAY_MS,
   scan: 7 * DAY_MS,
 };

@@ -1,4 +1,4 @@
-import { isLive, type Instance } from '../fleet/instance.js';
+import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
@@ -142,7 +142,8 @@ async function observePool(
   deadline: Deadline,
 ): Promise<PoolSnapshot> {
   const byOwner = groupBy(
-    instances.filter(({ owner }) => owner),
+    // A standby is no runner on its way, holds no slot, and says nothing of whether boots work.
+    instances.filter((instance) => instance.owner && !isUnclaimedStandby(instance)),
     ({ owner }) => ownerKey(owner!),
   );
   const liveByOwner = new Map([...byOwner].map(([key, ofOwner]) => [key, ofOwner.filter(isLive).length]));

@@ -46,7 +46,12 @@ export const SCALE_UP_TIME = {
   rechecks: share(1 / 2),
 };
 
-export const WARM_POOL_TIME = { observe: share(1 / 3) };
+export const WARM_POOL_TIME = {
+  observe: share(1 / 3),
+  leases: share(1 / 4),
+  /** What remains is for the records of the new standbys. */
+  launchStandbys: allBut(3),
+};
 
 /** The steps of a launch, in scale-up and the warm pool. */
 export const LAUNCH_TIME = {
@@ -57,6 +62,9 @@ export const LAUNCH_TIME = {
   /** The rest is for a slow fleet request, and for calls that must be made again. */
   waitForTurn: (left: Deadline) => allBut(4)(left).share(3 / 4),
   askGitHub: share(1 / 4),
+  /** A job must not wait long for a standby that it may not get, so each of these steps is short. */
+  findStandbys: share(1 / 8, 3),
+  standbyStep: share(1 / 6, 5),
   acquire: share(3 / 5),
   /** Of the acquisition. The rest is for finding the instances of a request that got no answer. */
   fleetRequest: share(3 / 4),

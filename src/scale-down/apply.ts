@@ -8,6 +8,7 @@ import { removeLeftovers, type Leftover } from '../observe/leftovers.js';
 import { breaksIdleSpan, writeMarks, type Marked } from './marks.js';
 import type { PlanContext } from './plan.js';
 import { remove } from './remove.js';
+import { removeStandbys } from './standby.js';
 
 /** Everything that a sweep writes. */
 export interface Apply {
@@ -15,6 +16,7 @@ export interface Apply {
   /** For a sweep that saw nothing, and so cannot vouch for any instance having stayed idle. */
   breakAllSpans(deadline: Deadline): Promise<unknown>;
   remove(context: PlanContext, wave: InstanceDecision[], deadline: Deadline): Promise<InstanceDecision[]>;
+  removeStandbys(candidates: InstanceDecision[], deadline: Deadline): Promise<InstanceDecision[]>;
   /** Returns how many of the instances that have ended were failed boots. */
   recordHistory(history: SweepHistory, deadline: Deadline): Promise<number>;
   removeLeftovers(leftovers: Leftover[], deadline: Deadline): Promise<Leftover[]>;
@@ -25,6 +27,7 @@ export const SKIP_APPLY: Apply = {
   mark: async (decisions) => ({ decisions, staleIdleTags: 0 }),
   breakAllSpans: async () => {},
   remove: async (_context, wave) => wave,
+  removeStandbys: async (candidates) => candidates,
   recordHistory: async () => 0,
   removeLeftovers: async (leftovers) => leftovers,
 };
@@ -49,6 +52,7 @@ export function createApply(services: LedgerServices<'instances' | 'runners'>, s
     breakAllSpans: (deadline) =>
       ledger.update('spans', settings.environment, (spans) => withAllBroken(spans, clock.now()), deadline),
     remove: (context, wave, deadline) => remove(services, context, wave, deadline),
+    removeStandbys: (candidates, deadline) => removeStandbys(services, settings.environment, candidates, deadline),
     recordHistory: (history, deadline) => recordHistory(services, settings, history, deadline),
     removeLeftovers: (leftovers, deadline) => removeLeftovers(services, leftovers, deadline),
   };

@@ -1,4 +1,4 @@
-import { hasEnded, isLive, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
+import { hasEnded, isLive, isUnclaimedStandby, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
@@ -90,7 +90,11 @@ async function readOwner(
   const bootedBy = clock.now() - settings.bootTimeMs;
   const suspects = fleet.filter(
     ({ instance, reading }) =>
-      reading.state === 'unlisted' && isLive(instance) && instance.launchedAt <= bootedBy && !instance.bypassRemoval,
+      reading.state === 'unlisted' &&
+      isLive(instance) &&
+      instance.launchedAt <= bootedBy &&
+      !instance.bypassRemoval &&
+      !isUnclaimedStandby(instance),
   );
   // Flagged orphans go first: they leave the fleet, so the rest get their turn in a later sweep.
   suspects.sort((a, b) => Number(!!b.instance.orphan) - Number(!!a.instance.orphan));

@@ -1,4 +1,5 @@
 import { isLive, type Instance } from '../fleet/instance.js';
+import { isLeased } from '../fleet/lease.js';
 import { phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { extendSpan } from '../idle-confirmation/window.js';
@@ -6,6 +7,7 @@ import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
 import { isRetiring, withRequestsCapped, withRetirement } from './retirement.js';
+import { isStandbyRemoval, reasonForStandby } from './standby.js';
 
 /** Keeps a duplicated or retried invocation from passing for the later sweep that an orphan needs. */
 const ORPHAN_GRACE_MS = MINUTE_MS;
@@ -29,21 +31,29 @@ export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceD
     .sort((a, b) => direction * oldestFirst(a.instance, b.instance));
 
   const reservable = decisions.filter((decision) => canBeReserved(decision, context));
-  const reserved = new Set(reservable.slice(Math.max(0, reservable.length - (period?.idleCount ?? 0))));
+  // The warm pool's runners count towards the reserve, so that a deployment with both keeps the larger number.
+  const places = (period?.idleCount ?? 0) - decisions.filter(({ reason }) => reason === 'warm-reserve').length;
+  const reserved = new Set(reservable.slice(Math.max(0, reservable.length - places)));
   // If the cap leaves some for later, those should be the ones that can still take a job.
   const canTakeJobs = ({ reading }: InstanceDecision) => Number(reading.state === 'idle');
   const inOrder = decisions
+    .filter((decision) => !isStandbyRemoval(decision))
     .map((decision): InstanceDecision => {
       const { instance, reading } = decision;
       return reserved.has(decision) ? { instance, reading, reason: 'idle-reserve' } : decision;
     })
     .sort((a, b) => canTakeJobs(a) - canTakeJobs(b));
-  return withRequestsCapped(inOrder, terminationCap(context.settings, fleet));
+  return [
+    ...withRequestsCapped(inOrder, terminationCap(context.settings, fleet)),
+    ...decisions.filter(isStandbyRemoval),
+  ];
 }
 
 /** The decision about one instance by itself. It is made again, from fresh reads, just before a removal. */
 export function decide({ instance, reading }: ObservedInstance, context: PlanContext): InstanceDecision {
-  return withRetirement({ instance, reading, ...conclude({ instance, reading }, context) }, context.now);
+  const decision = withRetirement({ instance, reading, ...conclude({ instance, reading }, context) }, context.now);
+  const isWarm = isLeased(instance, context.now) && canBeReserved(decision, context);
+  return isWarm ? { instance, reading, reason: 'warm-reserve' } : decision;
 }
 
 /** How many instances one sweep may remove. */
@@ -63,6 +73,7 @@ function conclude(observed: ObservedInstance, context: PlanContext): Conclusion 
   switch (phaseOf(observed, context.settings.bootTimeMs, context.now)) {
     case 'preparing':
     case 'standby':
+      return { reason: reasonForStandby(instance, context.settings, context.now) };
     case 'stopped':
       return { reason: 'stopped' };
     case 'ended':

@@ -41,7 +41,12 @@ function describe(decision: InstanceDecision, applied: boolean): Decision<SweepR
   const [done, planned] = actionsFor(decision);
   const action = applied ? done : planned;
   const silence = agentSilent ? '; its agent did not answer for 15 minutes' : '';
-  const isTrouble = category === 'unknown' || category === 'failed' || reason === 'stopped' || agentSilent;
+  const isTrouble =
+    category === 'unknown' ||
+    category === 'failed' ||
+    reason === 'stopped' ||
+    reason === 'standby-stuck' ||
+    agentSilent;
   const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
   return {
     reason,

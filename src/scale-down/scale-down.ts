@@ -16,6 +16,7 @@ import { plan, terminationCap, type PlanContext } from './plan.js';
 import { RemovalQueue } from './removal-queue.js';
 import { countDecisions } from './report.js';
 import { isRequest } from './retirement.js';
+import { isStandbyRemoval } from './standby.js';
 
 export function createScaleDown(
   services: LedgerServices<'instances' | 'runners' | 'jobs'>,
@@ -25,7 +26,7 @@ export function createScaleDown(
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings);
 
   async function checkAndRemove(planned: InstanceDecision[], context: PlanContext, deadline: Deadline) {
-    const candidates = planned.filter(isRemoval);
+    const candidates = planned.filter((decision) => isRemoval(decision) && !isStandbyRemoval(decision));
     const cap = terminationCap(settings, planned) - planned.filter(isRequest).length;
     const queue = new RemovalQueue(
       (wave, by) => apply.remove({ ...context, now: clock.now() }, wave, by),
@@ -57,10 +58,12 @@ export function createScaleDown(
 
     const context: PlanContext = { settings, now: clock.now(), brokenAt: (id) => brokenAt(snapshot.spans, id) };
     const planned = plan(snapshot.present, context);
-    const [kept, candidates] = await Promise.all([
+    const [kept, runners, standbys] = await Promise.all([
       apply.mark(planned.filter(stays), deadline),
       checkAndRemove(planned, context, SCALE_DOWN_TIME.removals(deadline)),
+      apply.removeStandbys(planned.filter(isStandbyRemoval), SCALE_DOWN_TIME.removals(deadline)),
     ]);
+    const candidates = [...runners, ...standbys];
     const spared = await apply.mark(candidates.filter(stays), deadline);
     const decisions = [...kept.decisions, ...spared.decisions, ...candidates.filter(isRemoval)];
 

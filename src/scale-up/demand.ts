@@ -2,7 +2,9 @@
 import { isRetry, type Dispatch } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import type { Job, JobRef } from '../fleet/job.js';
+import { isLeased } from '../fleet/lease.js';
 import { instanceIdsIn } from '../fleet/runner.js';
+import type { Slots } from '../launch/slots.js';
 import { isHeld, isKnownToHaveStarted, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { readJobState, type JobState } from '../observe/job-state.js';
@@ -35,6 +37,15 @@ export function hasWaited({ redelivered, message, firstSeenAt }: Dispatch, now: 
 
 export const mustCheckJob = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
   settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));
+
+/**
+ * A warm runner takes a job within seconds, and the warm pool then replaces it. So beside a warm pool even a fresh
+ * dispatch is checked, or it would launch a second replacement. That is safe only while displaced jobs are followed.
+ */
+export function mayHaveTakenWarmRunner(settings: ScaleUpSettings, { pool, instances }: Slots, now: number): boolean {
+  if (!settings.checkWaitedJobs || !settings.ephemeral || !settings.followDisplacedJobs) return false;
+  return (pool.warmUntil ?? -Infinity) > now || instances.some((instance) => isLeased(instance, now));
+}
 
 /** Asks GitHub only what the ledger cannot answer. `record` is the ledger's for the dispatch's own job. */
 export async function readDemand(
@@ -127,6 +138,10 @@ async function instanceThatRan(
     return job.runnerName === `${settings.runnerNamePrefix}${id}` ? unknown(`${id} has vanished`) : undefined;
   }
   if (instance.environment !== settings.environment) return undefined;
-  const lostItsJob = instance.createdBy === 'scaleUp' && !instance.launchedFor;
-  return lostItsJob ? unknown(`${id} does not say which job it was launched for`) : instance;
+  const { createdBy, standby, launchedFor } = instance;
+  // The warm pool launches a standby, but only scale-up starts one, and always for a job.
+  if ((createdBy === 'scaleUp' || standby) && !launchedFor)
+    return unknown(`${id} does not say which job it was launched for`);
+  const startedAt = standby && 'startedAt' in standby ? standby.startedAt : undefined;
+  return { ...instance, launchedAt: startedAt ?? instance.launchedAt };
 }

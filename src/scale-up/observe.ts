@@ -9,7 +9,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Candidate } from './batch.js';
-import { mustCheckJob, readDemand, type Demand } from './demand.js';
+import { mayHaveTakenWarmRunner, mustCheckJob, readDemand, type Demand } from './demand.js';
 import type { Snapshot } from './plan.js';
 
 /** Reads what limits the launches. `launchBy` is the deadline that they will have. */
@@ -52,7 +52,7 @@ export async function checkCandidates(
   services: LedgerServices<'jobs' | 'instances'>,
   launcher: Launcher,
   settings: ScaleUpSettings,
-  { candidates, records }: { candidates: Candidate[]; records: Snapshot['records'] },
+  { candidates, records, slots }: Snapshot & { candidates: Candidate[] },
   deadline: Deadline,
 ): Promise<[Candidate, Demand][]> {
   const shutOut = new Set<string>();
@@ -63,10 +63,11 @@ export async function checkCandidates(
     for (const name of await launcher.groups.shutOutAmong(ofOwner[0].owner, repositories, accessBy)) shutOut.add(name);
   });
 
+  const checksAll = mayHaveTakenWarmRunner(settings, slots, services.clock.now());
   return mapConcurrently(candidates, async (candidate): Promise<[Candidate, Demand]> => {
     if (shutOut.has(candidate.job.repository)) return [candidate, { reason: 'repository-not-in-group' }];
     const record = records.get(candidate.job.id);
-    if (!isKnownToHaveStarted(record) && !mustCheckJob(settings, candidate, services.clock.now()))
+    if (!checksAll && !isKnownToHaveStarted(record) && !mustCheckJob(settings, candidate, services.clock.now()))
       return [candidate, { reason: 'unchecked' }];
     return [candidate, await readDemand(services, settings, candidate, record, deadline)];
   });

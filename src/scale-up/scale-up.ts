@@ -84,7 +84,7 @@ export function createScaleUp(
     await apply.returnEarly(decisions, event.Records, deadline);
     return {
       decisions: decisions.map((one) => ({ ...one, waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt })),
-      sideDecisions: launcher.takeDiscards(),
+      sideDecisions: launcher.takeDecisions(),
       metrics: { DispatchesOverdue: decisions.filter(({ reason }) => reason === 'overdue').length },
       result: {
         batchItemFailures: decisions.filter(apply.keeps).map(({ messageId }) => ({ itemIdentifier: messageId })),

@@ -12,10 +12,10 @@ import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
 import { poolsOf, poolEnvironment, type SimulatedPool } from './settings.js';
 import { TERRAFORM_MODULES } from './terraform.js';
 import { POLLERS, Triggers } from './triggers.js';
+import { warmPoolSchedule } from './warm-pool.js';
 import type { Invocation } from './world/truth.js';
 import type { World } from './world/world.js';
 
-const WARM_POOL_EVERY_MS = 5 * MINUTE_MS;
 const SERVE_ALL_POOLS: HandlerName[] = ['webhookHandler', 'reconcileHandler', 'instanceEventHandler'];
 
 export interface DeployedPool extends SimulatedPool {
@@ -56,12 +56,16 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   const { scaleUpConcurrency = ledger ? module.scaleUpConcurrency : 1 } = setup;
   const triggers = new Triggers(world, onBug);
   const pools = poolsOf(setup);
+  const warmSchedule = warmPoolSchedule(setup);
+  const hasTable = ledger && !withholdLedger;
   const sweeps: Set<Invocation>[] = [];
 
   function settingsOf<Name extends HandlerName>(handler: Name, pool = pools[0]!): SettingsFor<Name> {
     const own = handler === 'scaleDownHandler' ? setup.scaleDownSettings : undefined;
-    const chosen = [layers.scenario, setup.settings ?? {}, pool.settings ?? {}, own ?? {}, layers.user];
-    const environment = poolEnvironment(chosen, { pool, pools, ledger: ledger && !withholdLedger });
+    // Only the first pool has a warm pool, and there are no standbys without a table.
+    const implied = warmSchedule?.hasStandby && hasTable && pool === pools[0] ? { ENABLE_STANDBY: 'true' } : {};
+    const chosen = [implied, layers.scenario, setup.settings ?? {}, pool.settings ?? {}, own ?? {}, layers.user];
+    const environment = poolEnvironment(chosen, { pool, pools, ledger: hasTable });
     return readSettings(handler, environment);
   }
 
@@ -133,11 +137,13 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     sendInstanceEvents(world, (event) => void attempt(handler.invoke(event)).catch(onBug));
   }
 
-  const { poolSize } = setup;
-  if (poolSize) {
-    const lastJobAt = world.startAt + setup.jobs.reduce((last, job) => Math.max(last, job.atMs), 0);
+  if (warmSchedule) {
     const warmPool = lambda('adjustPool');
-    triggers.schedule(WARM_POOL_EVERY_MS, warmPool, { poolSize }, lastJobAt);
+    const target = {
+      isThrottled: () => warmPool.isThrottled(),
+      invoke: () => warmPool.invoke(warmSchedule.eventAt(world.clock.now())),
+    };
+    triggers.schedule(warmSchedule.periodMs, target, undefined, warmSchedule.until);
   }
 
   const housekeeper = lambda('ssmHousekeeper');

@@ -1,6 +1,6 @@
 // Where the time went: how long jobs waited, and what the instances did with their hours.
 import { HOUR_MS, SECOND_MS } from '../runtime/clock.js';
-import type { TrueInstance } from './world/truth.js';
+import { stoppedMs, type TrueInstance } from './world/truth.js';
 
 export interface WaitSeconds {
   p50: number;
@@ -28,9 +28,11 @@ export function waitPercentiles(waitsMs: number[]): WaitSeconds {
 
 export function hoursByPhase(instances: TrueInstance[], endAt: number): HoursByPhase {
   let [lifeMs, bootingMs, workingMs, hungMs] = [0, 0, 0, 0];
-  for (const { launchedAt, endedAt = endAt, onlineAt = endedAt, hungAt = endedAt, jobs } of instances) {
-    lifeMs += endedAt - launchedAt;
-    bootingMs += onlineAt - launchedAt;
+  for (const instance of instances) {
+    const { launchedAt, endedAt = endAt, onlineAt = endedAt, hungAt = endedAt, jobs } = instance;
+    const unbilledMs = stoppedMs(instance, endAt);
+    lifeMs += endedAt - launchedAt - unbilledMs;
+    bootingMs += onlineAt - launchedAt - unbilledMs;
     hungMs += endedAt - hungAt;
     for (const job of jobs) workingMs += (job.endedAt ?? endedAt) - job.startedAt!;
   }

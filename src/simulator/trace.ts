@@ -80,7 +80,12 @@ export class Recorder {
 
 function timelineOf(instance: TrueInstance, endedAt: number): Omit<InstanceTimeline, 'decisions'> {
   const { id, launchedAt, endedBy, onlineAt = endedAt, hungAt } = instance;
-  const phases: Phase[] = [{ kind: 'booting', from: launchedAt, to: onlineAt }];
+  // A standby boots twice, and the time for which it is stopped is left blank.
+  const { stoppedAt = onlineAt, startedAt = onlineAt } = instance.standby ?? {};
+  const phases: Phase[] = [
+    { kind: 'booting', from: launchedAt, to: stoppedAt },
+    { kind: 'booting', from: startedAt, to: onlineAt },
+  ];
   const reportedBusy: Interval[] = [];
   for (const job of instance.jobs) {
     const [from, to] = [job.startedAt!, job.endedAt ?? endedAt];

@@ -1,3 +1,4 @@
+import { isLeased } from '../fleet/lease.js';
 import { phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import type { LaunchFailure } from '../launch/result.js';
@@ -24,7 +25,10 @@ export function plan(
   settings: WarmPoolSettings,
   now: number,
 ): SlotDecision[] {
+  // Those that have a place keep it, so that a passing surplus does not move the leases about.
+  const hasPlace = ({ instance }: ObservedInstance) => Number(isLeased(instance, now));
   const filled = fleet
+    .toSorted((a, b) => hasPlace(b) - hasPlace(a))
     .flatMap((observed): SlotDecision[] => {
       const instanceId = observed.instance.id;
       const phase = phaseOf(observed, settings.bootTimeMs, now);

@@ -16,7 +16,8 @@ import { SCALE_UP_REPORT } from '../scale-up/report.js';
 import { createScaleUp } from '../scale-up/scale-up.js';
 import * as settings from '../settings/handlers.js';
 import type { Environment, Variables } from '../settings/parse.js';
-import { createWarmPool, WARM_POOL_REPORT } from '../warm-pool/warm-pool.js';
+import { WARM_POOL_REPORT } from '../warm-pool/report.js';
+import { createWarmPool } from '../warm-pool/warm-pool.js';
 import { createWebhook, WEBHOOK_REPORT } from '../webhook/webhook.js';
 
 export interface HandlerDefinition<Settings, Event, Detailed, Reason extends string, Result> {

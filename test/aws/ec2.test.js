@@ -111,3 +111,33 @@ it('stops waiting for a hung request', async () => {
   aws.fault('DescribeInstances', { hang: true });
   await expect(instances.describe({}, within(150))).rejects.toThrow('DescribeInstances: no answer in 150 ms');
 });
+
+describe('a start', () => {
+  it('is one call for all, made again when it is throttled', async () => {
+    const { aws, instances, within } = await setUp();
+    const stopped = [aws.addInstance({ state: 'stopped' }), aws.addInstance({ state: 'stopped' })];
+    aws.fault('StartInstances', refusal('RequestLimitExceeded'), 1);
+    await instances.start(
+      stopped.map(({ id }) => id),
+      within(),
+    );
+    expect([aws.calls.length, ...stopped.map(({ state }) => state)]).toEqual([2, 'pending', 'pending']);
+  });
+
+  it('is not tried again when EC2 has no capacity', async () => {
+    const { aws, instances, within } = await setUp();
+    aws.fault('StartInstances', refusal('InsufficientInstanceCapacity'));
+    await expect(instances.start(['i-1'], within())).rejects.toMatchObject({ kind: 'rejected' });
+    expect(aws.calls).toHaveLength(1);
+  });
+});
+
+it('describes a template’s default version, with the image that its parameter names', async () => {
+  const { aws, instances, within } = await setUp();
+  const disks = [30, 100].map((size) => `<item><ebs><volumeSize>${size}</volumeSize></ebs></item>`).join('');
+  const data = `<launchTemplateData><imageId>ami-1</imageId><blockDeviceMappingSet>${disks}</blockDeviceMappingSet></launchTemplateData>`;
+  const xml = `<launchTemplateVersionSet><item><versionNumber>7</versionNumber>${data}</item></launchTemplateVersionSet>`;
+  aws.fault('DescribeLaunchTemplateVersions', { xml });
+  expect(await instances.describeTemplate('runners', within())).toEqual({ version: 7, imageId: 'ami-1', diskGb: 130 });
+  expect(aws.calls[0].input).toMatchObject({ 'LaunchTemplateVersion.1': '$Default', ResolveAlias: 'true' });
+});

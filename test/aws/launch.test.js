@@ -86,6 +86,7 @@ describe('a fleet', () => {
     aws.capacity = 1;
     expect(await instances.launch({ ...REQUEST, count: 2 }, within())).toEqual({
       instanceIds: [aws.instances[0].id],
+      details: { [aws.instances[0].id]: { market: 'spot' } },
       errors: [{ code: 'InsufficientInstanceCapacity', message: 'None left' }],
     });
   });
@@ -228,6 +229,17 @@ it('waits for the answer to a launch that is still in progress', async () => {
   aws.fault(/CreateFleet/, { loseReply: true }, 1);
   aws.fault(/CreateFleet/, refusal('IdempotentCallInProgress'), 2);
   const grant = await instances.launch(REQUEST, within());
-  expect(grant).toEqual({ instanceIds: aws.instances.map(({ id }) => id), errors: [] });
+  const [{ id }] = aws.instances;
+  expect(grant).toEqual({ instanceIds: [id], details: { [id]: { market: 'spot' } }, errors: [] });
   expect(aws.instances).toHaveLength(1);
+});
+
+it('tells the type and the zone that a fleet chose', async () => {
+  const { aws, instances, within } = await setUp();
+  const chosen =
+    '<launchTemplateAndOverrides><overrides><availabilityZone>eu-west-1b</availabilityZone></overrides></launchTemplateAndOverrides>';
+  const group = `<instanceIds><item>i-1</item></instanceIds><instanceType>c5.large</instanceType>${chosen}`;
+  aws.fault(/CreateFleet/, { xml: `<fleetInstanceSet><item>${group}</item></fleetInstanceSet>` }, 1);
+  const { details } = await instances.launch({ ...REQUEST, capacityType: 'on-demand' }, within());
+  expect(details).toEqual({ 'i-1': { type: 'c5.large', market: 'on-demand', zone: 'eu-west-1b' } });
 });

@@ -122,6 +122,9 @@ export const ACTIONS = {
       for (const key of keys.length > 0 ? keys : Object.keys(tags)) delete tags[key];
     }),
 
+  StartInstances: (aws, input) =>
+    change(aws, numbered(input, 'InstanceId'), (instance) => (instance.state = 'pending')),
+
   TerminateInstances: (aws, input) =>
     change(aws, numbered(input, 'InstanceId'), (instance) => (instance.state = 'terminated')),
 

@@ -3,7 +3,7 @@ import { TAG } from '../../fleet/tags.js';
 import { HOUR_MS, MINUTE_MS } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import type { Fault } from '../world/faults.js';
-import { isNeedless, type Invocation, type TrueInstance, type TrueJob } from '../world/truth.js';
+import { isNeedless, lastStartOf, type Invocation, type TrueInstance, type TrueJob } from '../world/truth.js';
 import { ledgerKnows, ledgerWorked, MAX_LAUNCHES_PER_JOB, type Simulation } from './simulation.js';
 
 /** A dispatch is not checked for two minutes, after a webhook that counts as on time for one. */
@@ -22,9 +22,13 @@ const DUPLICATING_FAULTS: Partial<Record<Fault, string>> = {
 
 export function checkBoots(simulation: Simulation): void {
   const { world, findings } = simulation;
-  const instances = [...world.ec2.instances.values()].filter(({ launchedBy }) => launchedBy);
+  // A standby that was never started was launched for no job, and is meant to run none.
+  const instances = [...world.ec2.instances.values()]
+    .filter(({ launchedBy, standby }) => launchedBy && (!standby || standby.startedAt !== undefined))
+    .sort((a, b) => lastStartOf(a) - lastStartOf(b));
   for (const instance of instances) {
-    const { id, launchedFor: job, launchedAt } = instance;
+    const { id, launchedFor: job } = instance;
+    const launchedAt = lastStartOf(instance);
     const violate = (what: string) => findings.violate('needless-boots', `${id} ${what}`, launchedAt);
     if (job && wasDeadAtLaunch(job, instance) && !whyLaunchedForDeadJob(simulation, job, instance)) {
       violate(
@@ -43,7 +47,7 @@ export function checkBoots(simulation: Simulation): void {
 
 function checkLaunchCount(simulation: Simulation, jobId: string, launches: TrueInstance[]): void {
   if (launches.length <= MAX_LAUNCHES_PER_JOB) return;
-  const [from, to] = [launches[0]!.launchedAt, launches.at(-1)!.launchedAt];
+  const [from, to] = [lastStartOf(launches[0]!), lastStartOf(launches.at(-1)!)];
   const uncounted = launches.filter(({ launchedBy }) => launchedBy!.crashed).length;
   const excess = launches.length - MAX_LAUNCHES_PER_JOB;
   if (excess <= uncounted) simulation.findings.excuse('needless-boots', 'launch-uncounted-after-crash');
@@ -55,25 +59,23 @@ function checkLaunchCount(simulation: Simulation, jobId: string, launches: TrueI
 const wasDeadAtLaunch = ({ ending, startedAt, endedAt }: TrueJob, { launchedBy }: TrueInstance) =>
   ending === 'cancelled' && startedAt === undefined && endedAt! < launchedBy!.startedAt;
 
-function whyLaunchedForDeadJob(
-  simulation: Simulation,
-  job: TrueJob,
-  { launchedBy, launchedAt }: TrueInstance,
-): string | undefined {
-  const { startedAt, unanswered } = launchedBy!;
-  if (ledgerKnows(simulation, job, 'completed', startedAt) && ledgerWorked(simulation, startedAt, launchedAt))
+function whyLaunchedForDeadJob(simulation: Simulation, job: TrueJob, instance: TrueInstance): string | undefined {
+  const { startedAt, unanswered } = instance.launchedBy!;
+  if (
+    ledgerKnows(simulation, job, 'completed', startedAt) &&
+    ledgerWorked(simulation, startedAt, lastStartOf(instance))
+  )
     return undefined;
   if (startedAt - job.createdAt <= FRESH_MS) return 'cancelled-while-fresh';
   return LOOK_UPS.some((call) => unanswered?.has(call)) ? 'failed-look-up' : undefined;
 }
 
-function whyNeverOnline(
-  simulation: Simulation,
-  { bootFails, endedBy, launchedBy, launchedAt }: TrueInstance,
-): string | undefined {
+function whyNeverOnline(simulation: Simulation, instance: TrueInstance): string | undefined {
+  const { bootFails, endedBy, launchedBy, standby } = instance;
   if (bootFails) return 'failed-boot';
+  if (standby?.startFailed) return 'failed-start';
   const { overlapped, unanswered, startedAt } = launchedBy!;
-  if (overlapped && unanswered?.has('RegisterJit') && !ledgerWorked(simulation, startedAt, launchedAt))
+  if (overlapped && unanswered?.has('RegisterJit') && !ledgerWorked(simulation, startedAt, lastStartOf(instance)))
     return 'side-by-side-without-ledger';
   return endedBy === 'spot' ? 'spot-reclaim' : faultOf(launchedBy!);
 }
@@ -108,27 +110,27 @@ function whyNeedless(simulation: Simulation, idle: TrueInstance): string | undef
   }
 }
 
-const wasHeldAtLaunch = ({ spec, runnableAt = Infinity }: TrueJob, { launchedAt }: TrueInstance) =>
-  spec.zombie || launchedAt < runnableAt;
+const wasHeldAtLaunch = ({ spec, runnableAt = Infinity }: TrueJob, instance: TrueInstance) =>
+  spec.zombie || lastStartOf(instance) < runnableAt;
 
 /** Job retry launches again for as long as its settings say, so its launches are not counted as probes. */
 function isSparingProbe(job: TrueJob, instance: TrueInstance): boolean {
   const earlier = job.launches.filter(
-    (one) => one.launchedAt < instance.launchedAt && isNeedless(one) && !isJobRetry(one),
+    (one) => lastStartOf(one) < lastStartOf(instance) && isNeedless(one) && !isJobRetry(one),
   );
-  return isJobRetry(instance) || earlier.length < FIRST_PROBES + (instance.launchedAt - job.createdAt) / HOUR_MS;
+  return isJobRetry(instance) || earlier.length < FIRST_PROBES + (lastStartOf(instance) - job.createdAt) / HOUR_MS;
 }
 
 const isJobRetry = ({ tags }: TrueInstance) => /:\d+$/.test(tags[TAG.dispatch] ?? '');
 
 function whyLaunchedTwice(simulation: Simulation, job: TrueJob, a: TrueInstance, b: TrueInstance): string | undefined {
   const { world } = simulation;
-  const [first, second] = a.launchedAt <= b.launchedAt ? [a, b] : [b, a];
+  const [first, second] = lastStartOf(a) <= lastStartOf(b) ? [a, b] : [b, a];
   if (isJobRetry(first) || isJobRetry(second)) return 'job-retry';
   const firstWasGoneAt = Math.min(first.jobs[0]?.startedAt ?? Infinity, first.endedAt ?? Infinity);
-  if (firstWasGoneAt <= second.launchedAt) return 'runner-replaced';
-  const beganUnaware = first.launchedBy !== second.launchedBy && second.launchedBy!.startedAt <= first.launchedAt;
-  if (beganUnaware && !ledgerWorked(simulation, first.launchedBy!.startedAt, second.launchedAt))
+  if (firstWasGoneAt <= lastStartOf(second)) return 'runner-replaced';
+  const beganUnaware = first.launchedBy !== second.launchedBy && second.launchedBy!.startedAt <= lastStartOf(first);
+  if (beganUnaware && !ledgerWorked(simulation, first.launchedBy!.startedAt, lastStartOf(second)))
     return 'side-by-side-without-ledger';
 
   // A dispatch can launch for another job than its own, when its own job has taken that job's runner.

@@ -8,6 +8,7 @@ import { KillChecker } from './kills.js';
 import { checkLeftovers } from './leftovers.js';
 import { checkMaximum } from './maximum.js';
 import { QuotaChecker } from './quota.js';
+import { checkStart, checkToken } from './standby.js';
 import { WaitChecker } from './waits.js';
 
 export interface Checkers {
@@ -33,6 +34,8 @@ export function attachCheckers(world: World, configuration: Configuration): Chec
     sweepEnded: (sweep, succeeded) => evidence.sweepEnded(sweep, succeeded),
     charged: (call, hour, to) => quota.charged(call, hour, to),
     launched: (instance, by) => checkMaximum(simulation, instance, by),
+    starting: (instance, by) => checkStart(simulation, instance, by),
+    givingToken: (instance, by) => checkToken(simulation, instance, by),
     deregistering(runner, by) {
       if (runner.job) kills.killing(runner.job, by);
       evidence.deregistering(runner, by);

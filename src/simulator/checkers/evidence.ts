@@ -1,6 +1,6 @@
 import { instanceIdsIn } from '../../fleet/runner.js';
 import { TAG } from '../../fleet/tags.js';
-import type { Invocation, TrueInstance, TrueRunner } from '../world/truth.js';
+import { lastStartOf, type Invocation, type TrueInstance, type TrueRunner } from '../world/truth.js';
 import type { Simulation } from './simulation.js';
 
 /** Checks that each removal had its evidence, whether or not a job was harmed. */
@@ -63,7 +63,9 @@ export class EvidenceChecker {
       const hadGrace = clock.now() - hungSince >= hungGraceMs;
       return hadGrace ? undefined : 'with its runner registered, and not hung for the grace period';
     }
-    return !cameOnline && clock.now() - instance.launchedAt < bootTimeMs ? 'within its boot time' : undefined;
+    // No job counts on a standby until it has been started.
+    if (instance.standby && instance.standby.startedAt === undefined) return undefined;
+    return !cameOnline && clock.now() - lastStartOf(instance) < bootTimeMs ? 'within its boot time' : undefined;
   }
 }
 

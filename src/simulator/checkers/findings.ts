@@ -10,6 +10,7 @@ export interface Violation {
     | 'over-maximum'
     | 'quota-exhausted'
     | 'not-drained'
+    | 'standby-misused'
     | 'needless-boots';
   detail: string;
 }

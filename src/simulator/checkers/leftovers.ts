@@ -6,12 +6,13 @@ import { isBeyondScan, type Simulation } from './simulation.js';
 /** A running job can be in a run that is `waiting`, `queued` or `in_progress`. */
 const STATUSES_OF_A_COMPLETE_SCAN = 3;
 
-/** Checks, at the end of a run, that no instance, registration or token of ours is left. */
+/** Checks, at the end of a run, that no instance, standby, registration or token of ours is left. */
 export function checkLeftovers(simulation: Simulation): void {
   const { world, findings } = simulation;
   const runners = [...world.github.runners.values()].filter(({ instance }) => !instance?.foreign);
   const left = {
     'instance(s)': [...world.ec2.running].map((instance) => whyInstanceIsLeft(simulation, instance)),
+    'standby(s)': Array.from(world.ec2.stopped, () => undefined),
     'registration(s)': runners.map((runner) => whyRunnerIsLeft(simulation, runner)),
     'token(s)': Array.from(world.parameters, () => undefined),
   };

@@ -1,6 +1,6 @@
 import { TAG } from '../../fleet/tags.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
-import type { Invocation, TrueInstance } from '../world/truth.js';
+import { holdsSlot, lastStartOf, type Invocation, type TrueInstance } from '../world/truth.js';
 import { ledgerWorked, slotKeyOf, type Simulation } from './simulation.js';
 
 /** How long before an invocation a failure of the ledger can have left a new instance without its claim. */
@@ -12,7 +12,7 @@ export function checkMaximum(simulation: Simulation, instance: TrueInstance, by:
   const pool = configuration.pools.find(({ environment }) => environment === instance.tags[TAG.environment])!;
   if (world.ec2.running.size <= pool.maximumCount) return;
   const key = slotKeyOf(instance);
-  const live = [...world.ec2.running].filter((other) => slotKeyOf(other) === key);
+  const live = [...world.ec2.running].filter((other) => holdsSlot(other) && slotKeyOf(other) === key);
   const excess = live.length - pool.maximumCount;
   if (excess <= 0) return;
 
@@ -26,7 +26,9 @@ export function checkMaximum(simulation: Simulation, instance: TrueInstance, by:
 }
 
 /** Without the ledger's claims, an invocation can count only what EC2 lists and what its own container launched. */
-function whyUncounted({ launchedBy, launchedAt, visibleAt }: TrueInstance, by: Invocation, hasClaims: boolean) {
+function whyUncounted(instance: TrueInstance, by: Invocation, hasClaims: boolean) {
+  const { launchedBy } = instance;
+  const visibleAt = instance.standby?.shownClaimedAt ?? instance.visibleAt;
   if (hasClaims || !launchedBy || launchedBy === by || visibleAt < by.startedAt) return undefined;
-  return launchedAt < by.startedAt ? 'ec2-lag-without-ledger' : 'side-by-side-without-ledger';
+  return lastStartOf(instance) < by.startedAt ? 'ec2-lag-without-ledger' : 'side-by-side-without-ledger';
 }

@@ -5,7 +5,7 @@ import { PAGE_SIZE } from '../../fleet/ports.js';
 import { HOUR_MS, MINUTE_MS } from '../../runtime/clock.js';
 import type { DeployedPool } from '../deployment.js';
 import { LOSSES } from '../world/faults.js';
-import type { TrueJob } from '../world/truth.js';
+import { holdsSlot, lastStartOf, type TrueJob } from '../world/truth.js';
 import { SCAN_REQUESTS_PER_HOUR } from './quota.js';
 import { ledgerKnows, MAX_LAUNCHES_PER_JOB, type Simulation } from './simulation.js';
 
@@ -45,7 +45,7 @@ export function allowancesFor(simulation: Simulation, job: TrueJob, pool: Deploy
 
   // Launches that were made while GitHub held the job must not use up its ten.
   const launches = job.launches.length;
-  const launchesInTurn = job.launches.filter(({ launchedAt }) => launchedAt >= job.runnableAt!).length;
+  const launchesInTurn = job.launches.filter((one) => lastStartOf(one) >= job.runnableAt!).length;
   if (launches >= MAX_LAUNCHES_PER_JOB && launchesInTurn > 0) allow('launch-cap', Infinity);
   if (launchesInTurn > 0)
     allow(
@@ -66,8 +66,8 @@ export function allowancesFor(simulation: Simulation, job: TrueJob, pool: Deploy
 /** A launch whose tags could not be written names no job, so it may have been this one's. */
 const untaggedLaunches = ({ world }: Simulation, job: TrueJob) =>
   [...world.ec2.instances.values()].filter(
-    ({ launchedBy, launchedFor, token, launchedAt }) =>
-      token && !launchedFor && launchedBy?.faulted?.has('CreateTags') && launchedAt >= job.createdAt,
+    (one) =>
+      one.token && !one.launchedFor && one.launchedBy?.faulted?.has('CreateTags') && lastStartOf(one) >= job.createdAt,
   ).length;
 
 /** Two passes over the account, at the scan's share of the quota, since one may have just gone by. */
@@ -80,10 +80,10 @@ function repairScanMs({ world: { github } }: Simulation, job: TrueJob): number {
 
 /** When a fault last wasted a launch, or left it in doubt. */
 function lastUndoneLaunchAt({ world }: Simulation): number {
-  const wasted = [...world.ec2.instances.values()].findLast(
-    ({ launchedBy, launchedFor }) => launchedBy?.faulted && !launchedFor,
+  const wasted = [...world.ec2.instances.values()].filter(
+    (one) => one.launchedBy?.faulted && !one.launchedFor && (holdsSlot(one) || one.standby?.startedAt !== undefined),
   );
-  return Math.max(wasted?.launchedAt ?? -Infinity, world.network.callLastFailedAt.get('CreateFleet') ?? -Infinity);
+  return Math.max(...wasted.map(lastStartOf), world.network.callLastFailedAt.get('CreateFleet') ?? -Infinity);
 }
 
 /** Whether anything has happened that only the reconciler could make good. */

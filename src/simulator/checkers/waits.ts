@@ -5,7 +5,7 @@ import { MINUTE_MS } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import type { DeployedPool } from '../deployment.js';
 import { SERVICES, type Fault } from '../world/faults.js';
-import { isStranded, type TrueInstance, type TrueJob } from '../world/truth.js';
+import { holdsSlot, isStranded, lastStartOf, type TrueInstance, type TrueJob } from '../world/truth.js';
 import { slotKey, slotKeyOf, type Simulation } from './simulation.js';
 import { allowancesFor } from './wait-allowances.js';
 
@@ -43,7 +43,7 @@ export class WaitChecker {
     if (jobs.length === 0) return;
 
     const covered = this.#jobsWithRunnerComing(jobs);
-    const live = covered.size < jobs.length ? groupBy(ec2.running, slotKeyOf) : undefined;
+    const live = covered.size < jobs.length ? groupBy([...ec2.running].filter(holdsSlot), slotKeyOf) : undefined;
     const servicesFailedAt = this.#servicesFailedAt();
     for (const job of jobs) {
       const wait = this.#waits.get(job) ?? { since: job.runnableAt! };
@@ -113,10 +113,12 @@ export class WaitChecker {
   }
 
   /** Until its boot time is over, nobody can tell an instance that will fail from one that will not. */
-  #isComing({ runner, launchedAt }: TrueInstance): boolean {
+  #isComing(instance: TrueInstance): boolean {
+    const { runner } = instance;
     if (runner) return runner.online && !runner.job;
     return (
-      this.#simulation.world.clock.now() - launchedAt < this.#simulation.configuration.scaleDownSettings.bootTimeMs
+      this.#simulation.world.clock.now() - lastStartOf(instance) <
+      this.#simulation.configuration.scaleDownSettings.bootTimeMs
     );
   }
 

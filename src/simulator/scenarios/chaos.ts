@@ -68,6 +68,19 @@ function drawSettings(random: Random, reconciler: boolean): Environment {
   };
 }
 
+/** Sizes that rise and fall, with standbys wherever there is a table for them. */
+function addWarmSchedule(setup: Setup, random: Random, periodMs: number): void {
+  const stepMs = random.between(3, 20) * MINUTE_MS;
+  const events = Array.from({ length: random.between(1, 4) }, () => ({
+    poolSize: random.pick([0, 0, 1, 3]),
+    standbySize: setup.ledger ? random.pick([0, 1, 3, 8]) : 0,
+  }));
+  setup.warmPoolAt = (now) => events[Math.floor((now - setup.startAt) / stepMs) % events.length]!;
+  setup.warmPoolIsAbandoned = random.chance(0.3);
+  setup.imageChangesAtMs = Array.from({ length: random.between(0, 2) }, () => random.between(0, periodMs));
+  setup.settings = { ...setup.settings, STANDBY_MAX_AGE_MINUTES: random.pick(['30', '1440']) };
+}
+
 /** The campaign's scenario: each seed draws its own fleet, workload and faults. */
 export const chaos: Scenario = {
   title: 'A random fleet with random faults',
@@ -111,6 +124,7 @@ export const chaos: Scenario = {
     for (const { chance, add } of COMPLICATIONS) if (random.chance(chance)) add(setup, random);
     if (random.chance(0.3)) setup.agents = { share: random.pick([0.5, 1]), silent: random.pick([0, 0.3]) };
     setup.instanceEvents = random.chance(0.3);
+    if (random.chance(0.3)) addWarmSchedule(setup, random, periodMs);
     return setup;
   },
 };

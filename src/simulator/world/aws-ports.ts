@@ -1,7 +1,7 @@
 import type { Ports } from '../../fleet/ports.js';
-import type { Tags } from '../../fleet/tags.js';
+import { TAG, type Tags } from '../../fleet/tags.js';
 import { SECOND_MS } from '../../runtime/clock.js';
-import { Failure } from '../../runtime/failure.js';
+import { Failure, type FailureKind } from '../../runtime/failure.js';
 import { tokenBucket } from '../../runtime/pacer.js';
 import type { Context } from './context.js';
 import type { Ec2 } from './ec2.js';
@@ -11,6 +11,7 @@ import type { Ssm } from './ssm.js';
 import type { Observer, TrueInstance } from './truth.js';
 
 const PARAMETERS_PER_PAGE = 10;
+const DISK_GB = 30;
 
 interface AwsParts extends Context, Ssm {
   ec2: Ec2;
@@ -36,8 +37,30 @@ export function awsPorts(
   function launch(tags: Tags): TrueInstance {
     const instance = ec2.launch(tags);
     instance.launchedBy = connection.invocation;
-    observer.launched?.(instance, connection.invocation);
+    if (!instance.standby) observer.launched?.(instance, connection.invocation);
     return instance;
+  }
+
+  /** AWS does not say that a call starts all or none, so one that fails for capacity starts some. */
+  function start(ids: string[]): void {
+    const refusal = (kind: FailureKind, code: string) => new Failure(kind, `StartInstances: ${code}`, { code });
+    if (!ec2.admitsStartCall()) throw refusal('rate-limited', 'RequestLimitExceeded');
+    const instances = visibleInstances(ids);
+    if (instances.some((one) => one.endedAt !== undefined || (ec2.stopped.has(one) && !one.standby!.stoppedAt)))
+      throw refusal('rejected', 'IncorrectInstanceState');
+    const granted = faults.strikes('capacityError') ? random.between(0, ids.length - 1) : ids.length;
+    for (const instance of instances.slice(0, granted)) {
+      observer.starting?.(instance, connection.invocation);
+      ec2.start(instance);
+      instance.launchedBy = connection.invocation;
+      if (instance.standby) instance.standby.startFailed = granted < ids.length;
+    }
+    if (granted < ids.length) throw refusal('rejected', 'InsufficientInstanceCapacity');
+  }
+
+  function tag(instance: TrueInstance, tags: Tags): void {
+    ec2.retag(instance, tags);
+    if (TAG.standbyClaimedAt in tags) observer.launched?.(instance, connection.invocation);
   }
 
   function existing<T>(name: string, value: T | undefined): T {
@@ -60,9 +83,16 @@ export function awsPorts(
             errors: granted < count ? [{ code: 'InsufficientInstanceCapacity', message: 'no capacity' }] : [],
           };
         }),
+      describeTemplate: (_name, deadline) =>
+        connection.call('ec2', 'DescribeLaunchTemplateVersions', deadline, () => ({
+          version: ec2.templateVersion,
+          imageId: `ami-${ec2.templateVersion}`,
+          diskGb: DISK_GB,
+        })),
+      start: (ids, deadline) => connection.call('ec2', 'StartInstances', deadline, () => start(ids)),
       tag: (ids, tags, deadline) =>
         connection.call('ec2', 'CreateTags', deadline, () =>
-          visibleInstances(ids).forEach((instance) => ec2.retag(instance, tags)),
+          visibleInstances(ids).forEach((instance) => tag(instance, tags)),
         ),
       untag: (ids, keys, deadline) =>
         connection.call('ec2', 'DeleteTags', deadline, () => {
@@ -92,6 +122,8 @@ export function awsPorts(
         await connection.call('ssm', 'PutParameter', deadline, () => {
           if (parameters.has(name)) throw new Failure('conflict', 'ParameterAlreadyExists');
           parameters.set(name, { value, modifiedAt: clock.now() });
+          const instance = ec2.find(tags.InstanceId!);
+          if (instance) observer.givingToken?.(instance, connection.invocation);
           ec2.tokenStored(tags.InstanceId!, name, value);
         });
       },

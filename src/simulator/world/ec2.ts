@@ -2,15 +2,20 @@ import { toInstance, type Instance } from '../../fleet/instance.js';
 import { parseJobKey } from '../../fleet/job.js';
 import type { InstanceQuery } from '../../fleet/ports.js';
 import { TAG, type Tags } from '../../fleet/tags.js';
+import { refilled } from '../../ledger/budget.js';
+import type { BudgetRecord } from '../../ledger/records.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import type { Context } from './context.js';
 import type { GitHub } from './github.js';
 import type { Ssm } from './ssm.js';
-import type { Interval, TrueInstance, TrueRunner } from './truth.js';
+import { lastStartOf, type Interval, type TrueInstance, type TrueRunner } from './truth.js';
 
 export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
 export const DEFAULT_STANDBY_START_MS: Interval = [15 * SECOND_MS, 30 * SECOND_MS];
 export const LONGEST_LAG_MS = 8 * SECOND_MS;
+const STOP_MS: Interval = [10 * SECOND_MS, 40 * SECOND_MS];
+/** EC2's bucket for StartInstances. */
+const START_CALLS = { burst: 5, perHour: 2 * 3600 };
 const NO_TAGS: Tags = {};
 const SPOT_WARNING_MS = 2 * MINUTE_MS;
 const STATE_REASONS: Record<string, string> = {
@@ -23,6 +28,8 @@ export interface Ec2Options {
   bootMs?: Interval;
   /** From the start of a standby to the moment that its runner starts. */
   standbyStartMs?: Interval;
+  /** When the launch template gets a new image, from the start of the run. */
+  imageChangesAtMs?: number[];
 }
 
 /** Instances, and what their boot script does. */
@@ -30,6 +37,10 @@ export class Ec2 {
   /** This holds our instances only, as does `running`. */
   readonly instances = new Map<string, TrueInstance>();
   readonly running = new Set<TrueInstance>();
+  /** The standbys that are stopping or stopped. */
+  readonly stopped = new Set<TrueInstance>();
+  /** The version of the launch template. Each has an image of its own. */
+  templateVersion = 1;
   /** What the launch template puts before an instance's id to name its runner. */
   namePrefix = '';
   onOnline: (instance: TrueInstance) => void = () => {};
@@ -44,12 +55,17 @@ export class Ec2 {
   readonly #github: GitHub;
   readonly #ssm: Ssm;
   readonly #bootMs: Interval;
+  readonly #standbyStartMs: Interval;
+  #startCalls: BudgetRecord | undefined;
 
-  constructor(context: Context, github: GitHub, ssm: Ssm, { bootMs = DEFAULT_BOOT_MS }: Ec2Options) {
+  constructor(context: Context, github: GitHub, ssm: Ssm, options: Ec2Options) {
+    const { bootMs = DEFAULT_BOOT_MS, standbyStartMs = DEFAULT_STANDBY_START_MS, imageChangesAtMs = [] } = options;
     this.#context = context;
     this.#github = github;
     this.#ssm = ssm;
     this.#bootMs = bootMs;
+    this.#standbyStartMs = standbyStartMs;
+    for (const atMs of imageChangesAtMs) context.clock.after(atMs, () => (this.templateVersion += 1));
   }
 
   /** Adds a running instance that has no boot script. */
@@ -73,15 +89,33 @@ export class Ec2 {
   }
 
   launch(tags: Tags): TrueInstance {
-    const { clock, faults, random } = this.#context;
+    const { faults, random } = this.#context;
     const instance = this.create({ [TAG.namePrefix]: this.namePrefix, ...tags });
     if (faults.strikes('ec2Lag')) instance.visibleAt += random.between(0, LONGEST_LAG_MS);
-    if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
-    instance.bootFails = faults.strikes('failedBoot');
-    if (!instance.bootFails) clock.after(random.between(...this.#bootMs), () => this.#boot(instance));
-    else if (random.chance(0.5)) clock.after(this.#bootMs[0], () => this.end(instance, 'itself'));
+    if (TAG.standby in tags) instance.standby = {};
+    else if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
+    this.#runBootScript(instance, this.#bootMs, () => (instance.standby ? this.#stop(instance) : this.#boot(instance)));
     this.#noteJob(instance, tags);
     return instance;
+  }
+
+  /** Counts a call of StartInstances, and says whether the account's rate allows it. */
+  admitsStartCall(): boolean {
+    const budget = refilled(this.#startCalls, START_CALLS, this.#context.clock.now());
+    if (budget.left < 1) return false;
+    this.#startCalls = { ...budget, left: budget.left - 1 };
+    return true;
+  }
+
+  /** Does nothing to an instance that is running. */
+  start(instance: TrueInstance): void {
+    const { clock, faults, random } = this.#context;
+    if (!this.stopped.delete(instance)) return;
+    this.running.add(instance);
+    const startedAt = clock.now();
+    const shownAt = startedAt + (faults.strikes('ec2Lag') ? random.between(0, LONGEST_LAG_MS) : 0);
+    Object.assign(instance.standby!, { startedAt, shownStoppedUntil: shownAt, shownClaimedAt: shownAt });
+    this.#runBootScript(instance, this.#standbyStartMs, () => this.#boot(instance));
   }
 
   /** Writes tags, and removes those whose value is undefined. */
@@ -93,16 +127,21 @@ export class Ec2 {
     instance.tags = tags;
     this.#noteJob(instance, changes);
     if (changes[TAG.retire] !== undefined) this.onRequest(instance);
-    if (!faults.strikes('ec2Lag')) instance.reportedTags = tags;
-    else clock.after(random.between(0, LONGEST_LAG_MS), () => (instance.reportedTags = instance.tags));
+    const lagMs = faults.strikes('ec2Lag') ? random.between(0, LONGEST_LAG_MS) : undefined;
+    if (lagMs === undefined) instance.reportedTags = tags;
+    else clock.after(lagMs, () => (instance.reportedTags = instance.tags));
+    const { standby } = instance;
+    if (standby && TAG.standbyClaimedAt in changes)
+      standby.shownClaimedAt = Math.max(standby.shownClaimedAt ?? 0, clock.now() + (lagMs ?? 0));
   }
 
   describe({ ids, states, tags = {} }: InstanceQuery): Instance[] {
     const described: Instance[] = [];
+    const now = this.#context.clock.now();
     const consider = (instance: TrueInstance | undefined) => {
       if (!instance) return;
       const reportedTags = instance.tagsVanished ? NO_TAGS : instance.reportedTags;
-      const state = instance.endedAt === undefined ? 'running' : 'terminated';
+      const state = reportedState(instance, now);
       if (states && !states.includes(state)) return;
       for (const key in tags) if (!tags[key]!.includes(reportedTags[key]!)) return;
       if (this.isVisible(instance)) described.push(descriptionOf(instance, state, reportedTags));
@@ -110,6 +149,7 @@ export class Ec2 {
     if (ids) for (const id of ids) consider(this.find(id));
     else {
       this.running.forEach(consider);
+      this.stopped.forEach(consider);
       this.#foreignRunning.forEach(consider);
       if (states?.includes('terminated') !== false) this.#recentlyEnded.forEach(consider);
     }
@@ -144,7 +184,8 @@ export class Ec2 {
 
   end(instance: TrueInstance, endedBy: NonNullable<TrueInstance['endedBy']>): void {
     const { clock, faults, random } = this.#context;
-    if (!this.running.delete(instance) && !this.#foreignRunning.delete(instance)) return;
+    if (!this.running.delete(instance) && !this.stopped.delete(instance) && !this.#foreignRunning.delete(instance))
+      return;
     Object.assign(instance, { endedAt: clock.now(), endedBy });
     this.#recentlyEnded.add(instance);
     clock.after(HOUR_MS, () => this.#recentlyEnded.delete(instance));
@@ -153,6 +194,24 @@ export class Ec2 {
     if (instance.runner)
       this.#github.disconnect(instance.runner, endedBy === 'itself' || endedBy === 'spot' ? 'lost' : 'killed');
     this.onEnd(instance);
+  }
+
+  /** A script that fails either hangs, or ends its instance. */
+  #runBootScript(instance: TrueInstance, takesMs: Interval, then: () => void): void {
+    const { clock, faults, random } = this.#context;
+    instance.bootFails = faults.strikes('failedBoot');
+    if (!instance.bootFails) clock.after(random.between(...takesMs), then);
+    else if (random.chance(0.5)) clock.after(takesMs[0], () => this.end(instance, 'itself'));
+  }
+
+  #stop(instance: TrueInstance): void {
+    const { clock, random } = this.#context;
+    if (!this.running.delete(instance)) return;
+    this.stopped.add(instance);
+    instance.standby!.stoppingAt = clock.now();
+    clock.after(random.between(...STOP_MS), () => {
+      if (this.stopped.has(instance)) instance.standby!.stoppedAt = clock.now();
+    });
   }
 
   #reclaimAfter(instance: TrueInstance, delayMs: number): void {
@@ -203,9 +262,18 @@ export class Ec2 {
   }
 }
 
+function reportedState({ endedAt, standby }: TrueInstance, now: number): Instance['state'] {
+  if (endedAt !== undefined) return 'terminated';
+  if (standby?.stoppingAt === undefined || (standby.shownStoppedUntil ?? Infinity) <= now) return 'running';
+  return standby.stoppedAt === undefined ? 'stopping' : 'stopped';
+}
+
 /** Decoding the tags at every listing would be the simulator's largest cost, so it is done again only after a change. */
 function descriptionOf(instance: TrueInstance, state: Instance['state'], tags: Tags): Instance {
-  const { id, launchedAt, endedAt, endedBy, description: last } = instance;
+  const { id, endedBy, description: last } = instance;
+  const isStopped = state === 'stopping' || state === 'stopped';
+  const launchedAt = isStopped ? instance.launchedAt : lastStartOf(instance);
+  const endedAt = isStopped ? instance.standby!.stoppingAt : instance.endedAt;
   if (last?.state === state && last.tags === tags && last.launchedAt === launchedAt) return last;
   const stateReason = endedBy && (STATE_REASONS[endedBy] ?? 'Client.UserInitiatedShutdown');
   return (instance.description = toInstance({ id, state, launchedAt, stateReason, endedAt, tags }));

@@ -92,6 +92,7 @@ export interface TrueInstance {
   reportedTags: Tags;
   /** It belongs to another fleet. */
   foreign?: boolean;
+  /** For a standby that has been started, the invocation that started it. */
   launchedBy?: Invocation;
   launchedFor?: TrueJob;
   /** Its runner will never come online. */
@@ -106,13 +107,25 @@ export interface TrueInstance {
   /** Whether it has booted and is polling SSM for its runner's token. */
   awaitsToken?: boolean;
   /** It was launched as a standby. `launchedAt` stays its first launch. */
-  standby?: { stoppingAt?: number; stoppedAt?: number; startedAt?: number };
+  standby?: TrueStandby;
   onlineAt?: number;
   hungAt?: number;
   runner?: TrueRunner;
   jobs: TrueJob[];
   endedAt?: number;
   endedBy?: HandlerName | 'itself' | 'spot';
+}
+
+export interface TrueStandby {
+  stoppingAt?: number;
+  stoppedAt?: number;
+  startedAt?: number;
+  /** EC2's API still shows it as stopped until this time. */
+  shownStoppedUntil?: number;
+  /** EC2's API shows its start and its claim from this time at the latest. */
+  shownClaimedAt?: number;
+  /** It started, in a call that failed because EC2 had no capacity for others. */
+  startFailed?: boolean;
 }
 
 /** One run of a handler. */
@@ -137,7 +150,10 @@ export interface Observer {
   /** An answer that shows the jobs in progress of a repository or a run, a job's state, or an instance's tags. */
   read?(kind: 'repository' | 'run' | 'job' | 'instance', id: string | number, by: Invocation): void;
   charged?(call: string, hour: QuotaHour, to: Invocation): void;
+  /** An instance has begun to count towards the maximum: at its launch, or for a standby when it is tagged as claimed. */
   launched?(instance: TrueInstance, by: Invocation): void;
+  starting?(instance: TrueInstance, by: Invocation): void;
+  givingToken?(instance: TrueInstance, by: Invocation): void;
   sweepEnded?(sweep: Invocation, succeeded: boolean): void;
   deregistering?(runner: TrueRunner, by: Invocation): void;
   terminating?(instance: TrueInstance, by: Invocation): void;
@@ -154,3 +170,8 @@ export const isNeedless = ({ jobs, onlineAt, tags }: TrueInstance): boolean =>
 export function stoppedMs({ standby, endedAt }: TrueInstance, now: number): number {
   return standby?.stoppedAt === undefined ? 0 : (standby.startedAt ?? endedAt ?? now) - standby.stoppedAt;
 }
+
+/** When the boot began that can bring its runner online. */
+export const lastStartOf = ({ standby, launchedAt }: TrueInstance): number => standby?.startedAt ?? launchedAt;
+
+export const holdsSlot = ({ standby, tags }: TrueInstance): boolean => !standby || TAG.standbyClaimedAt in tags;

@@ -1,0 +1,17 @@
+// What EC2 alone says of a standby that nobody has claimed. docs/warm-pool.md describes its life.
+import { MINUTE_MS } from '../runtime/clock.js';
+import { isUnclaimedStandby, type Instance } from './instance.js';
+import { isLeased } from './lease.js';
+
+/** On top of the boot time. */
+const TIME_TO_STOP_MS = 5 * MINUTE_MS;
+
+/** Whether the warm pool still wants it, and nobody has marked it for removal. */
+export const isWanted = (instance: Instance, now: number): boolean =>
+  isLeased(instance, now) && instance.drainedAt === undefined && !instance.orphan;
+
+export const isStuck = ({ state, launchedAt }: Instance, bootTimeMs: number, now: number): boolean =>
+  state !== 'stopped' && now - launchedAt >= bootTimeMs + TIME_TO_STOP_MS;
+
+export const canBeStarted = (instance: Instance, now: number): boolean =>
+  isUnclaimedStandby(instance) && instance.state === 'stopped' && isWanted(instance, now);

@@ -1,0 +1,100 @@
+// Scale-up's use of standbys: it claims some, starts them, and tags them as taken. Only then are they registered, so a
+// standby without that tag has never had a runner, whichever step a crash came after.
+import type { Instance } from '../fleet/instance.js';
+import type { Owner } from '../fleet/owner.js';
+import { canBeStarted } from '../fleet/standby.js';
+import { inEnvironment, leaseTag, ownerTags, standbyClaimTag } from '../fleet/tags.js';
+import { claimStandbys, giveBackStandbys } from '../ledger/standby-claims.js';
+import { mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
+import { LAUNCH_TIME } from '../runtime/time-budgets.js';
+import { discard, type Enrolment } from './enrol.js';
+import type { LaunchKind } from './result.js';
+
+type Starter = Omit<Enrolment, 'registrar'>;
+
+/** These say nothing against the instances, which are therefore kept for other jobs. */
+const REFUSED_UNTRIED: FailureKind[] = ['rate-limited', 'denied', 'deadline'];
+
+export interface Starts {
+  started: Instance[];
+  /** So many could be neither used nor terminated, and may hold slots. No launch may take their place. */
+  stuck?: { count: number; failure: Failure };
+}
+
+const NONE: Starts = { started: [] };
+
+/** The standbys that could serve this kind of order, oldest first. One that sets EC2's fields needs a launch of its own. */
+export async function findStandbys(starter: Starter, kind: LaunchKind, deadline: Deadline): Promise<Instance[]> {
+  const { services, settings } = starter;
+  if (Object.keys(kind.customisation.overrides).length > 0) return [];
+  const tags = inEnvironment(settings.environment);
+  const stopped = await attempt(services.instances.describe({ states: ['stopped'], tags }, deadline));
+  if (failed(stopped)) {
+    reportUnavailable(starter, stopped);
+    return [];
+  }
+  return stopped.filter((one) => canBeStarted(one, services.clock.now())).sort((a, b) => a.launchedAt - b.launchedAt);
+}
+
+/** Starts up to `count` of the standbys. They have no runner yet, so any owner can have them. */
+export async function startStandbys(
+  starter: Starter,
+  standbys: Instance[],
+  { owner, count }: { owner: Owner; count: number },
+  deadline: Deadline,
+): Promise<Starts> {
+  if (standbys.length === 0) return NONE;
+  const { services, settings, onDecision } = starter;
+  const step = () => LAUNCH_TIME.standbyStep(deadline);
+  const claimant = { environment: settings.environment, holder: services.random().toString(36).slice(2) };
+  const ids = await claimStandbys(
+    services,
+    claimant,
+    standbys.map(({ id }) => id),
+    count,
+    step(),
+  );
+  if (failed(ids)) reportUnavailable(starter, ids);
+  if (failed(ids) || ids.length === 0) return NONE;
+
+  // One call for all, because EC2 allows an account only five, and then two a second.
+  const start = await attempt(services.instances.start(ids, step()));
+  if (failed(start) && REFUSED_UNTRIED.includes(start.kind)) {
+    reportUnavailable(starter, start);
+    await giveBackStandbys(services, claimant, step());
+    return NONE;
+  }
+  if (failed(start)) {
+    await giveUp(starter, ids, start, step());
+    return NONE;
+  }
+
+  const now = services.clock.now();
+  // The standby's lease ends here, or it would keep the runner if that stayed idle.
+  const tags = { ...standbyClaimTag(now), ...ownerTags(owner), ...leaseTag(now) };
+  const tagged = await attempt(services.instances.tag(ids, tags, step()));
+  if (failed(tagged)) {
+    const left = await giveUp(starter, ids, tagged, step());
+    return { started: [], stuck: { count: left, failure: tagged } };
+  }
+  for (const instanceId of ids)
+    onDecision({ reason: 'standby-started', level: 'info', message: `started the standby ${instanceId}`, instanceId });
+  return { started: standbys.filter(({ id }) => ids.includes(id)) };
+}
+
+/** Any of them may be running, so all go. Returns how many could not be terminated. */
+async function giveUp(starter: Starter, ids: string[], failure: Failure, deadline: Deadline): Promise<number> {
+  const ended = await mapConcurrently(ids, (instanceId) => {
+    const message = `could not start the standby ${instanceId}`;
+    starter.onDecision({ reason: 'standby-start-failed', level: 'warn', message, instanceId, error: failure.message });
+    return discard(starter, instanceId, deadline);
+  });
+  return ended.filter((hasEnded) => !hasEnded).length;
+}
+
+function reportUnavailable({ onDecision }: Starter, { message: error }: Failure): void {
+  const message = 'no standby could be had, so instances are launched';
+  onDecision({ reason: 'standby-unavailable', level: 'warn', message, error });
+}

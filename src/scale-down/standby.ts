@@ -1,0 +1,43 @@
+// A standby has no runner, so GitHub has no evidence about it. What makes its removal safe is the claim in the ledger.
+import type { Instance } from '../fleet/instance.js';
+import { isStuck, isWanted } from '../fleet/standby.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import { claimStandbys } from '../ledger/standby-claims.js';
+import { callInBatches } from '../runtime/batches.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { failed } from '../runtime/failure.js';
+import type { ScaleDownSettings } from '../settings/handlers.js';
+import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
+
+export const isStandbyRemoval = ({ reason }: InstanceDecision): boolean =>
+  reason === 'standby-released' || reason === 'standby-stuck';
+
+/** The cap on terminations protects runners, so only a cap of 0, which stops every removal, holds for standbys. */
+export function reasonForStandby(instance: Instance, settings: ScaleDownSettings, now: number): SweepReason {
+  const stuck = isStuck(instance, settings.bootTimeMs, now);
+  if (!stuck && isWanted(instance, now)) return instance.state === 'stopped' ? 'standby-ready' : 'standby-preparing';
+  if (settings.maxTerminations?.amount === 0) return 'termination-cap';
+  return stuck ? 'standby-stuck' : 'standby-released';
+}
+
+/** Returns what really happened. */
+export async function removeStandbys(
+  services: LedgerServices<'instances'>,
+  environment: string,
+  candidates: InstanceDecision[],
+  deadline: Deadline,
+): Promise<InstanceDecision[]> {
+  if (candidates.length === 0) return [];
+  const ids = candidates.map(({ instance }) => instance.id);
+  // All sweeps are one holder, so that the next can try again at once.
+  const claimed = await claimStandbys(services, { environment, holder: 'scale-down' }, ids, ids.length, deadline);
+  if (failed(claimed)) return candidates.map((one) => withFailure(one, 'standby-claims-unknown', claimed));
+
+  const failures = await callInBatches(claimed, (batch) => services.instances.terminate(batch, deadline));
+  return candidates.map((decision) => {
+    if (!claimed.includes(decision.instance.id)) return { ...decision, reason: 'standby-claimed' };
+    const failure = failures.get(decision.instance.id);
+    if (!failure) return decision;
+    return withFailure(decision, failure.kind === 'not-found' ? 'changed-meanwhile' : 'termination-failed', failure);
+  });
+}

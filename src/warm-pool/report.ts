@@ -1,0 +1,69 @@
+import { LAUNCH_FAILURES } from '../launch/result.js';
+import type { Decision, ReportFormat } from '../report/decision.js';
+import type { SlotDecision } from './plan.js';
+import { STANDBY_REASONS, type StandbyDecision, type StandbyReason } from './standby-plan.js';
+
+export type OwnedSlot = SlotDecision & { owner: string };
+
+type SideReason = 'launch-undone' | 'pool-paused' | 'runner-released' | StandbyReason;
+
+export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | SideReason> = {
+  census: {
+    noun: 'pool slot(s)',
+    metricPrefix: 'Pool',
+    categories: ['ready', 'booting', 'launched', 'would-launch', 'at-maximum', 'failed'],
+  },
+  describe({ reason, instanceId, error, owner }, applied) {
+    const facts = { reason, instanceId, error, details: { owner } };
+    if (reason === 'ready' || reason === 'booting' || reason === 'at-maximum') {
+      return { ...facts, category: reason, level: 'debug', message: `a pool slot is ${reason}` };
+    }
+    if (reason !== 'pool-short') {
+      return {
+        ...facts,
+        category: 'failed',
+        level: 'warn',
+        message: `failed to fill a pool slot: ${LAUNCH_FAILURES[reason]}`,
+      };
+    }
+    const message = `${applied ? `launched ${instanceId}` : 'would launch an instance'}: the pool is short`;
+    return { ...facts, category: applied ? 'launched' : 'would-launch', level: 'info', message };
+  },
+};
+
+export const PAUSED: Decision = { reason: 'pool-paused', level: 'info', message: 'an operator has paused the pool' };
+
+export const describeRelease = (instanceId: string, applied: boolean): Decision<'runner-released'> => ({
+  reason: 'runner-released',
+  level: 'info',
+  message: `${applied ? 'released' : 'would release'} ${instanceId}: it has no place in the warm pool now`,
+  instanceId,
+});
+
+const ACTIONS = {
+  keep: ['kept', 'would keep'],
+  release: ['released', 'would release'],
+  launch: ['launched', 'would launch'],
+  fail: ['could not launch', 'could not launch'],
+} as const;
+
+export function describeStandby({ reason, instanceId, error }: StandbyDecision, applied: boolean): Decision {
+  const [action, meaning] = STANDBY_REASONS[reason];
+  const isTrouble = action === 'fail' || reason === 'standby-stuck';
+  return {
+    reason,
+    level: isTrouble ? 'warn' : action === 'keep' ? 'debug' : 'info',
+    message: `${ACTIONS[action][applied ? 0 : 1]} ${instanceId ?? 'a standby'}: ${meaning}`,
+    instanceId,
+    error,
+  };
+}
+
+export function countStandbys(decisions: StandbyDecision[]): Record<string, number> {
+  const count = (wanted: StandbyReason) => decisions.filter(({ reason }) => reason === wanted).length;
+  return {
+    StandbysReady: count('standby-ready'),
+    StandbysPreparing: count('standby-preparing'),
+    StandbysLaunched: count('standby-short'),
+  };
+}

@@ -1,0 +1,106 @@
+// Keeps the warm runners: it launches those that are missing, and renews or ends the leases.
+import { isLeased, LONGEST_LEASE_MS, needsRenewal } from '../fleet/lease.js';
+import { isSameOwner } from '../fleet/owner.js';
+import { UNREAD } from '../fleet/reading.js';
+import type { Launcher, LaunchServices } from '../launch/launcher.js';
+import { LAUNCH_FAILURES } from '../launch/result.js';
+import { slotsTaken, type Slots } from '../launch/slots.js';
+import type { PoolRecord } from '../ledger/records.js';
+import { listRunners } from '../observe/runners.js';
+import type { Report } from '../report/decision.js';
+import { UNCUSTOMISED } from '../routing/customisation.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
+import type { WarmPoolSettings } from '../settings/handlers.js';
+import { writeLeases } from './leases.js';
+import { plan, type SlotDecision } from './plan.js';
+import { describeRelease, PAUSED, type OwnedSlot } from './report.js';
+
+export async function keepRunners(
+  services: LaunchServices,
+  settings: WarmPoolSettings,
+  launcher: Launcher,
+  wantedSize: number,
+  deadline: Deadline,
+): Promise<Report<OwnedSlot>> {
+  const { owner, dryRun } = settings;
+  const readBy = WARM_POOL_TIME.observe(deadline);
+  const [slots, runners] = await Promise.all([
+    launcher.readSlots(undefined, readBy),
+    // With no place to fill, it does not matter what the runners are doing.
+    wantedSize > 0 ? listRunners(services.runners, owner, readBy) : undefined,
+  ]);
+  const unread = slots.failure ?? runners?.failure;
+  if (unread) return { decisions: [], failure: `could not count the pool: ${unread.message}` };
+
+  const now = services.clock.now();
+  const size = slots.pool.pause ? 0 : wantedSize;
+  const ofOwner = slots.instances.filter((instance) => isSameOwner(instance.owner, owner));
+  const fleet = ofOwner.map((instance) => ({ instance, reading: runners?.readingFor(instance) ?? UNREAD }));
+  const planned = plan({ fleet, unlisted: slotsTaken(slots, owner, now) - fleet.length }, size, settings, now);
+  const placed = new Set(planned.map(({ instanceId }) => instanceId));
+  const kept = ofOwner.filter(({ id }) => placed.has(id));
+  const released = ofOwner.filter((instance) => !placed.has(instance.id) && isLeased(instance, now));
+
+  const [decisions, leaseFailure] = dryRun
+    ? [planned]
+    : await Promise.all([
+        fill(services, settings, launcher, { planned, slots }, deadline),
+        writeLeases(services, { kept, released }, WARM_POOL_TIME.leases(deadline)),
+        tellScaleUp(services, settings, slots.pool, size > 0, WARM_POOL_TIME.leases(deadline)),
+      ]);
+  return {
+    decisions: decisions.map((decision) => ({ ...decision, owner: owner.name })),
+    sideDecisions: [
+      ...(slots.pool.pause ? [PAUSED] : []),
+      ...released.map(({ id }) => describeRelease(id, !dryRun)),
+      ...launcher.takeDecisions(),
+    ],
+    failure: failureOf(decisions) ?? (leaseFailure && `could not write the leases: ${leaseFailure.message}`),
+  };
+}
+
+async function fill(
+  { random }: LaunchServices,
+  { owner }: WarmPoolSettings,
+  launcher: Launcher,
+  { planned, slots }: { planned: SlotDecision[]; slots: Slots },
+  deadline: Deadline,
+): Promise<SlotDecision[]> {
+  const isShort = ({ reason }: SlotDecision) => reason === 'pool-short';
+  const orders = planned
+    .filter(isShort)
+    .map(() => ({ key: `warm:${random().toString(36).slice(2)}`, owner, customisation: UNCUSTOMISED }));
+  const results = [...(await launcher.launch(orders, slots, deadline)).values()];
+  const launches = results.map((result): SlotDecision => ({ reason: 'pool-short', ...result }));
+  return [...planned.filter((slot) => !isShort(slot)), ...launches];
+}
+
+/** In a pool with no maximum, scale-up does not list the instances, and so learns of the leases only from the ledger. */
+async function tellScaleUp(
+  { ledger, clock }: LaunchServices,
+  { environment }: WarmPoolSettings,
+  known: PoolRecord,
+  isWarm: boolean,
+  deadline: Deadline,
+): Promise<void> {
+  const now = clock.now();
+  const isNews = isWarm ? needsRenewal(known.warmUntil, now) : known.warmUntil !== undefined;
+  const warmUntil = isWarm ? now + LONGEST_LEASE_MS : undefined;
+  if (isNews) await ledger.update('pool', environment, (pool) => ({ ...pool, warmUntil }), deadline);
+}
+
+/** The run has failed if it should have launched and could launch nothing. Meeting a limit is no failure. */
+function failureOf(decisions: SlotDecision[]): string | undefined {
+  if (decisions.some(({ reason }) => reason === 'pool-short')) return undefined;
+  const failure = decisions.find(
+    ({ reason }) =>
+      reason in LAUNCH_FAILURES &&
+      reason !== 'registration-limited' &&
+      reason !== 'token-writes-limited' &&
+      reason !== 'at-maximum',
+  );
+  return (
+    failure && `could not launch: ${failure.error ?? LAUNCH_FAILURES[failure.reason as keyof typeof LAUNCH_FAILURES]}`
+  );
+}
