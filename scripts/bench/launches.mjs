@@ -15,9 +15,9 @@ const queueUrlOf = ({ aws }, pool) => `${aws.url}/123456789012/${pool}`;
 const tokenOf = ({ aws }, instance) => [...aws.parameters].find(([name]) => name.endsWith(`/${instance.id}`))?.[1];
 const readyOf = (stack) => stack.aws.instances.filter((one) => one.state !== 'terminated' && tokenOf(stack, one));
 
-function addDispatches({ github, installation }, count) {
+function addDispatches({ github, installation }, count, state = {}) {
   return Array.from({ length: count }, () => {
-    const { id } = github.addJob('acme/api', { labels: LABELS });
+    const { id } = github.addJob('acme/api', { labels: LABELS, ...state });
     const job = { id, repositoryOwner: 'acme', repositoryName: 'api', installationId: installation.id };
     const body = JSON.stringify({ ...job, eventType: 'workflow_job', repoOwnerType: 'Organization' });
     return { messageId: `message-${id}`, receiptHandle: `handle-${id}`, body };
@@ -109,12 +109,22 @@ async function drainQueue({ aws }, containers, records) {
   );
 }
 
+/** On Lambda each container has a processor of its own. Here they share a few, so they start one by one, on a cancelled job. */
+async function startWarmContainer(stack, settings) {
+  const container = await stack.startContainer({ settings });
+  const [record] = addDispatches(stack, 1, { status: 'completed', conclusion: 'cancelled' });
+  await container.invoke('scaleUpHandler', { Records: [{ ...record, attributes: { ApproximateReceiveCount: '2' } }] });
+  return container;
+}
+
 /** 300 jobs come at once to five pools. Twenty seconds later, a single job comes to a sixth. */
 export const burst = () =>
   withStack({ table: true }, async (stack) => {
     async function startPool(ENVIRONMENT, concurrency) {
       const settings = { ENVIRONMENT, SCALE_UP_EARLY_RETURN_QUEUE_URL: queueUrlOf(stack, ENVIRONMENT) };
-      return Promise.all(Array.from({ length: concurrency }, () => stack.startContainer({ settings })));
+      const containers = [];
+      while (containers.length < concurrency) containers.push(await startWarmContainer(stack, settings));
+      return containers;
     }
     async function timeQueue(containers, count) {
       const startedAt = Date.now();
@@ -122,7 +132,8 @@ export const burst = () =>
       return Date.now() - startedAt;
     }
 
-    const pools = await Promise.all(['a', 'b', 'c', 'd', 'e'].map((name) => startPool(name, MAPPING_CONCURRENCY)));
+    const pools = [];
+    for (const name of ['a', 'b', 'c', 'd', 'e']) pools.push(await startPool(name, MAPPING_CONCURRENCY));
     const quietPool = await startPool('quiet', 1);
     const [singleMs, ...poolsMs] = await Promise.all([
       sleep(20_000).then(() => timeQueue(quietPool, 1)),

@@ -38,6 +38,7 @@ export async function withStack({ table = false, latency = true }, measure) {
     ...aws.environment,
     ...ledger?.environment,
     NODE_NO_WARNINGS: '1',
+    LOG_LEVEL: 'error',
     GHES_URL: github.url,
     ENABLE_ORGANIZATION_RUNNERS: 'true',
     ENABLE_EPHEMERAL_RUNNERS: 'true',
