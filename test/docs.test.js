@@ -1,3 +1,4 @@
+import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TAG } from '../src/fleet/tags.js';
@@ -112,6 +113,12 @@ test.each([
   const lowerCased = (rows) => rows.map((row) => row.join(' | ').toLowerCase());
   expect(lowerCased(rowsUnder(`docs/${page}.md`, 'Reason', 'Counted as'))).toEqual(
     lowerCased(Object.entries(reasons).map((entry) => entry.flat())),
+  );
+});
+
+test('warm-pool.md has the standbys’ reason codes', () => {
+  expect(rowsUnder('docs/warm-pool.md', 'Reason', 'Action').map((row) => row.join().toLowerCase())).toEqual(
+    Object.entries(STANDBY_REASONS).map((entry) => entry.flat().join().toLowerCase()),
   );
 });
 
