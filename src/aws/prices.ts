@@ -45,12 +45,12 @@ const productSchema = v.pipe(
   }),
 );
 
-function hourlyPricesOf(product: unknown): number[] {
+function pricesOf(product: unknown, per: string): number[] {
   const parsed = v.safeParse(productSchema, String(product));
   if (!parsed.success) return [];
   return Object.values(parsed.output.terms.OnDemand)
     .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
-    .filter(({ unit }) => unit === 'Hrs')
+    .filter(({ unit }) => unit === per)
     .map(({ pricePerUnit }) => Number(pricePerUnit.USD));
 }
 
@@ -104,22 +104,34 @@ export class PriceList {
   }
 
   /** Today's dollars an hour on shared hardware. It is undefined unless AWS lists exactly one price. */
-  async onDemand(type: string, platform: Platform): Promise<number | undefined> {
-    const Filters = Object.entries({
-      regionCode: this.#region,
+  onDemand(type: string, platform: Platform): Promise<number | undefined> {
+    return this.#onlyPrice('Hrs', {
       instanceType: type,
       operation: platform.operation,
       tenancy: 'Shared',
       capacitystatus: 'Used',
       marketoption: 'OnDemand',
-    }).map(([Field, Value]) => ({ Type: 'TERM_MATCH' as const, Field, Value }));
+    });
+  }
+
+  /** Today's dollars for a GB-month of gp3, which is what our module's disks are. */
+  disk(): Promise<number | undefined> {
+    return this.#onlyPrice('GB-Mo', { productFamily: 'Storage', volumeApiName: 'gp3' });
+  }
+
+  async #onlyPrice(unit: string, attributes: Record<string, string>): Promise<number | undefined> {
+    const Filters = Object.entries({ regionCode: this.#region, ...attributes }).map(([Field, Value]) => ({
+      Type: 'TERM_MATCH' as const,
+      Field,
+      Value,
+    }));
     const products = await allPages(async (NextToken) => {
       const command = new GetProductsCommand({ ServiceCode: 'AmazonEC2', Filters, NextToken });
       const page = await callAws('GetProducts', (options) => this.#pricing.send(command, options));
       return [page.PriceList, page.NextToken];
     });
     // The list has entries of zero dollars for things that are billed in another way.
-    const prices = new Set(products.flatMap(hourlyPricesOf).filter((price) => price > 0));
+    const prices = new Set(products.flatMap((product) => pricesOf(product, unit)).filter((price) => price > 0));
     return prices.size === 1 ? [...prices][0] : undefined;
   }
 }

@@ -240,6 +240,36 @@ it.each([
   expect(new Set(problems.flatMap(({ functions }) => functions))).toEqual(new Set([`ci-${name}`]));
 });
 
+async function startWithStandbys() {
+  const world = await start();
+  const { variables } = world.fn('arm-scale-up');
+  variables.ENABLE_STANDBY = 'true';
+  const schedules = [{ expression: 'rate(5 minutes)' }];
+  world.account.addFunction('ci-arm-warm-pool', 'adjustPool', { ...variables, RUNNER_OWNER: 'acme' }, { schedules });
+  // The fake knows only the roles of functions, and this one has the name of the instances' role.
+  world.account.addFunction('runner', 'other', {});
+  variables.SCALE_UP_EARLY_RETURN_QUEUE_URL = `${world.aws.url}/123456789012/ci-arm-builds`;
+  return world;
+}
+
+it.each([
+  ['ci-arm-scale-up', 'sqs:ChangeMessageVisibility', 'fail'],
+  ['ci-arm-scale-up', 'ec2:StartInstances', 'fail'],
+  ['ci-arm-warm-pool', 'ec2:DescribeLaunchTemplateVersions', 'fail'],
+  ['runner', 'ec2:StopInstances', 'warn'],
+])('with standbys and early returns, notices only that %s lacks %s', async (name, action, level) => {
+  const { account, fn, examine } = await startWithStandbys();
+  account.functionNamed(name).lacks = [action];
+  fn('linux-scale-up').lacks = [action];
+  expect((await examine()).problems).toEqual([finding(level, 'role', action)]);
+});
+
+it('notices that dispatches would be brought back on another queue', async () => {
+  const { aws, fn, examine } = await start();
+  fn('arm-scale-up').variables.SCALE_UP_EARLY_RETURN_QUEUE_URL = `${aws.url}/123456789012/ci-linux-builds`;
+  expect((await examine()).problems).toEqual([finding('warn', 'queues', 'no dispatch comes back early')]);
+});
+
 it('only warns of a refusal that rests on a condition that it could not simulate', async () => {
   const { account, examine } = await start();
   const missing = '<MissingContextValues><member>aws:SourceVpc</member></MissingContextValues>';

@@ -77,6 +77,7 @@ export async function startOnCall({ ledger = true, incumbent = false } = {}) {
   return {
     ...world,
     fn,
+    table,
     invoke,
     addJob,
     ctl: (...argv) => runnerctl([...argv, '--prefix', 'ci']),

@@ -13,6 +13,18 @@ it.each([
   ['a start before the period', { launchedAt: 0, endedAt: 160, jobs: [job(20, 150)] }, 'working 50, idle 10'],
   ['idle at the start of the period', { launchedAt: 0, endedAt: 160, jobs: [job(20, 50)] }, 'idle 60'],
   ['a warm instance', { onlineAt: 115, isLive: true }, 'booting 5, idle 85'],
+  [
+    'a standby that took a job',
+    { standby: { stoppedAt: 115, startedAt: 140 }, endedAt: 160, jobs: [job(143, 160)] },
+    'booting 5, booting 3, working 17',
+  ],
+  ['a standby that still waits', { standby: { stoppedAt: 115 }, isLive: true }, 'booting 5'],
+  ['a standby that stopped before the period', { launchedAt: 0, standby: { stoppedAt: 5 }, endedAt: 160 }, ''],
+  [
+    "a lost time of a standby's start",
+    { standby: { stoppedAt: 115 }, endedAt: 160, jobs: [job(143, 160)] },
+    'booting 5, working 17',
+  ],
   ['a failed boot', { endedAt: 140 }, 'booting 30'],
   ['a job that outlasts its instance', { endedAt: 130, jobs: [job(120, 190)] }, 'booting 10, working 10'],
   ['a running job', { isLive: true, jobs: [job(120, undefined, { isInProgress: true })] }, 'booting 10, working 80'],

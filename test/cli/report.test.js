@@ -133,6 +133,7 @@ it('counts each kind of gap', async () => {
   addRun({}, { status: 'in_progress', completedAt: undefined });
   addRun({}, null);
   addRun({ jobs: [] }, null);
+  addRun({ jobs: [], standby: { stoppedAt: hoursAgo(10) }, end: { at: hoursAgo(6), by: 'scale-down' } }, null);
   const [known] = sources.ledger.job;
   sources.ledger.job.push(
     { ...known, id: 101, runnerName: 'i-0123456789abcdef0' },
@@ -147,6 +148,7 @@ it('counts each kind of gap', async () => {
     instancesWithoutEnd: 2,
     instancesWithoutRecord: 1,
     instancesWithUnknownJobs: 1,
+    standbysWithoutDiskSize: 1,
     jobsWithoutEnd: 2,
     jobsWithoutStart: 1,
     jobsWithoutWait: 1,
@@ -236,4 +238,33 @@ it('refuses mistakes before it reads the ledger', async () => {
   }
   expect(await runnerctl(['report'])).toMatchObject({ code: 2, stderr: expect.stringContaining('Pass --prefix') });
   expect(sources.calls).toEqual([]);
+});
+
+it("bills a stopped standby for its disk alone, at AWS's price or else an assumed one", async () => {
+  const { aws, sources, addRun } = await start();
+  // Each disk of 730 GB costs in an hour what a GB costs in a month.
+  addRun({ launchedAt: hoursAgo(20), standby: { stoppedAt: hoursAgo(19.5), startedAt: hoursAgo(9.5), diskGb: 730 } });
+  const tags = { 'ghr:Application': 'github-action-runner', 'ghr:environment': 'ci-large', 'ghr:standby': 'stamp' };
+  const { id } = aws.addInstance({ state: 'stopped', launchedAt: hoursAgo(30), tags });
+  const standby = { stoppedAt: hoursAgo(29), diskGb: 730 };
+  addRun({ id, environment: 'ci-large', launchedAt: hoursAgo(30), standby, jobs: [], end: undefined }, null);
+
+  const assumed = await report();
+  expect(assumed.stdout).toMatch(/^Total +\$3\.12 +1 +1\.0 +2\.0 +1\.0 +34\.0 +\$2\.72 /m);
+  expect(assumed.stdout).toContain('$0.08 for a GB-month is assumed');
+
+  sources.products.push({
+    regionCode: 'eu-west-1',
+    productFamily: 'Storage',
+    volumeApiName: 'gp3',
+    unit: 'GB-Mo',
+    USD: '0.1',
+  });
+  expect((await report('--json')).json()).toMatchObject({
+    pools: [
+      { pool: 'large', dollars: near(2.4), standbyHours: near(24), standbyDollars: near(2.4), hours: { booting: 0 } },
+      { pool: 'linux', dollars: 1.4, standbyHours: 10, standbyDollars: 1, hours: { booting: 1, working: 2, idle: 1 } },
+    ],
+    notes: [],
+  });
 });

@@ -20,8 +20,8 @@ const ACTIONS = {
   GetProducts({ products }, { Filters }) {
     const PriceList = products
       .filter((product) => Filters.every(({ Field, Value }) => product[Field] === Value))
-      .map(({ USD, ...attributes }) => {
-        const priceDimensions = { 'SKU.TERM.RATE': { unit: 'Hrs', pricePerUnit: { USD } } };
+      .map(({ USD, unit = 'Hrs', ...attributes }) => {
+        const priceDimensions = { 'SKU.TERM.RATE': { unit, pricePerUnit: { USD } } };
         return JSON.stringify({ product: { attributes }, terms: { OnDemand: { 'SKU.TERM': { priceDimensions } } } });
       });
     return { PriceList };

@@ -19,6 +19,35 @@ export interface Surroundings {
   runnerRoleArn: string | undefined;
 }
 
+const fleetTags = (keyPrefix: string, environment: string) => ({
+  [`${keyPrefix}/${TAG.application}`]: APPLICATION,
+  [`${keyPrefix}/${TAG.environment}`]: environment,
+});
+
+function onStandby(action: string, functionArn: string, environment: string): RightsRequest {
+  const [, partition, , region, account] = functionArn.split(':');
+  const tags = (keyPrefix: string) => ({
+    ...fleetTags(keyPrefix, environment),
+    [`${keyPrefix}/${TAG.standby}`]: 'any',
+  });
+  return {
+    actions: [action],
+    resource: `arn:${partition}:ec2:${region}:${account}:instance/${ANY_INSTANCE}`,
+    context: { ...tags('ec2:ResourceTag'), ...tags('aws:ResourceTag') },
+  };
+}
+
+/** What a standby asks with the instances' role, whose session is named after the instance. */
+export function rightToStopItself(functionArn: string, environment: string): RightsRequest {
+  const request = onStandby('ec2:StopInstances', functionArn, environment);
+  const caller = {
+    'aws:userid': `role:${ANY_INSTANCE}`,
+    'ec2:InstanceID': ANY_INSTANCE,
+    'ec2:SourceInstanceARN': request.resource,
+  };
+  return { ...request, context: { ...request.context, ...caller } };
+}
+
 export function neededRights(handler: ValidHandler, surroundings: Surroundings): RightsRequest[] {
   const { functionArn, routes, queueArns, runnerRoleArn } = surroundings;
   const [, partition, , region, account] = functionArn.split(':');
@@ -38,11 +67,6 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     const [owner, name = ''] = new URL(url).pathname.split('/').slice(-2);
     return { actions, resource: arn('sqs', name, owner) };
   }
-
-  const fleetTags = (keyPrefix: string, environment: string) => ({
-    [`${keyPrefix}/${TAG.application}`]: APPLICATION,
-    [`${keyPrefix}/${TAG.environment}`]: environment,
-  });
 
   const onInstances = (tagKey: string, ...actions: string[]): RightsRequest[] => [
     { actions: ['ec2:DescribeInstances'], resource: '*' },
@@ -69,12 +93,28 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     ];
   }
 
+  function toServeSooner({ settings }: ValidHandler<'scaleUpHandler'>): RightsRequest[] {
+    const { earlyReturnQueueUrl, standby, environment } = settings;
+    return [
+      ...(earlyReturnQueueUrl ? [onQueue(earlyReturnQueueUrl, 'sqs:ChangeMessageVisibility')] : []),
+      ...(standby ? [onStandby('ec2:StartInstances', functionArn, environment)] : []),
+    ];
+  }
+
   function ownRights(): RightsRequest[] {
     switch (handler.name) {
       case 'scaleUpHandler':
-        return [...onInstances(TAG.runnerId, 'ec2:CreateTags', 'ec2:TerminateInstances'), ...toLaunch(handler)];
+        return [
+          ...onInstances(TAG.runnerId, 'ec2:CreateTags', 'ec2:TerminateInstances'),
+          ...toLaunch(handler),
+          ...toServeSooner(handler),
+        ];
       case 'adjustPool':
-        return [...onInstances(TAG.runnerId, 'ec2:CreateTags'), ...toLaunch(handler)];
+        return [
+          ...onInstances(TAG.runnerId, 'ec2:CreateTags'),
+          ...toLaunch(handler),
+          ...(handler.settings.standby ? [{ actions: ['ec2:DescribeLaunchTemplateVersions'], resource: '*' }] : []),
+        ];
       case 'scaleDownHandler':
         return onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
       case 'webhookHandler':

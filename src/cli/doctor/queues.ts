@@ -88,6 +88,15 @@ function checkMappings(handler: ValidHandler, queues: ConsumedQueue[], routes: P
       ),
     );
   }
+  const { earlyReturnQueueUrl } = handler.settings;
+  if (earlyReturnQueueUrl && !queues.some(({ url }) => isSameQueue(url, earlyReturnQueueUrl))) {
+    findings.push(
+      warn(
+        `SCALE_UP_EARLY_RETURN_QUEUE_URL is not a queue that the function reads, so no dispatch comes back early`,
+        `Set it to ${queues[0]!.url}.`,
+      ),
+    );
+  }
   const route = routes.find(({ environment }) => environment === handler.settings.environment);
   if (route && !queues.some(({ url }) => isSameQueue(url, route.queueUrl))) {
     findings.push(

@@ -6,7 +6,7 @@ import { attempt, failed, Failure } from '../../runtime/failure.js';
 import type { ConsumedQueue } from '../deployment/triggers.js';
 import { checkEach, type Examination, type ValidHandler } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
-import { neededRights } from './needed-rights.js';
+import { neededRights, rightToStopItself } from './needed-rights.js';
 
 const { ok, warn, fail, unasked } = findingsOf('role');
 
@@ -50,7 +50,7 @@ export async function checkRoles(
               'iam:GetInstanceProfile and ec2:DescribeLaunchTemplateVersions',
             ),
           ]
-        : []),
+        : await checkStandbysRole(handler, runnerRole, session)),
     ];
   });
   return { findings, allSimulated: simulated === handlers.length };
@@ -60,6 +60,25 @@ async function runnerRoleOf({ settings }: ValidHandler, session: AwsSession): Pr
   if (!('launchTemplate' in settings)) return undefined;
   const { instanceProfile } = await describeLaunchTemplate(session, settings.launchTemplate);
   return instanceProfile && roleOfInstanceProfile(session, instanceProfile);
+}
+
+/** A refusal is only a warning, because the simulator may not take the caller that it is given for the instance. */
+async function checkStandbysRole(
+  handler: ValidHandler,
+  role: string | undefined,
+  session: AwsSession,
+): Promise<Finding[]> {
+  if (handler.name !== 'adjustPool' || !handler.settings.standby || !role) return [];
+  const request = rightToStopItself(handler.source.deployed!.arn, handler.settings.environment);
+  const refusals = await attempt(simulateRole(session, role, request));
+  if (failed(refusals)) return [unasked("the rights of the instances' role", refusals, 'iam:SimulatePrincipalPolicy')];
+  if (refusals.length === 0) return [];
+  return [
+    warn(
+      `${role} may lack ec2:StopInstances, with which a standby stops itself`,
+      "Attach the pool's runner_policy_json to it. If a standby's boot.log shows that it has stopped, nothing is wrong.",
+    ),
+  ];
 }
 
 function describeRefusals(role: string, refusals: Refusal[]): Finding[] {

@@ -1,4 +1,4 @@
-import { hasEnded, isLive, type Instance } from '../../fleet/instance.js';
+import { hasEnded, isLive, isUnclaimedStandby, type Instance } from '../../fleet/instance.js';
 import { jobKey } from '../../fleet/job.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
 import { HISTORY_MS } from '../../ledger/records.js';
@@ -20,6 +20,9 @@ const CONDITIONS: Partial<Record<SweepReason, string>> = {
   bypassed: `not until its ${TAG.bypassRemoval} tag is removed`,
   'no-owner': `never by scale-down; set its ${TAG.owner} and ${TAG.ownerType} tags, or terminate it yourself`,
   'idle-reserve': 'once the idle period ends, or another runner takes its place in the reserve',
+  'warm-reserve': 'once the warm pool no longer renews its lease, and it has been idle for the window',
+  'standby-ready': 'once the warm pool replaces it, or no longer renews its lease',
+  'standby-preparing': 'if it has not stopped five minutes after the boot time',
   'reading-failed': 'not while its runner cannot be read',
 };
 
@@ -33,6 +36,8 @@ const JOB_LOOKUPS = {
 /** A label and its value. A fact without a value is not printed. */
 type Fact = [label: string, value: string | null | undefined];
 
+const isInFleet = (instance: Instance) => isLive(instance) || (isUnclaimedStandby(instance) && !hasEnded(instance));
+
 export async function explainInstance(
   instanceId: string,
   sources: Sources,
@@ -44,7 +49,7 @@ export async function explainInstance(
   const poolOf = (environment: string | undefined) => pools.find((pool) => pool.environment === environment);
 
   let instance = await describe();
-  const livePool = instance && isLive(instance) ? poolOf(instance.environment) : undefined;
+  const livePool = instance && isInFleet(instance) ? poolOf(instance.environment) : undefined;
   const scan = options.jobLookup === false ? 'as-a-sweep' : 'all';
   const view = livePool && (await previewSweep(sources, livePool, scan, instanceId)).instances[0];
   // It may have ended while the sweep was being previewed.
@@ -104,14 +109,14 @@ function whyNotInFleet(
     return ['other-environment', `is ${state} in environment ${environment}, not ${ours}`];
   }
   if (end && (!instance || hasEnded(instance))) return ['terminated', `is ${state}: it ${describeEnd(end)}`];
-  return instance && isLive(instance)
+  return instance && isInFleet(instance)
     ? ['unlisted', "is too new for EC2's listings; ask again shortly"]
     : ['stopped', `is ${state}, and scale-down leaves it alone`];
 }
 
 /** The instance's history as `--json` prints it, with what the ledger knows of its jobs. */
 async function viewOfHistory(sources: Sources, history: InstanceHistory) {
-  const { end, launchedFor, jobs } = history;
+  const { end, launchedFor, standby, jobs } = history;
   const ids = jobs.map(({ id }) => id);
   const records = await sources.readLedger((ledger, deadline) => ledger.readJobs(ids, deadline));
   return {
@@ -120,6 +125,13 @@ async function viewOfHistory(sources: Sources, history: InstanceHistory) {
     zone: history.zone ?? null,
     launchedAt: timeOrNull(history.launchedAt),
     launchedFor: launchedFor ? jobKey(launchedFor) : null,
+    standby: standby
+      ? {
+          stoppedAt: timeOrNull(standby.stoppedAt),
+          startedAt: timeOrNull(standby.startedAt),
+          diskGb: standby.diskGb ?? null,
+        }
+      : null,
     onlineAt: timeOrNull(history.onlineAt),
     jobs: jobs.map((job) => {
       const { name = null, workflow = null, conclusion = null } = records?.get(job.id) ?? {};
@@ -159,6 +171,15 @@ function jobsRun({ jobs }: HistoryView): Fact[] {
   return listed('Ran', lines);
 }
 
+function asStandby({ standby }: HistoryView, now: number): string | undefined {
+  if (!standby) return undefined;
+  const { stoppedAt, startedAt, diskGb } = standby;
+  const start = startedAt ? `started for a job ${when(startedAt, now)}` : 'not started for any job';
+  return [stoppedAt && `stopped ${when(stoppedAt, now)}`, start, diskGb && `${diskGb} GB of disk`]
+    .filter(Boolean)
+    .join(', ');
+}
+
 function factsOfEnded(history: HistoryView, pool: string | undefined, now: number): Fact[] {
   const { end, launchedAt, launchedFor, onlineAt, jobs } = history;
   // The time of an end that scale-down did not cause may be only the time at which it was noticed.
@@ -171,6 +192,7 @@ function factsOfEnded(history: HistoryView, pool: string | undefined, now: numbe
     ['Pool', pool],
     ['Type', kindOf(history)],
     ['Launched', launchedAt && when(launchedAt, now)],
+    ['Standby', asStandby(history, now)],
     ['Launched for', launchedFor],
     ['Online', end?.neverOnline ? 'never' : onlineAt && when(onlineAt, now)],
     ...(jobs.length > 0 ? jobsRun(history) : listed('Ran', ['no job that was recorded'])),
@@ -203,6 +225,7 @@ function printLiveInstance(
       ['Pool', view.draining ? `${key}, from which it is being drained` : key],
       ['Instance', `${view.state} in ${session.region}, launched ${when(view.launchedAt, now)}`],
       ['Type', kindOf(history)],
+      ['Standby', asStandby(history, now)],
       ['Owner', view.owner],
       ['Runner', runners.join('; ') || (isUnread ? 'not read' : 'none registered')],
       ['Labels', view.runners.flatMap(({ labels }) => labels).join(', ')],

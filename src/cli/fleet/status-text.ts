@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../../runtime/clock.js';
 import { SWEEP_CATEGORIES } from '../../scale-down/decision.js';
+import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatDuration, formatNumber } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
 import { describePause } from './pause-state.js';
@@ -45,7 +46,7 @@ function againstMaximum({ fleet, maximum }: PoolSummary): Span {
   return styled(most >= maximum ? 'yellow' : undefined, text);
 }
 
-function notesOn({ pool, pause, oldestJob, deadLetters }: PoolSummary): Span[] {
+function notesOn({ pool, pause, oldestJob, deadLetters, standbys }: PoolSummary): Span[] {
   const notes: Span[] = [];
   if (pause) notes.push(styled('yellow', `Launches are stopped: ${describePause(pool, pause)}.`));
   if (pause && pause.stillOn.length > 0) {
@@ -54,7 +55,14 @@ function notesOn({ pool, pause, oldestJob, deadLetters }: PoolSummary): Span[] {
   if (deadLetters)
     notes.push(styled('red', `The dead-letter queue of ${pool} has ${counted(deadLetters, 'message')}.`));
   if (oldestJob) notes.push(`The job that has waited longest for ${pool} is ${oldestJob}.`);
+  if (standbys?.count) notes.push(`${pool} has ${counted(standbys.count, 'standby')}${diskCostOf(standbys)}.`);
   return notes;
+}
+
+function diskCostOf({ diskGb, diskDollarsPerDay }: NonNullable<PoolSummary['standbys']>): string {
+  if (diskGb === null || diskDollarsPerDay === null) return ', with disks whose size is not known';
+  const cost = `about $${diskDollarsPerDay.toFixed(2)} a day at $${ASSUMED_DISK_PRICE} for a GB-month`;
+  return `, with ${formatNumber(diskGb)} GB of disk: ${cost}`;
 }
 
 export function printQuotas(quotas: Quota[], terminal: Terminal): void {

@@ -7,6 +7,7 @@ import { SECOND_MS } from '../../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { settingsOf } from '../deployment/deployment.js';
+import { diskDollarsPerHour } from '../disk-cost.js';
 import { pauseOf, readPauseState } from './pause-state.js';
 import type { Preview, SweptPool } from './preview.js';
 import { readRouter } from './routing.js';
@@ -60,13 +61,30 @@ export async function summarise(
     /** As in RUNNERS_MAXIMUM_COUNT, it applies to each owner, and -1 means that there is none. */
     maximum: maximum === Infinity ? -1 : (maximum ?? null),
     fleet: instances ? countInstances(instances) : null,
+    standbys: instances ? await countStandbys(sources, instances) : null,
   };
 }
 
 export type PoolSummary = Awaited<ReturnType<typeof summarise>>;
 
+const isStandby = ({ phase }: InstanceView) => phase === 'standby' || phase === 'preparing';
+
+/** Only the ledger knows the size of a standby's disk. */
+async function countStandbys(sources: Sources, instances: InstanceView[]) {
+  const ids = instances.filter(isStandby).map(({ instanceId }) => instanceId);
+  const records =
+    ids.length > 0
+      ? await sources.readLedger((ledger, deadline) => ledger.readMany('instance', ids, deadline))
+      : undefined;
+  const sizes = ids.flatMap((id) => records?.get(id)?.standby?.diskGb ?? []);
+  const diskGb = sizes.length === ids.length ? sizes.reduce((sum, gb) => sum + gb, 0) : null;
+  const diskDollarsPerDay = diskGb === null ? null : Math.round(diskDollarsPerHour(diskGb) * 24 * 100) / 100;
+  return { count: ids.length, diskGb, diskDollarsPerDay };
+}
+
 function countInstances(instances: InstanceView[]) {
-  const live = instances.filter(({ phase }) => phase !== 'stopped');
+  // A standby takes no slot until it is claimed.
+  const live = instances.filter((view) => view.phase !== 'stopped' && !isStandby(view));
   const countsBy = <Key extends string>(views: InstanceView[], keyOf: (view: InstanceView) => Key) =>
     Object.fromEntries([...groupBy(views, keyOf)].map(([key, { length }]) => [key, length]));
   return {

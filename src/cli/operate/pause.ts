@@ -4,8 +4,9 @@
 import { setMappingEnabled } from '../../aws/lambda.js';
 import { retentionMsOf } from '../../aws/queue-details.js';
 import { setScheduleEnabled } from '../../aws/schedules.js';
+import { LONGEST_LEASE_MS } from '../../fleet/lease.js';
 import type { Pause } from '../../ledger/records.js';
-import { DAY_MS } from '../../runtime/clock.js';
+import { DAY_MS, MINUTE_MS } from '../../runtime/clock.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { handlerNamed, type DeployedPool } from '../deployment/deployment.js';
 import { findDeployment } from '../deployment/find.js';
@@ -79,7 +80,7 @@ export async function pauseOrResume(
       ]);
       terminal.printTable(rows, { indent: '  ' });
     }
-    if (pause) for (const line of whatFollows(sources)) terminal.print(line);
+    if (pause) for (const line of whatFollows(sources, pools)) terminal.print(line);
   }
   sources.warnOfUnknown(terminal);
   return results.every(({ isComplete }) => isComplete) && !sources.hasFailed ? EXIT.ok : EXIT.unreachable;
@@ -158,10 +159,15 @@ function headline(command: 'pause' | 'resume', pool: string, isComplete: boolean
   return `${pool} is not fully ${command}d. Run the command again once the cause is mended.`;
 }
 
-const whatFollows = ({ ledger }: Sources): string[] => [
+const whatFollows = ({ ledger }: Sources, pools: DeployedPool[]): string[] => [
   '',
   'During a pause, running jobs and scale-down carry on, and dispatches wait on the queue.',
   'GitHub fails a job that has been queued for 24 hours.',
+  ...(pools.some(({ handlers }) => handlerNamed(handlers, 'adjustPool'))
+    ? [
+        `Warm runners and standbys are released within ${LONGEST_LEASE_MS / MINUTE_MS} minutes, or sooner by "runnerctl drain".`,
+      ]
+    : []),
   ledger
     ? '"terraform apply" turns the triggers on again. The pause then holds only while the ledger can be read.'
     : 'There is no ledger, so launches stop only when Lambda stops polling, and "terraform apply" ends the pause.',

@@ -9,7 +9,7 @@ import type { SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
 import { renderCsv } from './csv.js';
 import { renderPage } from './page.js';
-import { createRates, readGivenRates } from './rates.js';
+import { createRates, readDiskPrice, readGivenRates } from './rates.js';
 import { createReport } from './report.js';
 import { readSources } from './sources.js';
 import { Tally } from './tally.js';
@@ -43,7 +43,7 @@ export async function reportCosts(options: ReportOptions, terminal: Terminal): P
   terminal.progress('Reading prices...');
   const rateOf = await createRates(deployment, givenRates, { period, ...sources });
   const keys = new Map(deployment.pools.map(({ environment, key }) => [environment, key]));
-  const tally = new Tally(period, sources.gaps);
+  const tally = new Tally(period, sources.gaps, await readDiskPrice(deployment, sources.histories));
   for (const instance of sources.histories.values()) {
     const { environment } = instance;
     await tally.add(instance, environment ? (keys.get(environment) ?? environment) : null, rateOf);

@@ -9,6 +9,8 @@ const HEADER = [
   ...FIRST_COLUMNS,
   ...PHASES.map((phase) => `${phase}_hours`),
   ...WAITS.map((rank) => `wait_${rank}_seconds`),
+  'standby_hours',
+  'standby_dollars',
 ];
 
 /** A figure that is not known is an empty cell. */
@@ -24,6 +26,8 @@ export function renderCsv({ total, pools, repositories, workflows }: CostReport)
       row.unpricedHours,
       ...PHASES.map((phase) => row.hours[phase]),
       ...WAITS.map((rank) => row.waitSeconds?.[rank]),
+      row.standbyHours,
+      row.standbyDollars,
     ]),
   );
   return stringify([HEADER, ...records], { escape_formulas: true, quoted_match: /[^\w./-]/ });

@@ -23,7 +23,7 @@ export interface LedgerQuery {
 const ENDS_WITHOUT_RUNNER = ['cancelled', 'skipped'];
 
 function toHistory(record: InstanceRecord): InstanceHistory {
-  const { id, environment, launchedAt, type, market, zone, launchedFor, onlineAt, end } = record;
+  const { id, environment, launchedAt, type, market, zone, launchedFor, standby, onlineAt, end } = record;
   return {
     id,
     environment,
@@ -33,6 +33,7 @@ function toHistory(record: InstanceRecord): InstanceHistory {
     market,
     zone,
     launchedFor: launchedFor?.repository,
+    standby,
     onlineAt,
     endedAt: end?.at,
     hasAllJobs: true,

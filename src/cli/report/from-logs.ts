@@ -26,8 +26,8 @@ export function addLogLine(
   if (!parsed.success) return;
   const { message, instanceId: id, reason, launchedFor, evidence } = parsed.output;
   const launchedAt = message.startsWith('launched ') ? at : parseIsoTime(evidence?.launchedAt);
-  // Sweeps go on logging a stopped instance, which costs no instance-hours.
-  if (launchedAt === undefined || reason === 'stopped') return;
+  // Sweeps go on logging a stopped instance or a standby, which costs no instance-hours.
+  if (launchedAt === undefined || reason === 'stopped' || reason?.startsWith('standby-')) return;
 
   const instance = histories.get(id) ?? { id, environment, source: 'logs', launchedAt, hasAllJobs: false, jobs: [] };
   histories.set(id, instance);

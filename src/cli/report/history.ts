@@ -1,5 +1,6 @@
 // What is known of the instances and jobs of a period, whichever source told of them.
 import type { InstanceDescription } from '../../fleet/instance.js';
+import type { InstanceRecord } from '../../ledger/records.js';
 
 export interface JobHistory {
   repository: string;
@@ -19,11 +20,12 @@ export interface InstanceHistory extends Pick<InstanceDescription, 'id' | 'launc
   source: 'ledger' | 'ec2' | 'logs' | 'job';
   /** The repository of the job that it was launched for. */
   launchedFor?: string;
+  standby?: InstanceRecord['standby'];
   onlineAt?: number;
   endedAt?: number;
   /** The last time that a log line showed it running. */
   lastSeenAt?: number;
-  /** EC2 lists it as pending or running. */
+  /** EC2 lists it as pending or running, or as a standby that waits. */
   isLive?: boolean;
   /** Every job that it ran is in `jobs`, so the rest of its time was booting or idle. */
   hasAllJobs: boolean;
@@ -38,6 +40,7 @@ export const noGaps = () => ({
   instancesWithoutEnd: 0,
   instancesWithoutRecord: 0,
   instancesWithUnknownJobs: 0,
+  standbysWithoutDiskSize: 0,
   jobsWithoutEnd: 0,
   jobsWithoutStart: 0,
   jobsWithoutWait: 0,

@@ -13,7 +13,9 @@ export interface Span extends Period {
 
 export interface Life extends Period {
   hasKnownEnd: boolean;
-  /** They cover the life once, in order. */
+  /** The time for which it was a stopped standby. */
+  stopped?: Period;
+  /** They cover the rest of the life once, in order. */
   spans: (Span & { isJob: boolean })[];
   /** These overlap if the instance has several runners. A job whose end is not recorded has the phase `unknown`. */
   jobs: (Span & { job: JobHistory })[];
@@ -23,8 +25,8 @@ export const lengthOf = ({ from, to }: Period): number => to - from;
 
 const clamp = (at: number, { from, to }: Period) => Math.min(to, Math.max(from, at));
 
-function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, jobs }: InstanceHistory): number {
-  const seenAt = Math.max(launchedAt, onlineAt, lastSeenAt);
+function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, standby, jobs }: InstanceHistory): number {
+  const seenAt = Math.max(launchedAt, onlineAt, lastSeenAt, standby?.stoppedAt ?? 0, standby?.startedAt ?? 0);
   return jobs.reduce((last, { startedAt, completedAt }) => Math.max(last, completedAt ?? startedAt), seenAt);
 }
 
@@ -44,13 +46,26 @@ export function lifeOf(instance: InstanceHistory, period: Period): Life {
     reached = to;
   }
   const between = instance.hasAllJobs ? 'idle' : 'unknown';
-  if (instance.hasAllJobs) extend(Math.min(instance.onlineAt ?? Infinity, jobs[0]?.from ?? Infinity), 'booting');
+  const onlineAt = Math.min(instance.onlineAt ?? Infinity, jobs[0]?.from ?? Infinity);
+  const stopped = stoppedPeriod(instance, onlineAt, life);
+  if (stopped) {
+    extend(stopped.from, 'booting');
+    reached = stopped.to;
+  }
+  if (instance.hasAllJobs) extend(onlineAt, 'booting');
   for (const job of jobs) {
     extend(job.from, between);
     extend(job.to, job.phase, true);
   }
   extend(life.to, between);
-  return { ...life, hasKnownEnd: knownEnd !== undefined, spans, jobs };
+  return { ...life, hasKnownEnd: knownEnd !== undefined, stopped, spans, jobs };
+}
+
+function stoppedPeriod({ standby }: InstanceHistory, onlineAt: number, life: Period): Period | undefined {
+  if (standby?.stoppedAt === undefined) return undefined;
+  const from = clamp(standby.stoppedAt, life);
+  const to = clamp(Math.min(standby.startedAt ?? Infinity, onlineAt), life);
+  return to > from ? { from, to } : undefined;
 }
 
 function jobSpans({ jobs, isLive }: InstanceHistory, life: Period): Life['jobs'] {

@@ -10,7 +10,7 @@ import { handlerNamed, type DeployedPool, type Deployment } from '../deployment/
 import { UsageError } from '../exit.js';
 import { readHourlyRate } from '../hourly-rate.js';
 import type { Period } from '../page/axis.js';
-import type { InstanceHistory } from './history.js';
+import type { Histories, InstanceHistory } from './history.js';
 
 /** Dollars an hour, or why they are not known. */
 export type Rate = number | { missing: string };
@@ -59,6 +59,13 @@ const launchSettingsOf = ({ handlers }: DeployedPool) =>
 
 const usesDedicatedHosts = (pool: DeployedPool) =>
   parseVariable(defaulted('USE_DEDICATED_HOST', flag, 'false'), launchSettingsOf(pool).USE_DEDICATED_HOST).value;
+
+/** Dollars for a GB-month, if any standby needs that price and AWS gives it. */
+export async function readDiskPrice(deployment: Deployment, histories: Histories): Promise<number | undefined> {
+  if (![...histories.values()].some(({ standby }) => standby?.diskGb)) return undefined;
+  const price = await attempt(new PriceList(await deployment.session()).disk());
+  return failed(price) ? undefined : price;
+}
 
 /** AWS is asked once for each pool, type and market, and only where no rate was given. A refusal goes into `problems`. */
 export async function createRates(

@@ -2,6 +2,7 @@
 import { HOUR_MS } from '../../runtime/clock.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { waitPercentiles, type WaitSeconds } from '../../simulator/time-figures.js';
+import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatNumber } from '../format.js';
 import type { Gaps } from './history.js';
 import { PHASES, type Phase } from './phases.js';
@@ -11,10 +12,13 @@ import type { Names, Sum, Tally } from './tally.js';
 export interface Row extends Names {
   /** Those that started in the period. It is null without a ledger. */
   jobs: number | null;
-  /** The cost of the hours that have a price. It is null if none has. */
+  /** The cost of the hours that have a price, with `standbyDollars`. It is null if none has. */
   dollars: number | null;
   unpricedHours: number;
   hours: Record<Phase, number>;
+  /** The hours for which standbys were stopped, which are not in `hours`, and what their disks cost in that time. */
+  standbyHours: number;
+  standbyDollars: number;
   waitSeconds: WaitSeconds | null;
 }
 
@@ -44,6 +48,7 @@ const GAP_NOTES: Record<keyof Gaps, [noun: string, consequence: string]> = {
     'instance',
     'that may have run unrecorded jobs: time outside known jobs counts as unknown',
   ],
+  standbysWithoutDiskSize: ['standby', 'with no recorded disk size: the disk is not in the cost'],
   jobsWithoutEnd: ['job', "with no recorded end: the time until the next job or the instance's end counts as unknown"],
   jobsWithoutStart: ['job', 'with no recorded start: left out'],
   jobsWithoutWait: ['job', 'known only from an instance: no wait and no workflow'],
@@ -65,12 +70,14 @@ export const minuteOf = (isoTime: string): string => isoTime.slice(0, 16).replac
 
 export function createReport(deployment: string, sources: Omit<Sources, 'histories'>, tally: Tally): CostReport {
   const hasLedger = sources.ledger === 'read';
-  const toRow = ({ names, jobs, dollars, pricedMs, unpricedMs, ms, waitsMs }: Sum): Row => ({
+  const toRow = ({ names, jobs, dollars, pricedMs, unpricedMs, ms, standbyMs, standbyDollars, waitsMs }: Sum): Row => ({
     ...names,
     jobs: hasLedger ? jobs : null,
-    dollars: pricedMs > 0 ? rounded(dollars) : null,
+    dollars: pricedMs > 0 || standbyDollars > 0 ? rounded(dollars + standbyDollars) : null,
     unpricedHours: toHours(unpricedMs),
     hours: Object.fromEntries(PHASES.map((phase) => [phase, toHours(ms[phase])])) as Row['hours'],
+    standbyHours: toHours(standbyMs),
+    standbyDollars: rounded(standbyDollars),
     waitSeconds: waitsMs.length > 0 ? waitPercentiles(waitsMs) : null,
   });
   // Where prices are missing, dollars would rank a large unpriced row last, so hours decide.
@@ -92,7 +99,12 @@ export function createReport(deployment: string, sources: Omit<Sources, 'histori
     workflows: rowsOf(tally.workflows),
     missingPrices,
     gaps: tally.gaps,
-    notes: [...coverageNotes(sources, tally), ...priceNotes(missingPrices), ...gapNotes(tally.gaps, hasLedger)],
+    notes: [
+      ...coverageNotes(sources, tally),
+      ...priceNotes(missingPrices),
+      ...diskNotes(tally),
+      ...gapNotes(tally.gaps, hasLedger),
+    ],
     problems: sources.problems,
   };
 }
@@ -109,6 +121,11 @@ function priceNotes(missingPrices: CostReport['missingPrices']): string[] {
     ({ reason, hours }) => `No price for ${hours < 0.01 ? 'under 0.01' : formatNumber(hours)} h: ${reason}.`,
   );
   return notes.length > 0 ? [...notes, 'Give the missing prices with --hourly-rate.'] : [];
+}
+
+function diskNotes({ total, diskPrice }: Tally): string[] {
+  if (total.standbyDollars === 0 || diskPrice !== undefined) return [];
+  return [`AWS gave no price for the standbys' disks, so $${ASSUMED_DISK_PRICE} for a GB-month is assumed.`];
 }
 
 function gapNotes(gaps: Gaps, hasLedger: boolean): string[] {

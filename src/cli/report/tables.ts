@@ -9,7 +9,7 @@ const LONGEST_NAME = 48;
 const NOT_KNOWN = '-';
 
 export const WHAT_IS_ESTIMATED =
-  'Dollars are an estimate for the instances alone, without disks, traffic, tax or any discount that the rates lack.';
+  'Dollars are an estimate for the instances and stopped standbys alone, without other disks, traffic, tax or any discount that the rates lack.';
 
 export interface Table {
   heading: string;
@@ -49,6 +49,10 @@ export const phasesOf = ({ total }: CostReport) =>
 
 export function columnsOf(report: CostReport): Column[] {
   const unpriced: Column = { heading: 'Unpriced h', cell: (row) => formatHours(row.unpricedHours) };
+  const standby: Column[] = [
+    { heading: 'Standby h', cell: (row) => formatHours(row.standbyHours) },
+    { heading: 'Standby disks', cell: (row) => formatDollars(row.standbyDollars) },
+  ];
   return [
     { heading: 'Cost', cell: formatCost },
     ...(report.total.unpricedHours > 0 ? [unpriced] : []),
@@ -58,6 +62,7 @@ export function columnsOf(report: CostReport): Column[] {
       cell: ({ hours }: Row) =>
         phase === 'unknown' || report.ledger === 'read' ? formatHours(hours[phase]) : NOT_KNOWN,
     })),
+    ...(report.total.standbyHours > 0 ? standby : []),
     ...(['p50', 'p90', 'p99'] as const).map((rank) => ({
       heading: `Wait ${rank}`,
       cell: (row: Row) => formatWait(row.waitSeconds?.[rank]),

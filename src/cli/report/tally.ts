@@ -1,5 +1,6 @@
 // Adds up hours, dollars and waits by pool, repository and workflow, and over time for the charts.
 import { HOUR_MS } from '../../runtime/clock.js';
+import { diskDollarsPerHour } from '../disk-cost.js';
 import { columnOf, spreadOverColumns } from '../page/area-chart.js';
 import type { Period } from '../page/axis.js';
 import { noGaps, type Gaps, type InstanceHistory } from './history.js';
@@ -27,6 +28,9 @@ export class Sum {
   dollars = 0;
   pricedMs = 0;
   unpricedMs = 0;
+  standbyMs = 0;
+  /** For the disks of stopped standbys. These are not in `dollars`. */
+  standbyDollars = 0;
 
   constructor(names: Names) {
     this.names = names;
@@ -40,6 +44,11 @@ export class Sum {
     } else {
       this.unpricedMs += ms;
     }
+  }
+
+  addStandbyTime(ms: number, diskRate: number): void {
+    this.standbyMs += ms;
+    this.standbyDollars += (diskRate * ms) / HOUR_MS;
   }
 }
 
@@ -65,8 +74,11 @@ export class Tally {
     waitsMs: emptyColumns().map((): number[] => []),
   };
   instances = 0;
+  /** Dollars for a GB-month, if AWS gave the price. */
+  readonly diskPrice: number | undefined;
 
-  constructor(period: Period, gaps = noGaps()) {
+  constructor(period: Period, gaps = noGaps(), diskPrice?: number) {
+    this.diskPrice = diskPrice;
     this.period = period;
     this.gaps = { ...gaps };
   }
@@ -92,10 +104,14 @@ export class Tally {
     for (const { span, sums } of shares) if (hasStartedInPeriod(span)) this.#addJob(span.job, sums);
     if (lengthOf(life) === 0) return;
 
-    const rate = await rateOf(instance, life);
-    this.#addToCharts(life, rate);
+    const stoppedMs = life.stopped ? lengthOf(life.stopped) : 0;
+    const runningMs = lengthOf(life) - stoppedMs;
+    const rate = runningMs > 0 ? await rateOf(instance, life) : 0;
+    const diskRate = diskDollarsPerHour(instance.standby?.diskGb ?? 0, this.diskPrice);
+    if (life.stopped && instance.standby?.diskGb === undefined) this.gaps.standbysWithoutDiskSize++;
+    this.#addToCharts(life, rate, diskRate);
     if (typeof rate !== 'number') {
-      this.unpricedMs.set(rate.missing, (this.unpricedMs.get(rate.missing) ?? 0) + lengthOf(life));
+      this.unpricedMs.set(rate.missing, (this.unpricedMs.get(rate.missing) ?? 0) + runningMs);
     }
 
     const msOutsideJobs = byPhase(() => 0);
@@ -105,7 +121,10 @@ export class Tally {
       else msOutsideJobs[span.phase] += lengthOf(span);
     }
     const addShare = (sums: Sum[], share: number) => {
-      for (const sum of sums) for (const phase of PHASES) sum.addTime(phase, msOutsideJobs[phase] * share, rate);
+      for (const sum of sums) {
+        for (const phase of PHASES) sum.addTime(phase, msOutsideJobs[phase] * share, rate);
+        sum.addStandbyTime(stoppedMs * share, diskRate);
+      }
     };
     if (jobs.length === 0) {
       // If its jobs are not known, the best guess is the job that it was launched for.
@@ -132,8 +151,12 @@ export class Tally {
     this.columns.waitsMs[column]!.push(waitMs);
   }
 
-  #addToCharts(life: Life, rate: Rate): void {
-    for (const span of life.spans) spreadOverColumns(this.columns.instances[span.phase], this.period, span, 1);
-    if (typeof rate === 'number') spreadOverColumns(this.columns.dollarsPerHour, this.period, life, rate);
+  #addToCharts({ spans, stopped }: Life, rate: Rate, diskRate: number): void {
+    const { instances, dollarsPerHour } = this.columns;
+    for (const span of spans) {
+      spreadOverColumns(instances[span.phase], this.period, span, 1);
+      if (typeof rate === 'number') spreadOverColumns(dollarsPerHour, this.period, span, rate);
+    }
+    if (stopped) spreadOverColumns(dollarsPerHour, this.period, stopped, diskRate);
   }
 }
