@@ -120,7 +120,7 @@ module "monitoring" {
 
   pools = {
     for key, pool in module.pool : local.environments[key] =>
-    { build_queue_name = pool.build_queue.name, dead_letter_queue_names = pool.dead_letter_queue_names }
+    { build_queue_name = pool.build_queue.name, dead_letter_queue_names = pool.dead_letter_queue_names, has_standby = local.pools[key].has_standby }
   }
 
   other_function_names = concat(

@@ -1,10 +1,18 @@
 // One deployment, taken through a day in order: each test starts from what the one before it left.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { CreateTagsCommand, DeleteTagsCommand, EC2Client, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
+import {
+  CreateTagsCommand,
+  DeleteTagsCommand,
+  EC2Client,
+  StartInstancesCommand,
+  StopInstancesCommand,
+  TerminateInstancesCommand,
+} from '@aws-sdk/client-ec2';
 import { GetQueueAttributesCommand, GetQueueUrlCommand } from '@aws-sdk/client-sqs';
-import { ListTagsForResourceCommand } from '@aws-sdk/client-ssm';
+import { DeleteParameterCommand, ListTagsForResourceCommand } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { TERRAFORM_MODULES } from '../../src/simulator/terraform.js';
 import { HANDLERS } from '../../src/wiring/handlers.js';
 import { REPOSITORY_NAME, startStack } from './support/stack.js';
 
@@ -40,6 +48,11 @@ async function onlyInstance(environment = 'ci-small') {
   return instances[0];
 }
 
+const warmPoolEvent = (changes) => ({
+  ...JSON.parse(stack.planned('aws_scheduler_schedule')[0].target[0].input),
+  ...changes,
+});
+
 const startedJobKeys = ({ tags }) => Object.keys(tags).filter((key) => key.startsWith('ghr:started_job:'));
 
 describe('the applied example', () => {
@@ -58,10 +71,10 @@ describe('the applied example', () => {
     }
   });
 
-  it('runs whatever counts or removes instances one at a time', () => {
+  it('runs the scheduled functions that count or remove instances one at a time', () => {
     const serial = stack.planned('aws_lambda_function').filter((one) => one.reserved_concurrent_executions === 1);
     expect(new Set(serial.map(({ handler }) => handler))).toEqual(
-      new Set(['index.scaleUpHandler', 'index.scaleDownHandler', 'index.adjustPool', 'index.reconcileHandler']),
+      new Set(['index.scaleDownHandler', 'index.adjustPool', 'index.reconcileHandler']),
     );
   });
 
@@ -72,7 +85,39 @@ describe('the applied example', () => {
       'ci-reconciler-0': 'rate(5 minutes)',
     });
     const retries = stack.planned('aws_lambda_function_event_invoke_config').map((one) => one.maximum_retry_attempts);
-    expect(retries).toEqual(rules.filter((rule) => rule.schedule_expression).map(() => 0));
+    const schedules = [...rules.filter((rule) => rule.schedule_expression), ...stack.planned('aws_scheduler_schedule')];
+    expect(retries).toEqual(schedules.map(() => 0));
+  });
+
+  it('schedules the warm pool in its time zone, with a role that may invoke only that function', async () => {
+    const { FunctionArn } = stack.functions['ci-large-warm-pool'];
+    expect(stack.planned('aws_scheduler_schedule')).toMatchObject([
+      {
+        schedule_expression_timezone: 'Europe/Dublin',
+        target: [{ arn: FunctionArn, role_arn: expect.stringMatching(/role\/ci-large-warm-pool-schedule$/) }],
+      },
+    ]);
+    expect((await stack.moto.rolePolicy('ci-large-warm-pool-schedule', 'invoke')).Statement).toEqual([
+      { Effect: 'Allow', Action: ['lambda:InvokeFunction'], Resource: [FunctionArn] },
+    ]);
+  });
+
+  it('gives scale-up and its queue the limits that the simulator assumes', () => {
+    const named = (type, field, end) => stack.planned(type).find((one) => one[field].endsWith(end));
+    const queue = named('aws_sqs_queue', 'name', 'ci-small-builds');
+    const scaleUp = named('aws_lambda_function', 'function_name', 'ci-small-scale-up');
+    const { buildQueue, scaleUpConcurrency, timeoutMs } = TERRAFORM_MODULES.ours;
+    expect({
+      visibilityMs: queue.visibility_timeout_seconds * 1000,
+      retentionMs: queue.message_retention_seconds * 1000,
+      maxReceives: JSON.parse(queue.redrive_policy).maxReceiveCount,
+    }).toEqual(buildQueue);
+    expect(scaleUp).toMatchObject({ reserved_concurrent_executions: -1, timeout: timeoutMs('scaleUpHandler') / 1000 });
+    expect(named('aws_lambda_event_source_mapping', 'event_source_arn', 'ci-small-builds')).toMatchObject({
+      batch_size: 10,
+      maximum_batching_window_in_seconds: 0,
+      scaling_config: [{ maximum_concurrency: scaleUpConcurrency }],
+    });
   });
 
   it.each(['ci-small-builds', 'ci-small-retries'])('lets a message wait over a day on %s', async (QueueName) => {
@@ -164,6 +209,46 @@ describe('a job', () => {
   });
 });
 
+describe('a standby', () => {
+  /** Stops the new instance, as its boot script would. */
+  async function prepareStandby() {
+    await stack.invoke('ci-large-warm-pool', warmPoolEvent({ poolSize: 0 }));
+    const standby = await onlyInstance('ci-large');
+    await stack.moto.ec2.send(new StopInstancesCommand({ InstanceIds: [standby.id] }));
+    return standby;
+  }
+
+  it('is launched with no runner, is kept while it is stopped, and goes at a size of 0', async () => {
+    const { id, tags } = await prepareStandby();
+    expect(tags).toHaveProperty('ghr:standby');
+    expect([stack.github.runners, await stack.tokensUnder('/ci/large/tokens')]).toEqual([[], {}]);
+    expect((await stack.invoke('ci-large-scale-down')).log).toContain('"reason":"standby-ready"');
+
+    await stack.invoke('ci-large-warm-pool', warmPoolEvent({ poolSize: 0, standbySize: 0 }));
+    await stack.invoke('ci-large-scale-down');
+    expect(await stack.instancesOf('ci-large', 'terminated')).toMatchObject([{ id }]);
+  });
+
+  it('is started for a job in place of a launch', async () => {
+    const { id } = await prepareStandby();
+    const job = stack.github.addJob(REPOSITORY_NAME, { labels: ['large'] });
+    await stack.sendWebhook(job);
+    expect(await stack.pollQueue('ci-large-builds')).toMatchObject({ received: 1, kept: 0 });
+    expect(await onlyInstance('ci-large')).toMatchObject({
+      id,
+      tags: { 'ghr:standby_claimed_at': expect.any(String) },
+    });
+    expect(await stack.tokensUnder('/ci/large/tokens')).toEqual({ [id]: `jit-config-${stack.github.runners[0].id}` });
+    expect(await stack.sendWebhook(start(job, { id }))).toMatchObject({ statusCode: 200 });
+
+    // The job ends, and leaves nothing behind for the later tests.
+    setStatus(job, 'completed');
+    stack.github.runners.length = 0;
+    await stack.moto.ssm.send(new DeleteParameterCommand({ Name: `/ci/large/tokens/${id}` }));
+    await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [id] }));
+  });
+});
+
 describe('the rest of the control plane', () => {
   it('launches for a job whose webhook was lost', async () => {
     const job = addJob();
@@ -191,8 +276,8 @@ describe('the rest of the control plane', () => {
   });
 
   it('fills the warm pool with the event of its schedule', async () => {
-    const { input } = stack.planned('aws_cloudwatch_event_target').find(({ rule }) => rule === 'ci-large-warm-pool-0');
-    expect((await stack.invoke('ci-large-warm-pool', JSON.parse(input))).result).toMatchObject({ launched: 1 });
+    const { result } = await stack.invoke('ci-large-warm-pool', warmPoolEvent({ standbySize: 0 }));
+    expect(result).toMatchObject({ launched: 1 });
     const { id } = await onlyInstance('ci-large');
     expect(await stack.tokensUnder('/ci/large/tokens')).toHaveProperty(id);
     expect((await stack.invoke('ci-large-scale-down')).result).toMatchObject({ evaluated: 1 });
@@ -216,6 +301,14 @@ describe('the rest of the control plane', () => {
     expect(await stack.instancesOf('ci-large')).toHaveLength(2);
   });
 
+  it('brings a dispatch that waits for a slot back early', async () => {
+    stack.functions['ci-small-scale-up'].Environment.Variables.RUNNERS_MAXIMUM_COUNT = '1';
+    await stack.sendWebhook(addJob());
+    expect((await stack.pollQueue('ci-small-builds')).log).toMatch(/parked=[1-9]/);
+    const { body } = stack.gate.allowed.findLast(({ action }) => action === 'sqs:ChangeMessageVisibility');
+    expect(JSON.parse(body).Entries[0].VisibilityTimeout).toBeLessThanOrEqual(10);
+  });
+
   it("takes the end of each pool's instances", async () => {
     const [large] = await stack.instancesOf('ci-large');
     await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [large.id] }));
@@ -233,7 +326,11 @@ describe('the roles', () => {
   const tag = (Key) => (id) => new CreateTagsCommand({ Resources: [id], Tags: [{ Key, Value: 'x' }] });
   const untagAll = (id) => new DeleteTagsCommand({ Resources: [id] });
 
+  const startUp = (id) => new StartInstancesCommand({ InstanceIds: [id] });
+
   it.each([
+    ['ci-small-scale-up', 'start an instance, in a pool without standbys', startUp],
+    ['ci-large-scale-up', "start another pool's instance", startUp],
     ['ci-large-scale-down', "terminate another pool's instance", terminate],
     ['ci-large-scale-up', "tag another pool's instance", tag('ghr:orphan')],
     ['ci-small-scale-down', 'remove every tag', untagAll],
@@ -306,6 +403,10 @@ describe('what was written', () => {
     const emitted = new Set(emittedMetrics());
     expect(watched).not.toEqual([]);
     expect(watched.filter((key) => !emitted.has(key))).toEqual([]);
+  });
+
+  it("has a job's wait in seconds", () => {
+    expect(stack.log()).toContain('{"Name":"JobWaitSeconds","Unit":"Seconds"}');
   });
 
   it('has no secret, in the state or the logs', () => {

@@ -1,12 +1,12 @@
 // The questions that someone on call asks of `runnerctl`, after a run with a parked job, a removal and a spot reclaim.
 import { readFileSync } from 'node:fs';
 import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
-import { DescribeRuleCommand, EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import {
   CreateEventSourceMappingCommand,
   GetEventSourceMappingCommand,
   UpdateFunctionConfigurationCommand,
 } from '@aws-sdk/client-lambda';
+import { GetScheduleCommand, SchedulerClient } from '@aws-sdk/client-scheduler';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { runnerctl } from '../cli/runnerctl.js';
 import { startServer } from '../support/fake-server.js';
@@ -247,7 +247,7 @@ it('how do I stop a pool?', async () => {
   );
   const triggers = async () => [
     (await stack.moto.lambda.send(new GetEventSourceMappingCommand({ UUID }))).State,
-    (await new EventBridgeClient().send(new DescribeRuleCommand({ Name: 'ci-large-warm-pool-0' }))).State,
+    (await new SchedulerClient().send(new GetScheduleCommand({ Name: 'ci-large-warm-pool-0' }))).State,
   ];
 
   expect(await ask('pause', 'large', '--dry-run')).toMatchObject({ code: 0, stderr: '' });

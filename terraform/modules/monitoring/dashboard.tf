@@ -30,6 +30,12 @@ locals {
         names   = ["ScaleUpEvaluated", "ScaleUpLaunched", "ScaleUpDropped", "ScaleUpParked", "ScaleUpFailed", "DispatchesOverdue"]
       },
     ]]),
+    [for environment, pool in var.pools : {
+      title   = "${environment}: standbys"
+      stat    = "Average"
+      sources = [{ service = "${environment}-warm-pool", Environment = environment }]
+      names   = ["StandbysReady", "StandbysPreparing"]
+    } if pool.has_standby],
     [for source in local.reconciler_sources : {
       title   = "Reconciler"
       stat    = "Sum"

@@ -4,8 +4,8 @@ variable "name" {
 }
 
 variable "pools" {
-  description = "Queues by `ghr:environment`. Each pool has the functions `<environment>-scale-up` and `-scale-down`."
-  type        = map(object({ build_queue_name = string, dead_letter_queue_names = list(string) }))
+  description = "Queues by `ghr:environment`. Each pool has the functions `<environment>-scale-up` and `-scale-down`, and with standbys `-warm-pool`."
+  type        = map(object({ build_queue_name = string, dead_letter_queue_names = list(string), has_standby = optional(bool, false) }))
 }
 
 variable "other_function_names" {

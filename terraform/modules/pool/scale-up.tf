@@ -43,7 +43,7 @@ module "scale_up" {
     ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
     ConsumeDispatches  = { actions = local.queue_consumer_actions, resources = [aws_sqs_queue.builds.arn] }
     ReturnEarly        = { actions = ["sqs:ChangeMessageVisibility"], resources = [aws_sqs_queue.builds.arn] }
-    StartStandbys      = merge(local.on_standbys, { actions = ["ec2:StartInstances"] })
+    StartStandbys      = local.start_standbys
     SendRetries        = { actions = ["sqs:SendMessage"], resources = aws_sqs_queue.retries[*].arn }
   })
 }

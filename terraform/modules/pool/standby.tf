@@ -1,12 +1,13 @@
 # The rights that standby instances add. A pool without them gets none of these.
 
 locals {
-  on_standbys = {
+  start_standbys = {
+    actions    = ["ec2:StartInstances"]
     resources  = var.config.has_standby ? ["${local.ec2_arn}:instance/*"] : []
     conditions = merge(local.in_this_pool, { Null = { "ec2:ResourceTag/ghr:standby" = ["false"] } })
   }
 
-  # A shutdown terminates an instance, so a standby has to ask EC2 to stop it. The claim ends this right before a job runs.
+  # A shutdown terminates an instance, so a standby has to ask EC2 to stop it. The claim takes this right away, so no job has it.
   stop_self_statement = {
     Sid      = "StopSelfAsStandby"
     Effect   = "Allow"

@@ -33,7 +33,6 @@ module "warm_pool" {
   })
 
   rights = merge(local.launch_rights, {
-    RemoveStandbys     = merge(local.on_standbys, { actions = ["ec2:TerminateInstances"] })
     ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = var.config.has_standby ? ["*"] : [] }
   })
 }

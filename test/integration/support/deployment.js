@@ -27,7 +27,13 @@ const EXAMPLE_FILES = {
     'override.tf.json': JSON.stringify({ module: { runners: inputs } }),
   }),
   complete: (inputs) => ({
-    'terraform.tfvars.json': JSON.stringify({ ...inputs, region: REGION, organization: 'acme', warm_runners: 1 }),
+    'terraform.tfvars.json': JSON.stringify({
+      ...inputs,
+      region: REGION,
+      organization: 'acme',
+      warm_runners: 1,
+      standby_instances: 1,
+    }),
     'add-on.tf': ADD_ON,
   }),
 };

@@ -92,7 +92,9 @@ const RULES = {
   'dynamodb:Query': onTable,
   'dynamodb:UpdateItem': onTable,
   'ec2:DescribeInstances': (action) => [{ action, resource: '*' }],
+  'ec2:DescribeLaunchTemplateVersions': (action) => [{ action, resource: '*' }],
   'ec2:CreateFleet': forFleet,
+  'ec2:StartInstances': onInstances,
   'ec2:CreateTags': onInstances,
   'ec2:DeleteTags': onInstances,
   'ec2:TerminateInstances': onInstances,
@@ -102,6 +104,8 @@ const RULES = {
   'ssm:PutParameter': (action, { Name, Tags }) =>
     [action, ...(Tags ? ['ssm:AddTagsToResource'] : [])].map((each) => onParameter(each, Name)),
   'sqs:SendMessage': (action, { QueueUrl }) => [onQueue(action, QueueUrl)],
+  // IAM has no action of its own for the batch.
+  'sqs:ChangeMessageVisibilityBatch': (_, { QueueUrl }) => [onQueue('sqs:ChangeMessageVisibility', QueueUrl)],
   'sqs:GetQueueAttributes': (action, { QueueUrl }) => [onQueue(action, QueueUrl)],
 };
 

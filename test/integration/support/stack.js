@@ -83,8 +83,9 @@ export async function startStack(onStop, example = 'complete') {
     const { Messages = [] } = await moto.sqs.send(
       new ReceiveMessageCommand({ QueueUrl, MaxNumberOfMessages: 10, MessageSystemAttributeNames: ['All'] }),
     );
-    const Records = Messages.map(({ MessageId, Body, Attributes }) => ({
+    const Records = Messages.map(({ MessageId, ReceiptHandle, Body, Attributes }) => ({
       messageId: MessageId,
+      receiptHandle: ReceiptHandle,
       body: Body,
       attributes: Attributes,
     }));
