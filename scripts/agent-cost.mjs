@@ -2,20 +2,26 @@
 import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
 
 const MOST_EXTRA = 0.02;
+/** One day's figure moves by about a percentage point from seed to seed, so several days are added up. */
+const SEEDS = [1, 2, 3, 4, 5];
 const settings = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
 
-async function run(name, agents) {
-  const result = await simulate(SCENARIOS['busy-day'], { settings, agents });
-  const { instanceHours, jobsKilled, jobsOfferedAgain } = result;
-  console.log(
-    `${name}: ${instanceHours.toFixed(1)} instance-hours, ${jobsKilled} killed, ${jobsOfferedAgain} offered again`,
-  );
-  console.log(`  by phase: ${JSON.stringify(result.hoursByPhase)}`);
-  return result;
+async function run(agents) {
+  const total = { killed: 0, offeredAgain: 0, hours: 0, workingHours: 0 };
+  for (const seed of SEEDS) {
+    const result = await simulate(SCENARIOS['busy-day'], { seed, settings, agents });
+    console.log(`seed ${seed}, ${agents ? 'agents' : 'no guard'}: ${result.instanceHours} instance-hours`);
+    total.killed += result.jobsKilled;
+    total.offeredAgain += result.jobsOfferedAgain;
+    total.hours += result.instanceHours;
+    total.workingHours += result.hoursByPhase.working;
+  }
+  return total;
 }
 
-const unguarded = await run('no guard', false);
-const withAgents = await run('agents', true);
-const extra = withAgents.instanceHours / unguarded.instanceHours - 1;
+const unguarded = await run(false);
+const withAgents = await run(true);
+console.table({ 'no guard': unguarded, agents: withAgents });
+const extra = withAgents.hours / unguarded.hours - 1;
 console.log(`agents cost ${(100 * extra).toFixed(1)}% more; the limit is ${100 * MOST_EXTRA}%`);
-process.exitCode = extra <= MOST_EXTRA && withAgents.jobsKilled === 0 ? 0 : 1;
+process.exitCode = extra <= MOST_EXTRA && withAgents.killed === 0 ? 0 : 1;

@@ -16,7 +16,7 @@ const GROUP_SIZE = 10;
 /** Beyond this, our module's visibility timeout of 90 s brings a dispatch back about as soon. */
 const LATEST_GROUP_MS = 80 * SECOND_MS;
 /** Turns are booked up to 40 s ahead, so one that comes back by now finds a place before the line runs empty. */
-const TURN_RETURN_SECONDS = 30;
+const TURN_RETURN_SECONDS = 20;
 /**
  * SQS dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
  * during its first 300 receives, and the other 700 are then spaced to last the day.
@@ -25,7 +25,8 @@ const EARLY_RECEIVES = 300;
 const LATE_RETURN_SECONDS = 120;
 
 const WAITS_FOR_SLOT: DispatchReason[] = ['at-maximum', 'overdue'];
-const WAITS_FOR_TURN: DispatchReason[] = ['registration-limited', 'token-writes-limited'];
+/** A launch in progress is waiting for its own turn, so a dispatch that waits for that launch belongs here too. */
+const WAITS_FOR_TURN: DispatchReason[] = ['registration-limited', 'token-writes-limited', 'launch-in-progress'];
 
 /** Gives each dispatch, named by its owner, the time at which it is to come back, or none if the groups are all full. */
 export function planReturns(

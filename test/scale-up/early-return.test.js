@@ -35,7 +35,7 @@ const ONE_SLOT = { RUNNERS_MAXIMUM_COUNT: '1' };
 
 test.each([
   ['waits for a slot', ONE_SLOT, {}, ['second 10']],
-  ['waits for a turn', { GITHUB_POINTS_PER_MINUTE: '5' }, {}, ['second 30']],
+  ['waits for a turn', { GITHUB_POINTS_PER_MINUTE: '5' }, {}, ['second 20']],
   ['has been received often', ONE_SLOT, { receives: 301 }, ['second 120']],
   ['is in a deployment without the setting', { ...ONE_SLOT, SCALE_UP_EARLY_RETURN_QUEUE_URL: '' }, {}, []],
 ])('a dispatch that %s', async (_, settings, recordOptions, expected) => {
