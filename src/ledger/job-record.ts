@@ -2,9 +2,12 @@
 // never goes back from started or ended. Among the statuses of a waiting job, the last one written stands.
 import { parseDispatchKey } from '../fleet/dispatch.js';
 import { needsRunner, type Job, type JobRef } from '../fleet/job.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 
 /** The most launches that a job's own dispatches may make, whoever sends them. */
 export const MAX_LAUNCHES_PER_JOB = 10;
+/** Scale-up records a parked dispatch every five minutes. One that has missed two such turns is taken for lost. */
+export const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
 
 export interface Launch {
   at: number;

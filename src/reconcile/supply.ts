@@ -4,7 +4,7 @@ import { hasAllLabels } from '../fleet/labels.js';
 import { serves } from '../fleet/owner.js';
 import { phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
-import type { JobRecord } from '../ledger/job-record.js';
+import { DISPATCH_SILENCE_MS, type JobRecord } from '../ledger/job-record.js';
 import type { InstanceRecord } from '../ledger/records.js';
 import { dynamicLabelsOf } from '../routing/labels.js';
 import { MINUTE_MS } from '../runtime/clock.js';
@@ -13,8 +13,6 @@ import type { WaitingJob } from './decision.js';
 
 const FAILED_BOOTS_TO_PROBE = 3;
 export const BOOT_HISTORY_MS = 50 * MINUTE_MS;
-/** Scale-up records a parked dispatch every five minutes. One that has missed two such turns is taken for lost. */
-const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
 
 export interface PoolSnapshot {
   /** Its instances, the ended ones too, for the owners that have waiting jobs. */

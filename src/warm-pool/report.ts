@@ -5,7 +5,7 @@ import { STANDBY_REASONS, type StandbyDecision, type StandbyReason } from './sta
 
 export type OwnedSlot = SlotDecision & { owner: string };
 
-type SideReason = 'launch-undone' | 'pool-paused' | 'runner-released' | StandbyReason;
+type SideReason = 'launch-undone' | 'pool-paused' | 'runner-released' | 'slot-yielded' | StandbyReason;
 
 export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | SideReason> = {
   census: {
@@ -32,6 +32,12 @@ export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 
 };
 
 export const PAUSED: Decision = { reason: 'pool-paused', level: 'info', message: 'an operator has paused the pool' };
+
+export const SLOT_YIELDED: Decision = {
+  reason: 'slot-yielded',
+  level: 'info',
+  message: 'one slot is left free, for a parked job that no warm runner can take',
+};
 
 export const describeRelease = (instanceId: string, applied: boolean): Decision<'runner-released'> => ({
   reason: 'runner-released',

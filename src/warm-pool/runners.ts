@@ -1,20 +1,22 @@
 // Keeps the warm runners: it launches those that are missing, and renews or ends the leases.
 import { isLeased, LONGEST_LEASE_MS, needsRenewal } from '../fleet/lease.js';
-import { isSameOwner } from '../fleet/owner.js';
+import { isSameOwner, serves } from '../fleet/owner.js';
 import { UNREAD } from '../fleet/reading.js';
 import type { Launcher, LaunchServices } from '../launch/launcher.js';
 import { LAUNCH_FAILURES } from '../launch/result.js';
 import { slotsTaken, type Slots } from '../launch/slots.js';
+import { DISPATCH_SILENCE_MS } from '../ledger/job-record.js';
 import type { PoolRecord } from '../ledger/records.js';
 import { listRunners } from '../observe/runners.js';
 import type { Report } from '../report/decision.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
+import { dynamicLabelsOf } from '../routing/labels.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 import { writeLeases } from './leases.js';
 import { plan, type SlotDecision } from './plan.js';
-import { describeRelease, PAUSED, type OwnedSlot } from './report.js';
+import { describeRelease, PAUSED, SLOT_YIELDED, type OwnedSlot } from './report.js';
 
 export async function keepRunners(
   services: LaunchServices,
@@ -33,8 +35,9 @@ export async function keepRunners(
   const unread = slots.failure ?? runners?.failure;
   if (unread) return { decisions: [], failure: `could not count the pool: ${unread.message}` };
 
+  const yieldsSlot = wantedSize >= settings.maximumCount && (await isInTheWay(services, settings, readBy));
   const now = services.clock.now();
-  const size = slots.pool.pause ? 0 : wantedSize;
+  const size = slots.pool.pause ? 0 : yieldsSlot ? Math.max(0, settings.maximumCount - 1) : wantedSize;
   const ofOwner = slots.instances.filter((instance) => isSameOwner(instance.owner, owner));
   const fleet = ofOwner.map((instance) => ({ instance, reading: runners?.readingFor(instance) ?? UNREAD }));
   const planned = plan({ fleet, unlisted: slotsTaken(slots, owner, now) - fleet.length }, size, settings, now);
@@ -53,11 +56,26 @@ export async function keepRunners(
     decisions: decisions.map((decision) => ({ ...decision, owner: owner.name })),
     sideDecisions: [
       ...(slots.pool.pause ? [PAUSED] : []),
+      ...(yieldsSlot ? [SLOT_YIELDED] : []),
       ...released.map(({ id }) => describeRelease(id, !dryRun)),
       ...launcher.takeDecisions(),
     ],
     failure: failureOf(decisions) ?? (leaseFailure && `could not write the leases: ${leaseFailure.message}`),
   };
+}
+
+/** Whether a job is parked that no warm runner can take. If the warm pool held every slot, it would wait for ever. */
+async function isInTheWay(
+  { ledger, clock }: LaunchServices,
+  { environment, owner }: WarmPoolSettings,
+  deadline: Deadline,
+): Promise<boolean> {
+  for await (const job of ledger.listWaitingJobs(deadline)) {
+    const isParked = job.lastDecision?.waiting && clock.now() - job.lastDecision.at < DISPATCH_SILENCE_MS;
+    const isOurs = job.environment === environment && serves(owner, job.repository);
+    if (isParked && isOurs && dynamicLabelsOf(job.labels ?? []).length > 0) return true;
+  }
+  return false;
 }
 
 async function fill(

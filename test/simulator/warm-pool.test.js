@@ -58,10 +58,16 @@ test('a checker finds a standby that is used twice, as happens if claims are for
   const burst = { ...sizes(0, 10), jobs, faults: { rates: { ec2Lag: 1 } } };
   expect(checkersOf(await run(burst))).toEqual([]);
 
-  const { set } = MemoryStore.prototype;
-  const forgetful = vi.spyOn(MemoryStore.prototype, 'set').mockImplementation(function (item) {
-    if (item.pk !== 'standbys') set.call(this, item);
+  const forgetful = vi.spyOn(MemoryStore.prototype, 'put').mockImplementation(async function (item) {
+    if (item.pk !== 'standbys') this.set(item);
   });
   onTestFinished(() => forgetful.mockRestore());
   expect(checkersOf(await run(burst))).toContain('standby-misused');
+});
+
+test('a warm pool as large as the maximum makes room for a job that its runners cannot take', async () => {
+  const jobs = [{ ...job(10 * MINUTE), labels: ['ghr-ec2-instance-type:c7g.xlarge'] }, job(3 * HOUR)];
+  const result = await run({ ...sizes(2, 0), jobs }, { settings: { RUNNERS_MAXIMUM_COUNT: '2' } });
+  expect([result.violations, result.jobsSucceeded]).toEqual([[], 2]);
+  expect(result.waitSeconds.max).toBeLessThan(15 * 60);
 });

@@ -21,7 +21,10 @@ class StandbyFleet extends SimulatedFleet {
   recordOf = ({ id }) => this.ledger.read('instance', id, this.within());
   present = () => this.machines().filter(isUp);
   dispatch = (count, spec) => this.scaleUp(Array.from({ length: count }, () => this.record(this.addJob(spec))));
-  logged = () => this.logs.flatMap(({ reason }) => (reason?.startsWith('standby-') ? reason : [])).sort();
+  logged = () =>
+    this.logs
+      .flatMap(({ reason }) => (reason?.startsWith('standby-') ? reason : []))
+      .sort((a, b) => a.localeCompare(b));
 
   /** Runs the warm pool, and returns its reasons about standbys. */
   async refill(standbySize) {
