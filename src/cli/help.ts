@@ -1,6 +1,8 @@
 import { EXIT } from './exit.js';
 
 export const HISTORY_LIMITS = { mebibytes: 128, days: 100 };
+/** The disk is the Terraform module's for Linux, at about gp3's price for a GB-month. */
+export const SIZING_DEFAULTS = { percentile: 90, diskGb: 40, diskRate: 0.08 };
 
 /** What follows each command's options in `--help`. */
 export const HELP = {
@@ -104,6 +106,9 @@ Examples:
 Runs on virtual time, with no network. --jobs takes JSON or JSON Lines, plain
 or gzipped, up to ${HISTORY_LIMITS.mebibytes} MiB and ${HISTORY_LIMITS.days} days.
 
+--target-wait fits warm and standby sizes by time of day on the earlier two
+thirds of --jobs, tries them on the rest, and prints them for Terraform.
+
 Examples:
   runnerctl simulate
   runnerctl simulate busy-day --seed 7 --set RUNNERS_MAXIMUM_COUNT=100 --json
@@ -111,5 +116,7 @@ Examples:
     --compare SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0,120,300
 
   runnerctl history --org acme --since 7d
-  runnerctl simulate --jobs acme-jobs.jsonl --boot-seconds 60 --hourly-rate 0.08`,
+  runnerctl simulate --jobs acme-jobs.jsonl --boot-seconds 60 --hourly-rate 0.08
+  runnerctl simulate --jobs acme-jobs.jsonl --target-wait 20s --percentile 95 \\
+    --time-zone Europe/Berlin --html sizes.html`,
 };

@@ -1,7 +1,7 @@
 // The command line. Each command is imported only when it runs, so that help and `simulate` never load the AWS SDK.
 import { Command, InvalidArgumentError, Option } from 'commander';
 import type { ExitCode } from './exit.js';
-import { HELP } from './help.js';
+import { HELP, SIZING_DEFAULTS } from './help.js';
 import { MANIFEST } from './manifest.js';
 import { printable, type Terminal } from './terminal.js';
 
@@ -148,6 +148,24 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--stale-flag-rate <share>', 'assume that it turns off mid-job for this share of jobs, such as 5%')
     .option('--sweep-minutes <minutes>', 'assume that scale-down runs this often', wholeNumber(1, 60))
     .option('--hourly-rate <dollars>', 'what an instance costs in an hour')
+    .addOption(
+      new Option('--target-wait <time>', 'find the cheapest warm pool that starts --jobs this soon, such as 20s')
+        .argParser(onlyOnce)
+        .conflicts(['list', 'compare', 'ticks']),
+    )
+    .option(
+      '--percentile <number>',
+      `the percentage of jobs that must meet it (default: ${SIZING_DEFAULTS.percentile})`,
+    )
+    .option('--time-zone <name>', "the zone of the pool's schedules (default: UTC)")
+    .option('--no-standby', 'find a pool of warm runners only')
+    .option('--standby-start-seconds <seconds>', "assume this time for a standby's start, or a range such as 15-30")
+    .option(
+      '--disk-gb <size>',
+      `the size of a standby's disk (default: ${SIZING_DEFAULTS.diskGb})`,
+      wholeNumber(1, 65_536),
+    )
+    .option('--disk-rate <dollars>', `what a GB of it costs in a month (default: ${SIZING_DEFAULTS.diskRate})`)
     .option('--ticks', "show every tick's census and decisions")
     .option('--html <file>', 'also write a page with charts and timelines')
     .action(async (scenario, options) =>

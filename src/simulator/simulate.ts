@@ -28,6 +28,8 @@ export interface SimulateOptions {
   /** Gives every instance a working agent, whatever the scenario says. */
   agents?: boolean;
   trace?: boolean;
+  /** Called at the end, for each job that started. */
+  onWait?: (queuedAt: number, waitMs: number) => void;
   /** The share of the jobs that have ended, from 0 to 1. */
   onProgress?: (done: number) => void;
 }
@@ -107,6 +109,8 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     faultsStruck: { ...world.faults.struck },
     trace: recorder?.trace(endAt),
   };
+  for (const { createdAt, startedAt } of github.jobs.values())
+    if (startedAt !== undefined) options.onWait?.(createdAt, startedAt - createdAt);
   deployment.stopTriggers();
   // The housekeeper takes only tokens that are a day old.
   for (const token of world.parameters.values()) token.modifiedAt -= DAY_MS + HOUR_MS;

@@ -2,18 +2,25 @@ import { accessSync, constants, existsSync, realpathSync, writeFileSync } from '
 import { dirname } from 'node:path';
 import { historyScenario, INCIDENTS, SCENARIOS, waitPercentiles } from '../../simulator/index.js';
 import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
+import { checkNoGoal, readGoal, type GoalOptions } from '../sizing/goal.js';
+import { sizingJson } from '../sizing/json-report.js';
+import { renderSizingPage } from '../sizing/page.js';
+import { findSizes } from '../sizing/sizing.js';
+import { printSizing } from '../sizing/text-report.js';
+import { describeLabelSets } from '../sizing/wording.js';
 import { didYouMean, suggest } from '../suggest.js';
 import { styled, type Terminal } from '../terminal.js';
 import { readConditions, type ConditionOptions } from './conditions.js';
-import { runExperiment, type Experiment, type Subject } from './experiment.js';
+import { runExperiment, type Conditions, type Experiment, type Subject } from './experiment.js';
 import { readHistory } from './history-file.js';
-import { describeLeftOut } from './history.js';
+import { describeLeftOut, type History } from './history.js';
+import { HOW_TO_SAVE } from './job-record.js';
 import { experimentJson, incidentsJson } from './json-report.js';
 import { renderPage } from './page/page.js';
 import { printFigures, printHeading, printSummary, printTicks } from './text-report.js';
 import { WHAT_IS_REAL } from './wording.js';
 
-export interface SimulateOptions extends ConditionOptions {
+export interface SimulateOptions extends ConditionOptions, GoalOptions {
   list?: boolean;
   jobs?: string[];
   label?: string[];
@@ -34,6 +41,9 @@ export async function runSimulation(
     terminal.warn(`${setting} is not modelled: ${reason}`);
   }
   if (html !== undefined) checkPagePath(html, options.jobs);
+  const { targetWait } = options;
+  if (targetWait !== undefined) return sizePool(name, { ...options, targetWait }, conditions, terminal);
+  checkNoGoal(options);
   const chosen = await chooseSubject(name, options, terminal);
   const subjects = chosen ? [chosen] : Object.entries(INCIDENTS).map(([key, scenario]) => ({ name: key, scenario }));
 
@@ -46,11 +56,32 @@ export async function runSimulation(
   if (json) terminal.printJson(chosen ? experimentJson(experiments[0]!, ticks) : incidentsJson(experiments, ticks));
   else if (chosen) printExperiment(experiments[0]!, ticks, terminal);
   else printIncidents(experiments, ticks, terminal);
-  if (html !== undefined) {
-    withFile('write', html, () => writeFileSync(html, renderPage(experiments)));
-    terminal.printError(`Wrote ${html}`);
-  }
+  if (html !== undefined) writePage(html, renderPage(experiments), terminal);
   return EXIT.ok;
+}
+
+async function sizePool(
+  name: string | undefined,
+  options: SimulateOptions & { targetWait: string },
+  conditions: Conditions,
+  terminal: Terminal,
+): Promise<ExitCode> {
+  const goal = readGoal(options);
+  const history = await readJobs(name, options, terminal);
+  if (!history) throw new UsageError('--target-wait needs your own jobs, in --jobs FILE', HOW_TO_SAVE);
+  // It is among the result's caveats too, but this spares a wait for the wrong answer.
+  const mixedLabels = describeLabelSets(history.labelSets);
+  if (mixedLabels) terminal.warn(mixedLabels);
+  const sizing = await findSizes(history, goal, conditions, terminal);
+  if (options.json) terminal.printJson(sizingJson(sizing));
+  else printSizing(sizing, terminal);
+  if (options.html !== undefined) writePage(options.html, renderSizingPage(sizing), terminal);
+  return EXIT.ok;
+}
+
+function writePage(path: string, page: string, terminal: Terminal): void {
+  withFile('write', path, () => writeFileSync(path, page));
+  terminal.printError(`Wrote ${path}`);
 }
 
 function printExperiment(experiment: Experiment, allTicks: boolean, terminal: Terminal): void {
@@ -87,20 +118,31 @@ function checkPagePath(html: string, jobFiles: string[] = []): void {
   if (same) throw new UsageError(`--html would overwrite the jobs in ${same}`);
 }
 
-async function chooseSubject(
+async function readJobs(
   name: string | undefined,
   { jobs: paths, label }: SimulateOptions,
   terminal: Terminal,
+): Promise<History | undefined> {
+  if (!paths) return undefined;
+  if (name !== undefined) throw new UsageError(`--jobs takes the place of a scenario, so leave out "${name}"`);
+  const history = await readHistory(paths, label);
+  if (Object.keys(history.leftOut).length > 0)
+    terminal.printError(`Jobs left out: ${describeLeftOut(history.leftOut)}`);
+  return history;
+}
+
+async function chooseSubject(
+  name: string | undefined,
+  options: SimulateOptions,
+  terminal: Terminal,
 ): Promise<Subject | undefined> {
-  if (paths) {
-    if (name !== undefined) throw new UsageError(`--jobs takes the place of a scenario, so leave out "${name}"`);
-    const { jobs, leftOut } = await readHistory(paths, label);
-    if (Object.keys(leftOut).length > 0) terminal.printError(`Jobs left out: ${describeLeftOut(leftOut)}`);
+  const jobs = (await readJobs(name, options, terminal))?.jobs;
+  if (jobs) {
     const waitsMs = jobs.flatMap(({ waitMs }) => waitMs ?? []);
     const recordedWaitSeconds = waitsMs.length > 0 ? waitPercentiles(waitsMs) : undefined;
     return { name: 'history', scenario: historyScenario(jobs), recordedWaitSeconds };
   }
-  if (label) throw new UsageError('--label picks among the jobs of --jobs FILE');
+  if (options.label) throw new UsageError('--label picks among the jobs of --jobs FILE');
   if (name === undefined) return undefined;
   if (Object.hasOwn(SCENARIOS, name)) return { name, scenario: SCENARIOS[name]! };
   const names = Object.keys(SCENARIOS);

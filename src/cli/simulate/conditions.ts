@@ -29,7 +29,7 @@ const NOT_MODELLED: [names: RegExp, reason: string][] = [
   [/^(GHES_URL|USER_AGENT|PARAMETER_GITHUB_APP)/, 'the simulated GitHub has no address and one App'],
   [/^(SSM_TOKEN_TTL_SECONDS|SSM_PARAMETER_STORE_TAGS)/, 'simulated parameters have no tags and do not expire'],
   [/^(LOG_LEVEL|POWERTOOLS_|ENABLE_METRIC)/, 'a simulation writes no logs, metrics or traces'],
-  [/^(INCLUDE_BUSY_RUNNERS|RUNNER_OWNER)/, 'only the chaos scenario can have a warm pool'],
+  [/^(INCLUDE_BUSY_RUNNERS|RUNNER_OWNER)/, 'the simulator sets up its own warm pool'],
   [/^(ENABLE_SPOT_RERUN|SPOT_RECLAIMS_)/, 'the simulation has no re-runs, and no market that is safe from reclaims'],
   [/^JOB_EVENT_ENVIRONMENTS/, 'the simulated webhook tags job starts itself'],
 ];
@@ -51,7 +51,7 @@ export function readConditions(options: ConditionOptions): Conditions {
     if (reason) notModelled[name] = reason;
   }
   const assumptions = {
-    bootSeconds: readBootSeconds(options.bootSeconds),
+    bootSeconds: readSeconds('--boot-seconds', options.bootSeconds),
     flagLagRate: readShare('--flag-lag-rate', options.flagLagRate),
     staleFlagRate: readShare('--stale-flag-rate', options.staleFlagRate),
     sweepMinutes: options.sweepMinutes,
@@ -76,13 +76,13 @@ function readComparison(assignment: string): Comparison {
   return { name, values };
 }
 
-function readBootSeconds(text: string | undefined): [least: number, most: number] | undefined {
+export function readSeconds(flag: string, text: string | undefined): [least: number, most: number] | undefined {
   if (text === undefined) return undefined;
   const [, least, most = least] = /^(\d+)s?(?:-(\d+)s?)?$/.exec(text.trim()) ?? [];
   const range: [number, number] = [Number(least), Number(most)];
   if (range[0] >= 1 && range[0] <= range[1] && range[1] <= LONGEST_BOOT_SECONDS) return range;
   throw new UsageError(
-    `--boot-seconds takes seconds from 1 to ${LONGEST_BOOT_SECONDS}, or a range such as 40-100, not "${text}"`,
+    `${flag} takes seconds from 1 to ${LONGEST_BOOT_SECONDS}, or a range such as 40-100, not "${text}"`,
   );
 }
 

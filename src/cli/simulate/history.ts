@@ -12,6 +12,8 @@ export interface History {
   jobs: PastJob[];
   /** How many records were left out, by cause. */
   leftOut: Record<string, number>;
+  /** How many of the jobs asked for each set of labels, such as `linux, self-hosted`. */
+  labelSets: Map<string, number>;
 }
 
 type FinishedJob = JobRecord & { times: JobTimes };
@@ -40,7 +42,16 @@ export function selectJobs(records: JobRecord[], source: string, labels: string[
   }
   if (kept.length === 0) throw new UsageError(`${source} holds no job to replay: ${describeLeftOut(leftOut)}`);
   checkSpan(kept);
-  return { jobs: toPastJobs(kept), leftOut };
+  return { jobs: toPastJobs(kept), leftOut, labelSets: countLabelSets(kept) };
+}
+
+function countLabelSets(jobs: FinishedJob[]): History['labelSets'] {
+  const counts = new Map<string, number>();
+  for (const { labels } of jobs) {
+    const set = labels && [...new Set(labels.map((label) => label.toLowerCase()))].sort().join(', ');
+    if (set) counts.set(set, (counts.get(set) ?? 0) + 1);
+  }
+  return counts;
 }
 
 export const describeLeftOut = (leftOut: History['leftOut']): string =>

@@ -4,7 +4,7 @@ import { styled, type Span, type Terminal } from '../terminal.js';
 import type { Experiment } from './experiment.js';
 import { cellOf, figureTable, HARMS, type Cell } from './figures.js';
 import { tickLog, type Detail } from './tick-log.js';
-import { describeAssumptions, describeCaveats } from './wording.js';
+import { describeAssumptions, describeCaveats, type Assumption } from './wording.js';
 
 const PROSE_WIDTH = 110;
 const MAX_VIOLATIONS_SHOWN = 5;
@@ -12,11 +12,11 @@ const MAX_VIOLATIONS_SHOWN = 5;
 const bold = (text: string) => styled('bold', text);
 const coloured = ({ text, verdict }: Cell): Span => styled(verdict && (verdict === 'bad' ? 'red' : 'green'), text);
 
+export const wrap = (prose: string): string[] => prose.match(new RegExp(`\\S.{0,${PROSE_WIDTH}}(?=\\s|$)`, 'g')) ?? [];
+
 export function printHeading({ name, scenario, seed, settings }: Experiment, terminal: Terminal): void {
   terminal.print(bold(scenario.title), styled('dim', `  (${name}, seed ${seed})`));
-  for (const [line] of scenario.description.matchAll(new RegExp(`\\S.{0,${PROSE_WIDTH}}(?=\\s|$)`, 'g'))) {
-    terminal.print(line);
-  }
+  for (const line of wrap(scenario.description)) terminal.print(line);
   for (const [setting, value] of Object.entries(settings)) terminal.print(`With ${setting}=${value}`);
   terminal.print();
 }
@@ -52,14 +52,20 @@ export function printFigures(experiment: Experiment, terminal: Terminal): void {
   ]);
   terminal.printTable([headings.map(bold), ...body], { rightFrom: 1 });
 
+  const { runs, price } = experiment;
+  printAssumptions(describeAssumptions(runs[0]!.result.assumptions, price), describeCaveats(experiment), terminal);
+  printViolations(experiment, terminal);
+}
+
+export function printAssumptions(assumptions: Assumption[], caveats: string[], terminal: Terminal): void {
   terminal.print();
   terminal.print(bold('Assumptions'));
-  const assumptions = describeAssumptions(experiment).map(({ text, flag = '' }) => [text, styled('dim', flag)]);
-  terminal.printTable(assumptions, { indent: '  ' });
-  const caveats = describeCaveats(experiment);
+  terminal.printTable(
+    assumptions.map(({ text, flag = '' }) => [text, styled('dim', flag)]),
+    { indent: '  ' },
+  );
   if (caveats.length > 0) terminal.print();
   for (const caveat of caveats) terminal.print(styled('yellow', caveat));
-  printViolations(experiment, terminal);
 }
 
 function printViolations({ runs }: Experiment, terminal: Terminal): void {

@@ -1,6 +1,6 @@
 // The words and sentences that the terminal and the page share.
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
-import type { Phase } from '../../simulator/index.js';
+import type { Assumptions, Phase } from '../../simulator/index.js';
 import { counted, formatDuration } from '../format.js';
 import type { Experiment } from './experiment.js';
 
@@ -21,11 +21,18 @@ export function jobEnding({ ending, durationMs }: Job, { from, to }: Phase): str
 }
 
 const percent = (share: number) => share.toLocaleString('en-US', { style: 'percent', maximumSignificantDigits: 3 });
-const secondsRange = ([least, most]: [number, number]) => (least === most ? `${least} s` : `${least} to ${most} s`);
+export const formatPrice = (dollars: number): string =>
+  `$${dollars.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
+export const secondsRange = ([least, most]: [number, number]): string =>
+  least === most ? `${least} s` : `${least} to ${most} s`;
 
-/** Each assumption as a sentence, with the flag that changes it. */
-export function describeAssumptions({ runs, price }: Experiment): { text: string; flag?: string }[] {
-  const assumed = runs[0]!.result.assumptions;
+/** An assumption as a sentence, with the flag that changes it. */
+export interface Assumption {
+  text: string;
+  flag?: string;
+}
+
+export function describeAssumptions(assumed: Assumptions, price: Experiment['price']): Assumption[] {
   const longestStale = formatDuration(assumed.longestStaleFlagSeconds * SECOND_MS);
   const busyFlag = assumed.flagIsScripted
     ? [{ text: 'The busy flag is wrong only when the incident says so.' }]
@@ -40,13 +47,12 @@ export function describeAssumptions({ runs, price }: Experiment): { text: string
         },
       ];
   const otherFaults = Object.values(assumed.otherFaultRates).filter((rate) => rate > 0).length;
-  const dollars = price.dollarsPerHour.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
   return [
     { text: `An instance boots in ${secondsRange(assumed.bootSeconds)}.`, flag: '--boot-seconds' },
     ...busyFlag,
     { text: `Scale-down runs every ${formatDuration(assumed.sweepMinutes * MINUTE_MS)}.`, flag: '--sweep-minutes' },
     {
-      text: `An instance costs $${dollars} an hour${price.assumed ? ', which is only a guess' : ''}.`,
+      text: `An instance costs ${formatPrice(price.dollarsPerHour)} an hour${price.assumed ? ', which is only a guess' : ''}.`,
       flag: '--hourly-rate',
     },
     {

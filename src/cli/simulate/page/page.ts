@@ -1,7 +1,7 @@
 import type { InstanceTimeline } from '../../../simulator/index.js';
 import type { Experiment, Run } from '../experiment.js';
 import { cellOf, figureTable, HARMS } from '../figures.js';
-import { describeAssumptions, describeCaveats, WHAT_IS_REAL } from '../wording.js';
+import { describeAssumptions, describeCaveats, WHAT_IS_REAL, type Assumption } from '../wording.js';
 import { renderDocument } from '../../page/document.js';
 import { renderFleetCharts } from './fleet-chart.js';
 import { markup, type Markup } from '../../page/markup.js';
@@ -32,6 +32,7 @@ const isSmall = (instances: InstanceTimeline[]) =>
 function renderExperiment(experiment: Experiment): Markup {
   const { name, scenario, seed, settings, runs } = experiment;
   const changes = Object.entries(settings).map(([key, value]) => markup` &middot; <code>${key}=${value}</code>`);
+  const assumptions = describeAssumptions(runs[0]!.result.assumptions, experiment.price);
   const fleets = runs.map(({ result }) => result.trace!.instances);
   const { charts, samples } = renderFleets(fleets, runs);
   const panels = runs.map(
@@ -41,7 +42,7 @@ function renderExperiment(experiment: Experiment): Markup {
 <h1>${scenario.title}</h1><p>${scenario.description}</p>
 <p class="muted"><code>${name}</code> &middot; seed ${seed}${changes}</p>
 <div class="columns">${panels}</div>${LEGEND}
-<div class="columns results">${renderFigures(experiment)}${renderAssumptions(experiment)}</div>
+<div class="columns results">${renderFigures(experiment)}${renderAssumptions(assumptions, describeCaveats(experiment))}</div>
 ${samples}</article>`;
 }
 
@@ -88,10 +89,10 @@ function renderFigures(experiment: Experiment): Markup {
 <tr>${headings.map((heading) => markup`<th scope="col">${heading}</th>`)}</tr>${body}</table></div>`;
 }
 
-function renderAssumptions(experiment: Experiment): Markup {
-  const items = describeAssumptions(experiment).map(
+export function renderAssumptions(assumptions: Assumption[], caveats: string[]): Markup {
+  const items = assumptions.map(
     ({ text, flag }) => markup`<li>${text} ${flag && markup`<code class="muted">${flag}</code>`}</li>`,
   );
-  const caveats = describeCaveats(experiment).map((caveat) => markup`<p class="caveat">${caveat}</p>`);
-  return markup`<div><h2>Assumptions</h2><ul>${items}</ul>${caveats}</div>`;
+  const notes = caveats.map((caveat) => markup`<p class="caveat">${caveat}</p>`);
+  return markup`<div><h2>Assumptions</h2><ul>${items}</ul>${notes}</div>`;
 }

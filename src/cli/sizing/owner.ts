@@ -1,0 +1,24 @@
+import { accountOf } from '../../fleet/owner.js';
+import type { PastJob } from '../../simulator/index.js';
+import { UsageError } from '../exit.js';
+
+/** Stands in the settings when the files do not say whose the jobs are. */
+export const UNKNOWN_ACCOUNT = 'YOUR-ORGANISATION';
+const MOST_NAMED = 5;
+
+/** The one owner that the warm runners would be registered with, and the jobs, each with a repository. */
+export function withOwner(jobs: PastJob[], organizationRunners: boolean): { owner: string; jobs: PastJob[] } {
+  const ownerOf = (repository: string) => (organizationRunners ? accountOf(repository) : repository);
+  const repositories = jobs.flatMap(({ repository }) => repository ?? []);
+  const owners = [...new Map(repositories.map((name) => [ownerOf(name).toLowerCase(), ownerOf(name)])).values()];
+  if (owners.length > 1) {
+    const kind = organizationRunners ? 'organisation' : 'repository';
+    const names = [...owners.slice(0, MOST_NAMED), ...(owners.length > MOST_NAMED ? ['others'] : [])].join(', ');
+    throw new UsageError(
+      `a warm pool serves one ${kind}, but the jobs are of ${names}`,
+      `Save one ${kind}'s jobs, with "runnerctl history --org NAME${organizationRunners ? '' : ' --repo NAME'}".`,
+    );
+  }
+  const fallback = repositories[0] ?? `${UNKNOWN_ACCOUNT}/YOUR-REPOSITORY`;
+  return { owner: ownerOf(fallback), jobs: jobs.map((job) => ({ ...job, repository: job.repository ?? fallback })) };
+}
