@@ -165,7 +165,7 @@ it.each([
   [
     'flags of simulate',
     flagsOf('simulate'),
-    '--boot-seconds --flag-lag-rate --hourly-rate --stale-flag-rate --sweep-minutes --compare --html --jobs --json --label --list --seed --set --ticks',
+    '--boot-seconds --flag-lag-rate --hourly-rate --stale-flag-rate --sweep-minutes --compare --html --jobs --json --label --list --seed --set --ticks --target-wait --percentile --time-zone --no-standby --standby-start-seconds --disk-gb --disk-rate',
   ],
   [
     'exit codes',

@@ -1,8 +1,9 @@
+import { ASSUMED_DISK_PRICE } from './disk-cost.js';
 import { EXIT } from './exit.js';
 
 export const HISTORY_LIMITS = { mebibytes: 128, days: 100 };
-/** The disk is the Terraform module's for Linux, at about gp3's price for a GB-month. */
-export const SIZING_DEFAULTS = { percentile: 90, diskGb: 40, diskRate: 0.08 };
+/** The disk is the Terraform module's for Linux. */
+export const SIZING_DEFAULTS = { percentile: 90, diskGb: 40, diskRate: ASSUMED_DISK_PRICE };
 
 /** What follows each command's options in `--help`. */
 export const HELP = {

@@ -16,7 +16,8 @@ export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 
   describe({ reason, instanceId, error, owner }, applied) {
     const facts = { reason, instanceId, error, details: { owner } };
     if (reason === 'ready' || reason === 'booting' || reason === 'at-maximum') {
-      return { ...facts, category: reason, level: 'debug', message: `a pool slot is ${reason}` };
+      // Node 20 is slow to add fields after a spread, and this runs for each slot in each minute of a replay.
+      return { category: reason, level: 'debug', message: `a pool slot is ${reason}`, ...facts };
     }
     if (reason !== 'pool-short') {
       return {

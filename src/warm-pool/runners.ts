@@ -53,7 +53,7 @@ export async function keepRunners(
         tellScaleUp(services, settings, slots.pool, size > 0, WARM_POOL_TIME.leases(deadline)),
       ]);
   return {
-    decisions: decisions.map((decision) => ({ ...decision, owner: owner.name })),
+    decisions: decisions.map((decision) => ({ owner: owner.name, ...decision })),
     sideDecisions: [
       ...(slots.pool.pause ? [PAUSED] : []),
       ...(yieldsSlot ? [SLOT_YIELDED] : []),

@@ -69,6 +69,7 @@ it.each(Object.keys(LAYOUTS).flatMap((layout) => Object.keys(ENCODINGS).map((enc
         waitMs: 60_000,
       })),
       leftOut: {},
+      labelSets: new Map([['self-hosted', 3]]),
     });
   },
 );

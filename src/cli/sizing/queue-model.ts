@@ -84,7 +84,7 @@ export class QueueModel {
     const random = new Random(seed);
     const waitsMs = new Float64Array(jobs.length).fill(NaN);
     const dollarsByPeriod = Array.from({ length: this.#periods }, () => 0);
-    let period = this.#periodOfMinute[0]!;
+    let period = this.periodOfJob[0]!;
     const charge = (ms: number, price = prices.instance) => (dollarsByPeriod[period]! += (ms / HOUR_MS) * price);
 
     // The pool is full at the start. The lists hold times, soonest first.
@@ -116,15 +116,17 @@ export class QueueModel {
     function queueNext(): void {
       const { at, pickUpMs, luck } = jobs[next]!;
       bringOnline(at);
-      if (idle > 0) {
-        idle--;
-        start(next, pickUpMs);
-        oldest = next + 1;
-      } else {
+      // Scale-up launches for any job that is still queued when it looks, even if an idle runner is about to take it.
+      if (idle === 0 || pickUpMs > DISPATCH_MS) {
         const hasStandby = standbysReady.length > 0 && standbysReady[0]! <= at + DISPATCH_MS;
         if (hasStandby) standbysReady.shift();
         const [least, most] = hasStandby ? standbyStartMs : bootMs;
         launch(comingOnline, at + DISPATCH_MS, least + luck * (most - least));
+      }
+      if (idle > 0) {
+        idle--;
+        start(next, pickUpMs);
+        oldest = next + 1;
       }
       next++;
     }

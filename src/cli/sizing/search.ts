@@ -1,11 +1,13 @@
 // Chooses which of the model's proposals to replay, and which of those to recommend.
 import type { Goal } from './goal.js';
 import type { Estimate, Proposals } from './proposals.js';
+import { isEmpty } from './schedule.js';
 import { meetsTarget, type Waits } from './waits.js';
 
-const MOST_ROUNDS = 3;
+/** A replay of two weeks takes about half a minute, so there can be few. */
+const MOST_ROUNDS = 2;
 /** Once a schedule has passed, another round is run only for a chance to save this share of the cost. */
-const SAVING_WORTH_A_ROUND = 0.03;
+const SAVING_WORTH_A_ROUND = 0.05;
 /** The second candidate of a round aims this much higher, as a share of the jobs that may be late. */
 const STEP = 0.15;
 
@@ -51,13 +53,15 @@ function nextRound({ candidates, curve }: Proposals, trials: Trial[], goal: Targ
   const error = errors.reduce((sum, one) => sum + one / errors.length, 0);
   const share = goal.percentile / 100;
   const first = open.find(({ onTimeAtLeast }) => onTimeAtLeast + error >= share);
-  const higher = first && first.onTimeAtLeast + (1 - share) * STEP;
-  const second = first && open.find((one) => one !== first && one.onTimeAtLeast >= higher!);
+  const higher = (first?.onTimeAtLeast ?? Infinity) + (1 - share) * STEP;
+  const second = open.find((one) => one !== first && one.onTimeAtLeast >= higher);
 
   // Nothing is called out of reach until the best of the proposals has failed too.
   const top = candidates.at(-1)!;
   const best = meetsTarget(top, goal) ? top : curve.at(-1)!;
   const needsBest = ceiling === Infinity && (isLast || !second) && !trials.some(({ estimate }) => estimate === best);
+  // No pool is the cheapest there is, so it is worth a round of its own.
+  if (first && isEmpty(first.schedule) && !isLast) return [first];
   return [...new Set([first, needsBest ? best : second])].filter((one) => one !== undefined);
 }
 

@@ -5,6 +5,7 @@ import { scaleUp } from '../../settings/variables.js';
 import { assumptionsOf } from '../../simulator/assumptions.js';
 import { historyScenario, withAssumptions, type Assumptions } from '../../simulator/index.js';
 import { Random } from '../../simulator/random.js';
+import { diskDollarsPerHour } from '../disk-cost.js';
 import { counted } from '../format.js';
 import type { Conditions } from '../simulate/experiment.js';
 import type { History } from '../simulate/history.js';
@@ -18,9 +19,6 @@ import type { Replayed } from './replay.js';
 import { Replayer } from './replayer.js';
 import { allDay, isEmpty, type Calendar, type Schedule } from './schedule.js';
 import { choose, search } from './search.js';
-
-/** As AWS counts them. */
-const HOURS_PER_MONTH = 730;
 
 export interface Run extends Replayed {
   schedule: Schedule;
@@ -67,7 +65,7 @@ export async function findSizes(
   const calendar = { timeZone: goal.timeZone, weekendsApart: daysOf(earlier) >= 7 };
   const prices = {
     instance: conditions.price.dollarsPerHour,
-    standby: (goal.disk.gb * goal.disk.dollarsPerGbMonth) / HOURS_PER_MONTH,
+    standby: diskDollarsPerHour(goal.disk.gb, goal.disk.dollarsPerGbMonth),
   };
 
   const model = new QueueModel(earlier, calendar, {
