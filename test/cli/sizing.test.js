@@ -14,7 +14,6 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../src/runtime/clock.js';
 import { Random } from '../../src/simulator/random.js';
 import { bursts, MONDAY } from './sizing-history.js';
 
-const check = (property, numRuns = 100) => fc.assert(property, { seed: 1, numRuns });
 const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 const UTC = { timeZone: 'UTC', weekendsApart: false };
 const PRICES = { instance: 0.1, standby: 0.005 };
@@ -58,7 +57,7 @@ describe('judging waits', () => {
 });
 
 it('puts each job in one part, and every earlier job before every later one', () => {
-  check(
+  fc.assert(
     fc.property(fc.array(fc.integer({ min: 0, max: 30 * DAY_MS }), { maxLength: 10 }), (offsets) => {
       const jobs = [...offsets.map((ms) => ({ createdAt: MONDAY + ms })), ...bursts({ days: 31 })];
       const { earlier, later } = splitHistory(jobs);
@@ -67,7 +66,7 @@ it('puts each job in one part, and every earlier job before every later one', ()
       expect(earlier.jobs.every(({ createdAt }) => createdAt < later.from)).toBe(true);
       expect(later.jobs.every(({ createdAt }) => createdAt >= earlier.to)).toBe(true);
     }),
-    20,
+    { seed: 1, numRuns: 20 },
   );
 });
 
@@ -80,7 +79,7 @@ it('prints schedules of which exactly one fires in each minute, with the sizes t
   const schedules = fc.array(sizes, { minLength: 12, maxLength: 12 });
   // These two weeks include Europe's change to summer time.
   const minutes = fc.array(fc.nat(14 * 24 * 60), { minLength: 10, maxLength: 10 });
-  check(
+  fc.assert(
     fc.property(calendars, schedules, minutes, (calendar, longest, offsets) => {
       const schedule = longest.slice(0, periodCount(calendar));
       const printed = toWarmPool(schedule, 'octo', calendar.timeZone).schedules;
@@ -94,13 +93,13 @@ it('prints schedules of which exactly one fires in each minute, with the sizes t
         expect(firing).toMatchObject([{ size: warm, standby }]);
       }
     }),
-    40,
+    { seed: 1, numRuns: 40 },
   );
 });
 
 it('combines the periods as cheaply as trying every combination does', () => {
   const choices = fc.array(fc.record({ dollars: fc.nat(50), late: fc.nat(12) }), { minLength: 1, maxLength: 4 });
-  check(
+  fc.assert(
     fc.property(fc.array(choices, { minLength: 1, maxLength: 4 }), fc.nat(30), (periods, mostLate) => {
       const table = periods.map((some) => some.map((one) => ({ ...one, schedule: [one] })));
       const all = periods.reduce((ways, some) => ways.flatMap((way) => some.map((one) => [...way, one])), [[]]);
@@ -113,6 +112,7 @@ it('combines the periods as cheaply as trying every combination does', () => {
         );
       for (let limit = 0; limit <= mostLate; limit++) expect(cheapest(combined, limit)).toBe(cheapest(all, limit));
     }),
+    { seed: 1 },
   );
 });
 
@@ -145,7 +145,6 @@ describe('the queue model', () => {
       () => {},
     );
     const dollars = result.instanceHours * PRICES.instance + result.standbyHours * PRICES.standby;
-    console.log(warm, standby, judgeWaits(waitsMs, model.dayOfJob, goal).onTime, onTime, sum(dollarsByPeriod), dollars);
     expect(Math.abs(judgeWaits(waitsMs, model.dayOfJob, goal).onTime - onTime)).toBeLessThan(0.06);
     expect(Math.abs(sum(dollarsByPeriod) / dollars - 1)).toBeLessThan(0.06);
   });
