@@ -186,7 +186,8 @@ describe('the search', () => {
     });
     expect(choose(trials, goal)?.measured.dollars).toBe(dollars);
     expect(replayed).toHaveLength(rounds);
-    if (dollars === undefined) expect(replayed.flat()).toContain(candidates.at(-1));
+    // It gives up only after it has tried the largest pool.
+    expect(dollars !== undefined || replayed.flat().includes(candidates.at(-1))).toBe(true);
   });
 
   it('takes the safest pool that meets the target, if none does so with a margin', () => {
