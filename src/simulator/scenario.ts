@@ -48,6 +48,8 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   poolSize?: number;
   /** The warm pool's event at each time, in place of `poolSize`. It runs every minute until the last job has been queued. */
   warmPoolAt?: (now: number) => { poolSize: number; standbySize?: number };
+  /** Keeps the warm pool until this long after the start, if the last job is queued before then. */
+  warmPoolUntilMs?: number;
   /** After the last job the warm pool's schedule just ends. Default: its last event sets both sizes to 0. */
   warmPoolIsAbandoned?: boolean;
 }

@@ -85,6 +85,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     if (
       jobsLeft > 0 ||
       now < faultsEndAt ||
+      now < world.startAt + (setup.warmPoolUntilMs ?? 0) ||
       world.webhooks.inTransit > 0 ||
       queues.some(({ messages }) => messages.size > 0)
     )

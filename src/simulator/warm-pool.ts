@@ -15,9 +15,9 @@ export function warmPoolSchedule(setup: Setup): WarmPoolSchedule | undefined {
   const { poolSize = 0, warmPoolAt, startAt } = setup;
   if (!poolSize && !warmPoolAt) return undefined;
   const periodMs = warmPoolAt ? MINUTE_MS : 5 * MINUTE_MS;
-  const lastJobAt = startAt + setup.jobs.reduce((last, job) => Math.max(last, job.atMs), 0);
-  const eventAt = (now: number): PoolEvent => (now > lastJobAt ? { poolSize: 0 } : (warmPoolAt?.(now) ?? { poolSize }));
+  const endAt = startAt + setup.jobs.reduce((last, job) => Math.max(last, job.atMs), setup.warmPoolUntilMs ?? 0);
+  const eventAt = (now: number): PoolEvent => (now > endAt ? { poolSize: 0 } : (warmPoolAt?.(now) ?? { poolSize }));
   let hasStandby = false;
-  for (let at = startAt; at <= lastJobAt && !hasStandby; at += periodMs) hasStandby = !!eventAt(at).standbySize;
-  return { periodMs, until: lastJobAt + (setup.warmPoolIsAbandoned ? 0 : periodMs), eventAt, hasStandby };
+  for (let at = startAt; at <= endAt && !hasStandby; at += periodMs) hasStandby = !!eventAt(at).standbySize;
+  return { periodMs, until: endAt + (setup.warmPoolIsAbandoned ? 0 : periodMs), eventAt, hasStandby };
 }

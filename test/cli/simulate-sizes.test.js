@@ -48,7 +48,8 @@ it.each([
 it('adds the standbys’ disks to the cost', async () => {
   const { json } = await size(MORNINGS, '--target-wait 40s --hourly-rate 2 --disk-gb 100 --disk-rate 0.73 --json');
   const { instanceHours, standbyHours, diskDollars, costDollars } = json().earlier.chosen;
-  expect(standbyHours).toBeGreaterThan(5);
+  // Nine standbys are kept from 09:30 to noon, long after the last job, and again from 08:00 to 09:30.
+  expect(standbyHours).toBeGreaterThan(30);
   expect(diskDollars).toBeCloseTo(standbyHours * 0.1, 1);
   expect(costDollars).toBeCloseTo(instanceHours * 2 + diskDollars, 1);
 });
@@ -103,6 +104,7 @@ it.each([
   ['--target-wait 20s --standby-start-seconds 30-15', '--standby-start-seconds takes seconds'],
   ['--target-wait 20s --disk-rate free', '--disk-rate takes the dollars'],
   ['--target-wait 20s --compare A=1,2', 'cannot be used with'],
+  ['--target-wait 20s --set ENABLE_STANDBY=false', 'use --no-standby'],
   ['--percentile 95', '--percentile needs --target-wait'],
   ['--no-standby', '--no-standby needs --target-wait'],
   ['--target-wait 20s', 'queued within 1h, and sizes by time of day need more than a day', MORNINGS.slice(0, 20)],

@@ -67,6 +67,9 @@ async function sizePool(
   terminal: Terminal,
 ): Promise<ExitCode> {
   const goal = readGoal(options);
+  if ('ENABLE_STANDBY' in conditions.settings) {
+    throw new UsageError('--target-wait sets ENABLE_STANDBY itself', 'To do without standbys, use --no-standby.');
+  }
   const history = await readJobs(name, options, terminal);
   if (!history) throw new UsageError('--target-wait needs your own jobs, in --jobs FILE', HOW_TO_SAVE);
   // It is among the result's caveats too, but this spares a wait for the wrong answer.

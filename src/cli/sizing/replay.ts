@@ -62,6 +62,7 @@ function scenarioOf({ part, schedule, calendar, goal, assumptions }: ReplayTask)
         jobs: setup.jobs.map((job) => ({ ...job, atMs: job.atMs + setup.startAt - startAt })),
         standbyStartMs: [goal.standbyStartSeconds[0] * SECOND_MS, goal.standbyStartSeconds[1] * SECOND_MS],
         warmPoolAt: isEmpty(schedule) ? undefined : warmPoolAt,
+        warmPoolUntilMs: part.to - startAt,
       };
     },
   };

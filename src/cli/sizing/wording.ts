@@ -3,7 +3,7 @@ import { counted, formatNumber, formatTime } from '../format.js';
 import { describeAssumptions, formatPrice, secondsRange, type Assumption } from '../simulate/wording.js';
 import { dollarsPerDay, formatDollars, formatShare, formatWait } from './figures.js';
 import { UNKNOWN_ACCOUNT } from './owner.js';
-import type { Part } from './parts.js';
+import { daysOf, type Part } from './parts.js';
 import { isEmpty } from './schedule.js';
 import type { Sizing } from './sizing.js';
 import { renderWarmPool, toWarmPool, type WarmPool } from './terraform.js';
@@ -95,6 +95,8 @@ export function caveatsOf(sizing: Sizing): string[] {
     describeLabelSets(labelSets),
     hasPool && owner.startsWith(UNKNOWN_ACCOUNT) && 'Your files do not say whose the jobs are, so fill in the owner.',
     !calendar.weekendsApart && 'The earlier part is shorter than a week, so weekends get the same sizes as weekdays.',
+    daysOf(sizing.later) < 1 &&
+      'The later part is shorter than a day, so its cost a day is scaled up from those hours.',
     maximumCount < Infinity &&
       'The estimates ignore the maximum, so a cheaper or a faster setting may have been missed.',
     earlier.jobs.every(({ waitMs }) => waitMs === undefined) &&
