@@ -106,17 +106,20 @@ describe('the applied example', () => {
     const named = (type, field, end) => stack.planned(type).find((one) => one[field].endsWith(end));
     const queue = named('aws_sqs_queue', 'name', 'ci-small-builds');
     const scaleUp = named('aws_lambda_function', 'function_name', 'ci-small-scale-up');
-    const { buildQueue, scaleUpConcurrency, timeoutMs } = TERRAFORM_MODULES.ours;
+    const { ours } = TERRAFORM_MODULES;
     expect({
       visibilityMs: queue.visibility_timeout_seconds * 1000,
       retentionMs: queue.message_retention_seconds * 1000,
       maxReceives: JSON.parse(queue.redrive_policy).maxReceiveCount,
-    }).toEqual(buildQueue);
-    expect(scaleUp).toMatchObject({ reserved_concurrent_executions: -1, timeout: timeoutMs('scaleUpHandler') / 1000 });
+    }).toEqual(ours.buildQueue);
+    expect(scaleUp).toMatchObject({
+      reserved_concurrent_executions: -1,
+      timeout: ours.timeoutMs('scaleUpHandler') / 1000,
+    });
     expect(named('aws_lambda_event_source_mapping', 'event_source_arn', 'ci-small-builds')).toMatchObject({
       batch_size: 10,
       maximum_batching_window_in_seconds: 0,
-      scaling_config: [{ maximum_concurrency: scaleUpConcurrency }],
+      scaling_config: [{ maximum_concurrency: ours.scaleUpConcurrency }],
     });
   });
 
