@@ -67,12 +67,16 @@ export class TurnKeeper {
   async settle(unused: Turn[], limited: Owner[], deadline: Deadline): Promise<void> {
     if (unused.length + limited.length === 0) return;
     const { ledger, runners, clock } = this.#services;
-    const blocks = limited.map((owner) => [accountOf(ownerKey(owner)), clock.now() + runners.jitWaitMs(owner)]);
-    const change = (record: TurnsRecord | undefined) =>
-      record && {
-        ...withTurnsFreed(record, unused),
-        blockedUntil: { ...record.blockedUntil, ...Object.fromEntries(blocks) },
-      };
+    const change = (stored: TurnsRecord | undefined) => {
+      if (!stored) return undefined;
+      // Another launcher may have been told to wait longer than this one was.
+      const blocks = new Map(Object.entries(stored.blockedUntil));
+      for (const owner of limited) {
+        const account = accountOf(ownerKey(owner));
+        blocks.set(account, Math.max(blocks.get(account) ?? 0, clock.now() + runners.jitWaitMs(owner)));
+      }
+      return { ...withTurnsFreed(stored, unused), blockedUntil: Object.fromEntries(blocks) };
+    };
     await ledger.update('turns', RECORD_ID, change, deadline);
   }
 

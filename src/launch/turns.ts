@@ -16,9 +16,15 @@ export interface Turn {
 
 export type NoTurn = 'registration-limited' | 'token-writes-limited';
 
+interface Registration {
+  account: string;
+  perMinute: number;
+  notBefore: number;
+}
+
 export interface TurnRequest {
   /** Absent if the launch makes no registration. */
-  registration?: { account: string; perMinute: number; notBefore: number };
+  registration?: Registration;
 }
 
 export interface TurnTerms {
@@ -50,15 +56,12 @@ export function bookTurns(
     const goesAhead = !(launcher in record.inLineUntil);
     let earliest = now;
     if (registration) {
-      const { account, perMinute, notBefore } = registration;
-      const limit = goesAhead ? perMinute : perMinute - Math.floor(perMinute * RESERVED_SHARE);
-      const from = Math.max(now, notBefore, record.blockedUntil[account] ?? now);
-      const fit = (time: number) => firstFit(record.registrations[account] ?? [], time, limit, POINTS_PERIOD_MS);
-      earliest = fit(from);
+      const from = Math.max(now, registration.notBefore, record.blockedUntil[registration.account] ?? now);
+      earliest = registrationFrom(from, registration, goesAhead);
       if (earliest > latest) return 'registration-limited';
       // Waiting for a write can move the turn into a minute that is full, and the other way round.
       while (!goesAhead && earliest <= latest) {
-        const next = fit(Math.max(earliest, writeFrom(earliest)));
+        const next = registrationFrom(Math.max(earliest, writeFrom(earliest)), registration, false);
         if (next === earliest) break;
         earliest = next;
       }
@@ -69,10 +72,17 @@ export function bookTurns(
 
     insert(record.writes, write);
     if (registration) insert((record.registrations[registration.account] ??= []), at);
-    record.inLineUntil[launcher] = Math.max(write, at, record.inLineUntil[launcher] ?? now);
+    // While only the reserve is left the launcher stays in the line, or a burst would take it all, a batch at a time.
+    const endOfLine = registration ? registrationFrom(at, registration, false) : at;
+    record.inLineUntil[launcher] = Math.max(write, endOfLine, record.inLineUntil[launcher] ?? now);
     return { at, write, account: registration?.account };
   });
   return { record, turns };
+
+  function registrationFrom(time: number, { account, perMinute }: Registration, usesReserve: boolean): number {
+    const limit = usesReserve ? perMinute : perMinute - Math.floor(perMinute * RESERVED_SHARE);
+    return firstFit(record.registrations[account] ?? [], time, limit, POINTS_PERIOD_MS);
+  }
 
   function writeFrom(time: number): number {
     return firstFit(record.writes, time > now ? time : firstWrite, 1, writeIntervalMs);

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { TurnKeeper } from '../../src/launch/turn-keeper.js';
 import { bookTurns, withTurnsFreed } from '../../src/launch/turns.js';
+import { Ledger } from '../../src/ledger/ledger.js';
+import { Deadline } from '../../src/runtime/deadline.js';
 import { Random } from '../../src/simulator/random.js';
 import { reasonsOf, SimulatedFleet } from '../support/simulated-fleet.js';
 
@@ -29,6 +32,33 @@ test('a burst leaves registrations for another pool’s single job', () => {
   const burst = bookTurns(undefined, times(100, jit(100)), terms);
   expect(waits(burst).filter((wait) => wait === 'registration-limited')).toHaveLength(3);
   expect(waits(bookTurns(burst.record, [jit(100)], { ...terms, launcher: 'b' }))).toEqual([0]);
+});
+
+test('a burst that comes batch after batch takes only one of the registrations that are left for others', () => {
+  let record = bookTurns(undefined, times(97, jit(100)), { ...TERMS, writeIntervalMs: 1 }).record;
+  const book = (launcher, now) => {
+    const booking = bookTurns(record, [jit(100)], { ...TERMS, launcher, now, latest: now + 1000 });
+    record = booking.record;
+    return typeof booking.turns[0] === 'object';
+  };
+  const served = [1, 2, 3, 4, 5].filter((second) => book('a', NOW + second * 1000));
+  expect(served.length).toBeLessThanOrEqual(1);
+  expect(book('b', NOW + 6000)).toBe(true);
+});
+
+test('a short block does not replace a longer one that another launcher has reported', async () => {
+  const { world, now } = new SimulatedFleet();
+  const { clock } = world;
+  const ledger = new Ledger(world.table, { clock, random: world.random.next });
+  const owner = { type: 'Org', name: 'acme' };
+  const settings = { ephemeral: true, jitConfig: true, pointsPerMinute: 500, ssmWritesPerSecond: 3 };
+  const keeper = (name, waitMs) =>
+    new TurnKeeper({ ledger, clock, runners: { jitWaitMs: () => waitMs, appCount: () => 1 } }, settings, name);
+  const deadline = new Deadline(clock, 60_000);
+  expect(await keeper('a', 0).book([owner], deadline)).toMatchObject([{ at: now() }]);
+  await keeper('a', 600_000).settle([], [owner], deadline);
+  await keeper('b', 0).settle([], [owner], deadline);
+  expect(await keeper('c', 0).book([owner], deadline)).toEqual(['registration-limited']);
 });
 
 test('a freed turn is given out again', () => {
