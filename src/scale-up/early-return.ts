@@ -4,7 +4,7 @@ import type { QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { ReturnsRecord } from '../ledger/records.js';
-import { SECOND_MS } from '../runtime/clock.js';
+import { HOUR_MS, SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
@@ -18,11 +18,13 @@ const LATEST_GROUP_MS = 80 * SECOND_MS;
 /** Turns are booked up to 40 s ahead, so one that comes back by now finds a place before the line runs empty. */
 const TURN_RETURN_SECONDS = 20;
 /**
- * SQS dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
- * during its first 300 receives, and the other 700 are then spaced to last the day.
+ * Our module dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
+ * during its first 300 receives, and the others are then spaced to last the day, with an hour to spare.
  */
+const MAX_RECEIVES = 1000;
 const EARLY_RECEIVES = 300;
-const LATE_RETURN_SECONDS = 120;
+const DISPATCH_LIFE_MS = 25 * HOUR_MS;
+const LATE_RETURN_SECONDS = { least: 90, most: 900 };
 
 const WAITS_FOR_SLOT: DispatchReason[] = ['at-maximum', 'overdue'];
 /** A launch in progress is waiting for its own turn, so a dispatch that waits for that launch belongs here too. */
@@ -48,6 +50,12 @@ export function planReturns(
   return { record: Object.fromEntries(groups), times };
 }
 
+/** This is worked out at each receive, because one that is throttled or fails comes back sooner than was planned. */
+export function lateReturnSeconds(receives: number, ageMs: number): number {
+  const evenly = (DISPATCH_LIFE_MS - ageMs) / SECOND_MS / Math.max(1, MAX_RECEIVES - receives);
+  return Math.min(Math.max(Math.ceil(evenly), LATE_RETURN_SECONDS.least), LATE_RETURN_SECONDS.most);
+}
+
 /** If this fails, the dispatches come back after the visibility timeout. */
 export async function returnEarly(
   { ledger, queues, clock, log }: LedgerServices<'queues'>,
@@ -62,8 +70,9 @@ export async function returnEarly(
   for (const { messageId, reason, dispatch } of decisions.filter(keepsMessage)) {
     const { receiptHandle, attributes } = records.find((record) => record.messageId === messageId)!;
     if (!receiptHandle || !dispatch) continue;
-    if (Number(attributes?.ApproximateReceiveCount) > EARLY_RECEIVES)
-      messages.push({ receiptHandle, seconds: LATE_RETURN_SECONDS });
+    const receives = Number(attributes?.ApproximateReceiveCount);
+    if (receives > EARLY_RECEIVES)
+      messages.push({ receiptHandle, seconds: lateReturnSeconds(receives, clock.now() - dispatch.sentAt) });
     else if (WAITS_FOR_TURN.includes(reason)) messages.push({ receiptHandle, seconds: TURN_RETURN_SECONDS });
     else if (WAITS_FOR_SLOT.includes(reason))
       waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, organizationRunners)) });

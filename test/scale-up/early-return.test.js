@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planReturns } from '../../src/scale-up/early-return.js';
+import { lateReturnSeconds, planReturns } from '../../src/scale-up/early-return.js';
 import { BUILD_QUEUE } from '../../src/simulator/world/world.js';
 import { keptIds, SimulatedFleet } from '../support/simulated-fleet.js';
 
@@ -13,6 +13,14 @@ test('an owner’s dispatches come back ten at a time, 10 s apart, for 80 s', ()
 test('one owner’s queue does not hold up another’s, and a later batch fills the last group', () => {
   const { record } = planReturns(undefined, times(19, 'acme'), 0);
   expect(planReturns(record, ['globex', 'acme', 'acme'], 2000).times).toEqual([12_000, 20_000, 30_000]);
+});
+
+test.each([Infinity, 10, 2])('a dispatch lasts a day if one late receive in %d is throttled', (every) => {
+  let seconds = 300 * 10;
+  for (let receives = 301; receives < 1000; receives++)
+    seconds += receives % every === 0 ? 90 : lateReturnSeconds(receives, seconds * 1000);
+  expect(seconds / 3600).toBeGreaterThan(24);
+  expect(seconds / 3600).toBeLessThan(25.1);
 });
 
 async function secondsUntilReturn(settings, recordOptions) {
@@ -36,7 +44,7 @@ const ONE_SLOT = { RUNNERS_MAXIMUM_COUNT: '1' };
 test.each([
   ['waits for a slot', ONE_SLOT, {}, ['second 10']],
   ['waits for a turn', { GITHUB_POINTS_PER_MINUTE: '5' }, {}, ['second 20']],
-  ['has been received often', ONE_SLOT, { receives: 301 }, ['second 120']],
+  ['has been received often', ONE_SLOT, { receives: 301 }, ['second 129']],
   ['is in a deployment without the setting', { ...ONE_SLOT, SCALE_UP_EARLY_RETURN_QUEUE_URL: '' }, {}, []],
 ])('a dispatch that %s', async (_, settings, recordOptions, expected) => {
   expect(await secondsUntilReturn(settings, recordOptions)).toEqual(expected);
