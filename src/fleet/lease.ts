@@ -9,10 +9,13 @@ const CLOCK_SKEW_MS = MINUTE_MS;
 
 /** The warm pool never writes a longer lease, so one that ends later than that counts as none. */
 export const isLeased = ({ keptUntil = -Infinity }: Instance, now: number): boolean =>
-  keptUntil > now && keptUntil <= now + LONGEST_LEASE_MS + CLOCK_SKEW_MS;
+  keptUntil > now && keptUntil <= leaseEnd(now) + CLOCK_SKEW_MS;
 
-/** A schedule that runs every minute need not write every lease every time, and an hourly one still has time to spare. */
+/** When a lease that is given or renewed now ends. */
+export const leaseEnd = (now: number): number => now + LONGEST_LEASE_MS;
+
+/** A younger lease is left as it is, which spares a schedule that runs every minute most of its writes. */
 const RENEW_AFTER_MS = 5 * MINUTE_MS;
 
 export const needsRenewal = (until: number | undefined, now: number): boolean =>
-  until === undefined || Math.abs(now + LONGEST_LEASE_MS - until) >= RENEW_AFTER_MS;
+  until === undefined || Math.abs(leaseEnd(now) - until) >= RENEW_AFTER_MS;

@@ -3,7 +3,7 @@ import { MINUTE_MS } from '../runtime/clock.js';
 import { isUnclaimedStandby, type Instance } from './instance.js';
 import { isLeased } from './lease.js';
 
-/** On top of the boot time. */
+/** How long after the boot time a standby that has not stopped counts as stuck. */
 const TIME_TO_STOP_MS = 5 * MINUTE_MS;
 
 /** Whether the warm pool still wants it, and nobody has marked it for removal. */

@@ -77,7 +77,7 @@ export interface TagValues {
   dispatch?: string;
   /** The end of the warm pool's lease on it. `isLeased` says whether that is believed. */
   keptUntil?: number;
-  /** It was launched as a standby, from what the stamp names. A claim has no time if its tag is damaged. */
+  /** It was launched as a standby. The stamp names its image and release. A claim whose tag is damaged has no time. */
   standby?: { stamp: string; claim?: { at: number | undefined } };
   /** The jobs that job events have placed on it, newest first. */
   startedJobs: StartedJob[];

@@ -3,8 +3,10 @@ import { launchIdTag, type Tags } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
+import type { LaunchFailure } from './result.js';
 import { searchUnanswered } from './unanswered.js';
 
 export const configuredRequest = (settings: LaunchSettings): Omit<InstanceRequest, 'count' | 'overrides' | 'tags'> => ({
@@ -28,14 +30,14 @@ export async function acquireInstances(
   { onDemand, ...wanted }: { count: number; overrides: LaunchOverrides; tags: Tags; onDemand?: boolean },
   deadline: Deadline,
 ): Promise<InstanceGrant> {
-  const { instances, parameters, random } = services;
+  const { instances, parameters } = services;
   const { amiParameter } = settings;
   const image =
     amiParameter && !wanted.overrides.ImageId ? await attempt(parameters.read([amiParameter], deadline)) : [];
   if (failed(image)) return { instanceIds: [], errors: [errorOf(image)] };
 
   const request = async (capacityType: CapacityType, count: number): Promise<InstanceGrant> => {
-    const launchId = [random(), random()].map((part) => part.toString(36).slice(2)).join('');
+    const launchId = randomId(services) + randomId(services);
     const tags = { ...wanted.tags, ...launchIdTag(launchId) };
     const given = { ...configuredRequest(settings), ...wanted, count, capacityType, tags, imageId: image[0] };
     const grant = await attempt(instances.launch(given, LAUNCH_TIME.fleetRequest(deadline)));
@@ -63,3 +65,16 @@ export async function acquireInstances(
 }
 
 const errorOf = ({ code, kind, message }: Failure) => ({ code: code ?? kind, message });
+
+/** Why a grant has too few instances. The reason tells an operator whether to wait or to fix something. */
+export function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
+  const isCapacity = (code: string) =>
+    settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
+  const distinct = new Map(
+    errors.map(({ code, message }) => [code, message.includes(code) ? message : `${code}: ${message}`]),
+  );
+  return {
+    reason: errors.length === 0 || errors.some(({ code }) => isCapacity(code)) ? 'no-capacity' : 'launch-failed',
+    error: [...distinct.values()].join('; ') || undefined,
+  };
+}

@@ -7,7 +7,7 @@ import { retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import type { Registrar } from './registrar.js';
-import type { SideReason } from './result.js';
+import type { LauncherReason } from './result.js';
 
 /** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
 const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
@@ -19,7 +19,7 @@ export interface Enrolment {
   /** The stock role of the warm pool may not terminate. */
   mayTerminate: boolean;
   /** Told of each instance whose launch is undone, and of what became of the standbys. */
-  onDecision: (decision: Decision<SideReason>) => void;
+  onDecision: (decision: Decision<LauncherReason>) => void;
 }
 
 /** Gives a new instance its registration and token, or undoes all three. Returns the failure, if it failed. */

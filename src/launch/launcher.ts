@@ -7,6 +7,7 @@ import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
+import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
@@ -52,9 +53,9 @@ export class Launcher {
 
   /** Serves the earlier orders first, if it cannot serve all. `slots` is what the orders were planned on. */
   async launch(orders: LaunchOrder[], slots: Slots, deadline: Deadline): Promise<LaunchResults> {
-    const { clock, ledger, random } = this.#services;
+    const { clock, ledger } = this.#services;
     await this.#discardLatecomers(slots, LAUNCH_TIME.discardLatecomers(deadline));
-    const holder = random().toString(36).slice(2);
+    const holder = randomId(this.#services);
     const { claimed, refused } = await this.#claim(hasTimeToLaunch(deadline) ? orders : [], slots, holder, deadline);
     const results = new Map([...allGet(orders, { reason: 'out-of-time' }), ...refused]);
     if (claimed.length === 0) return results;
@@ -149,7 +150,7 @@ export class Launcher {
     return { claimed: orders.filter(isClaimed), refused };
   }
 
-  /** What is left in `turns` afterwards was not used. */
+  /** Each registration takes its turn out of `turns`, so those that remain afterwards were not used. */
   async #launchKind(
     orders: [LaunchOrder, ...LaunchOrder[]],
     turns: Turn[],

@@ -1,8 +1,7 @@
 // Turns orders of one kind into instances that have their tokens: it starts standbys, acquires the rest from EC2, and
 // enrols each.
 import type { Instance } from '../fleet/instance.js';
-import { LONGEST_LEASE_MS } from '../fleet/lease.js';
-import type { InstanceGrant } from '../fleet/ports.js';
+import { leaseEnd } from '../fleet/lease.js';
 import { dispatchTags, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
 import { withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -11,8 +10,7 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import type { LaunchSettings } from '../settings/handlers.js';
-import { acquireInstances } from './acquire.js';
+import { acquireInstances, shortfall } from './acquire.js';
 import type { LaunchAttempt } from './backoff.js';
 import { discard, enrol, type Enrolment } from './enrol.js';
 import type { LaunchFailure, LaunchKind, LaunchOrder, LaunchResults } from './result.js';
@@ -49,7 +47,7 @@ export async function provision(
     if (rest.length === 0) return {};
     const tags = {
       ...launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() }),
-      ...(createdBy === 'warmPool' && leaseTag(services.clock.now() + LONGEST_LEASE_MS)),
+      ...(createdBy === 'warmPool' && leaseTag(leaseEnd(services.clock.now()))),
     };
     const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
     const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));
@@ -66,11 +64,11 @@ export async function provision(
   }
 
   const wanted = { owner: kind.owner, count: orders.length };
-  const { started, stuck } = await startStandbys(provisioning, standbys, wanted, deadline);
+  const { started, abandoned } = await startStandbys(provisioning, standbys, wanted, deadline);
   const startedAt = services.clock.now();
   const unserved = orders.slice(started.length);
-  for (const order of unserved.splice(0, stuck?.count ?? 0))
-    results.set(order, { reason: 'registration-failed', error: stuck!.failure.message });
+  for (const order of unserved.splice(0, abandoned?.count ?? 0))
+    results.set(order, { reason: 'registration-failed', error: abandoned!.failure.message });
   const [{ ec2Refusal, inDoubt }] = await Promise.all([
     launchFor(unserved),
     mapConcurrently([...started.entries()], ([index, standby]) =>
@@ -94,17 +92,4 @@ function enrolmentFailure(
 ): LaunchFailure {
   const limited = (kind === 'rate-limited' || kind === 'deadline') && services.runners.jitWaitMs(owner) > 0;
   return { reason: limited ? 'registration-limited' : 'registration-failed', error: message };
-}
-
-/** Either way the order is returned; the reason tells an operator whether to wait or to fix something. */
-export function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
-  const isCapacity = (code: string) =>
-    settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
-  const distinct = new Map(
-    errors.map(({ code, message }) => [code, message.includes(code) ? message : `${code}: ${message}`]),
-  );
-  return {
-    reason: errors.length === 0 || errors.some(({ code }) => isCapacity(code)) ? 'no-capacity' : 'launch-failed',
-    error: [...distinct.values()].join('; ') || undefined,
-  };
 }

@@ -17,8 +17,8 @@ export const LAUNCH_FAILURES = {
   'out-of-time': 'the launch could not be finished before the deadline',
 } as const;
 
-/** The reasons of the decisions that a launcher makes about instances, beside its results. */
-export type SideReason = 'launch-undone' | 'standby-started' | 'standby-start-failed' | 'standby-unavailable';
+/** What a launcher reports about instances, besides the result of each order. */
+export type LauncherReason = 'launch-undone' | 'standby-started' | 'standby-start-failed' | 'standby-unavailable';
 
 export interface LaunchFailure {
   reason: keyof typeof LAUNCH_FAILURES;

@@ -13,7 +13,7 @@ import { attempt, failed, type Failure } from '../runtime/failure.js';
 export const CLAIM_AFTER_LAUNCH_MS = 3 * MINUTE_MS;
 
 export interface Slots {
-  /** The environment's live instances, or those of them that the filter asked for. A standby takes no slot until it is claimed. */
+  /** The environment's live instances without the unclaimed standbys, or those of them that the filter asked for. */
   instances: Instance[];
   /** Set if EC2 could not be read. */
   failure?: Failure;
@@ -44,7 +44,7 @@ export async function readSlots(
   return slots;
 }
 
-/** EC2 can still show a standby as stopped when it has been started. */
+/** A stopped instance frees its slot, unless it is a standby: EC2 can show one as stopped just after its start. */
 const hasLeft = (instance: Instance) => (instance.standby ? hasEnded(instance) : !isLive(instance));
 
 /** By dispatch key. */

@@ -8,24 +8,25 @@ import { claimStandbys, giveBackStandbys } from '../ledger/standby-claims.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
+import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import { discard, type Enrolment } from './enrol.js';
 import type { LaunchKind } from './result.js';
 
 type Starter = Omit<Enrolment, 'registrar'>;
 
-/** These say nothing against the instances, which are therefore kept for other jobs. */
+/** A start that fails in one of these ways is no fault of the standbys, so they are kept for other jobs. */
 const REFUSED_UNTRIED: FailureKind[] = ['rate-limited', 'denied', 'deadline'];
 
 export interface Starts {
   started: Instance[];
-  /** So many could be neither used nor terminated, and may hold slots. No launch may take their place. */
-  stuck?: { count: number; failure: Failure };
+  /** Standbys that could be neither used nor terminated. They may hold slots, so no launch may take their place. */
+  abandoned?: { count: number; failure: Failure };
 }
 
 const NONE: Starts = { started: [] };
 
-/** The standbys that could serve this kind of order, oldest first. One that sets EC2's fields needs a launch of its own. */
+/** The standbys that could serve this kind of order, oldest first. None can if its labels change the instance. */
 export async function findStandbys(starter: Starter, kind: LaunchKind, deadline: Deadline): Promise<Instance[]> {
   const { services, settings } = starter;
   if (Object.keys(kind.customisation.overrides).length > 0) return [];
@@ -48,7 +49,7 @@ export async function startStandbys(
   if (standbys.length === 0) return NONE;
   const { services, settings, onDecision } = starter;
   const step = () => LAUNCH_TIME.standbyStep(deadline);
-  const claimant = { environment: settings.environment, holder: services.random().toString(36).slice(2) };
+  const claimant = { environment: settings.environment, holder: randomId(services) };
   const ids = await claimStandbys(
     services,
     claimant,
@@ -77,14 +78,14 @@ export async function startStandbys(
   const tagged = await attempt(services.instances.tag(ids, tags, step()));
   if (failed(tagged)) {
     const left = await giveUp(starter, ids, tagged, step());
-    return { started: [], stuck: { count: left, failure: tagged } };
+    return { started: [], abandoned: { count: left, failure: tagged } };
   }
   for (const instanceId of ids)
     onDecision({ reason: 'standby-started', level: 'info', message: `started the standby ${instanceId}`, instanceId });
   return { started: standbys.filter(({ id }) => ids.includes(id)) };
 }
 
-/** Any of them may be running, so all go. Returns how many could not be terminated. */
+/** Terminates all the standbys of a failed start, since any may be running. Returns how many could not be terminated. */
 async function giveUp(starter: Starter, ids: string[], failure: Failure, deadline: Deadline): Promise<number> {
   const ended = await mapConcurrently(ids, (instanceId) => {
     const message = `could not start the standby ${instanceId}`;

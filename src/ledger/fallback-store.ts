@@ -8,7 +8,7 @@ const LONGEST_CALL_MS = 2 * SECOND_MS;
 /** After a failure an invocation leaves the table alone for this long, so that an outage does not slow every step. */
 const REST_MS = 20 * SECOND_MS;
 
-/** A claim on a standby that only this container knew of would keep nobody else away. */
+/** Claims on standbys never fall back to memory, where no other container could see them. */
 const needsTable = ({ pk }: ItemKey) => pk === 'standbys';
 
 /** The table while it answers, and the container's memory while it does not. A handler then works as with no table. */

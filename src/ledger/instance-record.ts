@@ -72,7 +72,7 @@ export function withEnd(
   now: number,
 ): InstanceRecord {
   const neverServed = record.onlineAt === undefined || (record.jobs.length === 0 && quitWithoutJob(observed));
-  // The record says so even after the tags have vanished.
+  // A standby that was never started is no failed boot. The record shows that even after the tags have vanished.
   const wasOnlyStandby = record.standby !== undefined && record.standby.startedAt === undefined;
   const neverOnline =
     !end.retired && !wasOnlyStandby && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';

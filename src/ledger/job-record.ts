@@ -6,7 +6,7 @@ import { MINUTE_MS } from '../runtime/clock.js';
 
 /** The most launches that a job's own dispatches may make, whoever sends them. */
 export const MAX_LAUNCHES_PER_JOB = 10;
-/** Scale-up records a parked dispatch every five minutes. One that has missed two such turns is taken for lost. */
+/** Scale-up records a parked dispatch every five minutes. One that has missed that twice is taken for lost. */
 export const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
 
 export interface Launch {

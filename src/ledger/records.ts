@@ -17,7 +17,7 @@ export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launch
   onlineAt?: number;
   /** The jobs that have started on it, newest first. */
   jobs: StartedJob[];
-  /** It was launched as a standby. Only its disk was billed between these times, and `launchedAt` is its first launch. */
+  /** It was launched as a standby. Only its disk was billed between its stop and its start. */
   standby?: { stoppedAt?: number; startedAt?: number; diskGb?: number };
   /** Our request to its agent, for as long as that stands. */
   retirement?: Pick<InstanceEnd, 'at' | 'reason' | 'evidence'>;
@@ -125,7 +125,7 @@ export interface TurnsRecord {
   registrations: Record<string, number[]>;
   /** When GitHub has said that an account may register again. */
   blockedUntil: Record<string, number>;
-  /** The end of each launcher's turns. */
+  /** The time of each launcher's last turn, for as long as that is in the future. */
   inLineUntil: Record<string, number>;
 }
 

@@ -7,8 +7,8 @@ import type { LedgerServices } from './ledger.js';
 import type { StandbysRecord } from './records.js';
 
 /**
- * Lambda's longest run, and five minutes for EC2 to show a change. After that nobody acts on a listing from before the
- * claim. A standby that is still stopped and untagged then was never registered, and can be claimed again.
+ * This is Lambda's longest run, plus five minutes for EC2 to show a change, so that nobody still acts on a listing from
+ * before the claim. A standby that is stopped and untagged by then was never registered, so it can be claimed again.
  */
 const CLAIM_LIFE_MS = 20 * MINUTE_MS;
 

@@ -44,12 +44,12 @@ export function reportCrash(log: Logger, census: CensusFormat | undefined, error
 const camelCased = new Map<string, string>();
 
 function camelCase(text: string): string {
-  if (!camelCased.has(text))
-    camelCased.set(
-      text,
-      text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
-    );
-  return camelCased.get(text)!;
+  let name = camelCased.get(text);
+  if (name === undefined) {
+    name = text.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+    camelCased.set(text, name);
+  }
+  return name;
 }
 
 const censusMetrics = ({ metricPrefix }: CensusFormat, counts: CensusCounts) =>

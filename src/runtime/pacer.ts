@@ -38,7 +38,7 @@ export function slidingWindow(clock: Clock, limit: number, periodMs: number): Sl
   };
 }
 
-/** This is a little longer than AWS's, to allow for jitter. */
+/** The time between two calls at this rate, with a little added to allow for jitter. */
 export const bucketIntervalMs = (perSecond: number): number => Math.ceil((SECOND_MS / perSecond) * 1.01);
 
 /** A bucket that holds one second's calls, as AWS counts. */

@@ -13,7 +13,7 @@ export interface Logger {
 }
 
 export interface Metrics {
-  /** Publishes counts that share their dimensions. */
+  /** Publishes values that share their dimensions. Each is a count, unless its name ends in `Seconds`. */
   publish(counts: Record<string, number>, dimensions: Record<string, string>): void;
 }
 

@@ -59,7 +59,7 @@ export const LAUNCH_TIME = {
   claim: share(1 / 4),
   /** What remains is for settling the claims. The steps below are shares of this one. */
   provision: allBut(0.5),
-  /** The rest is for a slow fleet request, and for calls that must be made again. */
+  /** The latest turn that a launch may book. The rest is for a slow fleet request, and for retries. */
   waitForTurn: (left: Deadline) => allBut(4)(left).share(3 / 4),
   askGitHub: share(1 / 4),
   /** A job must not wait long for a standby that it may not get, so each of these steps is short. */

@@ -20,7 +20,7 @@ export function reasonForStandby(instance: Instance, settings: ScaleDownSettings
   return stuck ? 'standby-stuck' : 'standby-released';
 }
 
-/** Returns what really happened. */
+/** Terminates the candidates that it can claim, and returns each one's final decision. */
 export async function removeStandbys(
   services: LedgerServices<'instances'>,
   environment: string,
@@ -29,7 +29,7 @@ export async function removeStandbys(
 ): Promise<InstanceDecision[]> {
   if (candidates.length === 0) return [];
   const ids = candidates.map(({ instance }) => instance.id);
-  // All sweeps are one holder, so that the next can try again at once.
+  // All sweeps claim under one name, so that the next one can retry a failed termination at once.
   const claimed = await claimStandbys(services, { environment, holder: 'scale-down' }, ids, ids.length, deadline);
   if (failed(claimed)) return candidates.map((one) => withFailure(one, 'standby-claims-unknown', claimed));
 

@@ -142,6 +142,7 @@ async function instanceThatRan(
   // The warm pool launches a standby, but only scale-up starts one, and always for a job.
   if ((createdBy === 'scaleUp' || standby) && !launchedFor)
     return unknown(`${id} does not say which job it was launched for`);
+  // The ledger's `launchedAt` is a standby's first launch, whereas EC2's is its start.
   const startedAt = standby && 'startedAt' in standby ? standby.startedAt : undefined;
   return { ...instance, launchedAt: startedAt ?? instance.launchedAt };
 }

@@ -1,5 +1,5 @@
 import { jobKey } from '../fleet/job.js';
-import type { SideReason } from '../launch/result.js';
+import type { LauncherReason } from '../launch/result.js';
 import type { Decision, ReportFormat } from '../report/decision.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import {
@@ -13,7 +13,7 @@ import {
 /** Besides failures, these need somebody to act. */
 const WARNED_OF: DispatchReason[] = ['launch-cap', 'launch-limit', 'repository-not-in-group'];
 
-export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | SideReason> = {
+export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | LauncherReason> = {
   census: { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES },
   describe,
 };

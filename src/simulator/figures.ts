@@ -18,7 +18,7 @@ export interface Figures {
   /** From queued to started, over the jobs that started. */
   waitSeconds: WaitSeconds;
   instanceHours: number;
-  /** The hours for which standby instances were stopped. They are not in `instanceHours`. */
+  /** The hours for which standbys were stopped. They are not in `instanceHours`. */
   standbyHours: number;
   hoursByPhase: HoursByPhase;
   /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */

@@ -21,7 +21,7 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   ledger?: boolean;
   /** Whose timeouts, concurrency and queues the functions have. Default: ours. */
   module?: keyof typeof TERRAFORM_MODULES;
-  /** Default: the module's. Above one, a pool's scale-up has no reserved concurrency, and its mapping has this maximum. */
+  /** How many scale-ups of a pool run at once. Default: the module's number with a table, and one without. */
   scaleUpConcurrency?: number;
   /** Pools besides the default one. A job belongs to the first pool that has all its labels. */
   otherPools?: PoolSpec[];

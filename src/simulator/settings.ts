@@ -5,7 +5,7 @@ import type { PoolSpec, Setup } from './scenario.js';
 import { FLEET_LABELS } from './world/github.js';
 import { BUILD_QUEUE, ENVIRONMENT, RETRY_QUEUE, WEBHOOK_SECRET_PARAMETER } from './world/world.js';
 
-export const TOKEN_PATH = '/simulated/tokens';
+const TOKEN_PATH = '/simulated/tokens';
 
 /** What the root Terraform module sets unless told otherwise. */
 export const RECOMMENDED: Environment = {

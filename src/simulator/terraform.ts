@@ -6,7 +6,7 @@ import type { QueueLimits } from './world/queue.js';
 export interface TerraformModule {
   /** `periodMs` is that of the handler's schedule, if it has one. */
   timeoutMs(handler: HandlerName, periodMs: number): number;
-  /** The handlers with a reserved concurrency of one. */
+  /** The handlers with a reserved concurrency of one. Scale-up has none when several may run at once. */
   serial: HandlerName[];
   /** How many scale-ups of a pool run at once, where there is a table. */
   scaleUpConcurrency: number;

@@ -1,5 +1,5 @@
 import type { Instance } from '../fleet/instance.js';
-import { isLeased, LONGEST_LEASE_MS, needsRenewal } from '../fleet/lease.js';
+import { isLeased, leaseEnd, needsRenewal } from '../fleet/lease.js';
 import type { Services } from '../fleet/ports.js';
 import { leaseTag } from '../fleet/tags.js';
 import { callInBatches } from '../runtime/batches.js';
@@ -21,7 +21,7 @@ export async function writeLeases(
   const results = await Promise.all([
     write(
       kept.filter(({ keptUntil }) => needsRenewal(keptUntil, now)),
-      now + LONGEST_LEASE_MS,
+      leaseEnd(now),
     ),
     // The lease is overwritten, because the stock role may not delete a tag.
     write(

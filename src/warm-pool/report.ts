@@ -1,13 +1,13 @@
 import { LAUNCH_FAILURES } from '../launch/result.js';
 import type { Decision, ReportFormat } from '../report/decision.js';
-import type { SlotDecision } from './plan.js';
+import type { PlaceDecision } from './runner-plan.js';
 import { STANDBY_REASONS, type StandbyDecision, type StandbyReason } from './standby-plan.js';
 
-export type OwnedSlot = SlotDecision & { owner: string };
+export type OwnedPlace = PlaceDecision & { owner: string };
 
 type SideReason = 'launch-undone' | 'pool-paused' | 'runner-released' | 'slot-yielded' | StandbyReason;
 
-export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | SideReason> = {
+export const WARM_POOL_REPORT: ReportFormat<OwnedPlace, PlaceDecision['reason'] | SideReason> = {
   census: {
     noun: 'pool slot(s)',
     metricPrefix: 'Pool',
@@ -16,7 +16,7 @@ export const WARM_POOL_REPORT: ReportFormat<OwnedSlot, SlotDecision['reason'] | 
   describe({ reason, instanceId, error, owner }, applied) {
     const facts = { reason, instanceId, error, details: { owner } };
     if (reason === 'ready' || reason === 'booting' || reason === 'at-maximum') {
-      // Node 20 is slow to add fields after a spread, and this runs for each slot in each minute of a replay.
+      // Node 20 is slow to add fields after a spread, and this runs for each place in each minute of a simulation.
       return { category: reason, level: 'debug', message: `a pool slot is ${reason}`, ...facts };
     }
     if (reason !== 'pool-short') {

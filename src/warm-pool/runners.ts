@@ -1,5 +1,5 @@
 // Keeps the warm runners: it launches those that are missing, and renews or ends the leases.
-import { isLeased, LONGEST_LEASE_MS, needsRenewal } from '../fleet/lease.js';
+import { isLeased, leaseEnd, needsRenewal } from '../fleet/lease.js';
 import { isSameOwner, serves } from '../fleet/owner.js';
 import { UNREAD } from '../fleet/reading.js';
 import type { Launcher, LaunchServices } from '../launch/launcher.js';
@@ -12,11 +12,12 @@ import type { Report } from '../report/decision.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
 import { dynamicLabelsOf } from '../routing/labels.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { randomId } from '../runtime/random-id.js';
 import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 import { writeLeases } from './leases.js';
-import { plan, type SlotDecision } from './plan.js';
-import { describeRelease, PAUSED, SLOT_YIELDED, type OwnedSlot } from './report.js';
+import { describeRelease, PAUSED, SLOT_YIELDED, type OwnedPlace } from './report.js';
+import { planRunners, type PlaceDecision } from './runner-plan.js';
 
 export async function keepRunners(
   services: LaunchServices,
@@ -24,7 +25,7 @@ export async function keepRunners(
   launcher: Launcher,
   wantedSize: number,
   deadline: Deadline,
-): Promise<Report<OwnedSlot>> {
+): Promise<Report<OwnedPlace>> {
   const { owner, dryRun } = settings;
   const readBy = WARM_POOL_TIME.observe(deadline);
   const [slots, runners] = await Promise.all([
@@ -35,12 +36,13 @@ export async function keepRunners(
   const unread = slots.failure ?? runners?.failure;
   if (unread) return { decisions: [], failure: `could not count the pool: ${unread.message}` };
 
-  const yieldsSlot = wantedSize >= settings.maximumCount && (await isInTheWay(services, settings, readBy));
+  const yieldsSlot =
+    wantedSize >= settings.maximumCount && (await hasParkedJobWithDynamicLabels(services, settings, readBy));
   const now = services.clock.now();
   const size = slots.pool.pause ? 0 : yieldsSlot ? Math.max(0, settings.maximumCount - 1) : wantedSize;
   const ofOwner = slots.instances.filter((instance) => isSameOwner(instance.owner, owner));
   const fleet = ofOwner.map((instance) => ({ instance, reading: runners?.readingFor(instance) ?? UNREAD }));
-  const planned = plan({ fleet, unlisted: slotsTaken(slots, owner, now) - fleet.length }, size, settings, now);
+  const planned = planRunners({ fleet, unlisted: slotsTaken(slots, owner, now) - fleet.length }, size, settings, now);
   const placed = new Set(planned.map(({ instanceId }) => instanceId));
   const kept = ofOwner.filter(({ id }) => placed.has(id));
   const released = ofOwner.filter((instance) => !placed.has(instance.id) && isLeased(instance, now));
@@ -50,7 +52,7 @@ export async function keepRunners(
     : await Promise.all([
         fill(services, settings, launcher, { planned, slots }, deadline),
         writeLeases(services, { kept, released }, WARM_POOL_TIME.leases(deadline)),
-        tellScaleUp(services, settings, slots.pool, size > 0, WARM_POOL_TIME.leases(deadline)),
+        recordWarmUntil(services, settings, slots.pool, size > 0, WARM_POOL_TIME.leases(deadline)),
       ]);
   return {
     decisions: decisions.map((decision) => ({ owner: owner.name, ...decision })),
@@ -64,8 +66,8 @@ export async function keepRunners(
   };
 }
 
-/** Whether a job is parked that no warm runner can take. If the warm pool held every slot, it would wait for ever. */
-async function isInTheWay(
+/** No warm runner can take such a job, so it would wait for ever if the warm pool held every slot. */
+async function hasParkedJobWithDynamicLabels(
   { ledger, clock }: LaunchServices,
   { environment, owner }: WarmPoolSettings,
   deadline: Deadline,
@@ -79,23 +81,23 @@ async function isInTheWay(
 }
 
 async function fill(
-  { random }: LaunchServices,
+  services: LaunchServices,
   { owner }: WarmPoolSettings,
   launcher: Launcher,
-  { planned, slots }: { planned: SlotDecision[]; slots: Slots },
+  { planned, slots }: { planned: PlaceDecision[]; slots: Slots },
   deadline: Deadline,
-): Promise<SlotDecision[]> {
-  const isShort = ({ reason }: SlotDecision) => reason === 'pool-short';
+): Promise<PlaceDecision[]> {
+  const isShort = ({ reason }: PlaceDecision) => reason === 'pool-short';
   const orders = planned
     .filter(isShort)
-    .map(() => ({ key: `warm:${random().toString(36).slice(2)}`, owner, customisation: UNCUSTOMISED }));
+    .map(() => ({ key: `warm:${randomId(services)}`, owner, customisation: UNCUSTOMISED }));
   const results = [...(await launcher.launch(orders, slots, deadline)).values()];
-  const launches = results.map((result): SlotDecision => ({ reason: 'pool-short', ...result }));
-  return [...planned.filter((slot) => !isShort(slot)), ...launches];
+  const launches = results.map((result): PlaceDecision => ({ reason: 'pool-short', ...result }));
+  return [...planned.filter((place) => !isShort(place)), ...launches];
 }
 
 /** In a pool with no maximum, scale-up does not list the instances, and so learns of the leases only from the ledger. */
-async function tellScaleUp(
+async function recordWarmUntil(
   { ledger, clock }: LaunchServices,
   { environment }: WarmPoolSettings,
   known: PoolRecord,
@@ -104,20 +106,16 @@ async function tellScaleUp(
 ): Promise<void> {
   const now = clock.now();
   const isNews = isWarm ? needsRenewal(known.warmUntil, now) : known.warmUntil !== undefined;
-  const warmUntil = isWarm ? now + LONGEST_LEASE_MS : undefined;
+  const warmUntil = isWarm ? leaseEnd(now) : undefined;
   if (isNews) await ledger.update('pool', environment, (pool) => ({ ...pool, warmUntil }), deadline);
 }
 
+const LIMITS: PlaceDecision['reason'][] = ['registration-limited', 'token-writes-limited', 'at-maximum'];
+
 /** The run has failed if it should have launched and could launch nothing. Meeting a limit is no failure. */
-function failureOf(decisions: SlotDecision[]): string | undefined {
+function failureOf(decisions: PlaceDecision[]): string | undefined {
   if (decisions.some(({ reason }) => reason === 'pool-short')) return undefined;
-  const failure = decisions.find(
-    ({ reason }) =>
-      reason in LAUNCH_FAILURES &&
-      reason !== 'registration-limited' &&
-      reason !== 'token-writes-limited' &&
-      reason !== 'at-maximum',
-  );
+  const failure = decisions.find(({ reason }) => reason in LAUNCH_FAILURES && !LIMITS.includes(reason));
   return (
     failure && `could not launch: ${failure.error ?? LAUNCH_FAILURES[failure.reason as keyof typeof LAUNCH_FAILURES]}`
   );

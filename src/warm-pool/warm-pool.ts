@@ -5,7 +5,7 @@ import type { Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 import { integer, oneOf } from '../settings/values.js';
-import { countStandbys, describeStandby, type OwnedSlot } from './report.js';
+import { countStandbys, describeStandby, type OwnedPlace } from './report.js';
 import { keepRunners } from './runners.js';
 import { keepStandbys } from './standbys.js';
 
@@ -25,7 +25,7 @@ export interface PoolEvent {
 export function createWarmPool(
   services: LaunchServices,
   settings: WarmPoolSettings,
-): (event: PoolEvent, deadline: Deadline) => Promise<Report<OwnedSlot>> {
+): (event: PoolEvent, deadline: Deadline) => Promise<Report<OwnedPlace>> {
   const launcher = new Launcher(services, settings, 'warmPool');
 
   return async (event, deadline) => {

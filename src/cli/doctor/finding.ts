@@ -2,7 +2,7 @@ import { groupBy } from '../../runtime/collections.js';
 import type { Failure } from '../../runtime/failure.js';
 
 /** In the order in which they are shown. */
-export const CHECKS = [
+const CHECKS = [
   'deployment',
   'settings',
   'schedule',

@@ -62,7 +62,7 @@ async function runnerRoleOf({ settings }: ValidHandler, session: AwsSession): Pr
   return instanceProfile && roleOfInstanceProfile(session, instanceProfile);
 }
 
-/** A refusal is only a warning, because the simulator may not take the caller that it is given for the instance. */
+/** A refusal is only a warning, because IAM's policy simulator may not treat the caller as the instance itself. */
 async function checkStandbysRole(
   handler: ValidHandler,
   role: string | undefined,

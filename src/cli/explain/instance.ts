@@ -1,4 +1,4 @@
-import { hasEnded, isLive, isUnclaimedStandby, type Instance } from '../../fleet/instance.js';
+import { hasEnded, isInFleet, type Instance } from '../../fleet/instance.js';
 import { jobKey } from '../../fleet/job.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
 import { HISTORY_MS } from '../../ledger/records.js';
@@ -35,8 +35,6 @@ const JOB_LOOKUPS = {
 
 /** A label and its value. A fact without a value is not printed. */
 type Fact = [label: string, value: string | null | undefined];
-
-const isInFleet = (instance: Instance) => isLive(instance) || (isUnclaimedStandby(instance) && !hasEnded(instance));
 
 export async function explainInstance(
   instanceId: string,

@@ -1,5 +1,5 @@
 // Draining only tags instances. Scale-down removes them, with the same evidence as it needs for any other removal.
-import { isLive, isUnclaimedStandby, LIVE_STATES, STOPPED_STATES, type Instance } from '../../fleet/instance.js';
+import { isInFleet, LIVE_STATES, STOPPED_STATES, type Instance } from '../../fleet/instance.js';
 import { drainTag, inEnvironment, TAG } from '../../fleet/tags.js';
 import { SECOND_MS } from '../../runtime/clock.js';
 import { chunk, mapConcurrently } from '../../runtime/collections.js';
@@ -104,7 +104,7 @@ async function setTags({ aws: { instances, clock } }: Sources, chosen: Instance[
 function lastingHold(instance: Instance): string | undefined {
   if (instance.bypassRemoval) return `it stays until its ${TAG.bypassRemoval} tag is removed`;
   if (!instance.owner) return `it stays, because it has no usable ${TAG.owner} and ${TAG.ownerType} tags`;
-  return isLive(instance) || isUnclaimedStandby(instance) ? undefined : 'it stays while it is stopped';
+  return isInFleet(instance) ? undefined : 'it stays while it is stopped';
 }
 
 /** Returns the instances that are still there. It asks only EC2, so that a long wait costs none of GitHub's quota. */

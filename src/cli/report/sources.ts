@@ -1,7 +1,7 @@
 // Gathers the histories: from the ledger if there is one and otherwise from the logs, and then from EC2.
 import { ec2Instances } from '../../aws/ec2.js';
 import { logLines } from '../../aws/log-lines.js';
-import { hasEnded, isLive, isUnclaimedStandby, type Instance } from '../../fleet/instance.js';
+import { isInFleet, isLive, type Instance } from '../../fleet/instance.js';
 import { inEnvironment } from '../../fleet/tags.js';
 import { HOUR_MS, systemClock } from '../../runtime/clock.js';
 import { mapConcurrently } from '../../runtime/collections.js';
@@ -100,9 +100,9 @@ function addListed(histories: Histories, listed: Instance): void {
     instance.launchedAt = Math.min(instance.launchedAt, launchedAt);
     if (instance.jobs.length === 0) instance.jobs = startedJobs;
   }
-  const isWaiting = isUnclaimedStandby(listed) && !hasEnded(listed);
-  instance.isLive = isLive(listed) || isWaiting;
-  if (isWaiting && !isLive(listed)) {
+  instance.isLive = isInFleet(listed);
+  const isStoppedStandby = isInFleet(listed) && !isLive(listed);
+  if (isStoppedStandby) {
     instance.standby = { ...instance.standby, stoppedAt: instance.standby?.stoppedAt ?? listed.endedAt ?? launchedAt };
   }
   instance.type ??= type;

@@ -5,13 +5,13 @@ import type { LaunchFailure } from '../launch/result.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 
 /** What a run decides about one place in the warm pool. */
-export interface SlotDecision {
+export interface PlaceDecision {
   reason: 'ready' | 'booting' | 'pool-short' | LaunchFailure['reason'];
   instanceId?: string;
   error?: string;
 }
 
-export interface Snapshot {
+export interface RunnerSnapshot {
   /** The owner's live instances, whoever launched them. */
   fleet: ObservedInstance[];
   /** How many more have just been launched, and are not in EC2's listing yet. */
@@ -19,17 +19,17 @@ export interface Snapshot {
 }
 
 /** One decision for each of `size` places. */
-export function plan(
-  { fleet, unlisted }: Snapshot,
+export function planRunners(
+  { fleet, unlisted }: RunnerSnapshot,
   size: number,
   settings: WarmPoolSettings,
   now: number,
-): SlotDecision[] {
+): PlaceDecision[] {
   // Those that have a place keep it, so that a passing surplus does not move the leases about.
   const hasPlace = ({ instance }: ObservedInstance) => Number(isLeased(instance, now));
   const filled = fleet
     .toSorted((a, b) => hasPlace(b) - hasPlace(a))
-    .flatMap((observed): SlotDecision[] => {
+    .flatMap((observed): PlaceDecision[] => {
       const instanceId = observed.instance.id;
       const phase = phaseOf(observed, settings.bootTimeMs, now);
       if (phase === 'booting') return [{ reason: 'booting', instanceId }];
@@ -39,7 +39,7 @@ export function plan(
     .concat(Array.from({ length: unlisted }, () => ({ reason: 'booting' })))
     .slice(0, size);
   const freeSlots = settings.maximumCount - fleet.length - unlisted;
-  const empty = Array.from({ length: size - filled.length }, (_, index): SlotDecision => ({
+  const empty = Array.from({ length: size - filled.length }, (_, index): PlaceDecision => ({
     reason: index < freeSlots ? 'pool-short' : 'at-maximum',
   }));
   return [...filled, ...empty];
