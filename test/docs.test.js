@@ -1,4 +1,3 @@
-import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TAG } from '../src/fleet/tags.js';
@@ -6,6 +5,7 @@ import { EC2_LABELS } from '../src/routing/ec2-labels.js';
 import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
+import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
 import { HANDLERS } from '../src/wiring/handlers.js';
 import { parseVariable } from '../src/settings/parse.js';
 import { scaleDown, webhook } from '../src/settings/variables.js';
@@ -57,6 +57,7 @@ test('the settings reference has every variable, with its default and its reader
     [fallback, readers],
   ]);
   expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
+  expect(documented).toHaveLength(new Map(expected).size);
 });
 
 const terraformSources = readdirSync(new URL('terraform', root), { recursive: true, encoding: 'utf8' })
