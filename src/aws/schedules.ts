@@ -29,7 +29,7 @@ export interface Schedule {
   input: string | undefined;
 }
 
-/** Our module uses EventBridge rules. The incumbent does too, except for its warm pool, which uses the Scheduler. */
+/** Schedules are EventBridge rules, except that the incumbent's warm pool, and ours with a time zone, use the Scheduler. */
 export async function listSchedules(session: AwsSession, functionArn: string): Promise<Schedule[]> {
   const rules = await scheduledRules(session, functionArn);
   return rules.length > 0 ? rules : schedulerSchedules(session, functionArn);

@@ -14,7 +14,7 @@ import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures }
 import { discard } from './enrol.js';
 import { provision } from './provision.js';
 import { registrars } from './registrar.js';
-import { allGet, type LaunchOrder, type LaunchResults } from './result.js';
+import { allGet, type LaunchOrder, type LaunchResult, type LaunchResults } from './result.js';
 import { RunnerGroups } from './runner-group.js';
 import { readSlots, slotsTaken, withClaims, withClaimsSettled, type Slots } from './slots.js';
 import { findStandbys } from './standby.js';
@@ -27,6 +27,9 @@ const CLAIM_GRACE_MS = 15 * SECOND_MS;
 
 export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
 type LauncherSettings = LaunchSettings & { maximumCount: number };
+
+const ownerOf = ({ owner }: LaunchOrder) => owner;
+const isRegistrationLimited = (result: LaunchResult) => 'reason' in result && result.reason === 'registration-limited';
 
 /** Launches for scale-up and the warm pool: as many orders as have slots and turns. */
 export class Launcher {
@@ -61,10 +64,7 @@ export class Launcher {
     if (claimed.length === 0) return results;
 
     const launchBy = LAUNCH_TIME.provision(deadline);
-    const booked = await this.turns.book(
-      claimed.map(({ owner }) => owner),
-      launchBy,
-    );
+    const booked = await this.turns.book(claimed.map(ownerOf), launchBy);
     const turnOf = new Map<LaunchOrder, Turn>();
     for (const [index, order] of claimed.entries()) {
       const turn = booked[index]!;
@@ -99,15 +99,8 @@ export class Launcher {
       }),
       deadline,
     );
-    const limited = [...turnOf.keys()].filter((order) => {
-      const result = results.get(order)!;
-      return 'reason' in result && result.reason === 'registration-limited';
-    });
-    await this.turns.settle(
-      unusedTurns,
-      limited.map(({ owner }) => owner),
-      deadline,
-    );
+    const limited = [...turnOf.keys()].filter((order) => isRegistrationLimited(results.get(order)!));
+    await this.turns.settle(unusedTurns, limited.map(ownerOf), deadline);
     return results;
   }
 

@@ -15,7 +15,7 @@ import type { ScaleDownSettings } from '../settings/handlers.js';
 import { nameGuesser } from './runner-names.js';
 
 export interface Snapshot {
-  /** The instances to decide about: those that are running, and those that someone has stopped. */
+  /** The instances to decide about: those that are running, the standbys, and those that someone has stopped. */
   present: ObservedInstance[];
   /** Terminated instances that EC2 still shows, for the registrations that they left. */
   ended: ObservedInstance[];
