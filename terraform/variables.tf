@@ -201,7 +201,7 @@ variable "github_budget" {
 }
 
 variable "ssm_writes_per_second" {
-  description = "Pace of each function's SSM writes. An account gets 3, or 10 with higher throughput."
+  description = "Pace of SSM writes, which the pools share through the ledger. An account gets 3, or 10 with higher throughput."
   type        = number
   default     = 3
 

@@ -1,4 +1,4 @@
-import { isLive, type Instance } from '../fleet/instance.js';
+import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
 import { phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
@@ -59,7 +59,7 @@ export function decide({ instance, reading }: ObservedInstance, context: PlanCon
 /** How many instances one sweep may remove. */
 export function terminationCap({ maxTerminations: cap }: ScaleDownSettings, fleet: ObservedInstance[]): number {
   if (!cap) return Infinity;
-  const size = fleet.filter(({ instance }) => isLive(instance)).length;
+  const size = fleet.filter(({ instance }) => isLive(instance) && !isUnclaimedStandby(instance)).length;
   return cap.isPercentage ? Math.ceil((size * cap.amount) / 100) : cap.amount;
 }
 

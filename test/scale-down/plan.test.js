@@ -60,8 +60,9 @@ test.each([
   ['', Infinity],
   ['0', 0],
   ['40%', 2],
-])('a cap of "%s" over three running instances and a stopped one is %d', (cap, expected) => {
+])('a cap of "%s" over three running instances, a stopped one and three standbys is %d', (cap, expected) => {
   const fleet = [observed('idle'), observed('idle'), observed('busy'), observed('offline', { state: 'stopped' })];
+  for (let count = 0; count < 3; count++) fleet.push(observed('absent', { tags: { [TAG.standby]: 'stamp' } }));
   expect(terminationCap(contextWith({ SCALE_DOWN_MAX_TERMINATIONS: cap }).settings, fleet)).toBe(expected);
 });
 
