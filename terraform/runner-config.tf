@@ -286,7 +286,7 @@ variable "runner_config" {
         can(regex("^rate\\((([1-5]?\\d|60) minutes?|1 hours?)\\)$", schedule.expression)),
         # Several times in an hour, or once in each hour of a range.
         can(regex("^cron\\(\\S*[*/,-]", schedule.expression)),
-        can(regex("^cron\\(\\d+ +(\\*|\\d+-\\d+(,\\d+(-\\d+)?)*) ", schedule.expression)),
+        can(regex("^cron\\(\\d+ +((\\*|\\d+)/1|\\*|\\d+-\\d+(,\\d+(-\\d+)?)*) ", schedule.expression)),
       ])
     ])
     error_message = "A schedule with standby must fire at least hourly for as long as the standbys are wanted, such as cron(0/5 8-17 ? * MON-FRI *). Each run refills them, and keeps them for 70 minutes."

@@ -93,7 +93,8 @@ it.each([
     hung-suspected idle idle-reserve job-arriving job-check-failed job-running max-age minimum-running-time no-owner offline
     orphan orphan-pending orphan-suspected out-of-time reading-failed tagging-failed termination-cap
     retirement-pending retirement-refused retirement-requested retirement-withdrawn
-    standby-claimed standby-claims-unknown standby-preparing standby-ready standby-released standby-stuck warm-reserve
+    standby-claimed standby-claims-unknown standby-never-started standby-preparing standby-ready standby-released
+    standby-stuck warm-reserve
     shutting-down stopped termination-failed window-open window-started`,
   ],
   [

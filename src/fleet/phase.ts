@@ -49,7 +49,7 @@ export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: num
  * GitHub removes an ephemeral runner after its job, and keeps one that never connected. So an instance that was given
  * a runner, and no longer has it, has worked, even if no job event says so.
  */
-function cameOnline({ instance, reading: { runners } }: ObservedInstance): boolean {
+export function cameOnline({ instance, reading: { runners } }: ObservedInstance): boolean {
   if (instance.startedJobs.length > 0) return true;
   return runners.length > 0 ? runners.some((runner) => !runner.neverConnected) : instance.runnerId !== undefined;
 }

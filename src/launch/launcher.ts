@@ -76,8 +76,13 @@ export class Launcher {
     const unusedTurns: Turn[] = [];
     const limit = this.#settings.reclaimsBeforeOnDemand;
     const avoidsSpot = limit !== undefined && keepsBeingReclaimed(slots.pool, limit, clock.now());
-    const byKind = groupBy(turnOf.keys(), ({ owner, customisation, onDemand }) =>
-      JSON.stringify([ownerKey(owner), customisation, avoidsSpot || !!onDemand]),
+    const byKind = groupBy(turnOf.keys(), ({ owner, customisation, onDemand, avoidsStandbys }) =>
+      JSON.stringify([
+        ownerKey(owner),
+        customisation,
+        avoidsSpot || !!onDemand,
+        this.#settings.standby && !!avoidsStandbys,
+      ]),
     );
     await mapConcurrently([...byKind.values()], async (ofKind) => {
       const turns = ofKind.map((order) => turnOf.get(order)!);

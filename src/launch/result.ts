@@ -33,6 +33,8 @@ export interface LaunchKind {
   customisation: Customisation;
   /** Ask for on-demand capacity first, even in a spot pool. */
   onDemand?: boolean;
+  /** Launch a new instance, even if there is a standby. */
+  avoidsStandbys?: boolean;
 }
 
 export interface LaunchOrder extends LaunchKind {

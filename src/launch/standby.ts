@@ -29,7 +29,7 @@ const NONE: Starts = { started: [] };
 /** The standbys that could serve this kind of order, oldest first. None can if its labels change the instance. */
 export async function findStandbys(starter: Starter, kind: LaunchKind, deadline: Deadline): Promise<Instance[]> {
   const { services, settings } = starter;
-  if (Object.keys(kind.customisation.overrides).length > 0) return [];
+  if (kind.avoidsStandbys || Object.keys(kind.customisation.overrides).length > 0) return [];
   const tags = inEnvironment(settings.environment);
   const stopped = await attempt(services.instances.describe({ states: ['stopped'], tags }, deadline));
   if (failed(stopped)) {

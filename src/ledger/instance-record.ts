@@ -72,9 +72,11 @@ export function withEnd(
   now: number,
 ): InstanceRecord {
   const neverServed = record.onlineAt === undefined || (record.jobs.length === 0 && quitWithoutJob(observed));
-  // A standby that was never started is no failed boot. The record shows that even after the tags have vanished.
+  // A standby that was never started has failed only if it shut itself down where it should have stopped.
+  // The record shows that it was one even after the tags have vanished.
   const wasOnlyStandby = record.standby !== undefined && record.standby.startedAt === undefined;
-  const neverOnline =
-    !end.retired && !wasOnlyStandby && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
+  const neverOnline = wasOnlyStandby
+    ? end.by === 'itself'
+    : !end.retired && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
   return { ...record, retirement: undefined, end: { ...end, neverOnline } };
 }

@@ -32,6 +32,10 @@ export const SWEEP_REASONS = {
   hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],
   'standby-released': ['terminated', 'a standby that is drained, or whose lease has been ended or has lapsed'],
   'standby-stuck': ['terminated', 'a standby that has not stopped, five minutes after the boot time'],
+  'standby-never-started': [
+    'terminated',
+    'a standby that was started for a job, and stopped again before it came online',
+  ],
   bypassed: ['kept', 'tagged ghr:bypass-removal'],
   'no-owner': ['kept', 'no usable ghr:Owner and ghr:Type tags'],
   stopped: ['kept', 'stopped by someone else; its disk is billed until it is started or terminated'],

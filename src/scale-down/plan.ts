@@ -7,7 +7,7 @@ import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
 import { isRetiring, withRequestsCapped, withRetirement } from './retirement.js';
-import { isStandbyRemoval, reasonForStandby } from './standby.js';
+import { isStandbyRemoval, reasonForStandby, reasonForStopped } from './standby.js';
 
 /** Keeps a duplicated or retried invocation from passing for the later sweep that an orphan needs. */
 const ORPHAN_GRACE_MS = MINUTE_MS;
@@ -75,7 +75,7 @@ function conclude(observed: ObservedInstance, context: PlanContext): Conclusion 
     case 'standby':
       return { reason: reasonForStandby(instance, context.settings, context.now) };
     case 'stopped':
-      return { reason: 'stopped' };
+      return { reason: reasonForStopped(observed, context.settings, context.now) };
     case 'ended':
       return { reason: 'changed-meanwhile' };
     case 'unknown':

@@ -46,6 +46,7 @@ function describe(decision: InstanceDecision, applied: boolean): Decision<SweepR
     category === 'failed' ||
     reason === 'stopped' ||
     reason === 'standby-stuck' ||
+    reason === 'standby-never-started' ||
     agentSilent;
   const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
   return {

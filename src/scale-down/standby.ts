@@ -1,5 +1,7 @@
 // A standby has no runner, so GitHub has no evidence about it. What makes its removal safe is the claim in the ledger.
 import type { Instance } from '../fleet/instance.js';
+import { cameOnline } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
 import { isStuck, isWanted } from '../fleet/standby.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { claimStandbys } from '../ledger/standby-claims.js';
@@ -10,7 +12,16 @@ import type { ScaleDownSettings } from '../settings/handlers.js';
 import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
 
 export const isStandbyRemoval = ({ reason }: InstanceDecision): boolean =>
-  reason === 'standby-released' || reason === 'standby-stuck';
+  reason === 'standby-released' || reason === 'standby-stuck' || reason === 'standby-never-started';
+
+/** EC2 can accept a start, and then put the instance back to stopped, as when it cannot use the disk's key. */
+export function reasonForStopped(observed: ObservedInstance, settings: ScaleDownSettings, now: number): SweepReason {
+  const { instance, reading } = observed;
+  const isDue = now - (instance.standby?.claim?.at ?? now) >= settings.bootTimeMs;
+  const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
+  if (!isDue || !isRead || instance.state !== 'stopped' || cameOnline(observed)) return 'stopped';
+  return settings.maxTerminations?.amount === 0 ? 'termination-cap' : 'standby-never-started';
+}
 
 /** The cap on terminations protects runners, so only a cap of 0, which stops every removal, holds for standbys. */
 export function reasonForStandby(instance: Instance, settings: ScaleDownSettings, now: number): SweepReason {

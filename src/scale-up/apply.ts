@@ -1,4 +1,4 @@
-import { dispatchKey, type QueueRecord } from '../fleet/dispatch.js';
+import { dispatchKey, isRetry, type QueueRecord } from '../fleet/dispatch.js';
 import type { Launcher } from '../launch/launcher.js';
 import type { LaunchOrder, LaunchResult } from '../launch/result.js';
 import type { JobRecord } from '../ledger/job-record.js';
@@ -113,4 +113,6 @@ const orderFor = ({ candidate, target, customisation }: Admission, onDemand: boo
   owner: candidate.owner,
   customisation,
   onDemand,
+  // The job's first instance may have been a standby that EC2 could not start, and the others would fail in the same way.
+  avoidsStandbys: isRetry(candidate.message),
 });

@@ -1,5 +1,5 @@
 // A dispatch that stays on the queue comes back after the visibility timeout, which would leave a freed slot empty for that
-// long. So some are brought back early: often enough to notice a free slot, and at a cost that does not grow with the queue.
+// long. So some are brought back early: a few of those that wait for a slot, and all that wait for a turn.
 import type { QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';

@@ -11,6 +11,9 @@ import { writeLeases } from './leases.js';
 import { launchStandbys, readSource, unlistedLaunches, type StandbyServices } from './standby-launch.js';
 import { planStandbys, STANDBY_REASONS, type StandbyDecision } from './standby-plan.js';
 
+/** Standbys count towards no maximum, so this is what limits them while scale-down removes none. */
+const MOST_PER_PLACE = 3;
+
 export async function keepStandbys(
   services: StandbyServices,
   settings: WarmPoolSettings,
@@ -41,7 +44,9 @@ export async function keepStandbys(
       planned.some((one) => one.instanceId === id && STANDBY_REASONS[one.reason][0] === action),
     );
   const present = planned.filter(({ reason }) => reason !== 'standby-short');
-  const missing = planned.length - present.length;
+  const short = planned.length - present.length;
+  const room = MOST_PER_PLACE * wantedSize - standbys.length - unlisted.length;
+  const missing = Math.min(short, Math.max(0, room));
   // Without the table, neither a pause nor the latest launches are known, and scale-up could claim no standby.
   const launchFrom = failed(record) ? record : source;
   const [leaseFailure, launches] = await Promise.all([
@@ -51,6 +56,7 @@ export async function keepStandbys(
   ]);
   const failure =
     failureOf(launches) ??
+    (missing < short ? 'scale-down has not removed the released standbys, so no more are launched' : undefined) ??
     (failed(source) ? `could not tell which standbys are outdated: ${source.message}` : undefined);
   return {
     decisions: [...present, ...launches],

@@ -355,6 +355,44 @@ describe('scale-up', () => {
   });
 });
 
+test.each([{ reconcileAttempt: 1 }, { retryCounter: 0 }])('a dispatch with %j gets a new instance', async (fields) => {
+  const fleet = await withStandbys(2);
+  await fleet.scaleUp([fleet.record(fleet.addJob(), fields), fleet.record(fleet.addJob())]);
+  expect([fleet.logged(), fleet.count('CreateFleet'), fleet.present().length]).toEqual([['standby-started'], 1, 3]);
+});
+
+test('a standby that shuts down where it should have stopped is a failed boot', async () => {
+  const fleet = new StandbyFleet(STANDBY);
+  await fleet.refill(1);
+  fleet.world.ec2.end(fleet.machines()[0], 'itself');
+  await fleet.advance(MINUTE);
+  await fleet.sweep();
+  expect(fleet.metrics.InstancesNeverOnline).toBe(1);
+});
+
+describe('standbys do not pile up', () => {
+  test('when EC2 accepts a start, and the instance goes back to stopped', async () => {
+    const fleet = await withStandbys(1);
+    const [machine] = fleet.machines();
+    fleet.around('start', async () => {});
+    await fleet.dispatch(1);
+    expect(await fleet.reasonFor(machine)).toBe('stopped');
+    await fleet.advance(6 * MINUTE);
+    expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+    await fleet.advance(15 * MINUTE);
+    expect([await fleet.reasonFor(machine), isUp(machine)]).toEqual(['standby-never-started', false]);
+  });
+
+  test('when standbys never stop, and scale-down removes none', async () => {
+    const fleet = new StandbyFleet(STANDBY, { bootMs: [99 * HOUR, 100 * HOUR] });
+    for (let run = 0; run < 10; run++) {
+      await fleet.refill(2);
+      await fleet.advance(11 * MINUTE);
+    }
+    expect([fleet.present().length, fleet.failure]).toEqual([6, expect.stringContaining('has not removed')]);
+  });
+});
+
 describe('the other handlers', () => {
   test('the reconciler takes no standby for a runner on its way', async () => {
     const fleet = await withStandbys(3);
