@@ -51,7 +51,7 @@ describe('judging waits', () => {
     const days = [0, 0, 0, 0, 1, 1, 1, 1];
     expect(judgeWaits([1, 1, 1, 99, 1, 1, 1, 99], days, goal).onTimeAtLeast).toBe(0.75);
     expect(judgeWaits([1, 1, 99, 99, 1, 1, 1, 1], days, goal).onTimeAtLeast).toBeCloseTo(
-      0.75 - (1.645 * Math.SQRT2) / 8,
+      0.75 - (2.85 * Math.SQRT2) / 8,
     );
   });
 });
@@ -177,13 +177,20 @@ describe('the search', () => {
     ['is a little hopeful', -1, 92, 1],
     ['is too hopeful', -5.5, 96, 2],
     ['is too gloomy', 20.5, 70, 2],
+    ['is too gloomy, in a hurry', 20.5, 90, 1, true],
+    ['is too hopeful, in a hurry', -5.5, 96, 2, true],
     ['promises what no pool can do', -30, undefined, 2],
-  ])('copes with a model that %s', async (_, error, dollars, rounds) => {
+  ])('copes with a model that %s', async (_, error, dollars, rounds, isHurried = false) => {
     const replayed = [];
-    const trials = await search({ candidates, curve: candidates }, goal, async (estimates) => {
-      replayed.push(estimates);
-      return estimates.map((one) => ({ dollars: one.dollars, ...waitsOf(one.dollars + error) }));
-    });
+    const trials = await search(
+      { candidates, curve: candidates },
+      goal,
+      async (estimates) => {
+        replayed.push(estimates);
+        return estimates.map((one) => ({ dollars: one.dollars, ...waitsOf(one.dollars + error) }));
+      },
+      isHurried,
+    );
     expect(choose(trials, goal)?.measured.dollars).toBe(dollars);
     expect(replayed).toHaveLength(rounds);
     // It gives up only after it has tried the largest pool.

@@ -25,11 +25,15 @@ export interface Trial<T extends Measured = Measured> {
 
 const passes = (waits: Waits, goal: Target) => meetsTarget(waits, goal) && waits.onTimeAtLeast >= goal.percentile / 100;
 
-/** Replays up to two proposals in each round. Returns all the trials, cheapest first. */
+/**
+ * Replays up to two proposals in each round, and returns all the trials, cheapest first. `isHurried` ends the search
+ * as soon as one meets the target, even if another round might find a cheaper or a safer one.
+ */
 export async function search<T extends Measured>(
   proposals: Proposals,
   goal: Target,
   measure: (estimates: Estimate[]) => Promise<T[]>,
+  isHurried: boolean,
 ): Promise<Trial<T>[]> {
   const trials: Trial<T>[] = [];
   for (let round = 1; round <= MOST_ROUNDS; round++) {
@@ -37,6 +41,7 @@ export async function search<T extends Measured>(
     if (estimates.length === 0) break;
     const results = await measure(estimates);
     trials.push(...estimates.map((estimate, index) => ({ estimate, measured: results[index]! })));
+    if (isHurried && results.some((measured) => meetsTarget(measured, goal))) break;
   }
   return trials.sort((a, b) => a.measured.dollars - b.measured.dollars);
 }

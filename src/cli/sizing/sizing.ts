@@ -86,12 +86,12 @@ export async function findSizes(
     return results.map((one, index) => ({ ...one, part, schedule: schedules[index]!, ...costOf(one, prices) }));
   }
   try {
-    const trials = await search(proposals, goal, (estimates) =>
+    const measure = (estimates: Estimate[]) =>
       run(
         earlier,
         estimates.map(({ schedule }) => schedule),
-      ),
-    );
+      );
+    const trials = await search(proposals, goal, measure, isSlowToReplay(earlier));
     const fitted = choose(trials, goal)?.measured;
     const noPool = allDay(calendar, { warm: 0, standby: 0 });
     const laterRuns = await run(later, fitted && !isEmpty(fitted.schedule) ? [fitted.schedule, noPool] : [noPool]);
@@ -115,6 +115,9 @@ export async function findSizes(
     await replayer.close();
   }
 }
+
+/** Slow is more than about 20 seconds. A day's sweeps and refills take about as long as 300 jobs. */
+const isSlowToReplay = (part: Part) => part.jobs.length + 300 * daysOf(part) > 5000;
 
 const toMs = ([least, most]: [number, number]): [number, number] => [least * SECOND_MS, most * SECOND_MS];
 

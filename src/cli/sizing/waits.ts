@@ -1,8 +1,11 @@
 // Whether a set of waits meets the target.
 import type { Goal } from './goal.js';
 
-/** So many standard errors give a one-sided confidence of 95%. */
-const STANDARD_ERRORS = 1.645;
+/**
+ * A one-sided prediction bound of 95%, for a period half as long as the one that is judged. That period varies too, by
+ * twice the variance, so the 1.645 of a confidence bound grows by the root of three.
+ */
+const STANDARD_ERRORS = 2.85;
 
 export interface Waits {
   /** At the goal's percentile, by the nearest rank. */
