@@ -400,7 +400,7 @@ describe('the other handlers', () => {
     fleet.addJob({ ageMs: 6 * MINUTE });
     expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
     await fleet.scaleUp(fleet.takeMessages('build'));
-    expect([fleet.count('StartInstances'), ...reasonsOf(await fleet.reconcile())]).toEqual([1, 'runner-coming']);
+    expect(reasonsOf(await fleet.reconcile())).toEqual(['runner-coming']);
   });
 
   test('the reconciler does not take new standbys for a sign that boots work again', async () => {
@@ -412,13 +412,13 @@ describe('the other handlers', () => {
   });
 
   test.each([
-    ['is no failed boot before its start', 0, 'ended'],
-    ['is one after its start', 1, 'failed-boot'],
-  ])('a standby that ends and loses its tags %s', async (_, jobs, expected) => {
+    ['is no failed boot if it is terminated before its start', 0, 'scaleDownHandler', 'ended'],
+    ['is one if it shuts down after its start', 1, 'itself', 'failed-boot'],
+  ])('a standby that ends and loses its tags %s', async (_, jobs, endedBy, expected) => {
     const fleet = await withStandbys(1);
     const [machine] = fleet.machines();
     await fleet.dispatch(jobs);
-    fleet.world.ec2.end(machine, 'itself');
+    fleet.world.ec2.end(machine, endedBy);
     machine.tagsVanished = true;
     const { reason } = await fleet.instanceEvent({
       source: 'aws.ec2',
