@@ -41,6 +41,8 @@ interface KnownInstances {
   jobsOn: (instanceId: string) => StartedJob[];
   /** The ids of those that `hasWorked` holds for. */
   worked: Set<string>;
+  /** Whether EC2 no longer lists it among ours, and no record says how it ended. */
+  hasVanished: (instanceId: string) => boolean;
 }
 
 /** The hold that the job is under, from its record or from what is seen now. */
@@ -58,7 +60,9 @@ export function findHold(
     const onlySeemedIdle =
       !jobs.some(({ startedAt }) => startedAt > at) &&
       (instances.worked.has(instanceId) || instances.records.get(instanceId)?.end?.by === 'itself');
-    return at - offeredAt >= HELD_AFTER_MS && wasFreeAt(at, jobs) && !onlySeemedIdle;
+    // One that vanishes this soon may have ended itself after a job. Later, vanishing is what every ended instance does.
+    const isInDoubt = instances.hasVanished(instanceId) && now - at < FIRST_PROBE_MS;
+    return at - offeredAt >= HELD_AFTER_MS && wasFreeAt(at, jobs) && !onlySeemedIdle && !isInDoubt;
   };
 
   const seenNow = free

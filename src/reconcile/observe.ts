@@ -102,7 +102,11 @@ export async function observe(
     }),
   );
 
-  const fleet = [...pools.values()].flatMap((pool) => (failed(pool) ? [] : pool.fleet)).map(({ instance }) => instance);
+  const observed = [...pools.values()].flatMap((pool) => (failed(pool) ? [] : pool.fleet));
+  const fleet = observed.map(({ instance }) => instance);
+  const lastJobsOfIdle = observed.flatMap(({ instance, reading }) =>
+    reading.state === 'idle' ? (instance.startedJobs[0]?.id ?? []) : [],
+  );
   const instanceIds = [
     ...fleet
       .filter((one) => one.startedJobs.length === 0 && clock.now() - one.launchedAt < BOOT_HISTORY_MS)
@@ -111,11 +115,13 @@ export async function observe(
       [...job.launches, ...(job.held ? [job.held] : [])].map(({ instanceId }) => instanceId),
     ),
   ];
-  const [instanceRecords, heldRuns] = await Promise.all([
+  const [instanceRecords, heldRuns, lastJobs] = await Promise.all([
     ledger.readMany('instance', instanceIds, deadline),
     ledger.readMany('held-run', aged.map(runKey), deadline),
+    ledger.readJobs(lastJobsOfIdle, deadline),
   ]);
-  return { waiting, pools, instanceRecords, heldRuns };
+  const runningJobIds = new Set(lastJobsOfIdle.filter((id) => lastJobs.get(id)?.status === 'in_progress'));
+  return { waiting, pools, instanceRecords, heldRuns, runningJobIds };
 }
 
 /** Takes the paused pools out of each job's pools, or marks the job as paused if that would leave none. */

@@ -36,8 +36,10 @@ export function pauseMs(job: JobRecord, { minQueuedMs }: Pacing, now: number): n
   // A hold explains the launches before it was lifted, so they do not lengthen the pause.
   const { releasedAt, reconciledAt = [] } = job;
   const attempts = releasedAt === undefined ? attemptsMade(job) : reconciledAt.filter((at) => at > releasedAt).length;
-  // If the job's first dispatch was lost, the reconciler's first attempt only took its place.
-  const hadOtherLaunch = job.launches.length > launchedAttempts(job).length;
+  // If the job's first dispatch was lost or late, the reconciler's first attempt only took its place.
+  const [firstAttemptAt = Infinity] = reconciledAt;
+  const earlier = { ...job, launches: job.launches.filter(({ at }) => at < firstAttemptAt) };
+  const hadOtherLaunch = earlier.launches.length > launchedAttempts(earlier).length;
   const doublings = hadOtherLaunch ? attempts : Math.max(0, attempts - 1);
   const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** doublings);
   return Math.max(growing, shortestPauseMs(job, now));

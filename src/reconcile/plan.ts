@@ -25,6 +25,8 @@ export interface Snapshot {
   instanceRecords: Map<string, InstanceRecord>;
   /** By `runKey`. */
   heldRuns: Map<string, HeldRunRecord>;
+  /** The jobs that have not been heard to end, although their runners read idle. */
+  runningJobIds: Set<number>;
 }
 
 /** What is left of a pool's supply as the jobs take their shares. */
@@ -144,9 +146,12 @@ function decideHolds(
   const jobsOn = (id: string) => [...(tagged.get(id) ?? []), ...(records.get(id)?.jobs ?? [])];
 
   const worked = new Set(fleet.filter((observed) => hasWorked(observed, now)).map(({ instance }) => instance.id));
+  const hasRunningJob = ({ instance }: FreeInstance) =>
+    instance.startedJobs.some(({ id }) => snapshot.runningJobIds.has(id));
+  const hasVanished = (id: string) => !tagged.has(id) && !records.get(id)?.end;
   const held = jobs.filter((waiting) => {
-    const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free);
-    const hold = findHold(waiting, free, { records, jobsOn, worked }, now);
+    const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free).filter((one) => !hasRunningJob(one));
+    const hold = findHold(waiting, free, { records, jobsOn, worked, hasVanished }, now);
     const isNew = hold !== waiting.job.held || !snapshot.heldRuns.has(runKey(waiting));
     if (hold) conclusions.set(waiting, { reason: 'held-by-github', newHold: isNew ? hold : undefined });
     return hold;

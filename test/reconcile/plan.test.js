@@ -26,15 +26,16 @@ function launchedFor(attempts, age, fields = { lastDecision: { at: minutesAgo(ag
 
 const booting = (options) => observed('unlisted', { age: 1, ...options });
 const parked = (age) => ({ lastDecision: { at: minutesAgo(age), reason: 'at-maximum', waiting: true } });
-const held = { held: { at: minutesAgo(10), instanceId: 'i-idle' } };
+const held = { held: { at: minutesAgo(20), instanceId: 'i-idle' } };
 const run = (fields) => ({ endedJobIds: [], servedJobIds: [], probes: 0, lastReleaseAt: minutesAgo(10), ...fields });
 
-function reasons(jobs, { heldRun, unread, ...pool } = {}) {
+function reasons(jobs, { heldRun, unread, running, ...pool } = {}) {
   const read = { fleet: [], queueDepth: 0, liveByOwner: new Map(), unreadOwners: new Map(), ...pool };
   const snapshot = {
     waiting: jobs.map((one) => ({ job: one, pools: [POOL] })),
     pools: new Map([[POOL, unread ? new Failure('unavailable', 'no answer') : read]]),
     instanceRecords: new Map(),
+    runningJobIds: new Set(running),
     heldRuns: new Map(heldRun ? [['7', heldRun]] : []),
   };
   return plan(snapshot, SETTINGS, NOW).map(({ reason }) => reason);
@@ -129,4 +130,28 @@ test('a runner that read idle in the middle of a long job proves no hold', () =>
   const tags = { 'ghr:started_job:9': `acme/api#9@${timeAgo(40)}` };
   const fleet = [observed('busy', { id: 'i-idle', age: 45, tags })];
   expect(reasons([job(1, 90, held)], { fleet, heldRun: run() })).toEqual(['stranded']);
+});
+
+test.each([
+  [[9], 'runner-coming'],
+  [[], 'held-by-github'],
+])('while the jobs %j are known to run, one beside a runner that started job 9 is %s', (running, reason) => {
+  const fleet = [observed('idle', { age: 45, tags: { 'ghr:started_job:9': `acme/api#9@${timeAgo(40)}` } })];
+  expect(reasons([job(1, 90)], { fleet, running })).toEqual([reason]);
+});
+
+test.each([
+  [5, 'stranded'],
+  [15, 'held-by-github'],
+])('a hold of %i minutes, whose runner has vanished, leaves the job %s', (age, reason) => {
+  const fields = { held: { at: minutesAgo(age), instanceId: 'i-gone' } };
+  expect(reasons([job(1, 90, fields)], { heldRun: run() })).toEqual([reason]);
+});
+
+test.each([
+  ['before', 30, 'pausing'],
+  ['after', 7, 'stranded'],
+])('the pause doubles only if the job’s own launch came before the first attempt: %s', (_, age, reason) => {
+  const launches = [{ at: minutesAgo(age), instanceId: 'i-1', dispatch: '1:first' }];
+  expect(reasons([job(1, 90, { launches, reconciledAt: [minutesAgo(8)] })])).toEqual([reason]);
 });
