@@ -85,7 +85,10 @@ async function campaign({ seeds, from, conditions }) {
     addCounts(excused, result.excused);
     addCounts(failedSeeds, Object.fromEntries(result.violations.map(({ checker }) => [checker, 1])));
     if (result.violations.length > 0) failures.push(result);
-    if (++done % 1000 === 0) console.error(`${done} of ${seeds} seeds, ${failures.length} failed`);
+    if (++done % 1000 === 0) {
+      const failedSoFar = failures.slice(0, FAILURES_SHOWN).map(({ seed }) => seed);
+      console.error(`${done} of ${seeds} seeds, ${failures.length} failed ${failedSoFar.join(' ')}`.trimEnd());
+    }
   };
   const step = availableParallelism();
   const runWorker = (_, index) =>

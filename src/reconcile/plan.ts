@@ -60,7 +60,7 @@ export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: numbe
 
   decideEach(oldestFirst, (waiting) => decideBeforeMatching(waiting, snapshot));
   decideEach(oldestFirst, (waiting) => ownDispatch(waiting, supplyOf(waiting), now));
-  const releases = decideHolds(
+  const { releases, newHolds } = decideHolds(
     oldestFirst.filter((one) => !conclusions.has(one)),
     { snapshot, supplies, conclusions },
     settings,
@@ -83,7 +83,8 @@ export function plan(snapshot: Snapshot, settings: ReconcileSettings, now: numbe
     if (release) return { ...release, dispatch: { pool: waiting.pools[0]!, attempt: attemptsMade(waiting.job) + 1 } };
     return uncovered(waiting, supplyOf(waiting), settings, now);
   });
-  return oldestFirst.map((waiting) => ({ ...waiting, ...conclusions.get(waiting)! }));
+  // A new hold is recorded even if it is lifted at once. Otherwise an idle runner could cover the job, and the hold be lost.
+  return oldestFirst.map((waiting) => ({ ...waiting, ...conclusions.get(waiting)!, newHold: newHolds.get(waiting) }));
 }
 
 function suppliesOf(
@@ -139,7 +140,7 @@ function decideHolds(
   }: { snapshot: Snapshot; supplies: Map<Pool, Supply>; conclusions: Map<WaitingJob, Conclusion> },
   settings: ReconcileSettings,
   now: number,
-): Map<WaitingJob, Release> {
+): { releases: Map<WaitingJob, Release>; newHolds: Map<WaitingJob, JobDecision['newHold']> } {
   const fleet = [...snapshot.pools.values()].flatMap((pool) => (failed(pool) ? [] : pool.fleet));
   const tagged = new Map(fleet.map(({ instance }) => [instance.id, instance.startedJobs]));
   const records = snapshot.instanceRecords;
@@ -149,11 +150,13 @@ function decideHolds(
   const hasRunningJob = ({ instance }: FreeInstance) =>
     instance.startedJobs.some(({ id }) => snapshot.runningJobIds.has(id));
   const hasVanished = (id: string) => !tagged.has(id) && !records.get(id)?.end;
+  const newHolds = new Map<WaitingJob, JobDecision['newHold']>();
   const held = jobs.filter((waiting) => {
     const free = waiting.pools.flatMap((pool) => supplies.get(pool)!.free).filter((one) => !hasRunningJob(one));
     const hold = findHold(waiting, free, { records, jobsOn, worked, hasVanished }, now);
     const isNew = hold !== waiting.job.held || !snapshot.heldRuns.has(runKey(waiting));
-    if (hold) conclusions.set(waiting, { reason: 'held-by-github', newHold: isNew ? hold : undefined });
+    if (isNew) newHolds.set(waiting, hold);
+    if (hold) conclusions.set(waiting, { reason: 'held-by-github' });
     return hold;
   });
 
@@ -165,7 +168,7 @@ function decideHolds(
       releases.set(waiting, release);
     }
   }
-  return releases;
+  return { releases, newHolds };
 }
 
 function takeInstance(

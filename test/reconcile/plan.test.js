@@ -29,7 +29,7 @@ const parked = (age) => ({ lastDecision: { at: minutesAgo(age), reason: 'at-maxi
 const held = { held: { at: minutesAgo(20), instanceId: 'i-idle' } };
 const run = (fields) => ({ endedJobIds: [], servedJobIds: [], probes: 0, lastReleaseAt: minutesAgo(10), ...fields });
 
-function reasons(jobs, { heldRun, unread, running, ...pool } = {}) {
+function decisions(jobs, { heldRun, unread, running, ...pool } = {}) {
   const read = { fleet: [], queueDepth: 0, liveByOwner: new Map(), unreadOwners: new Map(), ...pool };
   const snapshot = {
     waiting: jobs.map((one) => ({ job: one, pools: [POOL] })),
@@ -38,8 +38,10 @@ function reasons(jobs, { heldRun, unread, running, ...pool } = {}) {
     runningJobIds: new Set(running),
     heldRuns: new Map(heldRun ? [['7', heldRun]] : []),
   };
-  return plan(snapshot, SETTINGS, NOW).map(({ reason }) => reason);
+  return plan(snapshot, SETTINGS, NOW);
 }
+
+const reasons = (...args) => decisions(...args).map(({ reason }) => reason);
 
 test.each([
   ['with nothing on its way', job(1, 6), {}, 'stranded'],
@@ -154,4 +156,11 @@ test.each([
 ])('the pause doubles only if the job’s own launch came before the first attempt: %s', (_, age, reason) => {
   const launches = [{ at: minutesAgo(age), instanceId: 'i-1', dispatch: '1:first' }];
   expect(reasons([job(1, 90, { launches, reconciledAt: [minutesAgo(8)] })])).toEqual([reason]);
+});
+
+test('a hold is recorded although a probe of its run is due', () => {
+  const fleet = [observed('idle', { id: 'i-idle' })];
+  expect(decisions([job(1, 90)], { fleet, heldRun: run({ lastReleaseAt: minutesAgo(60) }) })).toMatchObject([
+    { reason: 'runner-coming', newHold: { at: NOW, instanceId: 'i-idle' } },
+  ]);
 });
