@@ -51,6 +51,7 @@ run "one_schedule_turns_it_on" {
           { expression = "cron(* 18 * * ? *)", size = 0, standby = 2, time_zone = "UTC" },
           { expression = "cron(30 1-7,19-23 * * ? *)", size = 0, standby = 1 },
           { expression = "rate(1 hour)", size = 0, standby = 1 },
+          { expression = "cron(0 0/1 * * ? *)", size = 0, standby = 1 },
         ] }
       }
     }
@@ -67,6 +68,41 @@ run "one_schedule_turns_it_on" {
       module.pool["linux"].functions.warm_pool.environment.PARAMETER_RUNNER_RELEASE_NAME == "/ci/runner-release"
     )
     error_message = "The warm pool must know when to replace a standby."
+  }
+}
+
+run "the_most_schedules_that_runnerctl_simulate_prints" {
+  command = plan
+
+  variables {
+    runner_config = {
+      linux = {
+        os                   = "amazon-linux-2023"
+        subnet_ids           = ["subnet-1"]
+        instance_types       = ["m6i.large"]
+        organization_runners = true
+        maximum_count        = -1
+        warm_pool = { owner = "acme", schedules = [
+          { expression = "cron(* 0-3 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 4-7 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 8-11 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 12-15 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 16-19 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 20-23 ? * MON-FRI *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 0-3 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 4-7 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 8-11 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 12-15 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 16-19 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+          { expression = "cron(* 20-23 ? * SAT,SUN *)", size = 17, standby = 8, time_zone = "UTC" },
+        ] }
+      }
+    }
+  }
+
+  assert {
+    condition     = module.pool["linux"].functions.warm_pool.environment.ENABLE_STANDBY == "true"
+    error_message = "The printed block must give a pool with standbys."
   }
 }
 

@@ -35,7 +35,7 @@ export interface Choice {
 }
 
 /** Keeps, cheapest first, those that score higher than every cheaper one. */
-export function worthTheirCost<T extends { dollars: number }>(all: T[], scoreOf: (one: T) => number): T[] {
+function worthTheirCost<T extends { dollars: number }>(all: T[], scoreOf: (one: T) => number): T[] {
   const kept: T[] = [];
   for (const one of all.toSorted((a, b) => a.dollars - b.dollars || scoreOf(b) - scoreOf(a))) {
     if (kept.length === 0 || scoreOf(one) > scoreOf(kept.at(-1)!)) kept.push(one);

@@ -2,7 +2,7 @@
 import { MINUTE_MS } from '../../runtime/clock.js';
 
 /** Shorter periods would fit the chance of a few weeks, and do worse in the next ones. */
-export const HOURS_PER_PERIOD = 4;
+const HOURS_PER_PERIOD = 4;
 const PERIODS_PER_DAY = 24 / HOURS_PER_PERIOD;
 /** Every zone's offset is a multiple of this. */
 const OFFSET_STEP_MS = 15 * MINUTE_MS;
