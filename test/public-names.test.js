@@ -110,7 +110,7 @@ it.each([
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
-    launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group token-writes-limited unchecked unsupported-event user-repository`,
+    job-held launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group token-writes-limited unchecked unsupported-event user-repository`,
   ],
   [
     'reconciler reasons',

@@ -25,6 +25,7 @@ export const DISPATCH_REASONS = {
   'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
   'job-missing': ['dropped', 'the job no longer exists'],
   'run-finished': ['dropped', 'the job is still queued, but its run has ended'],
+  'job-held': ['dropped', 'a retry for a job that GitHub holds back, which the reconciler looks after'],
   'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
   'launch-limit': ['dropped', 'the job has had ten launches'],
   // This no longer occurs. It is listed so that the code is never given another meaning.

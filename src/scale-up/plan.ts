@@ -4,7 +4,7 @@ import { accountOf, ownerKey } from '../fleet/owner.js';
 import { hasFailedLately, limitAfterRefusal, limitAfterWaste } from '../launch/backoff.js';
 import { slotsTaken, standingClaims, type Slots } from '../launch/slots.js';
 import type { NoTurn } from '../launch/turns.js';
-import { MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
+import { isHeld, MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
 import type { Customisation } from '../routing/customisation.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { Candidate } from './batch.js';
@@ -76,7 +76,8 @@ export function planAdmission(
   const failedLately = (candidate: Candidate) =>
     Number(hasFailedLately(snapshot.slots.pool.failures ?? {}, candidate, now));
   for (const candidate of candidates.toSorted((a, b) => failedLately(a) - failedLately(b))) {
-    const demand = settledByRecord(snapshot.records.get(candidate.job.id)) ?? snapshot.demands.get(candidate);
+    const demand =
+      settledByRecord(candidate, snapshot.records.get(candidate.job.id)) ?? snapshot.demands.get(candidate);
     const launch = launchFor(candidate, launches) ?? (demand && replacementFor(demand, launches));
     const limits = limitsOn(candidate, snapshot, settings, now);
     const reached = limits.find(({ key, count }) => (used.get(key) ?? 0) >= count);
@@ -102,8 +103,11 @@ export function planAdmission(
 }
 
 /** A job that ended on a runner is not settled by this, because it may have displaced another. */
-function settledByRecord(record: JobRecord | undefined): Demand | undefined {
+function settledByRecord({ message }: Candidate, record: JobRecord | undefined): Demand | undefined {
   if (record?.status === 'completed' && !record.runnerName) return { reason: 'job-finished' };
+  // Retries would use up the launches that the job needs when its turn comes.
+  if (message.retryCounter !== undefined && record?.status === 'queued' && isHeld(record))
+    return { reason: 'job-held' };
   return ownLaunches(record).length >= MAX_LAUNCHES_PER_JOB ? { reason: 'launch-limit' } : undefined;
 }
 

@@ -7,9 +7,9 @@ import { minutesAgo, NOW, observed, settingsOf } from '../support/snapshots.js';
 const SETTINGS = settingsOf('scaleUpHandler', { RUNNERS_MAXIMUM_COUNT: '2' });
 
 /** The lower a job's id, the older its dispatch. */
-const record = (id) => ({
+const record = (id, fields) => ({
   messageId: `m-${id}`,
-  body: JSON.stringify({ id, repositoryOwner: 'acme', repositoryName: 'api' }),
+  body: JSON.stringify({ id, repositoryOwner: 'acme', repositoryName: 'api', ...fields }),
   attributes: { SentTimestamp: `${minutesAgo(10 - id)}`, ApproximateReceiveCount: '1' },
 });
 
@@ -18,9 +18,9 @@ const claim = (fields) => ({ holder: 'other', owner: 'acme', at: NOW, until: NOW
 const tenLaunches = Array.from({ length: 10 }, () => ({ dispatch: '1:first' }));
 
 /** What becomes of each dispatch. `demands` are what is known of the jobs, in the same order. */
-function outcomes(demands, { instances = [], claims, failure, firstJob, turnLimit } = {}) {
+function outcomes(demands, { instances = [], claims, failure, firstJob, turnLimit, message } = {}) {
   const { candidates } = readBatch(
-    demands.map((_, index) => record(index + 1)),
+    demands.map((_, index) => record(index + 1, message)),
     SETTINGS,
     NOW,
   );
@@ -43,6 +43,8 @@ function outcomes(demands, { instances = [], claims, failure, firstJob, turnLimi
 }
 
 const QUEUED = 'job-queued';
+const HELD = { status: 'queued', held: { at: minutesAgo(5), instanceId: 'i-idle' } };
+const RETRY = { retryCounter: 0 };
 
 test.each([
   ['slots go to the oldest', [QUEUED, QUEUED, QUEUED], {}, ['launch', 'launch', 'at-maximum']],
@@ -84,6 +86,14 @@ test.each([
     [null],
     { firstJob: { status: 'completed', runnerName: 'i-1' } },
     ['check'],
+  ],
+  ['a retry for a held job', [QUEUED], { firstJob: HELD, message: RETRY }, ['job-held']],
+  ['a retry once the hold is lifted', [QUEUED], { firstJob: { ...HELD, releasedAt: NOW }, message: RETRY }, ['launch']],
+  [
+    'the reconciler’s dispatch for a held job',
+    [QUEUED],
+    { firstJob: HELD, message: { reconcileAttempt: 1 } },
+    ['launch'],
   ],
   ['a job has had ten launches', [QUEUED], { firstJob: { status: 'queued', launches: tenLaunches } }, ['launch-limit']],
 ])('%s', (_, demands, state, expected) => {
