@@ -43,6 +43,8 @@ export async function bundleLambda(dist) {
     format: 'esm',
     target: 'node20',
     mainFields: ['module', 'main'],
+    // The handlers use only `request`, so the table of every REST method would just slow a cold start.
+    alias: { '@octokit/rest': '@octokit/core' },
     minify: true,
     sourcemap: true,
     sourcesContent: false,

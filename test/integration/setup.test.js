@@ -31,7 +31,9 @@ function startPolicySimulator(moto) {
       context[form.get(`${entry}.ContextKeyName`)] =
         form.get(`${entry}.ContextKeyType`) === 'string' ? values[0] : values;
     }
-    const policy = await moto.rolePolicy(form.get('PolicySourceArn').split('/').at(-1), 'handler');
+    const role = form.get('PolicySourceArn').split('/').at(-1);
+    // Of an instance's rights, the doctor asks only about those that its boot script needs.
+    const policy = await moto.rolePolicy(role, role.endsWith('-instances') ? 'boot' : 'handler');
     const [resource] = members('ResourceArns');
     const results = members('ActionNames').map((action) => {
       const decision =
