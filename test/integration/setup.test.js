@@ -32,8 +32,8 @@ function startPolicySimulator(moto) {
         form.get(`${entry}.ContextKeyType`) === 'string' ? values[0] : values;
     }
     const role = form.get('PolicySourceArn').split('/').at(-1);
-    // Of an instance's rights, the doctor asks only about those that its boot script needs.
-    const policy = await moto.rolePolicy(role, role.endsWith('-instances') ? 'boot' : 'handler');
+    // Of an instance's rights, the doctor asks only about the one to stop itself, which is in the token's policy.
+    const policy = await moto.rolePolicy(role, role.endsWith('-instances') ? 'token' : 'handler');
     const [resource] = members('ResourceArns');
     const results = members('ActionNames').map((action) => {
       const decision =
@@ -87,6 +87,7 @@ it("gives the deployment its App, and keeps the secrets out of Terraform's state
   const { code, stdout, stderr } = await clickThrough(startSetup('--json'));
   const { findings } = JSON.parse(stdout);
   expect(findings.filter(({ level }) => level === 'fail')).toEqual([]);
+  expect(findings.filter(({ message }) => message.includes('StopInstances'))).toEqual([]);
   expect(code).toBe(0);
 
   const passed = (wanted) => findings.filter(({ check, level }) => check === wanted && level === 'ok');
