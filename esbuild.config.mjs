@@ -31,6 +31,22 @@ const keepTracingApart = {
   },
 };
 
+/** Only a fleet with an idle schedule needs cron-parser, which is slow to load. So it is loaded when it is first used. */
+const loadCronParserLate = {
+  name: 'load-cron-parser-late',
+  setup(bundler) {
+    const namespace = 'late';
+    bundler.onResolve({ filter: /^cron-parser$/, namespace: 'file' }, ({ path }) => ({ path, namespace }));
+    bundler.onLoad({ filter: /^cron-parser$/, namespace }, () => ({
+      resolveDir: root,
+      contents: `module.exports = {
+        get CronDate() { return require('cron-parser').CronDate; },
+        get CronExpressionParser() { return require('cron-parser').CronExpressionParser; },
+      };`,
+    }));
+  },
+};
+
 export async function bundleLambda(dist) {
   const { outputFiles } = await build({
     absWorkingDir: root,
@@ -51,7 +67,7 @@ export async function bundleLambda(dist) {
     legalComments: 'eof',
     // CommonJS dependencies require Node's own modules.
     banner: { js: "import{createRequire as makeRequire}from'node:module';const require=makeRequire(import.meta.url);" },
-    plugins: [shakeSdkSchemas, keepTracingApart],
+    plugins: [shakeSdkSchemas, keepTracingApart, loadCronParserLate],
     logLevel: 'warning',
   });
   const { name, version, license } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));

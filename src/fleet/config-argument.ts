@@ -25,7 +25,7 @@ export function configArgument(text: string, runnerLabels: readonly string[]): s
   }
   if (system === 'windows') {
     // PowerShell takes the curly quote marks for straight ones.
-    const quoted = `'${text.replace(/['‘’‚‛]/g, '$&$&')}'`;
+    const quoted = `'${text.replace(/['\u2018-\u201b]/g, '$&$&')}'`;
     return /["\p{Cc}]/u.test(text) ? refuse('PowerShell does not pass on a " or a control character') : quoted;
   }
   return refuse('it needs quoting on Windows only, so RUNNER_LABELS must hold one of linux, osx and windows');

@@ -113,6 +113,14 @@ it('runs every handler, without loading tracing.js', async () => {
   expect(lines.at(-1)).toMatchObject({ service: 'ci-function', function_request_id: 'request-reconcileHandler' });
 });
 
+it('keeps an idle runner on a schedule, for which it loads cron-parser late', async () => {
+  const world = await startWorld(Date);
+  world.addIdle();
+  const SCALE_DOWN_CONFIG = JSON.stringify([{ cron: '* * * * * *', timeZone: 'Europe/Amsterdam', idleCount: 1 }]);
+  const { results } = await runBundle(world, { scaleDownHandler: {} }, { SCALE_DOWN_CONFIG });
+  expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, terminated: 0 });
+});
+
 it('takes defaults from settings.env, below the real environment', async () => {
   const world = await startWorld(Date);
   world.addIdle();
