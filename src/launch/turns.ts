@@ -1,10 +1,17 @@
 // Every launch stores one token in SSM, whose quota the whole account shares, and a JIT launch makes one registration,
 // whose limit the whole App shares. So each launch books a turn in one record of the ledger, before it costs an instance.
 import type { TurnsRecord } from '../ledger/records.js';
+import { SECOND_MS } from '../runtime/clock.js';
 import { POINTS_PERIOD_MS } from '../runtime/pacer.js';
 
 /** This share of a minute's registrations is kept for the launchers that go ahead of the line. */
 const RESERVED_SHARE = 0.03;
+/**
+ * A line that uses all of SSM's quota leaves nothing for a write that goes ahead of it, which is then throttled again
+ * and again. So the writes that must wait longer than LONG_WAIT_MS are spaced out, and SSM's allowance fills up again.
+ */
+const LONG_WAIT_MS = 3 * SECOND_MS;
+const LONG_WAIT_SPACING = 1.1;
 
 export interface Turn {
   /** When the launch may register its runner and store its token. */
@@ -85,7 +92,9 @@ export function bookTurns(
   }
 
   function writeFrom(time: number): number {
-    return firstFit(record.writes, time > now ? time : firstWrite, 1, writeIntervalMs);
+    const earliest = firstFit(record.writes, time > now ? time : firstWrite, 1, writeIntervalMs);
+    if (earliest - now <= LONG_WAIT_MS) return earliest;
+    return firstFit(record.writes, earliest, 1, Math.ceil(writeIntervalMs * LONG_WAIT_SPACING));
   }
 }
 

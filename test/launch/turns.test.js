@@ -27,6 +27,27 @@ test('another pool’s single job goes ahead of a burst, and its second job does
   expect(waits(bookTurns(record, times(2), { ...TERMS, launcher: 'b' }))).toEqual([0, 700]);
 });
 
+test('a long line leaves SSM room for the write of another pool’s single job', () => {
+  const terms = { ...TERMS, writeIntervalMs: 337, latest: NOW + 30_000 };
+  const burst = bookTurns(undefined, times(80), terms);
+  const now = NOW + 20_000;
+  const single = bookTurns(burst.record, [{}], { ...terms, launcher: 'b', now, latest: now + 30_000 });
+  expect(single.turns).toMatchObject([{ at: now }]);
+
+  // SSM allows three writes at once, and three more each second.
+  let allowance = 3;
+  let countedAt = NOW;
+  const throttled = [...burst.turns, ...single.turns]
+    .map(({ at }) => at)
+    .sort((a, b) => a - b)
+    .filter((at) => {
+      allowance = Math.min(3, allowance + ((at - countedAt) / 1000) * 3) - 1;
+      countedAt = at;
+      return allowance < 0;
+    });
+  expect(throttled).toEqual([]);
+});
+
 test('a burst leaves registrations for another pool’s single job', () => {
   const terms = { ...TERMS, writeIntervalMs: 1 };
   const burst = bookTurns(undefined, times(100, jit(100)), terms);
