@@ -8,6 +8,11 @@ const LONGEST_PAUSE_MS = HOUR_MS;
 /** EC2 shows an ended instance for about this long, which is all the memory that a cold container without a table has. */
 const TAG_MEMORY_MS = HOUR_MS;
 const QUICK_ATTEMPTS_FROM_TAGS = 2;
+/**
+ * A launch comes some seconds after the run that asked for it, so a pause of whole periods would end just after a later
+ * run, and cost the job another period. Pauses therefore end early, by this share of the first one.
+ */
+const EARLY_SHARE = 0.1;
 
 type Pacing = Pick<ReconcileSettings, 'minQueuedMs' | 'launchesPerJob'>;
 
@@ -42,7 +47,7 @@ export function pauseMs(job: JobRecord, { minQueuedMs }: Pacing, now: number): n
   const hadOtherLaunch = earlier.launches.length > launchedAttempts(earlier).length;
   const doublings = hadOtherLaunch ? attempts : Math.max(0, attempts - 1);
   const growing = Math.min(LONGEST_PAUSE_MS, minQueuedMs * 2 ** doublings);
-  return Math.max(growing, shortestPauseMs(job, now));
+  return Math.max(growing - minQueuedMs * EARLY_SHARE, shortestPauseMs(job, now));
 }
 
 /** Without a table, a cold start forgets a job's launches, so a stuck job gets one an hour whatever the count says. */

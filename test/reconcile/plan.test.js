@@ -68,6 +68,7 @@ test.each([
   ['4 minutes after its first launch', launchedFor(1, 4), {}, 'pausing'],
   ['5 minutes after it', launchedFor(1, 5), {}, 'stranded'],
   ['19 minutes after its third', launchedFor(3, 19), {}, 'pausing'],
+  ['four runs after the one that asked for it', launchedFor(3, 19.9), {}, 'stranded'],
   ['20 minutes after it', launchedFor(3, 20), {}, 'stranded'],
   ['an hour after eight', launchedFor(8, 60), {}, 'stranded'],
   ['that has had ten launches', launchedFor(10, 300), {}, 'launch-limit'],
