@@ -38,7 +38,7 @@ test('a long line leaves SSM room for the write of another pool’s single job',
   let allowance = 3;
   let countedAt = NOW;
   const throttled = [...burst.turns, ...single.turns]
-    .map(({ at }) => at)
+    .map((turn) => turn.at)
     .sort((a, b) => a - b)
     .filter((at) => {
       allowance = Math.min(3, allowance + ((at - countedAt) / 1000) * 3) - 1;
