@@ -1,12 +1,13 @@
 // What is known of an instance's life and end: from the ledger, and otherwise from EC2, its tags and the logs.
 import { hasEnded, type Instance } from '../../fleet/instance.js';
-import { parseJobKey, type JobRef } from '../../fleet/job.js';
+import { jobKey, parseJobKey, type JobRef } from '../../fleet/job.js';
 import { endSeenInEc2, withInstance } from '../../ledger/instance-record.js';
 import type { InstanceEnd, InstanceRecord } from '../../ledger/records.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';
 import { SWEEP_REASONS, type SweepReason } from '../../scale-down/decision.js';
 import { servesOnePool } from '../deployment/deployment.js';
 import type { Sources } from '../fleet/sources.js';
+import { timeOrNull } from '../fleet/view.js';
 import { formatTime } from '../format.js';
 import { readLoggedDecisions, type LoggedDecision } from './logs.js';
 
@@ -124,3 +125,40 @@ export function describeEvidence({ by, reason, evidence }: KnownEnd): string | u
   const readings = `its runner was read as ${reading}${since === undefined ? '' : ` from ${formatTime(since)} on`}`;
   return jobCheck ? `${readings}, and ${JOB_CHECKS[jobCheck] ?? `the job check gave ${jobCheck}`}` : readings;
 }
+
+/** The instance's history as `--json` prints it, with what the ledger knows of its jobs. */
+export async function viewOfHistory(sources: Sources, history: InstanceHistory) {
+  const { end, launchedFor, standby, jobs } = history;
+  const ids = jobs.map(({ id }) => id);
+  const records = await sources.readLedger((ledger, deadline) => ledger.readJobs(ids, deadline));
+  return {
+    type: history.type ?? null,
+    market: history.market ?? null,
+    zone: history.zone ?? null,
+    launchedAt: timeOrNull(history.launchedAt),
+    launchedFor: launchedFor ? jobKey(launchedFor) : null,
+    standby: standby
+      ? {
+          stoppedAt: timeOrNull(standby.stoppedAt),
+          startedAt: timeOrNull(standby.startedAt),
+          diskGb: standby.diskGb ?? null,
+        }
+      : null,
+    onlineAt: timeOrNull(history.onlineAt),
+    jobs: jobs.map((job) => {
+      const { name = null, workflow = null, conclusion = null } = records?.get(job.id) ?? {};
+      return { job: jobKey(job), startedAt: timeOrNull(job.startedAt), workflow, name, conclusion };
+    }),
+    end: end
+      ? {
+          at: timeOrNull(end.at),
+          by: end.by,
+          reason: end.reason ?? null,
+          evidence: describeEvidence(end) ?? null,
+          neverOnline: end.neverOnline ?? null,
+        }
+      : null,
+  };
+}
+
+export type HistoryView = Awaited<ReturnType<typeof viewOfHistory>>;
