@@ -31,9 +31,9 @@ export class GitHub {
   readonly runners = new Map<number, TrueRunner>();
   readonly repositories = new Repositories();
   readonly runs = new Map<number, TrueJob[]>();
-  /** The ids of each repository's unfinished runs, oldest first. */
   /** The ids of all runs, oldest first, by repository. */
   readonly runsByRepository = new Map<string, number[]>();
+  /** The ids of each repository's unfinished runs, oldest first. */
   readonly unfinishedRuns = new Map<string, Set<number>>();
   readonly queued = new Set<TrueJob>();
   /** The App's installations, by account. */
