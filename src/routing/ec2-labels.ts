@@ -4,6 +4,8 @@ interface ValueType {
   expected: string;
   /** Undefined if the text is not of this type. */
   read(text: string): unknown;
+  /** Where `read` takes any text: the texts that are read as their author intends. */
+  intended?: RegExp;
   /** For a policy: the values that the text stands for, if that is not simply the text. */
   items?(text: string): string[];
   /** A way to write the value that we read and terraform-aws-github-runner does not, so its policy cannot judge it. */
@@ -23,7 +25,12 @@ const listOf = (convert: (text: string) => unknown): ValueType => ({
 const isTrue = (text: string) => text.toLowerCase() === 'true';
 
 const text: ValueType = { expected: 'text', read: (value) => value };
-const flag: ValueType = { expected: 'true or false', read: isTrue, items: (value) => [String(isTrue(value))] };
+const flag: ValueType = {
+  expected: 'true or false',
+  read: isTrue,
+  intended: /^(true|false)$/i,
+  items: (value) => [String(isTrue(value))],
+};
 const list = listOf(items);
 /** The field holds one name, so the list stays joined here. The launch makes an override for each item. */
 const names: ValueType = { ...listOf(String), extension: { name: 'a list', pattern: /;/ } };

@@ -1,9 +1,10 @@
 import { buildMessage, type DispatchMessage } from '../fleet/dispatch.js';
 import type { JobRef } from '../fleet/job.js';
-import { hasAllLabels } from '../fleet/labels.js';
 import type { Pool } from '../fleet/pools.js';
 import { readCustomisation } from './customisation.js';
+import { findIneffectiveLabel } from './ineffective-labels.js';
 import { dynamicLabelsOf, looksDynamic } from './labels.js';
+import { matchingPools, offersAll } from './match.js';
 import { objection } from './policy.js';
 
 export interface Refusal {
@@ -17,8 +18,12 @@ export interface Route {
   refusal?: Refusal;
 }
 
-export const isAllowed = (allowList: string[], repository: string): boolean =>
-  allowList.length === 0 || allowList.some((name) => name.toLowerCase() === repository.toLowerCase());
+/** An entry is `owner/name`, or `owner/*` for all of an owner's repositories. An empty list allows every one. */
+export function isAllowed(allowList: string[], repository: string): boolean {
+  const name = repository.toLowerCase();
+  const entries = [name, `${name.split('/')[0]}/*`];
+  return allowList.length === 0 || allowList.some((entry) => entries.includes(entry.toLowerCase()));
+}
 
 /** The rules by which the webhook and the reconciler alike find a job's pools. */
 export function route(pools: Pool[], allowList: string[], job: { repository: string; labels: string[] }): Route {
@@ -27,15 +32,7 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
   }
 
   const plain = job.labels.filter((label) => !looksDynamic(label));
-  const isStrict = (pool: Pool) => Number(pool.exactMatch || pool.bidirectionalLabelMatch);
-  // A loose pool takes a job with which it shares one label, but a runner runs it only if it has them all.
-  const hasAll = (pool: Pool) => Number(pool.labelMatchers.some((offered) => hasAllLabels(offered, plain)));
-  const matching = pools
-    .filter((pool) => pool.labelMatchers.some((offered) => matches(pool, offered, plain)))
-    .sort(
-      (a, b) =>
-        isStrict(b) - isStrict(a) || hasAll(b) - hasAll(a) || a.priority - b.priority || (a.key < b.key ? -1 : 1),
-    );
+  const matching = matchingPools(pools, plain);
   if (!matching[0]) {
     return refuse({ reason: 'no-matching-pool', detail: `no pool takes the labels ${JSON.stringify(plain)}` });
   }
@@ -47,7 +44,9 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
   return {
     pools: isDynamic
       ? [best]
-      : willing.filter((pool) => pool.exactMatch === best.exactMatch && hasAll(pool) === hasAll(best)),
+      : willing.filter(
+          (pool) => pool.exactMatch === best.exactMatch && offersAll(pool, plain) === offersAll(best, plain),
+        ),
   };
 }
 
@@ -56,8 +55,10 @@ const refuse = (refusal: Refusal): Route => ({ pools: [], refusal });
 function refusalBy(pool: Pool, labels: string[]): Refusal | undefined {
   const forbidden = objection(pool, dynamicLabelsOf(labels));
   if (forbidden) return { reason: 'dynamic-labels-refused', detail: `${pool.key}: ${forbidden}` };
-  const read = readCustomisation(labels, { checkedByItem: true, fixedLabels: pool.labelMatchers.flat() });
-  return 'problem' in read ? { reason: 'invalid-label', detail: read.problem } : undefined;
+  const fixedLabels = pool.labelMatchers.flat();
+  const read = readCustomisation(labels, { checkedByItem: true, fixedLabels });
+  const invalid = 'problem' in read ? read : findIneffectiveLabel(labels, fixedLabels);
+  return invalid && { reason: 'invalid-label', detail: invalid.problem };
 }
 
 /** The message for a job that `route` gave to this pool. It tells scale-up that our policy has checked the labels. */
@@ -70,10 +71,4 @@ export function choosePools(pools: Pool[], strategy: 'first' | 'random' | 'all',
   if (strategy === 'all') return pools;
   const index = strategy === 'random' ? Math.floor(random() * pools.length) : 0;
   return pools.slice(index, index + 1);
-}
-
-function matches(pool: Pool, offered: string[], wanted: string[]): boolean {
-  if (wanted.length === 0) return !pool.exactMatch && !pool.bidirectionalLabelMatch;
-  if (pool.bidirectionalLabelMatch) return hasAllLabels(offered, wanted) && hasAllLabels(wanted, offered);
-  return pool.exactMatch ? hasAllLabels(offered, wanted) : wanted.some((label) => hasAllLabels(offered, [label]));
 }

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { describe, expect, it } from 'vitest';
-import { choosePools, route } from '../../src/routing/route.js';
+import { choosePools, isAllowed, route } from '../../src/routing/route.js';
 import { pools as poolsSchema } from '../../src/settings/pools.js';
 import { poolOf } from '../control-plane/deploy.js';
 
@@ -45,6 +45,36 @@ it.each([
   expect(keysOf(routeOver(pools, ['self-hosted', 'linux', 'x64']))).toEqual(keys);
 });
 
+describe('among pools of one priority', () => {
+  const offering = (...lists) => ({ labelMatchers: lists.map((list) => ['self-hosted', ...list.split(' ')]) });
+  const pools = { arm64: offering('linux arm64'), gpu: offering('linux x64 gpu'), linux: offering('linux X64') };
+
+  it.each([
+    ['linux x64', {}, 'linux'],
+    ['linux', {}, 'linux'],
+    ['gpu', {}, 'gpu'],
+    ['arm64', {}, 'arm64'],
+    ['linux', { big: offering('linux big') }, 'linux'],
+    ['linux', { linux: offering('linux big') }, 'linux'],
+    ['linux', { linux: offering('linux x64 big') }, 'arm64'],
+    ['linux x64', { linux: offering('linux x64 big fast', 'linux x64') }, 'linux'],
+    ['linux x64', { gpu: offering('gpu', 'linux x64 gpu') }, 'linux'],
+    ['linux x64', { gpu: { ...pools.gpu, priority: 1 } }, 'gpu'],
+  ])('a job for %s, with the changes %j, goes to %s', (labels, changes, key) => {
+    expect(keysOf(routeOver({ ...pools, ...changes }, ['self-hosted', ...labels.split(' ')]))[0]).toBe(key);
+  });
+});
+
+it.each([
+  [[], true],
+  [['ACME/api'], true],
+  [['other/api', 'Acme/*'], true],
+  [['acme/web'], false],
+  [['acm/*', 'acme-labs/*', '*/*', '*'], false],
+])('with the allow list %j, acme/API is allowed: %s', (allowList, allowed) => {
+  expect(isAllowed(allowList, 'acme/API')).toBe(allowed);
+});
+
 it.each([
   ['first', 0.9, ['a']],
   ['random', 0, ['a']],
@@ -71,14 +101,14 @@ describe('dynamic labels', () => {
 
   it.each([
     ['ghr-team:web', 'guarded'],
-    ['ghr-ec2-constructor:x', 'guarded'],
     ['ghr-ec2-instance-type:m5.xlarge;c5.large', 'guarded'],
     ['ghr-ec2-ebs-volume-size:200', 'guarded'],
     ['ghr-ec2-ebs-volume-size:201', 'open'],
     ['ghr-ec2-ebs-encrypted:TRUE', 'guarded'],
-    ['ghr-ec2-ebs-encrypted:no', 'open'],
+    ['ghr-ec2-ebs-encrypted:False', 'open'],
     ['ghr-ec2-image-id:ami-1', 'open'],
-    ['ghr-ec2-IMAGE-ID:ami-1', 'guarded'],
+    ['ghr-ec2-vcpu-count-min:96', 'open'],
+    ['ghr-ec2-allowed-instance-types:p5.48xlarge', 'open'],
     ['ghr-ec2-instance-type:m5a.large', 'open'],
     ['ghr-ec2-instance-type:c6i.large', 'open'],
     ['ghr-ec2-instance-type:m5.METAL', 'open'],
@@ -113,8 +143,43 @@ describe('dynamic labels', () => {
     });
   });
 
+  it.each([
+    ['ghr-ec2-disk:200', 'ghr-ec2-ebs-volume-size:'],
+    ['ghr-ec2-volume-type:gp3', 'ghr-ec2-ebs-volume-type:'],
+    ['ghr-ec2-instance-typ:m5.large', 'ghr-ec2-instance-type:'],
+    ['ghr-ec2-instance-type-m5.large', 'ghr-ec2-instance-type:'],
+    ['ghr-EC2-instance_type:m5.large', 'ghr-ec2-instance-type:'],
+    ['ghr-ec2-IMAGE-ID:ami-1', 'ghr-ec2-image-id:'],
+    ['ghr-ec2:subnet:subnet-1', 'ghr-ec2-subnet-id:'],
+    ['ghr-ec2-constructor:x', 'its key is unknown'],
+    ['ghr-ec2-image-id:', 'it has no value'],
+    ['ghr-ec2-image-id', 'it has no value'],
+    ['ghr-ec2-ebs-encrypted:yes', 'expected true or false'],
+  ])('are refused as %s, which would not change the instance', (label, advice) => {
+    expect(routeOver({ open: pools.open }, ['x64', label]).refusal).toEqual({
+      reason: 'invalid-label',
+      detail: expect.stringContaining(advice),
+    });
+  });
+
+  it.each([
+    [{ blocked_keys: ['instance-type'] }, 'accelerator-count-min:8', false],
+    [{ restricted_keys: { 'vcpu-count-min': { max: 8 } } }, 'instance-type:p5.48xlarge', false],
+    [{ restricted_keys: { 'vcpu-count-min': { max: 8 } } }, 'memory-mib-min:4096', true],
+    [{ restricted_keys: { 'instance-type': { allowed: ['m5.*'] }, 'vcpu-count-min': {} } }, 'vcpu-count-min:8', true],
+    [{ restricted_keys: { 'availability-zone': { denied: ['*a'] } } }, 'placement-availability-zone:us-east-1a', false],
+    [{ blocked_keys: ['availability-zone-id'] }, 'subnet-id:subnet-1', false],
+    [{ blocked_keys: ['placement-group-name'] }, 'placement-group-id:pg-1', false],
+    [{ blocked_keys: ['placement-tenancy'] }, 'placement-host-id:h-1', false],
+    [{ blocked_keys: ['subnet-id'] }, 'instance-type:m5.large', true],
+  ])('under the policy %j may choose by %s: %s', (policy, label, allowed) => {
+    const only = { enableDynamicLabels: true, dynamicLabelPolicy: policy };
+    const { refusal } = routeOver({ only }, ['x64', `ghr-ec2-${label}`]);
+    expect(refusal?.reason).toBe(allowed ? undefined : 'dynamic-labels-refused');
+  });
+
   it('that are malformed go to a pool whose runners all have them', () => {
-    const cpp = { labelMatchers: [['x64', 'ghr-c++']] };
-    expect(keysOf(routeOver({ ...pools, cpp }, ['x64', 'ghr-c++']))).toEqual(['cpp']);
+    const cpp = { labelMatchers: [['x64', 'ghr-c++', 'ghr-ec2-large']], enableDynamicLabels: true };
+    expect(keysOf(routeOver({ ...pools, cpp }, ['x64', 'ghr-c++', 'ghr-ec2-large']))).toEqual(['cpp']);
   });
 });
