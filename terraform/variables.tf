@@ -58,13 +58,13 @@ variable "ghes_url" {
 }
 
 variable "repository_allow_list" {
-  description = "The `owner/name` of each repository that is served. Empty serves all."
+  description = "The `owner/name` of each repository that is served, or `owner/*` for all of an owner's. Empty serves all."
   type        = list(string)
   default     = []
 
   validation {
-    condition     = alltrue([for name in var.repository_allow_list : can(regex("^[^/\\s]+/[^/\\s]+$", name))])
-    error_message = "Each entry of repository_allow_list must be owner/name."
+    condition     = alltrue([for name in var.repository_allow_list : can(regex("^[^/\\s*?]+/([^/\\s*?]+|\\*)$", name))])
+    error_message = "Each entry of repository_allow_list must be owner/name or owner/*. No other pattern is supported."
   }
 
   # The names of the list's pieces must fit in a function's environment.

@@ -33,6 +33,15 @@ run "a_secret_in_place_of_its_name" {
   }
 }
 
+run "a_pattern_that_would_match_no_repository" {
+  command         = plan
+  expect_failures = [var.repository_allow_list]
+
+  variables {
+    repository_allow_list = ["acme/*", "acme/web-*"]
+  }
+}
+
 run "a_prefix_that_ssm_reserves" {
   command         = plan
   expect_failures = [var.prefix]
