@@ -15,7 +15,8 @@ const SHARED = {
   routing: [],
   observe: ['report'],
   report: [],
-  launch: ['routing', 'observe', 'report'],
+  termination: [],
+  launch: ['routing', 'observe', 'report', 'termination'],
   'idle-confirmation': [],
 };
 const USE_CASES = {
@@ -65,6 +66,21 @@ test('only the adapters and the wiring import an SDK', () => {
   expect(new Set(sources.filter(usesSdk).map(({ path }) => partOf(path)))).toEqual(
     new Set(['aws', 'github', 'wiring']),
   );
+});
+
+test('one function is the only way to TerminateInstances', () => {
+  const pathsWith = (pattern) =>
+    sources
+      .filter(({ text }) => pattern.test(text))
+      .map(({ path }) => path)
+      .sort((a, b) => a.localeCompare(b));
+  expect(pathsWith(/\bTerminateInstancesCommand\b/)).toEqual(['aws/dry-run.ts', 'aws/ec2.ts']);
+  // The port's method, whether it is called, passed on or destructured.
+  expect(pathsWith(/\.terminate\b|\bterminate\b[^{}]*\} =|\['terminate'\]/)).toEqual([
+    'cli/doctor/dry-runs.ts', // A request with DryRun.
+    'cli/sizing/replayer.ts', // A worker thread.
+    'termination/terminate.ts',
+  ]);
 });
 
 test('only the settings touch process.env', () => {

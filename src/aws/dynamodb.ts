@@ -41,7 +41,7 @@ function toItem(stored: Record<string, unknown>): Item {
 
 function asConflict(error: unknown): never {
   const isConflict = failed(error) && error.code === 'ConditionalCheckFailedException';
-  throw isConflict ? new Failure('conflict', error.message) : error;
+  throw isConflict ? new Failure('conflict', error.message, error) : error;
 }
 
 export function dynamoDbStore(client: DynamoDBClient, clock: Clock, TableName: string): LedgerStore {

@@ -20,25 +20,19 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
     const action = request.dedicatedHost ? 'RunInstances' : 'CreateFleet';
     // Only this request's retries share the token. Otherwise a redelivered message could get back instances that we terminated.
     const clientToken = randomUUID();
-    let unanswered = 0;
-    const result = await attempt(
-      call(action, deadline, async (options) => {
-        unanswered++;
-        const grant = await send(client, request, clientToken, options).catch((error: unknown) => {
-          const failure = classify(action, error);
-          if (failure.code === IN_PROGRESS) throw new Failure('unavailable', failure.message, { code: failure.code });
-          if (failure.kind !== 'unavailable') unanswered--;
-          throw failure;
-        });
-        unanswered--;
-        return grant;
-      }),
-    );
-    if (!failed(result)) {
-      return unanswered > 0 && result.instanceIds.length < request.count ? { ...result, inDoubt: true } : result;
-    }
-    if (unanswered === 0 || result.kind === 'unavailable') throw result;
-    throw new Failure('unavailable', `${result.message} (an earlier attempt got no answer)`, { code: result.code });
+    let attempts = 0;
+    let refusals = 0;
+    const grant = await call(action, deadline, (options) => {
+      attempts++;
+      return send(client, request, clientToken, options).catch((error: unknown) => {
+        const failure = classify(action, error);
+        if (failure.code === IN_PROGRESS) throw new Failure('unavailable', failure.message, { code: failure.code });
+        if (!failure.inDoubt) refusals++;
+        throw failure;
+      });
+    });
+    const wasUnanswered = attempts > refusals + 1;
+    return wasUnanswered && grant.instanceIds.length < request.count ? { ...grant, inDoubt: true } : grant;
   }
 
   /** Sends the requests one after another, each for the number of instances that is still missing. */
@@ -50,7 +44,7 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
       const result = await attempt(launchOnce({ ...request, count }, deadline));
       if (failed(result)) {
         total.errors.push({ code: result.code ?? result.kind, message: result.message });
-        if (result.kind === 'unavailable') return { ...total, inDoubt: true };
+        if (result.inDoubt) return { ...total, inDoubt: true };
         // Any other failure would be the same in every subnet and for every type.
         if (result.kind !== 'rejected' && result.kind !== 'not-found') break;
       } else {
@@ -80,8 +74,9 @@ export function ec2Launch(client: EC2Client, call: AwsCall): InstancePort['launc
 }
 
 function isInvalidFleet(result: InstanceGrant | Failure): boolean {
+  if (result.inDoubt) return false;
   if (failed(result)) return result.kind === 'rejected' && result.code === INVALID_FLEET;
-  return !result.inDoubt && result.instanceIds.length === 0 && result.errors.some(({ code }) => code === INVALID_FLEET);
+  return result.instanceIds.length === 0 && result.errors.some(({ code }) => code === INVALID_FLEET);
 }
 
 async function send(

@@ -85,6 +85,7 @@ export class GitHubClient implements GitHubApi {
   async request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
+    const unanswered = () => failures.find(({ inDoubt }) => inDoubt);
     const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route) ?? 0) > 0);
     for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       // The installation id in a webhook is valid only for the App that owns the webhook.
@@ -93,11 +94,11 @@ export class GitHubClient implements GitHubApi {
       if (!failed(result)) return result;
       // Each App can be installed on different repositories of an account, so another App might see this one.
       const mayBeHidden = result.kind === 'not-found' && scope.type === 'Repo';
-      if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !mayBeHidden) throw result;
+      if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !mayBeHidden) throw result.after(unanswered());
       if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, scope.name), this.#connection.clock.now());
       failures.push(result);
     }
-    throw failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!;
+    throw (failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!).after(unanswered());
   }
 
   #usableApps(scopeName: string): App[] {
@@ -134,7 +135,9 @@ export class GitHubClient implements GitHubApi {
       const result = await attempt(this.#send(installation, endpoint, deadline));
       if (!failed(result)) return result;
       if (suggestsWrongInstallation(result) && (await app.verifyInstallation(scope, deadline)) !== installation.id) {
-        return this.#send(await app.authenticate(scope, deadline), endpoint, deadline);
+        const again = await attempt(this.#send(await app.authenticate(scope, deadline), endpoint, deadline));
+        if (failed(again)) throw again.after(result);
+        return again;
       }
       const mayBeRevoked = result.code === '401' && !hasFailed;
       // A token keeps the permissions that it was created with, so only a new one can use a permission granted since.

@@ -41,9 +41,7 @@ export async function acquireInstances(
     const tags = { ...wanted.tags, ...launchIdTag(launchId) };
     const given = { ...configuredRequest(settings), ...wanted, count, capacityType, tags, imageId: image[0] };
     const grant = await attempt(instances.launch(given, LAUNCH_TIME.fleetRequest(deadline)));
-    const answer = failed(grant)
-      ? { instanceIds: [], errors: [errorOf(grant)], inDoubt: grant.kind === 'unavailable' }
-      : grant;
+    const answer = failed(grant) ? { instanceIds: [], errors: [errorOf(grant)], inDoubt: grant.inDoubt } : grant;
     if (!answer.inDoubt) return answer;
     const unanswered = { launchId, count, known: answer.instanceIds };
     return { ...answer, instanceIds: await searchUnanswered(services, settings.environment, unanswered, deadline) };

@@ -1,4 +1,6 @@
 import type { LedgerServices } from '../ledger/ledger.js';
+import { failedReading } from '../fleet/reading.js';
+import type { Runner } from '../fleet/runner.js';
 import { orphanTags, type Tags } from '../fleet/tags.js';
 import type { Decision } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -6,11 +8,14 @@ import { attempt, failed, tolerate, type Failure } from '../runtime/failure.js';
 import { retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
+import { objectionTo, terminate, type Evidence } from '../termination/terminate.js';
 import type { Registrar } from './registrar.js';
 import type { LauncherReason } from './result.js';
 
 /** For some seconds EC2 may not know a new instance, nor the tags that our right to touch it depends on. */
 const UNTIL_VISIBLE: RetryPolicy = { attempts: 9, when: ({ kind }) => kind === 'not-found' || kind === 'denied' };
+
+export const NO_TOKEN: Evidence = { kind: 'no-token' };
 
 export interface Enrolment {
   services: LedgerServices<'instances' | 'parameters'>;
@@ -33,7 +38,7 @@ export async function enrol(
   const workDeadline = LAUNCH_TIME.enrol(deadline);
   const registration = await attempt(registrar.register(instanceId, workDeadline));
   if (failed(registration)) {
-    await Promise.all([deregister(enrolment, instanceId, deadline), discard(enrolment, instanceId, deadline)]);
+    await undo(enrolment, instanceId, { mayHaveToken: false }, deadline);
     return registration;
   }
 
@@ -45,9 +50,7 @@ export async function enrol(
       .catch(tolerate('conflict')),
   );
   if (failed(stored)) {
-    const withdrawn = await deregister(enrolment, instanceId, LAUNCH_TIME.deregistration(deadline));
-    // With a registration, and perhaps a token, it could take a job. Scale-down will judge it on evidence.
-    if (withdrawn || stored.kind !== 'unavailable') await discard(enrolment, instanceId, deadline);
+    await undo(enrolment, instanceId, { mayHaveToken: stored.inDoubt }, deadline);
     return stored;
   }
 
@@ -64,28 +67,46 @@ export async function enrol(
 const untilVisible = ({ clock }: Enrolment['services'], deadline: Deadline, call: () => Promise<void>) =>
   attempt(retry(clock, deadline, UNTIL_VISIBLE, call));
 
-async function deregister(
-  { services, registrar }: Enrolment,
+async function undo(
+  enrolment: Enrolment,
   instanceId: string,
+  { mayHaveToken }: { mayHaveToken: boolean },
   deadline: Deadline,
-): Promise<boolean> {
-  const result = await attempt(registrar.deregister(instanceId, deadline));
+): Promise<void> {
+  const { services, registrar } = enrolment;
+  // A runner that has connected did get its token. It may have a job that GitHub does not show yet.
+  const spare = (runner: Runner) => mayHaveToken && !runner.neverConnected;
+  const result = await attempt(registrar.deregister(instanceId, LAUNCH_TIME.deregistration(deadline), spare));
   if (failed(result)) services.log.warn(`could not deregister ${instanceId}`, { instanceId, error: result.message });
-  return !failed(result);
+  const deregistration = failed(result) ? { reading: failedReading(result), deleted: [] } : result;
+  const evidence: Evidence = mayHaveToken
+    ? { kind: 'deregistered', ...deregistration }
+    : { kind: 'no-token', deletion: failed(result) ? result : undefined };
+  await discard(enrolment, instanceId, evidence, deadline);
 }
 
-/** Ends an instance that has no token, or else flags it for scale-down. Says whether it has ended. */
+/** Ends an instance whose launch has failed, or else leaves it for scale-down. Says whether it has ended. */
 export async function discard(
   { services, mayTerminate, onDecision }: Pick<Enrolment, 'services' | 'mayTerminate' | 'onDecision'>,
   instanceId: string,
+  evidence: Evidence,
   deadline: Deadline,
 ): Promise<boolean> {
   const { instances } = services;
   const decision = { reason: 'launch-undone', instanceId } as const;
-  if (
-    mayTerminate &&
-    !failed(await untilVisible(services, deadline, () => instances.terminate([instanceId], deadline)))
-  ) {
+  const objection = objectionTo(evidence);
+  if (objection) {
+    // It is not flagged as an orphan, because it may be booting well, and then needs its whole boot time.
+    const message = `left ${instanceId} for scale-down: its launch failed, but it may get a job`;
+    onDecision({ ...decision, level: 'warn', message, details: { flagged: false, objection } });
+    return false;
+  }
+
+  async function terminateOrThrow(): Promise<void> {
+    const failure = (await terminate(services, [{ instanceId, evidence }], deadline)).get(instanceId);
+    if (failure) throw failure;
+  }
+  if (mayTerminate && !failed(await untilVisible(services, deadline, terminateOrThrow))) {
     const end = { at: services.clock.now(), by: 'launcher', reason: decision.reason } as const;
     await services.ledger.update('instance', instanceId, (record) => record && { ...record, end }, deadline);
     onDecision({ ...decision, level: 'info', message: `terminated ${instanceId}: its launch failed` });

@@ -11,7 +11,7 @@ import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
-import { discard } from './enrol.js';
+import { discard, NO_TOKEN } from './enrol.js';
 import { provision } from './provision.js';
 import { registrars } from './registrar.js';
 import { allGet, type LaunchOrder, type LaunchResult, type LaunchResults } from './result.js';
@@ -116,7 +116,7 @@ export class Launcher {
 
   async #discardLatecomers({ pool }: Slots, deadline: Deadline): Promise<void> {
     const latecomers = await findLatecomers(this.#services, pool, deadline);
-    await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, deadline));
+    await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, NO_TOKEN, deadline));
   }
 
   async #claim(orders: LaunchOrder[], slots: Slots, holder: string, deadline: Deadline) {

@@ -12,7 +12,7 @@ import type { Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import { acquireInstances, shortfall } from './acquire.js';
 import type { LaunchAttempt } from './backoff.js';
-import { discard, enrol, type Enrolment } from './enrol.js';
+import { discard, enrol, NO_TOKEN, type Enrolment } from './enrol.js';
 import type { LaunchFailure, LaunchKind, LaunchOrder, LaunchResults } from './result.js';
 import { startStandbys } from './standby.js';
 
@@ -58,7 +58,9 @@ export async function provision(
     await mapConcurrently([...grant.instanceIds.entries()], async ([index, id]) => {
       const order = rest[index];
       const record = { id, environment, createdBy, launchedAt, ...grant.details?.[id], jobs: [] };
-      await (order ? serve(order, id, (known) => ({ ...record, ...known })) : discard(provisioning, id, deadline));
+      await (order
+        ? serve(order, id, (known) => ({ ...record, ...known }))
+        : discard(provisioning, id, NO_TOKEN, deadline));
     });
     return { ec2Refusal, inDoubt: grant.inDoubt };
   }

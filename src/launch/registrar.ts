@@ -1,11 +1,14 @@
 import type { Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
+import { readingOf, UNREAD } from '../fleet/reading.js';
+import type { Runner } from '../fleet/runner.js';
 import { runnerTags, type Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { tolerate } from '../runtime/failure.js';
 import { isTransient, retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
+import type { Deregistration } from '../termination/terminate.js';
 import { configArguments } from './runner-config.js';
 import type { RunnerGroups } from './runner-group.js';
 
@@ -15,8 +18,8 @@ const JIT_RETRY: RetryPolicy = { attempts: 3, when: (failure) => isTransient(fai
 export interface Registrar {
   /** Returns what the instance reads from SSM, and the tags that go with it. */
   register(instanceId: string, deadline: Deadline): Promise<{ secret: string; tags: Tags }>;
-  /** Removes whatever `register` may have made, also after a lost reply. */
-  deregister(instanceId: string, deadline: Deadline): Promise<void>;
+  /** Removes whatever `register` may have made, also after a lost reply, except for the runners that it is to `spare`. */
+  deregister(instanceId: string, deadline: Deadline, spare?: (runner: Runner) => boolean): Promise<Deregistration>;
 }
 
 /** The function that it returns needs a fresh answer from GitHub, so that nothing is launched while auth is failing. */
@@ -28,12 +31,16 @@ export function registrars(
   const nameOf = (instanceId: string) => `${settings.runnerNamePrefix}${instanceId}`;
 
   function jitRegistrar(owner: Owner, groupId: number, labels: string[]): Registrar {
-    async function deregister(instanceId: string, deadline: Deadline): Promise<void> {
+    const deregister: Registrar['deregister'] = async (instanceId, deadline, spare) => {
       const name = nameOf(instanceId);
-      for (const runner of await runners.findByName(owner, name, deadline)) {
-        if (runner.name === name) await runners.deregister(owner, runner.id, deadline).catch(tolerate('not-found'));
+      const found = (await runners.findByName(owner, name, deadline)).filter((runner) => runner.name === name);
+      const deleted: number[] = [];
+      for (const { id } of found.filter((runner) => !spare?.(runner))) {
+        await runners.deregister(owner, id, deadline).catch(tolerate('not-found'));
+        deleted.push(id);
       }
-    }
+      return { reading: readingOf(found, 'unlisted'), deleted };
+    };
     async function register(instanceId: string, deadline: Deadline) {
       const { runnerId, config } = await retry(clock, deadline, JIT_RETRY, async () => {
         const request = { name: nameOf(instanceId), groupId, labels };
@@ -59,7 +66,7 @@ export function registrars(
       return jitRegistrar(owner, group.id, labels);
     }
     const secret = configArguments(settings, owner, await runners.registrationToken(owner, deadline), labels);
-    // Here the instance registers itself, once it has booted.
-    return { register: async () => ({ secret, tags: {} }), deregister: async () => {} };
+    // Here the instance registers itself, once it has booted, and nothing that we delete can stop it.
+    return { register: async () => ({ secret, tags: {} }), deregister: async () => ({ reading: UNREAD, deleted: [] }) };
   };
 }

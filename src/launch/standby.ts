@@ -10,7 +10,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import { discard, type Enrolment } from './enrol.js';
+import { discard, NO_TOKEN, type Enrolment } from './enrol.js';
 import type { LaunchKind } from './result.js';
 
 type Starter = Omit<Enrolment, 'registrar'>;
@@ -62,7 +62,7 @@ export async function startStandbys(
 
   // One call for all, because EC2 allows an account only five, and then two a second.
   const start = await attempt(services.instances.start(ids, step()));
-  if (failed(start) && REFUSED_UNTRIED.includes(start.kind)) {
+  if (failed(start) && !start.inDoubt && REFUSED_UNTRIED.includes(start.kind)) {
     reportUnavailable(starter, start);
     await giveBackStandbys(services, claimant, step());
     return NONE;
@@ -90,7 +90,7 @@ async function giveUp(starter: Starter, ids: string[], failure: Failure, deadlin
   const ended = await mapConcurrently(ids, (instanceId) => {
     const message = `could not start the standby ${instanceId}`;
     starter.onDecision({ reason: 'standby-start-failed', level: 'warn', message, instanceId, error: failure.message });
-    return discard(starter, instanceId, deadline);
+    return discard(starter, instanceId, NO_TOKEN, deadline);
   });
   return ended.filter((hasEnded) => !hasEnded).length;
 }

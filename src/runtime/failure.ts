@@ -2,7 +2,7 @@ export type FailureKind =
   /** Not attempted: no time was left. */
   | 'deadline'
   | 'rate-limited'
-  /** A 5xx, a timeout, a lost connection or an unreadable answer. A write may have happened all the same. */
+  /** A 5xx, a timeout, a lost connection or an unreadable answer. */
   | 'unavailable'
   /** Bad credentials, a missing right, or an App that is not installed. */
   | 'denied'
@@ -18,12 +18,26 @@ export class Failure extends Error {
   /** The AWS error code or the HTTP status. */
   readonly code: string | undefined;
   readonly retryAfterMs: number | undefined;
+  /** This attempt or an earlier one went unanswered, so a write may have happened, whatever `kind` says. */
+  readonly inDoubt: boolean;
 
-  constructor(kind: FailureKind, message: string, detail: { code?: string; retryAfterMs?: number } = {}) {
+  constructor(
+    kind: FailureKind,
+    message: string,
+    detail: { code?: string; retryAfterMs?: number; inDoubt?: boolean } = {},
+  ) {
     super(message);
     this.kind = kind;
     this.code = detail.code;
     this.retryAfterMs = detail.retryAfterMs;
+    this.inDoubt = kind === 'unavailable' || detail.inDoubt === true;
+  }
+
+  /** This failure, as the outcome of a call whose earlier attempt ended in `earlier`. */
+  after(earlier: Failure | undefined): Failure {
+    if (this.inDoubt || !earlier?.inDoubt) return this;
+    const { kind, message, code, retryAfterMs } = this;
+    return new Failure(kind, `${message} (an earlier attempt got no answer)`, { code, retryAfterMs, inDoubt: true });
   }
 }
 

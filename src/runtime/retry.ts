@@ -25,12 +25,12 @@ export async function retry<T>(
     try {
       return await call();
     } catch (error) {
-      const failure = asFailure(error);
+      const failure = asFailure(error).after(earlier);
       // `deadline` says that nothing was sent, which would hide an attempt that may have worked.
-      if (failure.kind === 'deadline') throw earlier ?? failure;
+      if (failure.kind === 'deadline') throw earlier?.after(failure) ?? failure;
       const pauseMs = failure.retryAfterMs ?? Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (tries - 1));
       if (tries >= policy.attempts || !policy.when(failure, tries) || pauseMs > deadline.remainingMs / 2) throw failure;
-      if (earlier?.kind !== 'unavailable') earlier = failure;
+      earlier = failure;
       await clock.sleep(pauseMs);
     }
   }

@@ -97,4 +97,9 @@ export const withFailure = (decision: InstanceDecision, reason: SweepReason, fai
   failure,
 });
 
+export function afterTermination(decision: InstanceDecision, failure: Failure | undefined): InstanceDecision {
+  if (!failure) return decision;
+  return withFailure(decision, failure.kind === 'not-found' ? 'changed-meanwhile' : 'termination-failed', failure);
+}
+
 export const categoryOf = ({ reason }: InstanceDecision): SweepCategory => SWEEP_REASONS[reason][0];

@@ -72,10 +72,10 @@ export class RemovalQueue {
   }
 }
 
-/** An instance that lost its runner counts even if it is still running, and so does one whose termination got no answer. */
+/** An instance that lost its runner counts even if it is still running, and so does one whose DELETE or termination got no answer. */
 function countsAgainstCap(decision: InstanceDecision): boolean {
-  const mayBeTerminated = decision.reason === 'termination-failed' && decision.failure?.kind === 'unavailable';
-  return isRemoval(decision) || decision.deregistered === true || mayBeTerminated;
+  const isFailedWrite = decision.reason === 'termination-failed' || decision.reason === 'deregistration-failed';
+  return isRemoval(decision) || decision.deregistered === true || (isFailedWrite && decision.failure!.inDoubt);
 }
 
 /** A protected instance is refused by itself. Any other failure, of two or more with no success, is EC2's. */

@@ -1,13 +1,13 @@
 // Deregistration before termination. GitHub gives no job to a runner that it has deleted, and refuses to delete one that
 // it knows to be busy, so an instance is terminated only after its runners are gone.
 import type { Services } from '../fleet/ports.js';
-import { callInBatches } from '../runtime/batches.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed } from '../runtime/failure.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
+import { terminate, type Evidence } from '../termination/terminate.js';
 import { confirm } from './confirm.js';
-import { isRemoval, withFailure, type InstanceDecision } from './decision.js';
+import { afterTermination, isRemoval, withFailure, type InstanceDecision } from './decision.js';
 import type { PlanContext } from './plan.js';
 import { WAVE_SIZE } from './removal-queue.js';
 
@@ -28,29 +28,40 @@ export async function remove(
     WAVE_SIZE,
   );
 
-  const ids = deregistered.filter(isRemoval).map(({ instance }) => instance.id);
-  const failures = await callInBatches(ids, (batch) => services.instances.terminate(batch, deadline));
-  return deregistered.map((decision) => {
-    const failure = failures.get(decision.instance.id);
-    if (!failure) return decision;
-    return withFailure(decision, failure.kind === 'not-found' ? 'changed-meanwhile' : 'termination-failed', failure);
-  });
+  const terminations = deregistered
+    .filter(({ decision }) => isRemoval(decision))
+    .map(({ decision: { instance, reading }, deleted }) => ({
+      instanceId: instance.id,
+      evidence: { kind: 'deregistered', reading, deleted } satisfies Evidence,
+    }));
+  const failures = await terminate(services, terminations, deadline);
+  return deregistered.map(({ decision }) => afterTermination(decision, failures.get(decision.instance.id)));
 }
 
+/** Returns the decision as it stands afterwards, and the ids of the runners that GitHub deleted. */
 async function deregister(
   { runners }: RemoveServices,
   decision: InstanceDecision,
   deadline: Deadline,
-): Promise<InstanceDecision> {
-  if (!isRemoval(decision)) return decision;
-  // The one exception: GitHub will not delete a hung runner, so its registration goes after its instance.
-  const deletable = decision.reading.runners.filter((runner) => !runner.busy);
-  for (const runner of deletable) {
-    const result = await attempt(runners.deregister(decision.instance.owner!, runner.id, deadline));
-    if (!failed(result)) continue;
-    const soFar = runner === deletable[0] ? decision : { ...decision, deregistered: true };
-    if (result.kind === 'rejected') return { ...soFar, reason: 'busy-on-deregister', removableAt: undefined };
-    return withFailure(soFar, result.kind === 'deadline' ? 'out-of-time' : 'deregistration-failed', result);
+): Promise<{ decision: InstanceDecision; deleted: number[] }> {
+  const deleted: number[] = [];
+  if (!isRemoval(decision)) return { decision, deleted };
+  // A busy runner here is a hung one, which GitHub will not delete.
+  for (const { id } of decision.reading.runners.filter(({ busy }) => !busy)) {
+    const result = await attempt(runners.deregister(decision.instance.owner!, id, deadline));
+    if (failed(result)) {
+      const soFar = deleted.length > 0 ? { ...decision, deregistered: true } : decision;
+      return { decision: notDeregistered(soFar, result), deleted };
+    }
+    deleted.push(id);
   }
-  return { ...decision, deregistered: decision.reason === 'hung' ? undefined : deletable.length > 0 };
+  return {
+    decision: { ...decision, deregistered: decision.reason === 'hung' ? undefined : deleted.length > 0 },
+    deleted,
+  };
+}
+
+function notDeregistered(decision: InstanceDecision, failure: Failure): InstanceDecision {
+  if (failure.kind === 'rejected') return { ...decision, reason: 'busy-on-deregister', removableAt: undefined };
+  return withFailure(decision, failure.kind === 'deadline' ? 'out-of-time' : 'deregistration-failed', failure);
 }

@@ -5,11 +5,11 @@ import type { ObservedInstance } from '../fleet/reading.js';
 import { isStuck, isWanted } from '../fleet/standby.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { claimStandbys } from '../ledger/standby-claims.js';
-import { callInBatches } from '../runtime/batches.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
+import { terminate } from '../termination/terminate.js';
+import { afterTermination, withFailure, type InstanceDecision, type SweepReason } from './decision.js';
 
 export const isStandbyRemoval = ({ reason }: InstanceDecision): boolean =>
   reason === 'standby-released' || reason === 'standby-stuck' || reason === 'standby-never-started';
@@ -44,11 +44,11 @@ export async function removeStandbys(
   const claimed = await claimStandbys(services, { environment, holder: 'scale-down' }, ids, ids.length, deadline);
   if (failed(claimed)) return candidates.map((one) => withFailure(one, 'standby-claims-unknown', claimed));
 
-  const failures = await callInBatches(claimed, (batch) => services.instances.terminate(batch, deadline));
-  return candidates.map((decision) => {
-    if (!claimed.includes(decision.instance.id)) return { ...decision, reason: 'standby-claimed' };
-    const failure = failures.get(decision.instance.id);
-    if (!failure) return decision;
-    return withFailure(decision, failure.kind === 'not-found' ? 'changed-meanwhile' : 'termination-failed', failure);
-  });
+  const terminations = claimed.map((instanceId) => ({ instanceId, evidence: { kind: 'standby-claim' } as const }));
+  const failures = await terminate(services, terminations, deadline);
+  return candidates.map((decision) =>
+    claimed.includes(decision.instance.id)
+      ? afterTermination(decision, failures.get(decision.instance.id))
+      : { ...decision, reason: 'standby-claimed' },
+  );
 }

@@ -220,7 +220,7 @@ it.each([
   const { aws, instances, within } = await setUp();
   aws.fault(/CreateFleet/, { loseReply: true }, 1);
   aws.fault(/CreateFleet/, refusal(code, 'No', status), 20);
-  await expect(instances.launch(REQUEST, within())).rejects.toMatchObject({ kind: 'unavailable', code });
+  await expect(instances.launch(REQUEST, within())).rejects.toMatchObject({ inDoubt: true, code });
   await expect(instances.launch(REQUEST, within())).rejects.toMatchObject({ kind: kindAlone, code });
 });
 

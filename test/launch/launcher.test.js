@@ -177,6 +177,27 @@ describe('instance, registration and token are one step', () => {
     expect(fleet.count('TerminateInstances')).toBe(0);
   });
 
+  const throttledAfterNoAnswer = new Failure('rate-limited', 'throttled', { inDoubt: true });
+  const connected =
+    (real) =>
+    async (...args) =>
+      (await real(...args)).map((one) => ({ ...one, neverConnected: false }));
+  test.each([
+    ['GitHub refuses to delete its runner', JIT, (fleet) => fleet.fail('DeleteRunner', 'rejected')],
+    ['its runner has connected', JIT, (_, { runners }) => (runners.findByName = connected(runners.findByName))],
+    ['its runner is not found', JIT, (_, { runners }) => (runners.findByName = async () => [])],
+    ['it registers itself', {}, () => {}],
+  ])('an instance whose token is in doubt is left to scale-down if %s', async (_, settings, arrange) => {
+    const fleet = new SimulatedFleet(settings);
+    fleet.patch = (ports) => {
+      ports.parameters.createSecret = () => Promise.reject(throttledAfterNoAnswer);
+      arrange(fleet, ports);
+    };
+    expect(reasonsOf(await fleet.scaleUp(batchOf(fleet, 1)))).toEqual(['registration-failed']);
+    expect(fleet.running().map(({ tags }) => tags[TAG.orphan])).toEqual([undefined]);
+    expect(fleet.world.github.runners.size).toBe(settings === JIT ? 1 : 0);
+  });
+
   test.each([
     ['CreateTags', 'not-found'],
     ['CreateTags', 'denied'],

@@ -24,6 +24,22 @@ describe('retry', () => {
     const result = retry(clock, new Deadline(clock, ms), { attempts: 3, when: isTransient }, call);
     expect([await result.catch(({ message }) => message), clock.sleeps]).toEqual([outcome, sleeps]);
   });
+
+  const refused = new Failure('rejected', 'no');
+  it.each([
+    [[down, refused], 'rejected', true],
+    [[down, limited, limited], 'rate-limited', true],
+    [[down, limited, late], 'rate-limited', true],
+    [[limited, down, refused], 'rejected', true],
+    [[limited, refused], 'rejected', false],
+    [[limited, late], 'rate-limited', false],
+  ])('keeps an unanswered attempt in doubt, whatever later ones say (%#)', async (failures, kind, inDoubt) => {
+    const clock = createFakeClock();
+    const left = [...failures];
+    const call = () => Promise.reject(left.shift());
+    const result = retry(clock, new Deadline(clock, 60_000), { attempts: 3, when: isTransient }, call);
+    await expect(result).rejects.toMatchObject({ kind, inDoubt });
+  });
 });
 
 it('aborts a request at its deadline, and stops waiting even if it goes on', async () => {
