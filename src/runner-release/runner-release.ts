@@ -4,6 +4,7 @@ import { DAY_MS, HOUR_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
 import { parseIsoTime, toIsoTime } from '../runtime/iso-time.js';
+import { RUNNER_RELEASE_TIME } from '../runtime/time-budgets.js';
 import type { RunnerReleaseSettings } from '../settings/handlers.js';
 import { decodeCheck, encodeRelease, type ReleaseCheck } from './stored-release.js';
 
@@ -13,6 +14,8 @@ const CHECK_EVERY_MS = HOUR_MS;
 const CONFIRMED_FOR_MS = DAY_MS;
 
 type ReleaseReason = 'checked-recently' | 'unchanged' | 'stored' | 'would-store' | 'failed';
+/** `latestProblem` says why the latest release could not be compared with a pinned one. */
+type FreshCheck = ReleaseCheck & { latestProblem?: string };
 type ReleaseReport = Report<Decision<ReleaseReason>, { reason: ReleaseReason; version?: string }>;
 
 export const RUNNER_RELEASE_REPORT: ReportFormat<Decision<ReleaseReason>, ReleaseReason> = {
@@ -39,20 +42,29 @@ export function createRunnerRelease(
     return (check?.pinned ? check.version : undefined) === pinnedVersion ? check : undefined;
   }
 
-  async function checkNow(deadline: Deadline): Promise<ReleaseCheck> {
-    const latest = await releases.read(releasesUrl, undefined, deadline);
-    const release =
-      !pinned || pinnedVersion === latest.version ? latest : await releases.read(releasesUrl, pinnedVersion, deadline);
-    const check = { version: release.version, pinned, latest: latest.version, checkedAt: toIsoTime(clock.now()) };
+  async function checkNow(last: ReleaseCheck | undefined, deadline: Deadline): Promise<FreshCheck> {
+    const release = await releases.read(releasesUrl, pinnedVersion, deadline);
+    // Under a pin the latest release is only news, and a flaw in it is the likeliest reason for the pin.
+    const newest = pinned
+      ? await attempt(releases.read(releasesUrl, undefined, RUNNER_RELEASE_TIME.latestUnderPin(deadline)))
+      : release;
+    const latest = failed(newest) ? (last?.latest ?? release.version) : newest.version;
+    const check = { version: release.version, pinned, latest, checkedAt: toIsoTime(clock.now()) };
     if (!settings.dryRun) await parameters.write(releaseParameter, encodeRelease(release, check), deadline);
-    return check;
+    return { ...check, latestProblem: failed(newest) ? newest.message : undefined };
   }
 
-  function report(reason: ReleaseReason, check?: ReleaseCheck, error?: string): ReleaseReport {
-    const { version, latest } = check ?? {};
+  function report(reason: ReleaseReason, check?: FreshCheck, error?: string): ReleaseReport {
+    const { version, latest, latestProblem } = check ?? {};
     const superseded = version !== latest;
-    const message = `runner release ${version ?? 'unknown'}: ${reason}${superseded ? `; ${latest} is out` : ''}`;
-    const level = error || superseded ? 'warn' : 'info';
+    const message = [
+      `runner release ${version ?? 'unknown'}: ${reason}`,
+      superseded && `${latest} is out`,
+      latestProblem && `the latest release could not be read: ${latestProblem}`,
+    ]
+      .filter(Boolean)
+      .join('; ');
+    const level = error || superseded || latestProblem ? 'warn' : 'info';
     return {
       decisions: [{ reason, level, message, error, details: { version, latest } }],
       metrics: {
@@ -69,7 +81,7 @@ export function createRunnerRelease(
     if (failed(last)) return report('failed', undefined, last.message);
     if (isWithin(last, CHECK_EVERY_MS)) return report('checked-recently', last);
 
-    const check = await attempt(checkNow(deadline));
+    const check = await attempt(checkNow(last, deadline));
     if (failed(check)) return report('failed', last, check.message);
     if (check.version === last?.version) return report('unchanged', check);
     return report(settings.dryRun ? 'would-store' : 'stored', check);

@@ -86,6 +86,9 @@ export const RECONCILE_TIME = {
 
 export const INSTANCE_EVENT_TIME = { readRunners: share(1 / 2) };
 
+/** The rest is for storing the pinned release. */
+export const RUNNER_RELEASE_TIME = { latestUnderPin: share(1 / 2) };
+
 export const JOB_RETRY_TIME = { lookUp: share(1 / 2) };
 
 /** GitHub waits ten seconds for the answer. */

@@ -79,13 +79,16 @@ it.each([
   expect(stored().archives['linux-arm64'].sha256).toBe(checksumOf('linux-arm64', '2.337.0'));
 });
 
-it.each([
+const FLAWS = [
   ['an archive is not uploaded yet', (release) => release.assets.pop(), 'has no actions-runner-win-x64-2.337.0.zip'],
   ['an archive was replaced', ({ assets }) => (assets[2].digest = `sha256:${'0'.repeat(64)}`), 'does not match'],
   ['a checksum is missing', (release) => ((release.body = ''), delete release.assets[2].digest), 'has no checksum'],
   ['a URL is no URL', ({ assets }) => (assets[2].browser_download_url = '--output x'), 'browser_download_url'],
   ['a proxy answers', (_, releases) => releases.fault('/latest', { status: 200, text: '<html>' }), 'unexpected'],
-])('keeps the last release, and fails, when %s', async (_, spoil, cause) => {
+  ['GitHub fails', (_, releases) => releases.fault('/latest', { status: 500 }), '500'],
+];
+
+it.each(FLAWS)('keeps the last release, and fails, when %s', async (_, spoil, cause) => {
   const { run, releases, clock, text } = await setUp();
   await run();
   const before = text();
@@ -131,6 +134,14 @@ describe('a pin', () => {
     expect(stored()).toMatchObject({ version, pinned: true, latest: '2.336.0' });
     expect((await run()).reason).toBe('checked-recently');
     expect(metrics()).toEqual({ RunnerReleaseConfirmed: 1, RunnerReleaseSuperseded: superseded });
+  });
+
+  it.each(FLAWS)('is stored when, in the latest release, %s', async (_, spoil, cause) => {
+    const { run, releases, stored, lines } = await setUp({ RUNNER_RELEASE_VERSION: '2.335.0' });
+    spoil(releases.publish('2.337.0'), releases);
+    expect((await run()).reason).toBe('stored');
+    expect(stored()).toMatchObject({ version: '2.335.0', pinned: true });
+    expect(JSON.stringify(lines)).toContain(cause);
   });
 
   it('that is lifted gives way at once', async () => {
