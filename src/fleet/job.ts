@@ -34,6 +34,13 @@ export interface WorkflowRun {
   /** It counts from 1, and goes up with each re-run. */
   attempt?: number;
   conclusion?: string;
+  workflowId?: number;
+  /** What started it, such as `push`. */
+  event?: string;
+  branch?: string;
+  commit?: string;
+  /** The repository that holds the branch, which for a pull request can be a fork. */
+  headRepository?: string;
 }
 
 export interface Repository {

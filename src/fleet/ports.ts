@@ -138,7 +138,12 @@ export interface JobPort {
   /** The first page of the runs, of any status, that were created on or after the day of `since`. */
   listRunsSince(repository: string, since: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
   listJobs(repository: string, runId: number, page: number, deadline: Deadline): Promise<Page<Job>>;
-  /** These two also run the jobs that depend on those that they name. GitHub refuses them until the run has ended. */
+  /** The newest hundred runs that have this run's workflow and branch name. */
+  listLatestRunsLike(repository: string, run: WorkflowRun, deadline: Deadline): Promise<WorkflowRun[]>;
+  /**
+   * These two also run the jobs that depend on those that they name. They fail with `conflict` until the run has ended,
+   * with `denied` if the App lacks the right, and with `rejected` if GitHub will never run it again.
+   */
   rerunJob(job: JobRef, deadline: Deadline): Promise<void>;
   rerunFailedJobs(repository: string, runId: number, deadline: Deadline): Promise<void>;
   /** Requests left in the account's hourly quota, as of the last answer. */

@@ -42,6 +42,10 @@ export const METHODS: Record<string, NamedMethod> = {
   'GET /repos/{owner}/{repo}/actions/runs': { name: 'actions.listWorkflowRunsForRepo', list: 'workflow_runs' },
   'GET /repos/{owner}/{repo}/actions/runs/{run_id}': { name: 'actions.getWorkflowRun' },
   'GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs': { name: 'actions.listJobsForWorkflowRun', list: 'jobs' },
+  'GET /repos/{owner}/{repo}/actions/workflows/{workflow_id}/runs': {
+    name: 'actions.listWorkflowRuns',
+    list: 'workflow_runs',
+  },
   'POST /repos/{owner}/{repo}/actions/jobs/{job_id}/rerun': { name: 'actions.reRunJobForWorkflowRun' },
   'POST /repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs': { name: 'actions.reRunWorkflowFailedJobs' },
   'GET /repos/{owner}/{repo}': { name: 'repos.get' },

@@ -1,6 +1,7 @@
 import { organization, repositoryNamed, type Owner } from '../fleet/owner.js';
 import { PAGE_SIZE, type AppPort, type JobPort, type RunnerPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { failed, Failure } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubClient } from './client.js';
 import { scopeOf, type GitHubApi, type ResponseSchema } from './endpoint.js';
@@ -72,6 +73,13 @@ export function githubRunners(client: GitHubApi): RunnerPort {
   };
 }
 
+/** GitHub refuses a re-run with 403 whatever the cause, so only the message tells a missing right from the others. */
+function classifyRerunRefusal(error: unknown): never {
+  if (!failed(error) || error.kind !== 'denied' || error.code !== '403') throw error;
+  if (/not accessible|admin rights|permission/i.test(error.message)) throw error;
+  throw new Failure(/already running/i.test(error.message) ? 'conflict' : 'rejected', error.message, error);
+}
+
 export function githubJobs(client: GitHubApi): JobPort {
   const call = scopedCaller(client);
   return {
@@ -113,6 +121,11 @@ export function githubJobs(client: GitHubApi): JobPort {
         responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),
+    async listLatestRunsLike(name, { workflowId: workflow_id, branch }, deadline) {
+      const route = 'GET {scope}/actions/workflows/{workflow_id}/runs';
+      const parameters = { workflow_id, branch, page: 1, exclude_pull_requests: true };
+      return (await call(repositoryNamed(name), route, parameters, runPage, deadline)).items;
+    },
     rerunJob: ({ repository: name, id: job_id }, deadline) =>
       call(
         repositoryNamed(name),
@@ -120,7 +133,7 @@ export function githubJobs(client: GitHubApi): JobPort {
         { job_id },
         responses.noContent,
         deadline,
-      ),
+      ).catch(classifyRerunRefusal),
     rerunFailedJobs: (name, run_id, deadline) =>
       call(
         repositoryNamed(name),
@@ -128,7 +141,7 @@ export function githubJobs(client: GitHubApi): JobPort {
         { run_id },
         responses.noContent,
         deadline,
-      ),
+      ).catch(classifyRerunRefusal),
     remainingQuota: (account) => client.remainingQuota(account),
   };
 }

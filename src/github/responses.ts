@@ -101,12 +101,22 @@ export const run: ResponseSchema<WorkflowRun> = v.pipe(
     status: v.nullish(v.string(), 'unknown'),
     run_attempt: v.nullish(v.number()),
     conclusion: v.nullish(v.string()),
+    workflow_id: v.nullish(v.number()),
+    event: v.nullish(v.string()),
+    head_branch: v.nullish(v.string()),
+    head_sha: v.nullish(v.string()),
+    head_repository: v.nullish(v.object({ full_name: v.nullish(v.string()) })),
   }),
-  v.transform(({ id, status, run_attempt, conclusion }) => ({
-    id,
-    status,
-    attempt: run_attempt ?? undefined,
-    conclusion: conclusion ?? undefined,
+  v.transform((body) => ({
+    id: body.id,
+    status: body.status,
+    attempt: body.run_attempt ?? undefined,
+    conclusion: body.conclusion ?? undefined,
+    workflowId: body.workflow_id ?? undefined,
+    event: body.event ?? undefined,
+    branch: body.head_branch ?? undefined,
+    commit: body.head_sha ?? undefined,
+    headRepository: body.head_repository?.full_name ?? undefined,
   })),
 );
 

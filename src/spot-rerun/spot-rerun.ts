@@ -1,4 +1,4 @@
-// A step of the reconciler: it runs again the jobs that failed because EC2 took their spot instances back.
+// A step of the reconciler: it runs again the jobs that ended because EC2 took their spot instances back.
 import { wasReclaimed, type Instance } from '../fleet/instance.js';
 import { jobKey, type JobRef } from '../fleet/job.js';
 import { accountOf } from '../fleet/owner.js';
@@ -11,9 +11,9 @@ import { readAllPages } from '../observe/paging.js';
 import type { Decision } from '../report/decision.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import { obstacleIn, planRerun, RERUN_REASONS, wasLost, type RerunReason } from './plan.js';
+import { obstacleIn, overtakes, planRerun, RERUN_REASONS, wasLost, type RerunReason } from './plan.js';
 
 type RerunServices = LedgerServices<'jobs'>;
 type LostJob = NonNullable<ReclaimRecord['lost']>[number];
@@ -26,9 +26,16 @@ interface Outcome {
 
 export interface Reruns {
   decisions: Decision<RerunReason>[];
-  /** Set if the App lacks the right, which no later run will mend. */
+  /** Never set: what GitHub refuses is a decision about one job, and does not fail the reconciler. */
   failure?: string;
 }
+
+/** GitHub's answers to a request for a re-run that asking again would not change. */
+const FINAL_REFUSALS: Partial<Record<FailureKind, RerunReason>> = {
+  denied: 'rerun-not-permitted',
+  rejected: 'rerun-refused',
+  'not-found': 'rerun-refused',
+};
 
 /** `instances` are the pools' instances, with the ended ones that EC2 still shows. */
 export async function rerunLostJobs(
@@ -56,7 +63,7 @@ export async function rerunLostJobs(
     .flatMap(({ lost }) => (failed(lost) ? [] : lost))
     .filter((job) => isComplete(job) && hasQuota(job));
   const outcomes = await mapConcurrently([...groupBy(ready, ({ runId }) => runId).values()], async (ofRun) => {
-    const result = await attempt(rerun(services, settings, ofRun, deadline));
+    const result = await attempt(rerun(services, settings, ofRun, known, deadline));
     if (!failed(result)) return result;
     return ofRun.map((job): Outcome => ({ job, reason: 'rerun-failed', failure: result }));
   });
@@ -71,11 +78,7 @@ export async function rerunLostJobs(
     if (waiting.length === reclaim.lost?.length) return;
     await ledger.update('reclaim', reclaim.instanceId, (stored = reclaim) => ({ ...stored, lost: waiting }), deadline);
   });
-  const denial = all.find(({ failure }) => failure?.kind === 'denied')?.failure;
-  return {
-    decisions: all.map((outcome) => describe(outcome, settings)),
-    failure: denial && `could not run a job again, for which the App needs Actions write: ${denial.message}`,
-  };
+  return { decisions: all.map((outcome) => describe(outcome, settings)) };
 }
 
 /** The reclaims that may still need a re-run. EC2's listing supplies those of which no event or sweep has told. */
@@ -122,28 +125,36 @@ async function rerun(
   { jobs, ledger, clock }: RerunServices,
   { dryRun }: ReconcileSettings,
   lost: [LostJob, ...LostJob[]],
+  reclaims: ReclaimRecord[],
   deadline: Deadline,
 ): Promise<Outcome[]> {
   const [{ repository, runId }] = lost;
-  const obstacle = obstacleIn(await jobs.getRun(repository, runId, deadline));
-  if (obstacle) return lost.map((job) => ({ job, reason: obstacle }));
+  const forAll = (reason: RerunReason, failure?: Failure) => lost.map((job) => ({ job, reason, failure }));
+  const run = await jobs.getRun(repository, runId, deadline);
+  const obstacle = obstacleIn(run);
+  if (obstacle) return forAll(obstacle);
 
   const { items: jobsOfRun } = await readAllPages((page) => jobs.listJobs(repository, runId, page, deadline));
-  const plan = planRerun(
-    jobsOfRun,
-    lost.map(({ id }) => id),
-  );
+  const plan = planRerun(run, jobsOfRun, reclaims);
+  if (!plan) return forAll('rerun-needless');
+  // This is read last, to leave a newer run the least time to start unseen.
+  const latest = await jobs.listLatestRunsLike(repository, run, deadline);
+  if (latest.some((other) => overtakes(other, run))) return forAll('rerun-overtaken');
+
   const jobIds = plan.jobs.map(({ id }) => id);
-  if (jobIds.length > 0 && !dryRun) {
+  if (!dryRun) {
     // This is written first, because scale-up looks for it as soon as the new jobs are queued.
     await ledger.update('rerun', String(runId), () => ({ at: clock.now(), jobIds }), deadline);
-    if (plan.scope === 'one-job') await jobs.rerunJob(plan.jobs[0]!, deadline);
-    else await jobs.rerunFailedJobs(repository, runId, deadline);
+    const answer = await attempt(
+      plan.scope === 'one-job'
+        ? jobs.rerunJob(plan.jobs[0]!, deadline)
+        : jobs.rerunFailedJobs(repository, runId, deadline),
+    );
+    if (failed(answer)) return forAll(FINAL_REFUSALS[answer.kind] ?? 'rerun-failed', answer);
   }
   return lost.map((job) => {
     if (jobIds.includes(job.id)) return { job, reason: 'rerun-requested' };
-    const hasFailed = jobsOfRun.some(({ id, conclusion }) => id === job.id && conclusion === 'failure');
-    return { job, reason: hasFailed ? 'rerun-left-out' : 'rerun-needless' };
+    return { job, reason: plan.lost.some(({ id }) => id === job.id) ? 'rerun-left-out' : 'rerun-needless' };
   });
 }
 

@@ -41,6 +41,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await jobs.listRuns('acme/api', 'queued', 1, within());
   await jobs.listRunsSince('acme/api', clock.now(), within());
   await jobs.listJobs('acme/api', job.run_id, 1, within());
+  await jobs.listLatestRunsLike('acme/api', { workflowId: 7, branch: 'main' }, within());
   await jobs.rerunJob(job, within());
   await jobs.rerunFailedJobs('acme/api', job.run_id, within());
   await jobs.rerunJob(job, within());
@@ -66,6 +67,19 @@ it('exercises every route in the source under the OpenAPI check', async () => {
 
   expect(new Set(github.calls.map(({ route }) => withScope(route)))).toEqual(routesInSource());
   expect(github.violations).toEqual([]);
+});
+
+it.each([
+  ['Resource not accessible by integration', 'denied'],
+  ['This workflow run cannot be retried', 'rejected'],
+  ['This workflow is already running', 'conflict'],
+])('reads a re-run that is refused with "%s" as %s', async (message, kind) => {
+  const { github, connect, within } = await setUp();
+  const job = github.addJob('acme/api');
+  github.fault(/rerun/, { status: 403, body: { message } });
+  const { jobs } = connect();
+  await expect(jobs.rerunJob(job, within())).rejects.toMatchObject({ kind });
+  await expect(jobs.rerunFailedJobs('acme/api', job.run_id, within())).rejects.toMatchObject({ kind });
 });
 
 describe.each([ORG, REPO])('runners of $name', (owner) => {

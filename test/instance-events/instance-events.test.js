@@ -142,7 +142,7 @@ describe('ENABLE_SPOT_RERUN', () => {
   /** The simulated GitHub has no conclusions and no re-runs, so this adds them. A job that was lost has failed. */
   function withReruns(settings = TABLE) {
     const fleet = new SimulatedFleet({ ENABLE_SPOT_RERUN: 'true', RUNNERS_MAXIMUM_COUNT: '-1', ...settings });
-    const github = { requests: [], attempt: 1, refusal: undefined, conclusion: undefined };
+    const github = { requests: [], attempt: 1, refusal: undefined, conclusion: undefined, latest: [] };
     const concluded = (job) => {
       const { ending } = fleet.world.github.jobs.get(job.id);
       return { ...job, runAttempt: github.attempt, conclusion: ending === 'lost' ? 'failure' : ending };
@@ -163,6 +163,7 @@ describe('ENABLE_SPOT_RERUN', () => {
         }),
         listJobs: (...args) =>
           real.listJobs(...args).then(({ total, items }) => ({ total, items: items.map(concluded) })),
+        listLatestRunsLike: async () => github.latest,
         rerunJob: ({ id }) => request(id),
         rerunFailedJobs: () => request('failed jobs'),
       });
@@ -180,14 +181,14 @@ describe('ENABLE_SPOT_RERUN', () => {
     async (settings) => {
       const { fleet, github, lose } = withReruns(settings);
       const sibling = working(fleet, { run: 1 });
-      const job = lose({ run: 1 });
+      lose({ run: 1 });
       await fleet.reconcile();
       await fleet.advance(2 * HOUR);
       await fleet.reconcile();
       expect(github.requests).toEqual([]);
       fleet.world.github.end(sibling.job, 'success');
       await fleet.reconcile();
-      expect([github.requests, fleet.metrics.JobsRerun]).toEqual([[job.id], 1]);
+      expect([github.requests, fleet.metrics.JobsRerun]).toEqual([['failed jobs'], 1]);
 
       lose({ run: 1 });
       fleet.coldStart();
@@ -201,9 +202,11 @@ describe('ENABLE_SPOT_RERUN', () => {
     [1, 'cancelled', 'failed jobs'],
     [2, 'failure', 1],
   ])('%i lost beside a job that ended in %s: the request is for %s', async (count, ending, expected) => {
-    const { fleet, github, lose } = withReruns();
-    for (let index = 0; index < count; index++) lose({ run: 1 });
-    fleet.world.github.end(working(fleet, { run: 1 }).job, ending);
+    const { fleet, github } = withReruns();
+    const jobs = Array.from({ length: count + 1 }, () => working(fleet, { run: 1 }));
+    await fleet.advance(MINUTE);
+    for (const { machine } of jobs.slice(0, count)) fleet.world.ec2.end(machine, 'spot');
+    fleet.world.github.end(jobs[count].job, ending);
     await fleet.reconcile();
     expect(github.requests).toEqual([expected]);
   });
@@ -242,15 +245,30 @@ describe('ENABLE_SPOT_RERUN', () => {
     expect(github.requests).toEqual([]);
   });
 
-  test('a refusal fails the run and is tried again, and the new attempt launches on demand', async () => {
+  test.each([
+    ['rerun-not-permitted', { refusal: new Failure('denied', '403') }],
+    ['rerun-refused', { refusal: new Failure('rejected', '403') }],
+    ['rerun-overtaken', { latest: [{ id: Infinity }] }],
+  ])('%s is said once, and fails nothing', async (reason, state) => {
+    const { fleet, github, lose } = withReruns();
+    Object.assign(github, state);
+    lose();
+    expect((await fleet.reconcile()).failure).toBeUndefined();
+    Object.assign(github, { refusal: undefined, latest: [] });
+    await fleet.reconcile();
+    expect(fleet.logs.map((line) => line.reason).filter((code) => code?.startsWith('rerun-'))).toEqual([reason]);
+    expect(github.requests).toEqual([]);
+  });
+
+  test('a request that fails is tried again, and the new attempt launches on demand', async () => {
     const { fleet, github, lose } = withReruns();
     const markets = withMarkets(fleet);
-    const job = lose({ run: 1 });
-    github.refusal = new Failure('denied', '403');
-    expect((await fleet.reconcile()).failure).toMatch(/Actions write/);
+    lose({ run: 1 });
+    github.refusal = new Failure('unavailable', '502');
+    expect((await fleet.reconcile()).failure).toBeUndefined();
     github.refusal = undefined;
     await fleet.reconcile();
-    expect(github.requests).toEqual([job.id]);
+    expect(github.requests).toEqual(['failed jobs']);
     for (const run of [1, 2]) await fleet.scaleUp([fleet.record(fleet.addJob({ run }))]);
     expect(markets).toEqual(['on-demand', 'spot']);
   });

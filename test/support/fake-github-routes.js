@@ -169,6 +169,16 @@ export const INSTALLATION_ROUTES = {
     return listing('workflow_runs', runs, query, showInRepository);
   }),
 
+  'GET /repos/{owner}/{repo}/actions/workflows/{workflow_id}/runs': guarded(
+    'actions',
+    ({ state, scope, path, query }) => {
+      const runs = within(state.runs, scope).filter(
+        ({ workflow_id, head_branch }) => workflow_id === Number(path.workflow_id) && head_branch === query.branch,
+      );
+      return listing('workflow_runs', runs, query, showInRepository);
+    },
+  ),
+
   'GET /repos/{owner}/{repo}/actions/runs/{run_id}': guarded('actions', ({ state, scope, path }) =>
     found(
       within(state.runs, scope).find(({ id }) => id === Number(path.run_id)),

@@ -161,6 +161,7 @@ export function githubPorts(
           observer.read?.('run', runId, connection.invocation);
           return pageOf(found(github.runs.get(runId)), page, jobView);
         }),
+      listLatestRunsLike: rerunsAreNotSimulated,
       rerunJob: rerunsAreNotSimulated,
       rerunFailedJobs: rerunsAreNotSimulated,
       remainingQuota: (account) => session(account).remainingQuota,
