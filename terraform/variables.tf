@@ -92,7 +92,7 @@ variable "reconciler" {
     interval_minutes   = optional(number, 5)
     min_queued_seconds = optional(number, 300)
     redeliver_webhooks = optional(bool, true)
-    spot_rerun         = optional(bool, false)
+    spot_rerun         = optional(bool, true)
   })
   default = {}
 

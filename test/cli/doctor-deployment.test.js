@@ -187,7 +187,7 @@ it.each([
   [
     'an App that cannot run a job again',
     ({ fn }) => (fn('reconciler').variables.ENABLE_SPOT_RERUN = 'true'),
-    'fail github',
+    'warn github',
     'lacks Actions: write',
   ],
   [

@@ -18,6 +18,8 @@ export const RUNNER_RIGHTS: Record<Owner['type'], AppRight> = {
 };
 
 export const METADATA_RIGHT: AppRight = { permission: 'metadata', level: 'read', label: 'Metadata: read' };
+export const ACTIONS_READ: AppRight = { permission: 'actions', level: 'read', label: 'Actions: read' };
+const ACTIONS_WRITE: AppRight = { permission: 'actions', level: 'write', label: 'Actions: write' };
 
 const isOn = ({ source }: ConfiguredHandler, name: string, fallback: 'true' | 'false') =>
   parseVariable(defaulted(name, flag, fallback), source.environment[name]).value === true;
@@ -25,8 +27,7 @@ const isOn = ({ source }: ConfiguredHandler, name: string, fallback: 'true' | 'f
 /** Only the reconciler writes, to run a job again after its spot instance was reclaimed. */
 export function actionsRight(handlers: ConfiguredHandler[]): AppRight {
   const reruns = handlers.some((one) => one.name === 'reconcileHandler' && isOn(one, 'ENABLE_SPOT_RERUN', 'false'));
-  const level = reruns ? 'write' : 'read';
-  return { permission: 'actions', level, label: `Actions: ${level}` };
+  return reruns ? ACTIONS_WRITE : ACTIONS_READ;
 }
 
 /** Where the handlers register runners: with organisations, with repositories, or both. */

@@ -8,13 +8,13 @@ import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
 import { scaleDown } from '../../settings/variables.js';
 import { connectAll } from '../../wiring/connect.js';
-import { actionsRight, ownerTypesOf, RUNNER_RIGHTS, type AppRight } from '../deployment/app-rights.js';
+import { ACTIONS_READ, actionsRight, ownerTypesOf, RUNNER_RIGHTS, type AppRight } from '../deployment/app-rights.js';
 import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { formatNumber } from '../format.js';
 import { inAMinute, only, type Examination } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 
-const { ok, fail, skip } = findingsOf('github');
+const { ok, fail, warn, skip } = findingsOf('github');
 const quota = findingsOf('rate-limit');
 
 const SPARE_THE_QUOTA = 'Add a second App, or lower GITHUB_SCAN_MAX_REQUESTS. The quota refills every hour.';
@@ -113,14 +113,17 @@ async function checkApp(
     if (failed(granted)) return describeFailure(`${app} on ${name}`, granted);
     const isHeld = ({ permission, level }: AppRight) => [level, 'write', 'admin'].includes(granted[permission] ?? '');
     const labelsOf = (rights: AppRight[], word: string) => rights.map(({ label }) => label).join(` ${word} `);
-    const all = [[expected.actions], ...needs];
-    const missing = all.filter((rights) => !rights.some(isHeld));
-    return missing.length === 0
-      ? ok(`${app} on ${name} has ${labelsOf(all.flat().filter(isHeld), 'and')}`)
-      : fail(
-          `${app} on ${name} lacks ${missing.map((rights) => labelsOf(rights, 'or')).join(' and ')}`,
-          `Add that under the App's "Permissions & events", then have an owner of ${accountOf(name)} accept the change.`,
-        );
+    const fix = `Add that under the App's "Permissions & events", then have an owner of ${accountOf(name)} accept the change.`;
+    const missing = [[ACTIONS_READ], ...needs].filter((rights) => !rights.some(isHeld));
+    if (missing.length > 0)
+      return fail(`${app} on ${name} lacks ${missing.map((rights) => labelsOf(rights, 'or')).join(' and ')}`, fix);
+    if (!isHeld(expected.actions)) {
+      return warn(
+        `${app} on ${name} lacks ${expected.actions.label}, so a job that loses its spot instance is not run again`,
+        `${fix} Or turn reconciler.spot_rerun off.`,
+      );
+    }
+    return ok(`${app} on ${name} has ${labelsOf([expected.actions, ...needs.flat()].filter(isHeld), 'and')}`);
   }
 
   const byAccount = groupBy(expected.owners, (owner) => accountOf(ownerKey(owner)));
@@ -135,7 +138,7 @@ async function checkApp(
           [...types].map((type) => [RUNNER_RIGHTS[type]]),
         );
         // A missing right explains a refused read better than the refusal does.
-        return failed(read) && granted.level === 'ok' ? describeFailure(`${app} on ${owner.name}`, read) : granted;
+        return failed(read) && granted.level !== 'fail' ? describeFailure(`${app} on ${owner.name}`, read) : granted;
       });
       return { account, findings: [...rights, ...checkQuota(services, app, account, expected)] };
     });
