@@ -65,7 +65,9 @@ export function registrars(
         await runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
       return jitRegistrar(owner, group.id, labels);
     }
-    const secret = configArguments(settings, owner, await runners.registrationToken(owner, deadline), labels);
+    const token = await runners.registrationToken(owner, deadline);
+    const runnerGroup = await groups.nameToJoin(owner, deadline);
+    const secret = configArguments({ ...settings, runnerGroup }, owner, token, labels);
     // Here the instance registers itself, once it has booted, and nothing that we delete can stop it.
     return { register: async () => ({ secret, tags: {} }), deregister: async () => ({ reading: UNREAD, deleted: [] }) };
   };

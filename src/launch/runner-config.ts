@@ -2,7 +2,13 @@ import { configArgument } from '../fleet/config-argument.js';
 import type { Owner } from '../fleet/owner.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 
-export function configArguments(settings: LaunchSettings, owner: Owner, token: string, labels: string[]): string {
+/** With no `runnerGroup`, the runner joins its owner's default group. */
+export function configArguments(
+  settings: Omit<LaunchSettings, 'runnerGroup'> & { runnerGroup: string | undefined },
+  owner: Owner,
+  token: string,
+  labels: string[],
+): string {
   const argument = (text: string): string => {
     const written = configArgument(text, settings.runnerLabels);
     // Such text is refused when the settings and the job's labels are read, so to meet it here is a bug.
@@ -14,7 +20,7 @@ export function configArguments(settings: LaunchSettings, owner: Owner, token: s
     `--token ${token}`,
     labels.length > 0 && `--labels ${argument(labels.join(','))}`,
     settings.disableAutoUpdate && '--disableupdate',
-    owner.type === 'Org' && `--runnergroup ${argument(settings.runnerGroup)}`,
+    settings.runnerGroup !== undefined && `--runnergroup ${argument(settings.runnerGroup)}`,
     settings.ephemeral && '--ephemeral',
   ]
     .filter(Boolean)

@@ -19,12 +19,14 @@ const JUST_NOW_MS = SECOND_MS;
 export class RunnerGroups {
   readonly #services: Services<'runners'>;
   readonly #name: string;
+  readonly #wantsDefault: boolean;
   readonly #groups = new QuickLRU<string, { group: RunnerGroup; readAt: number }>({ maxSize: 500 });
   readonly #access = new QuickLRU<string, { shutOut: boolean; readAt: number }>({ maxSize: 5000 });
 
   constructor(services: Services<'runners'>, name: string) {
     this.#services = services;
     this.#name = name;
+    this.#wantsDefault = name.toLowerCase() === 'default';
   }
 
   async groupOf(owner: Owner, deadline: Deadline): Promise<RunnerGroup> {
@@ -33,21 +35,32 @@ export class RunnerGroups {
     const known = this.#groups.get(ownerKey(owner));
     if (known && clock.now() - known.readAt < GROUP_CACHE_MS) return known.group;
 
-    const wantsDefault = this.#name.toLowerCase() === 'default';
     const listed = await attempt(readAllPages((page) => runners.listGroups(owner, page, deadline)));
     if (failed(listed)) {
       // Registrations have a quota of their own, so a spent hourly quota need not stop them.
-      const standIn = known?.group ?? (wantsDefault ? DEFAULT_GROUP : undefined);
+      const standIn = known?.group ?? (this.#wantsDefault ? DEFAULT_GROUP : undefined);
       if (listed.kind === 'rate-limited' && standIn) return standIn;
       throw listed;
     }
     const group =
       listed.items.find(({ name }) => name.toLowerCase() === this.#name.toLowerCase()) ??
-      listed.items.find(({ isDefault }) => isDefault && wantsDefault);
+      listed.items.find(({ isDefault }) => isDefault && this.#wantsDefault);
     // There is no falling back to another group, because the group decides which repositories may use the runner.
     if (!group) throw new Failure('not-found', `${owner.name} has no runner group "${this.#name}"`);
     this.#groups.set(ownerKey(owner), { group, readAt: clock.now() });
     return group;
+  }
+
+  /**
+   * The name to give `config.sh`, which fails on one that does not exist, and with none joins the default group.
+   * So "Default" is left out unless the owner is known to have a group of that name.
+   */
+  async nameToJoin(owner: Owner, deadline: Deadline): Promise<string | undefined> {
+    if (owner.type === 'Repo') return undefined;
+    if (!this.#wantsDefault) return this.#name;
+    const group = await attempt(this.groupOf(owner, deadline));
+    const isListed = !failed(group) && group !== DEFAULT_GROUP && group.name.toLowerCase() === 'default';
+    return isListed ? this.#name : undefined;
   }
 
   /** Whether GitHub has listed the owner's groups in the last moments, which shows that our credentials work. */

@@ -51,6 +51,18 @@ test.each([
   expect([...fleet.world.parameters.values()].map(({ value }) => value)).toEqual([expected]);
 });
 
+test.each([
+  ['has been renamed', async () => ({ total: 1, items: [{ id: 1, name: 'All teams', isDefault: true }] })],
+  ['cannot be read', () => Promise.reject(new Failure('rate-limited', '403'))],
+])('a runner that registers itself names no group if the default one %s', async (_, listGroups) => {
+  const fleet = new SimulatedFleet();
+  wrap(fleet, 'runners', 'listGroups', listGroups);
+  await fleet.scaleUp(batchOf(fleet, 1));
+  expect([...fleet.world.parameters.values()].map(({ value }) => value)).toEqual([
+    '--url https://github.com/acme --token token --labels self-hosted,linux,x64',
+  ]);
+});
+
 test('the token carries the configured tags and the instance id, and the dispatch tag comes after it', async () => {
   const fleet = new SimulatedFleet({
     ...JIT,
