@@ -101,7 +101,7 @@ deployment that you name. If it is interrupted, the same command carries on.
 
 Examples:
   GH_TOKEN=$(gh auth token) runnerctl history --org acme --since 7d
-  runnerctl history --org acme --function ci-scale-down -o week.jsonl`,
+  runnerctl history --org acme --prefix ci -o week.jsonl`,
 
   simulate: `
 Runs on virtual time, with no network. --jobs takes JSON or JSON Lines, plain

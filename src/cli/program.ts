@@ -1,6 +1,9 @@
 // The command line. Each command is imported only when it runs, so that help and `simulate` never load the AWS SDK.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { parseDuration } from './duration.js';
 import type { ExitCode } from './exit.js';
+import { formatDuration } from './format.js';
 import { HELP, SIZING_DEFAULTS } from './help.js';
 import { MANIFEST } from './manifest.js';
 import { printable, type Terminal } from './terminal.js';
@@ -11,6 +14,17 @@ const wholeNumber = (min: number, max: number) => (text: string) => {
   if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
   throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
 };
+
+/** For a flag that is named after its unit, and counts in it. */
+const durationIn = (unit: string, unitMs: number) => (min: number, max: number) => (text: string) => {
+  const count = (parseDuration(text, unitMs) ?? NaN) / unitMs;
+  if (Number.isInteger(count) && count >= min && count <= max) return count;
+  throw new InvalidArgumentError(
+    `Expected whole ${unit} from ${formatDuration(min * unitMs)} to ${formatDuration(max * unitMs)}.`,
+  );
+};
+const seconds = durationIn('seconds', SECOND_MS);
+const minutes = durationIn('minutes', MINUTE_MS);
 
 const onlyOnce = (value: string, earlier: string | undefined) => {
   if (earlier === undefined) return value;
@@ -54,7 +68,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--kms-key-id <key>', "encrypt the secrets with this key, not the account's default")
     .option('--overwrite', 'create a new App even if one is stored, and replace its secrets')
     .option('--port <number>', 'listen on this loopback port; 0 takes a free one', wholeNumber(0, 65_535), 0)
-    .option('--wait-seconds <seconds>', 'how long to wait for each of the two clicks', wholeNumber(1, 3600), 3600)
+    .option('--wait-seconds <seconds>', 'how long to wait for each of the two clicks', seconds(1, 3600), 3600)
     .option('--profile <name>', 'AWS profile')
     .option('--region <region>', 'AWS region')
     .action(async (options) => finish(await (await import('./setup/setup.js')).setup(options, terminal)));
@@ -97,7 +111,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--before <time>', 'only those launched before this: an age such as 2h, a date, or a time', onlyOnce)
     .option('--cancel', 'stop draining them')
-    .option('--wait-seconds <seconds>', 'how long to follow the drain; 0 does not wait', wholeNumber(0, 86_400), 1800)
+    .option('--wait-seconds <seconds>', 'how long to follow the drain; 0 does not wait', seconds(0, 86_400), 1800)
     .action(async (pools, options) =>
       finish(await (await import('./operate/drain.js')).drain(pools, options, terminal)),
     );
@@ -105,7 +119,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')
     .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
-    .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", wholeNumber(1, 1440))
+    .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", minutes(1, 1440))
     .option('--no-iam', 'skip the policy simulation and the dry runs')
     .action(async (options) => finish(await (await import('./doctor/doctor.js')).doctor(options, terminal)));
 
@@ -128,6 +142,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish((await import('./package.js')).writePackage(options, terminal)));
 
   onDeployment('history', "save an organisation's recent jobs, for simulate --jobs")
+    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .requiredOption('--org <name>', 'the organisation')
     .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date', '7d')
     .option('--repo <name>', 'read only this repository (repeatable)', collect)
@@ -146,7 +161,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--boot-seconds <seconds>', 'assume this boot time, or a range such as 40-100')
     .option('--flag-lag-rate <share>', 'assume that the busy flag comes on late for this share of jobs, such as 50%')
     .option('--stale-flag-rate <share>', 'assume that it turns off mid-job for this share of jobs, such as 5%')
-    .option('--sweep-minutes <minutes>', 'assume that scale-down runs this often', wholeNumber(1, 60))
+    .option('--sweep-minutes <minutes>', 'assume that scale-down runs this often', minutes(1, 60))
     .option('--hourly-rate <dollars>', 'what an instance costs in an hour')
     .addOption(
       new Option('--target-wait <time>', 'find the cheapest warm pool that starts --jobs this soon, such as 20s')

@@ -6,6 +6,7 @@ import { readSince } from '../../src/cli/history/since.js';
 import { historyWithToken } from '../../src/github/history.js';
 import { systemClock } from '../../src/runtime/clock.js';
 import { deployFunction, minutesAgo, startDeployment } from './deployment.js';
+import { applyOurModule } from './modules.js';
 import { runnerctl, scratch } from './runnerctl.js';
 
 const TOKEN = 'ghp_personal';
@@ -85,11 +86,15 @@ it('finds the repositories past the first page, or reads only those that are nam
   expect(named.json()).toMatchObject({ repositories: 2, jobs: 1 });
 });
 
-it("reads as a deployment's App when one is named, whatever token is set", async () => {
-  const { github, settings, addRun, history, savedIds } = await organization();
-  deployFunction({ variables: settings });
+it.each([
+  [['--function', 'ci-scale-down'], ({ settings }) => deployFunction({ variables: settings })],
+  [['--prefix', 'ci'], (deployment) => applyOurModule(deployment, 'ci')],
+])('reads as the App of the deployment that %j names, whatever token is set', async (flags, deploy) => {
+  const deployment = await organization();
+  const { github, addRun, history, savedIds } = deployment;
+  deploy(deployment);
   const ids = addRun('acme/web', 60);
-  expect(await history(['--function', 'ci-scale-down'])).toMatchObject({ code: 0 });
+  expect(await history(flags)).toMatchObject({ code: 0 });
   expect(savedIds()).toEqual(ids);
   expect(github.calls.filter(({ credential }) => credential === TOKEN)).toEqual([]);
 });

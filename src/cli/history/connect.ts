@@ -47,7 +47,7 @@ export async function connect(organization: string, options: SourceOptions, term
     throw new UsageError(
       `there are no GitHub credentials in ${description}`,
       'Set GH_TOKEN to a token that can read Actions, for example: export GH_TOKEN=$(gh auth token)',
-      "Or use a deployment's App, by naming its scale-down function with --function.",
+      "Or use a deployment's App, by naming the deployment with --prefix.",
     );
   }
   const settings = parseSettings(environment, { ...common, ...github, quotaReserve: scaleDown.quotaReserve });

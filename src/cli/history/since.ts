@@ -1,17 +1,15 @@
-import { DAY_MS, HOUR_MS } from '../../runtime/clock.js';
+import { DAY_MS } from '../../runtime/clock.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';
+import { parseDuration } from '../duration.js';
 import { UsageError } from '../exit.js';
-
-const UNIT_MS: Record<string, number> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 
 /** The time that a flag names: an age such as `7d`, a date in UTC, or a time with its zone. */
 export function readPastTime(flag: string, text: string, now: number): number {
-  const [, count, unit] = /^(\d+) ?([hdw])$/i.exec(text.trim()) ?? [];
-  const time = unit
-    ? now - Number(count) * UNIT_MS[unit.toLowerCase()]!
-    : (parseIsoTime(text.trim()) ?? parseIsoTime(`${text.trim()}T00:00:00Z`));
+  const ageMs = parseDuration(text);
+  const time =
+    ageMs === undefined ? (parseIsoTime(text.trim()) ?? parseIsoTime(`${text.trim()}T00:00:00Z`)) : now - ageMs;
   if (time === undefined) {
-    const forms = 'an age such as 12h, 7d or 2w, or a date such as 2026-03-01 or 2026-03-01T09:00:00Z';
+    const forms = 'an age such as 10m, 12h or 7d, or a date such as 2026-03-01 or 2026-03-01T09:00:00Z';
     throw new UsageError(`${flag} takes ${forms}, not "${text}"`);
   }
   if (time >= now) throw new UsageError(`${flag} ${text} is not in the past`);

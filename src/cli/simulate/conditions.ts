@@ -1,5 +1,7 @@
 // Reads the flags that change a simulation.
+import { SECOND_MS } from '../../runtime/clock.js';
 import { simulatedEnvironment } from '../../simulator/settings.js';
+import { parseDuration } from '../duration.js';
 import { UsageError } from '../exit.js';
 import { readHourlyRate } from '../hourly-rate.js';
 import { checkValues, splitAssignment } from '../settings/assignments.js';
@@ -78,11 +80,11 @@ function readComparison(assignment: string): Comparison {
 
 export function readSeconds(flag: string, text: string | undefined): [least: number, most: number] | undefined {
   if (text === undefined) return undefined;
-  const [, least, most = least] = /^(\d+)s?(?:-(\d+)s?)?$/.exec(text.trim()) ?? [];
-  const range: [number, number] = [Number(least), Number(most)];
-  if (range[0] >= 1 && range[0] <= range[1] && range[1] <= LONGEST_BOOT_SECONDS) return range;
+  const ends = text.split('-').map((end) => (parseDuration(end, SECOND_MS) ?? 0) / SECOND_MS);
+  const [least = 0, most = least] = ends;
+  if (ends.length <= 2 && least >= 1 && least <= most && most <= LONGEST_BOOT_SECONDS) return [least, most];
   throw new UsageError(
-    `${flag} takes seconds from 1 to ${LONGEST_BOOT_SECONDS}, or a range such as 40-100, not "${text}"`,
+    `${flag} takes seconds from 1 to ${LONGEST_BOOT_SECONDS}, or a range such as 40-100 or 90s-3m, not "${text}"`,
   );
 }
 

@@ -1,6 +1,7 @@
 // Reads the flags that say what the search is for, and what it assumes of standbys.
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { DEFAULT_STANDBY_START_MS } from '../../simulator/world/ec2.js';
+import { parseDuration } from '../duration.js';
 import { UsageError } from '../exit.js';
 import { SIZING_DEFAULTS } from '../help.js';
 import { readSeconds } from '../simulate/conditions.js';
@@ -57,8 +58,7 @@ export function checkNoGoal(options: GoalOptions): void {
 }
 
 function readTargetWait(text: string): number {
-  const match = /^(?:(\d+) ?m(?:in)?)? ?(?:(\d+) ?s?)?$/i.exec(text.trim());
-  const waitMs = Number(match?.[1] ?? 0) * MINUTE_MS + Number(match?.[2] ?? 0) * SECOND_MS;
+  const waitMs = parseDuration(text, SECOND_MS) ?? 0;
   if (waitMs > 0 && waitMs <= LONGEST_TARGET_MS) return waitMs;
   throw new UsageError(`--target-wait takes a time from 1s to 60m, such as 20s or 1m30s, not "${text}"`);
 }
