@@ -60,6 +60,11 @@ describe('packed', () => {
     await run(clone, 'npm', ['pack', '--pack-destination', scratch]);
   });
 
+  it('has a changelog that starts with this version', async () => {
+    const { stdout } = await run(scratch, 'tar', ['-xOzf', tarball, 'package/CHANGELOG.md']);
+    expect(/^## (.*)/m.exec(stdout)[1]).toBe(version);
+  });
+
   it('is clean by publint', async () => {
     expect((await run(clone, tool(clone, 'publint'), ['run', tarball, '--strict'])).stdout).toContain('All good');
   });
