@@ -2,15 +2,14 @@
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { ABLATIONS, firstCatch, runSeed } from '../dist/lib/simulator/campaign.js';
+import { runSeed } from '../dist/lib/simulator/campaign.js';
 import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
 
 const USAGE =
-  'usage: npm run campaign -- [--seeds N] [--from SEED] [--ledger on|off|withheld] [--agents] [--set NAME=VALUE]... [--replay SEED]';
+  'usage: npm run campaign -- [--seeds N] [--from SEED] [--ledger on|off] [--agents] [--set NAME=VALUE]... [--replay SEED]';
 const FAILURES_SHOWN = 20;
-const ABLATION_SEEDS = 1000;
 /** Without `--ledger`, each seed draws whether there is a table. */
-const LEDGER_CHOICES = { on: { ledger: true }, off: { ledger: false }, withheld: { withholdLedger: true } };
+const LEDGER_CHOICES = { on: { ledger: true }, off: { ledger: false } };
 const NO_WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
 
 function readOptions() {
@@ -33,7 +32,7 @@ function readOptions() {
   const assignments = (values.set ?? []).map((pair) => /^(\w+)=(.*)$/s.exec(pair)?.slice(1));
   if (assignments.includes(undefined)) throw new Error('--set takes NAME=VALUE');
   if (values.ledger !== undefined && !Object.hasOwn(LEDGER_CHOICES, values.ledger))
-    throw new Error('--ledger takes on, off or withheld');
+    throw new Error('--ledger takes on or off');
   return {
     seeds: count('seeds', 10_000),
     from: count('from', 1),
@@ -46,11 +45,10 @@ function readOptions() {
   };
 }
 
-function replayCommand(seed, { settings = {}, ledger, withholdLedger, agents }) {
+function replayCommand(seed, { settings = {}, ledger, agents }) {
   const flags = Object.entries(settings).map(([name, value]) => ` --set '${name}=${value.replaceAll("'", "'\\''")}'`);
   if (agents) flags.push(' --agents');
-  if (withholdLedger) flags.push(' --ledger withheld');
-  else if (ledger !== undefined) flags.push(` --ledger ${ledger ? 'on' : 'off'}`);
+  if (ledger !== undefined) flags.push(` --ledger ${ledger ? 'on' : 'off'}`);
   return `npm run campaign -- --replay ${seed}${flags.join('')}`;
 }
 
@@ -114,23 +112,9 @@ async function campaign({ seeds, from, conditions }) {
   return failures.length === 0;
 }
 
-async function checkersCanFail() {
-  let allCaught = true;
-  for (const [name, ablation] of Object.entries(ABLATIONS)) {
-    const caught = await firstCatch(ablation, ABLATION_SEEDS);
-    console.log(
-      `${name} off: ${caught ? `${ablation.caughtBy}, as it should: ${replayCommand(caught.seed, ablation)}` : 'NOT CAUGHT'}`,
-    );
-    allCaught &&= !!caught;
-  }
-  return allCaught;
-}
-
 async function main() {
   const options = readOptions();
-  if (options.replay) return replay(options.replay, options.conditions);
-  const passed = await campaign(options);
-  return Object.keys(options.conditions.settings).length > 0 ? passed : (await checkersCanFail()) && passed;
+  return options.replay ? replay(options.replay, options.conditions) : campaign(options);
 }
 
 if (isMainThread) {

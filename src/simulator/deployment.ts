@@ -2,10 +2,10 @@ import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { attempt } from '../runtime/failure.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
-import type { ScaleDownSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
 import { readSettings, type HandlerName, type SettingsFor } from '../wiring/handlers.js';
 import { startHandler } from '../wiring/start.js';
+import type { Configuration, DeployedPool } from './checkers/simulation.js';
 import { sendInstanceEvents } from './instance-events.js';
 import { SimulatedLambda } from './lambda.js';
 import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
@@ -18,19 +18,8 @@ import type { World } from './world/world.js';
 
 const SERVE_ALL_POOLS: HandlerName[] = ['webhookHandler', 'reconcileHandler', 'instanceEventHandler'];
 
-export interface DeployedPool extends SimulatedPool {
-  maximumCount: number;
-  organizationRunners: boolean;
-}
-
-/** What the checkers need to know of how the control plane is set up. */
-export interface Configuration {
-  /** Whether it is held to the promises that need a table. */
-  ledger: boolean;
-  reconciler: boolean;
-  pools: DeployedPool[];
-  scaleDownSettings: ScaleDownSettings;
-}
+/** Parameter Store's writes a second, for a whole account, unless it pays for more. */
+const STANDARD_SSM_WRITES = 3;
 
 export interface Deployment extends Configuration {
   isSweeping(): boolean;
@@ -42,30 +31,27 @@ export interface DeployOptions {
   /** The scenario's settings, which lie under the setup's, and the user's, which lie on top. */
   layers: { scenario: Environment; user: Environment };
   ledger: boolean;
-  /** Gives the handlers no table, whatever `ledger` promises. */
-  withholdLedger: boolean;
   onReport: (handler: HandlerName, report: WrittenReport) => void;
   onBug: (error: unknown) => void;
 }
 
 /** Runs the real use cases in the world, on the triggers that Terraform gives them. Throws a `SettingsError`. */
 export function deploy(world: World, setup: Setup, options: DeployOptions): Deployment {
-  const { layers, ledger, withholdLedger, onReport, onBug } = options;
+  const { layers, ledger, onReport, onBug } = options;
   const { sweepEveryMs = DEFAULT_SWEEP_EVERY_MS, reconcileEveryMs = 5 * MINUTE_MS } = setup;
   const module = TERRAFORM_MODULES[setup.module ?? 'ours'];
   const { scaleUpConcurrency = ledger ? module.scaleUpConcurrency : 1 } = setup;
   const triggers = new Triggers(world, onBug);
   const pools = poolsOf(setup);
   const warmSchedule = warmPoolSchedule(setup);
-  const hasTable = ledger && !withholdLedger;
   const sweeps: Set<Invocation>[] = [];
 
   function settingsOf<Name extends HandlerName>(handler: Name, pool = pools[0]!): SettingsFor<Name> {
     const own = handler === 'scaleDownHandler' ? setup.scaleDownSettings : undefined;
     // Only the first pool has a warm pool, and there are no standbys without a table.
-    const implied = warmSchedule?.hasStandby && hasTable && pool === pools[0] ? { ENABLE_STANDBY: 'true' } : {};
+    const implied = warmSchedule?.hasStandby && ledger && pool === pools[0] ? { ENABLE_STANDBY: 'true' } : {};
     const chosen = [implied, layers.scenario, setup.settings ?? {}, pool.settings ?? {}, own ?? {}, layers.user];
-    const environment = poolEnvironment(chosen, { pool, pools, ledger: hasTable });
+    const environment = poolEnvironment(chosen, { pool, pools, ledger });
     return readSettings(handler, environment);
   }
 
@@ -113,13 +99,15 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     sweeps.push(scaleDown.active);
     triggers.schedule(sweepEveryMs, scaleDown, undefined);
 
+    world.network.limit('PutParameter', Math.max(STANDARD_SSM_WRITES, settings.ssmWritesPerSecond));
     return { ...pool, maximumCount: settings.maximumCount, organizationRunners: settings.organizationRunners };
   }
 
   const deployedPools = pools.map(deployPool);
 
   const webhook = lambda('webhookHandler');
-  world.webhooks.receiver = async (request) => (await webhook.invoke(request).catch(onBug))?.result.statusCode ?? 502;
+  world.webhooks.receiver = async (request, queued) =>
+    (await webhook.invoke(request, queued && [queued]).catch(onBug))?.result.statusCode ?? 502;
   world.github.announce = (job) => {
     if (job.status === 'queued' || setup.jobEvents !== false) world.webhooks.announce(job);
   };
@@ -146,12 +134,22 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     triggers.schedule(warmSchedule.periodMs, target, undefined, warmSchedule.until);
   }
 
+  const sweep = settingsOf('scaleDownHandler');
   const housekeeper = lambda('ssmHousekeeper');
   return {
     ledger,
     reconciler: reconcilerEnabled,
     pools: deployedPools,
-    scaleDownSettings: settingsOf('scaleDownHandler'),
+    removal: {
+      sweepEveryMs,
+      windowMs: sweep.windowMs,
+      bootTimeMs: sweep.bootTimeMs,
+      minimumRunningTimeMs: sweep.minimumRunningTimeMs,
+      hungGraceMs: sweep.hungGraceMs,
+      scanMaxRequests: sweep.scanMaxRequests,
+      isCapped: !!sweep.maxTerminations,
+    },
+    warmSizeAt: (at) => warmSchedule?.eventAt(Math.max(at, world.startAt)).poolSize ?? 0,
     isSweeping: () => sweeps.some((active) => active.size > 0),
     keepHouse: () => housekeeper.invoke(undefined),
     stopTriggers: () => triggers.stop(),

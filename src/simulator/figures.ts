@@ -23,6 +23,8 @@ export interface Figures {
   hoursByPhase: HoursByPhase;
   /** Calls at the ports: without authentication and retries, and with the requests that an ETag would make free. */
   apiCalls: { github: number; aws: number; byCall: Record<string, number>; byService: Record<Service, number> };
+  /** What DynamoDB would charge for the ledger's calls. */
+  tableUnits: { read: number; write: number };
   githubQuota: {
     /** Requests charged to the hourly quota. */
     charged: number;
@@ -38,7 +40,7 @@ export interface Figures {
 
 const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
 
-export function figuresOf({ github, ec2, network, startAt }: World, endAt: number): Figures {
+export function figuresOf({ github, ec2, network, table, startAt }: World, endAt: number): Figures {
   const { calls } = network;
   const jobs = [...github.jobs.values()].filter(({ spec }) => !spec.servedBy);
   const instances = [...ec2.instances.values()];
@@ -68,6 +70,7 @@ export function figuresOf({ github, ec2, network, startAt }: World, endAt: numbe
       byCall: { ...calls.github, ...aws },
       byService: Object.fromEntries(byService) as Record<Service, number>,
     },
+    tableUnits: { ...table.units },
     githubQuota: {
       charged: sum(quotaHours.map(({ charged }) => charged)),
       busiestHour: quotaHours.reduce((most, { charged }) => Math.max(most, charged), 0),

@@ -5,7 +5,7 @@ import type { HandlerName } from '../wiring/handlers.js';
 import type { LedgerStore } from '../ledger/store.js';
 import { ledgerTable } from './world/dynamodb.js';
 import type { Connection } from './world/network.js';
-import type { Interval, Invocation } from './world/truth.js';
+import type { Interval, Invocation, TrueJob } from './world/truth.js';
 import type { Pacing, World } from './world/world.js';
 
 // AWS documents none of these three.
@@ -51,13 +51,21 @@ export class SimulatedLambda<Event, Report> {
     return this.active.size >= this.#config.reservedConcurrency;
   }
 
-  /** Resolves to undefined if the container crashes. An exception from the use case is a bug, and is not caught. */
-  async invoke(event: Event): Promise<Report | undefined> {
+  /** `jobs` are those that the event is about. Resolves to undefined if the container crashes. An exception from the use case is a bug, and is not caught. */
+  async invoke(event: Event, jobs?: TrueJob[]): Promise<Report | undefined> {
     const { clock, random } = this.#world;
     const { handler, environment, timeoutMs } = this.#config;
-    const invocation: Invocation = { handler, environment, startedAt: clock.now(), crashed: false, overlapped: false };
+    const invocation: Invocation = {
+      handler,
+      environment,
+      startedAt: clock.now(),
+      crashed: false,
+      overlapped: false,
+      jobs,
+    };
     this.active.add(invocation);
-    if (this.active.size > 1) for (const one of this.active) one.overlapped = true;
+    if (this.active.size === 2) for (const one of this.active) one.overlapped = true;
+    else invocation.overlapped = this.active.size > 2;
 
     let container = this.#takeWarmContainer();
     if (!container) {
@@ -66,7 +74,6 @@ export class SimulatedLambda<Event, Report> {
     }
     const { connection, run } = container;
     connection.invocation = invocation;
-    invocation.containerStartedAt = container.startedAt;
 
     const report = await new Promise<Report | undefined>((resolve, reject) => {
       connection.onCrash = () => resolve(undefined);

@@ -23,8 +23,6 @@ export interface SimulateOptions {
   settings?: Environment;
   /** Whether there is a table, whatever the scenario says. */
   ledger?: boolean;
-  /** Takes the table away but keeps the promises that need it, to show that the checkers notice. */
-  withholdLedger?: boolean;
   /** Gives every instance a working agent, whatever the scenario says. */
   agents?: boolean;
   trace?: boolean;
@@ -37,8 +35,6 @@ export interface SimulateOptions {
 export interface SimulationResult extends Figures {
   /** Those of `jobsKilled` that started after our last read of the jobs that could have shown them. */
   jobsKilledInRace: number;
-  /** Those of `jobsKilled` whose organisation is too large to scan, and whose `in_progress` event had not come. */
-  jobsKilledBeyondScan: number;
   /** How often a job was sent to a listener that its agent had just killed, and waited a minute for that. */
   jobsOfferedAgain: number;
   faultsStruck: Faults['struck'];
@@ -62,7 +58,6 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   const deployment = deploy(world, setup, {
     layers: { scenario: scenario.settings, user: settings },
     ledger: options.ledger ?? setup.ledger ?? true,
-    withholdLedger: options.withholdLedger ?? false,
     onReport: (handler, report) => recorder?.record(handler, report),
     onBug: (error) => (bug ??= { error }),
   });
@@ -118,6 +113,5 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   if (world.parameters.size > 0) await clock.finish(deployment.keepHouse());
   checkers.checkOutcome();
   const { violations, excused } = checkers.findings;
-  const { race = 0, 'beyond-scan': beyondScan = 0 } = excused['job-killed'] ?? {};
-  return { ...result, jobsKilledInRace: race, jobsKilledBeyondScan: beyondScan, violations, excused };
+  return { ...result, jobsKilledInRace: excused['job-killed']?.race ?? 0, violations, excused };
 }

@@ -1,8 +1,9 @@
 // What invokes the functions: EventBridge's schedules, and Lambda's polling of a queue.
 import type { QueueEvent } from '../fleet/dispatch.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
-import type { Context } from './world/context.js';
 import type { Queue } from './world/queue.js';
+import type { TrueJob } from './world/truth.js';
+import type { World } from './world/world.js';
 
 /** How many batches Lambda takes from a queue at once, unless the mapping has a maximum concurrency. */
 export const POLLERS = 5;
@@ -10,15 +11,15 @@ const MAX_EVENT_AGE_MS = 2 * MINUTE_MS;
 
 interface Target<Event, Result> {
   isThrottled(): boolean;
-  invoke(event: Event): Promise<Result>;
+  invoke(event: Event, jobs?: TrueJob[]): Promise<Result>;
 }
 
 export class Triggers {
-  readonly #context: Context;
+  readonly #context: World;
   readonly #onBug: (error: unknown) => void;
   #stopped = false;
 
-  constructor(context: Context, onBug: (error: unknown) => void) {
+  constructor(context: World, onBug: (error: unknown) => void) {
     this.#context = context;
     this.#onBug = onBug;
   }
@@ -56,25 +57,29 @@ export class Triggers {
     target: Target<QueueEvent, Result>,
     keptBy: (result: Result) => string[] | undefined,
   ): void {
-    const { clock } = this.#context;
+    const { clock, faults, github } = this.#context;
     let idlePollers = pollers;
 
     const deliver = async ({ Records }: QueueEvent) => {
       if (target.isThrottled()) await clock.sleep(queue.options.visibilityMs);
       else {
-        const kept = keptBy(await target.invoke({ Records }));
+        const jobs = Records.flatMap(
+          ({ messageId }) => github.jobs.get(queue.messages.get(messageId)?.jobId ?? 0) ?? [],
+        );
+        const kept = keptBy(await target.invoke({ Records }, jobs));
         for (const { messageId } of Records) if (kept?.includes(messageId) === false) queue.acknowledge(messageId);
       }
       idlePollers += 1;
       queue.onVisible();
     };
     queue.onVisible = () => {
-      while (!this.#stopped && idlePollers > 0) {
+      while (!this.#stopped && idlePollers > 0 && !faults.incidentStrikes('unreadQueues')) {
         const Records = queue.receive();
         if (Records.length === 0) return;
         idlePollers -= 1;
         deliver({ Records }).catch(this.#onBug);
       }
     };
+    faults.afterEach('unreadQueues', queue.onVisible);
   }
 }

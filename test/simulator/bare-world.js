@@ -21,7 +21,7 @@ export function bareWorld(options = {}) {
     addJob: (spec) => github.queue({ atMs: clock.now(), durationMs: 3_600_000, repository: 'acme/api', ...spec }),
     /** Starts an invocation in a new container. The function that it returns runs work on the container's ports. */
     invoke: (handler, pacing = {}) => {
-      const invocation = { handler, startedAt: clock.now(), containerStartedAt: clock.now(), crashed: false };
+      const invocation = { handler, startedAt: clock.now(), crashed: false };
       const ports = world.ports(world.network.connect(invocation), { ssmWritesPerSecond: 1000, ...pacing });
       return Object.assign((work) => clock.finish(work(ports, new Deadline(clock, 3_600_000))), { invocation });
     },

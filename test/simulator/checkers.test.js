@@ -5,13 +5,20 @@ import { attachCheckers } from '../../src/simulator/checkers/checkers.js';
 import { FLEET_LABELS } from '../../src/simulator/world/github.js';
 import { ACME, bareWorld, HOUR, MINUTE, POOL, SECOND } from './bare-world.js';
 
-const SCALE_DOWN = { windowMs: 5 * MINUTE, bootTimeMs: 5 * MINUTE, hungGraceMs: 3 * HOUR, scanMaxRequests: 10 };
+const REMOVAL = {
+  sweepEveryMs: MINUTE,
+  minimumRunningTimeMs: 5 * MINUTE,
+  windowMs: 5 * MINUTE,
+  bootTimeMs: 5 * MINUTE,
+  hungGraceMs: 3 * HOUR,
+  scanMaxRequests: 10,
+};
 const SWEEP = { handler: 'scaleDownHandler' };
 
 function watched({ faults, ...configuration } = {}) {
   const bare = bareWorld({ faults, outOfTurn: 0 });
   const { world } = bare;
-  const defaults = { ledger: true, reconciler: true, pools: [POOL], scaleDownSettings: SCALE_DOWN };
+  const defaults = { ledger: true, reconciler: true, pools: [POOL], removal: REMOVAL, warmSizeAt: () => 0 };
   const checkers = attachCheckers(world, { ...defaults, ...configuration });
   const { violations, excused } = checkers.findings;
   return {
@@ -28,16 +35,15 @@ function watched({ faults, ...configuration } = {}) {
     },
     /** A job whose `queued` event the webhook has accepted. */
     announceJob: (spec) => Object.assign(bare.addJob(spec), { acceptedAt: { queued: world.clock.now() } }),
-    launch: (job, scaleUp = bare.invoke('scaleUpHandler')) =>
+    launch: (scaleUp = bare.invoke('scaleUpHandler'), labels = []) =>
       scaleUp(async ({ instances, runners, parameters }, deadline) => {
-        const tags = {
-          [TAG.environment]: POOL.environment,
-          [TAG.owner]: 'acme',
-          [TAG.launchedFor]: `acme/api#${job.id}`,
-          [TAG.dispatch]: `${job.id}:first`,
-        };
+        const tags = { [TAG.environment]: POOL.environment, [TAG.owner]: 'acme' };
         const [id] = (await instances.launch({ count: 1, tags }, deadline)).instanceIds;
-        const { config } = await runners.registerJit(ACME, { name: id, labels: FLEET_LABELS }, deadline);
+        const { config } = await runners.registerJit(
+          ACME,
+          { name: id, labels: [...FLEET_LABELS, ...labels] },
+          deadline,
+        );
         await parameters.createSecret(`/tokens/${id}`, config, { InstanceId: id }, deadline);
         return world.ec2.find(id);
       }),
@@ -45,30 +51,20 @@ function watched({ faults, ...configuration } = {}) {
 }
 
 describe('a kill', () => {
-  /** Steps: `scan` reads the job's repository, `start` starts the job, and `event` delivers its `in_progress` event. */
   test.each([
-    ['after the last read', 'scan start', {}, 'race'],
-    ['with no read at all, in the job’s first second', 'start', {}, 'violation'],
-    ['that a read could have shown', 'start scan', {}, 'violation'],
-    ['that the second read could have shown', 'scan start scan', {}, 'violation'],
-    ['where no scan reaches and no event has come', 'start', { repositories: 20 }, 'beyond-scan'],
-    ['where no scan reaches, although the event had come', 'start event', { repositories: 20 }, 'violation'],
-    ['where no scan reaches, with no window', 'start', { repositories: 20, windowMs: 0 }, 'violation'],
-  ])('%s', async (_, steps, { repositories = 0, ...settings }, expected) => {
-    const { world, invoke, addJob, advance, verdict } = watched({ scaleDownSettings: { ...SCALE_DOWN, ...settings } });
-    for (let index = 0; index < repositories; index++) world.github.repositories.add(`acme/quiet-${index}`);
+    ['after the last read', 'scan start', 'race'],
+    ['with no read at all, in the job’s first second', 'start', 'violation'],
+    ['that a read could have shown', 'start scan', 'violation'],
+    ['that the second read could have shown', 'scan start scan', 'violation'],
+  ])('%s', async (_, steps, expected) => {
+    const { world, invoke, addJob, verdict } = watched();
     const instance = world.addRunner('acme', HOUR);
     const job = addJob({ zombie: true, flagFalseMs: [[0, Infinity]] });
     const sweep = invoke('scaleDownHandler');
     for (const step of steps.split(' ')) {
       if (step === 'scan') await sweep(({ jobs }, deadline) => jobs.listRuns('acme/api', 'in_progress', 1, deadline));
-      else if (step === 'start') world.github.start(job, instance.runner);
-      else {
-        job.acceptedAt.in_progress = world.clock.now();
-        await advance(10 * SECOND);
-      }
+      else world.github.start(job, instance.runner);
     }
-    await sweep(({ instances }, deadline) => instances.describe({ ids: [instance.id] }, deadline));
     await sweep(({ runners }, deadline) => runners.deregister(ACME, instance.runner.id, deadline));
     expect([job.ending, verdict('job-killed')]).toEqual(['killed', [expected]]);
   });
@@ -109,15 +105,25 @@ describe('a removal', () => {
   });
 });
 
+const ROOMY = { pools: [{ ...POOL, maximumCount: 1000 }] };
+const lasting = (kind, toMs, label) => ({ faults: { incidents: [{ kind, fromMs: 0, toMs, label }] } });
+
 describe('a wait', () => {
   const outage = (service) => ({ faults: { outages: [{ service, fromMs: 0, toMs: HOUR }] } });
 
   test.each([
     ['of 14 minutes', {}, 14, []],
     ['of 16 minutes', {}, 16, ['violation']],
-    ['during an outage of EC2', outage('ec2'), 70, []],
-    ['that goes on after an outage of EC2', outage('ec2'), 80, ['violation']],
-    ['while the ledger is down but nobody calls it', outage('dynamodb'), 16, ['violation']],
+    ['during an outage of EC2 and one recovery', outage('ec2'), 145, ['outage-of-ec2']],
+    ['that goes on after that', outage('ec2'), 160, ['violation', 'outage-of-ec2']],
+    ['while the table is down', outage('dynamodb'), 16, ['violation']],
+    [
+      'of an hour, after GitHub has assigned nothing for 20 minutes',
+      lasting('noAssignments', 20 * MINUTE),
+      60,
+      ['no-assignments'],
+    ],
+    ['that goes on after that', lasting('noAssignments', 20 * MINUTE), 70, ['violation', 'no-assignments']],
     ['with no free slot', { pools: [{ ...POOL, maximumCount: 0 }] }, 120, []],
     ['without a reconciler, although nothing was lost', { reconciler: false }, 16, ['violation']],
   ])('%s', async (_, configuration, minutes, expected) => {
@@ -128,44 +134,70 @@ describe('a wait', () => {
   });
 
   test.each([
-    [true, 24, ['pause-between-launches']],
-    [true, 27, ['violation', 'pause-between-launches']],
-    [false, 80, ['hourly-launch-without-ledger']],
-    [false, 90, ['violation', 'hourly-launch-without-ledger']],
-  ])('after a failed boot, with ledger %s, of %i minutes', async (ledger, minutes, expected) => {
-    const { announceJob, launch, wait, verdict } = watched({ ledger });
-    await launch(announceJob({ failedBoots: 1 }));
-    await wait(minutes);
+    ['its own class', [], ['failed-boot']],
+    ['another class', ['ghr-other'], ['violation']],
+  ])('of 25 minutes, after a failed boot in %s', async (_, labels, expected) => {
+    const { announceJob, launch, wait, verdict } = watched(lasting('brokenBoots', HOUR));
+    announceJob();
+    await launch(undefined, labels);
+    await wait(25);
+    expect(verdict('wait-too-long')).toEqual(expected);
+  });
+
+  test('is not set back by a fault that comes later', async () => {
+    const { world, announceJob, wait, verdict } = watched();
+    const job = announceJob();
+    await wait(14);
+    world.observer.invocationHarmed({ handler: 'scaleUpHandler', jobs: [job] }, 'crash');
+    await wait(8);
+    expect(verdict('wait-too-long')).toContain('violation');
+  });
+
+  test.each([
+    ['a job', {}, []],
+    ['a failed boot that was never removed', lasting('brokenBoots', MINUTE), ['violation']],
+  ])('behind a slot that is held by %s', async (_, faults, expected) => {
+    const { announceJob, launch, wait, verdict } = watched({ ...faults, pools: [{ ...POOL, maximumCount: 1 }] });
+    announceJob({ durationMs: 2 * HOUR });
+    await launch();
+    announceJob();
+    await wait(45);
     expect(verdict('wait-too-long')).toEqual(expected);
   });
 
   test.each([
-    ['lost', 'addJob', ['repair-scan']],
-    ['accepted', 'announceJob', ['violation']],
-  ])('of an hour in a large organisation, where the job’s event was %s', async (_, add, expected) => {
-    const fleet = watched();
-    for (let index = 0; index < 300; index++) fleet.world.github.repositories.add(`acme/quiet-${index}`);
-    fleet[add]();
-    await fleet.wait(60);
-    expect(fleet.verdict('wait-too-long')).toEqual(expected);
+    ['lost', ['lost-webhook']],
+    ['accepted', ['violation']],
+  ])('of an hour in a large organisation, where the job’s event was %s', async (fate, expected) => {
+    const { world, addJob, announceJob, wait, verdict } = watched();
+    for (let index = 0; index < 300; index++) world.github.repositories.add(`acme/quiet-${index}`);
+    if (fate === 'lost') world.observer.dispatchHarmed(addJob(), 'lost-webhook');
+    else announceJob();
+    await wait(60);
+    expect(verdict('wait-too-long')).toEqual(expected);
+  });
+
+  test('without a reconciler is excused for one job for each runner that was lost', async () => {
+    const fleet = watched({ ...ROOMY, ...lasting('brokenBoots', MINUTE), reconciler: false });
+    for (let count = 0; count < 3; count++) fleet.announceJob();
+    await fleet.launch();
+    await fleet.wait(120);
+    expect(fleet.violations).toHaveLength(2);
   });
 
   test.each([
-    ['lost', {}, ['held-job-probe']],
-    ['accepted', { completed: 0 }, ['violation']],
-  ])(
-    'of a held leg counts from its turn, where the event that ended the leg before was %s',
-    async (_, acceptedAt, expected) => {
-      const { world, announceJob, launch, wait, verdict } = watched();
-      const [first] = [1, 2].map(() => announceJob({ run: 1, maxParallel: 1 }));
-      await launch(first);
-      await wait(70);
-      expect([first.ending, world.ec2.running.size, verdict('wait-too-long')]).toEqual(['success', 0, []]);
-      Object.assign(first.acceptedAt, acceptedAt);
-      await wait(20);
-      expect(verdict('wait-too-long')).toEqual(expected);
-    },
-  );
+    ['lost', undefined, ['turn-unannounced']],
+    ['accepted', 0, ['violation']],
+  ])('of a held leg counts from its turn, where the end of the leg before was %s', async (_, completed, expected) => {
+    const { announceJob, launch, wait, verdict } = watched();
+    const [first] = [1, 2].map(() => announceJob({ run: 1, maxParallel: 1 }));
+    first.acceptedAt.completed = completed;
+    await launch();
+    await wait(70);
+    expect([first.ending, verdict('wait-too-long')]).toEqual(['success', []]);
+    await wait(20);
+    expect(verdict('wait-too-long')).toEqual(expected);
+  });
 
   test('that never ends strands the job', async () => {
     const { announceJob, wait, checkers, verdict } = watched();
@@ -178,80 +210,76 @@ describe('a wait', () => {
 
 test.each([
   ['one after another', false, false, ['violation']],
-  ['side by side, without a table', true, false, ['side-by-side-without-ledger']],
+  ['side by side, without a table', true, false, ['unseen-without-table']],
   ['side by side, with a table', true, true, ['violation']],
 ])('three launches for two slots, %s', async (_, sideBySide, ledger, expected) => {
-  const { addJob, invoke, launch, verdict } = watched({ ledger });
+  const { invoke, launch, verdict } = watched({ ledger });
   const invocations = [1, 2, 3].map(() => (sideBySide ? invoke('scaleUpHandler') : undefined));
-  for (const invocation of invocations) await launch(addJob(), invocation);
+  for (const invocation of invocations) await launch(invocation);
   expect(verdict('over-maximum')).toEqual(expected);
 });
 
 test.each([
-  ['reconcileHandler', 750, []],
-  ['reconcileHandler', 751, ['violation']],
-  ['scaleDownHandler', 4999, []],
-  ['scaleDownHandler', 5000, ['violation']],
-])('the quota, when %s scans with %i requests in an hour', async (handler, requests, expected) => {
-  const { invoke, checkers, verdict } = watched();
-  await invoke(handler)(async ({ jobs }, deadline) => {
-    for (let page = 1; page <= requests; page++) await jobs.listRuns('acme/api', 'queued', page, deadline);
-  });
-  checkers.checkOutcome();
+  [4999, []],
+  [5000, ['violation']],
+])('the quota, after %i requests in an hour', async (requests, expected) => {
+  const { world, invoke, verdict } = watched();
+  world.github.installation('acme').currentHour.charged = requests - 1;
+  await invoke('scaleDownHandler')(({ jobs }, deadline) => jobs.listRuns('acme/api', 'queued', 1, deadline));
   expect(verdict('quota-exhausted')).toEqual(expected);
 });
 
 describe('a boot', () => {
-  const roomy = { pools: [{ ...POOL, maximumCount: 100 }] };
-  async function outcome({ advance, checkers, verdict }) {
-    await advance(10 * MINUTE);
-    checkers.checkOutcome();
-    return verdict('needless-boots');
-  }
-
   test.each([
-    ['while its dispatch is fresh', 1, false, ['cancelled-while-fresh']],
+    ['while its dispatch is fresh', 2, false, ['job-left-while-fresh']],
     ['after its dispatch has waited', 4, false, ['violation']],
-    ['although the ledger was told', 1, true, ['violation']],
+    ['although the table was told', 2, true, ['violation']],
   ])('for a cancelled job, %s', async (_, minutes, told, expected) => {
-    const fleet = watched();
-    const job = fleet.addJob({ cancelAfterMs: 10 * SECOND });
-    await fleet.advance(minutes * MINUTE);
+    const { addJob, advance, invoke, launch, verdict } = watched();
+    const job = addJob({ cancelAfterMs: 10 * SECOND });
+    await advance(minutes * MINUTE);
     if (told) job.acceptedAt.completed = job.endedAt;
-    await fleet.launch(job);
-    expect(await outcome(fleet)).toEqual(expected);
+    const scaleUp = invoke('scaleUpHandler');
+    scaleUp.invocation.jobs = [job];
+    await launch(scaleUp);
+    expect(verdict('needless-boots')).toEqual(expected);
   });
 
   test.each([
-    ['with no fault', [], ['violation']],
-    ['after a duplicated message', ['duplicateMessage'], ['duplicate-message']],
-  ])('that is a job’s second, %s', async (_, faults, expected) => {
-    const fleet = watched();
-    const job = fleet.addJob();
-    fleet.world.faults.byJob.set(job.id, faults);
-    await fleet.launch(job);
-    await fleet.launch(job);
-    expect(await outcome(fleet)).toEqual(expected);
+    [2, 0, []],
+    [1, 1, []],
+    [1, 0, ['violation']],
+  ])('that is the second, for %i job(s) and a warm pool of %i', async (jobs, warm, expected) => {
+    const { addJob, launch, verdict } = watched({ warmSizeAt: () => warm });
+    for (let count = 0; count < jobs; count++) addJob();
+    await launch();
+    await launch();
+    expect(verdict('needless-boots')).toEqual(expected);
   });
 
-  test('that stays idle because its job took the runner of a cancelled job has that cause', async () => {
-    const fleet = watched();
-    await fleet.launch(fleet.addJob({ cancelAfterMs: 10 * SECOND }));
-    await fleet.advance(2 * MINUTE);
-    await fleet.launch(fleet.addJob());
-    expect(await outcome(fleet)).toEqual(['cancelled-while-booting']);
+  test('is excused by a cancelled job only once', async () => {
+    const { addJob, advance, launch, violations } = watched(ROOMY);
+    addJob({ cancelAfterMs: SECOND });
+    await advance(2 * SECOND);
+    for (let count = 0; count < 3; count++) await launch();
+    expect(violations).toHaveLength(2);
   });
 
   test.each([
-    [4, 0, ['held-job']],
-    [5, 0, ['violation', 'held-job']],
-    [10, HOUR, ['held-job']],
-    [11, HOUR, ['violation', 'held-job']],
-  ])('%i times for a held job, %i ms apart', async (launches, pauseMs, expected) => {
-    const fleet = watched(roomy);
-    const job = fleet.addJob({ zombie: true });
-    for (let count = 0; count < launches; count++) await fleet.launch(job).then(() => fleet.advance(pauseMs));
-    expect(await outcome(fleet)).toEqual(expected);
+    ['fails', lasting('brokenBoots', 24 * HOUR), HOUR, []],
+    ['fails', lasting('brokenBoots', 24 * HOUR), 10 * MINUTE, ['violation']],
+    ['idles beside a held job', {}, HOUR, ['held-job']],
+    ['idles beside a held job', {}, 10 * MINUTE, ['violation']],
+  ])('that %s, over and over (%#)', async (_, faults, everyMs, expected) => {
+    const { world, addJob, advance, launch, checkers, verdict } = watched(faults);
+    addJob({ zombie: true });
+    while (world.clock.now() < 12 * HOUR) {
+      const instance = await launch();
+      await advance(everyMs);
+      world.ec2.end(instance, 'scaleDownHandler');
+    }
+    checkers.checkOutcome();
+    expect(verdict('needless-boots')).toEqual(expected);
   });
 });
 

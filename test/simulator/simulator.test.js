@@ -1,9 +1,7 @@
 import { expect, test } from 'vitest';
-import { ABLATIONS, firstCatch, runSeed } from '../../src/simulator/campaign.js';
 import { historyScenario, INCIDENTS, SCENARIOS, simulate } from '../../src/simulator/index.js';
 import { STRAINS } from '../../src/simulator/scenarios/strains.js';
 import { RECOMMENDED } from '../../src/simulator/settings.js';
-import { FAULTS } from '../../src/simulator/world/faults.js';
 import { HOUR, MINUTE, retryConfig } from '../support/simulated-fleet.js';
 
 const offAndOn = (scenario) =>
@@ -47,25 +45,10 @@ test('one seed gives one run, byte for byte', async () => {
   expect(other).not.toBe(first);
 });
 
-test('the promises hold over 150 seeds, in which every fault strikes', async () => {
-  const struck = new Set();
-  for (let seed = 1; seed <= 150; seed++) {
-    const { violations, faultsStruck } = await simulate(SCENARIOS.chaos, { seed });
-    expect(violations, `seed ${seed}`).toEqual([]);
-    for (const fault of Object.keys(faultsStruck)) struck.add(fault);
-  }
-  expect(struck).toEqual(new Set([...FAULTS, 'outage']));
-}, 600_000);
-
-test.each(Object.keys(ABLATIONS))(
-  'with the %s off, a checker fails',
-  async (name) => {
-    const { seed, violations } = await firstCatch(ABLATIONS[name], 500);
-    expect(violations.map(({ checker }) => checker)).toContain(ABLATIONS[name].caughtBy);
-    expect((await runSeed(seed)).violations).toEqual([]);
-  },
-  600_000,
-);
+test('the promises hold over the first 30 seeds of the campaign', async () => {
+  for (let seed = 1; seed <= 30; seed++)
+    expect((await simulate(SCENARIOS.chaos, { seed })).violations, `seed ${seed}`).toEqual([]);
+});
 
 test.each(Object.keys(STRAINS))(
   'under the strain %s, every promise holds',

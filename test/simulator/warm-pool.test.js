@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { MemoryStore } from '../../src/ledger/memory-store.js';
 import { simulate } from '../../src/simulator/index.js';
 import { RECOMMENDED } from '../../src/simulator/settings.js';
+import { Table } from '../../src/simulator/world/dynamodb.js';
 import { HOUR, MINUTE, SECOND } from './bare-world.js';
 
 const job = (atMs) => ({ atMs, durationMs: 2 * MINUTE, repository: 'acme/api' });
@@ -58,8 +58,9 @@ test('a checker finds a standby that is used twice, as happens if claims are for
   const burst = { ...sizes(0, 10), jobs, faults: { rates: { ec2Lag: 1 } } };
   expect(checkersOf(await run(burst))).toEqual([]);
 
-  const forgetful = vi.spyOn(MemoryStore.prototype, 'put').mockImplementation(async function (item) {
-    if (item.pk !== 'standbys') this.set(item);
+  const put = Reflect.get(Table.prototype, 'put');
+  const forgetful = vi.spyOn(Table.prototype, 'put').mockImplementation(function (item, expected) {
+    if (item.pk !== 'standbys') put.call(this, item, expected);
   });
   onTestFinished(() => forgetful.mockRestore());
   expect(checkersOf(await run(burst))).toContain('standby-misused');

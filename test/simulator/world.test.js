@@ -1,8 +1,12 @@
 import { describe, expect, test } from 'vitest';
+import { TAG } from '../../src/fleet/tags.js';
+import { Deadline } from '../../src/runtime/deadline.js';
 import { SimulatedLambda } from '../../src/simulator/lambda.js';
 import { Random } from '../../src/simulator/random.js';
 import { chaos } from '../../src/simulator/scenarios/chaos.js';
 import { Triggers } from '../../src/simulator/triggers.js';
+import { ledgerTable } from '../../src/simulator/world/dynamodb.js';
+import { FAULTS, INCIDENT_KINDS } from '../../src/simulator/world/faults.js';
 import { ACME, bareWorld, HOUR, MINUTE, SECOND } from './bare-world.js';
 
 const listRunners = ({ runners }, deadline) => runners.list(ACME, 1, deadline);
@@ -86,6 +90,60 @@ describe('jobs', () => {
   );
 });
 
+describe('a lasting fault', () => {
+  const during = (kind, toMs, label) => bareWorld({ faults: { incidents: [{ kind, fromMs: 0, toMs, label }] } });
+  const launch =
+    (overrides) =>
+    ({ instances }, deadline) =>
+      instances.launch({ count: 1, tags: {}, overrides }, deadline);
+
+  test('of GitHub leaves a job beside an idle runner until it is over', async () => {
+    const { world, addJob, advance } = during('noAssignments', HOUR);
+    world.addRunner('acme', 0);
+    const job = addJob();
+    await advance(HOUR + SECOND);
+    expect(job.startedAt).toBe(HOUR);
+  });
+
+  test('of capacity can be limited to one type of machine', async () => {
+    const scaleUp = during('noCapacity', HOUR, 'ghr-ec2-instance-type:c7g.xlarge').invoke('scaleUpHandler');
+    expect((await scaleUp(launch({ InstanceType: 'c7g.xlarge' }))).instanceIds).toHaveLength(0);
+    expect((await scaleUp(launch({}))).instanceIds).toHaveLength(1);
+  });
+
+  test.each([
+    [SECOND, 'answered'],
+    [MINUTE, 'rate-limited'],
+  ])('that throttles the table for %i ms leaves a call %s', async (ms, kind) => {
+    const { world } = during('throttledTable', ms);
+    const table = ledgerTable(world.table, world.network.connect({}));
+    const read = table.get([], new Deadline(world.clock, MINUTE));
+    expect(kindsOf(await world.clock.finish(Promise.allSettled([read])))).toEqual([kind]);
+  });
+});
+
+test('a standby can go back to stopped after its start', async () => {
+  const { world, advance } = bareWorld({ faults: { rates: { standbyReverts: 1 } } });
+  const standby = world.ec2.launch({ [TAG.standby]: 'stamp' });
+  await advance(5 * MINUTE);
+  world.ec2.start(standby);
+  expect(world.ec2.describe({})).toMatchObject([{ state: 'running' }]);
+  await advance(MINUTE);
+  expect(world.ec2.describe({})).toMatchObject([{ state: 'stopped' }]);
+});
+
+test('the table charges by the kilobyte written and by the four read, and for a write that it refuses', () => {
+  const { table } = bareWorld().world;
+  const item = (sk, revision) => ({ pk: 'a', sk, revision, value: { text: 'x'.repeat(4500) } });
+  table.put(item('1', 'first'), undefined);
+  table.put(item('2', 'first'), undefined);
+  expect(() => table.put(item('1', 'second'), undefined)).toThrow('has changed');
+  table.get([item('1'), item('2'), item('missing')]);
+  expect(table.units).toEqual({ read: 2 + 2 + 1, write: 3 * 5 });
+  table.list('a');
+  expect(table.units.read).toBe(5 + 3);
+});
+
 test('a terminated instance can lose its tags while EC2 still lists it', async () => {
   const { world, advance } = bareWorld({ faults: { rates: { vanishingTags: 1 } } });
   world.ec2.end(world.addInstance('acme', 0), 'spot');
@@ -135,8 +193,13 @@ describe('Lambda', () => {
   });
 });
 
+const SETUPS = Array.from({ length: 5000 }, (_, seed) => chaos.build(new Random(seed)));
+
 test.each([
+  ...FAULTS.map((fault) => [fault, ({ faults }) => faults.rates[fault]]),
+  ...INCIDENT_KINDS.map((kind) => [kind, ({ faults }) => faults.incidents?.some((one) => one.kind === kind)]),
   ['a burst of hundreds', ({ jobs }) => jobs.length > 200],
+  ['a backlog of thousands', ({ jobs }) => jobs.length > 1000],
   ['an organisation of thousands', ({ quietRepositories }) => quietRepositories.length >= 1000],
   ['an outage of hours', ({ faults }) => faults.outages.some(({ fromMs, toMs }) => toMs - fromMs > 2 * HOUR)],
   [
@@ -146,5 +209,5 @@ test.each([
   ['held legs beside several pools', ({ jobs, otherPools }) => otherPools && jobs.some((job) => job.maxParallel)],
   ['hung runners where no scan reaches', (setup) => setup.scaleDownSettings && setup.faults.rates.hungRunner],
 ])('the campaign draws %s', (_, has) => {
-  expect(Array.from({ length: 2000 }, (__, seed) => chaos.build(new Random(seed))).some(has)).toBe(true);
+  expect(SETUPS.some(has)).toBe(true);
 });

@@ -1,141 +1,111 @@
-// Promise 3. No boot is for a dead job, and each boot that runs no job has a named cause.
-import { TAG } from '../../fleet/tags.js';
+// Promise 3. A runner is launched only while its class is short of one, as far as anyone could know.
 import { HOUR_MS, MINUTE_MS } from '../../runtime/clock.js';
-import { groupBy } from '../../runtime/collections.js';
-import type { Fault } from '../world/faults.js';
-import { isNeedless, lastStartOf, type Invocation, type TrueInstance, type TrueJob } from '../world/truth.js';
-import { ledgerKnows, ledgerWorked, MAX_LAUNCHES_PER_JOB, type Simulation } from './simulation.js';
+import { isLeaving, lastStartOf, type Invocation, type TrueInstance, type TrueJob } from '../world/truth.js';
+import type { RunnerClass } from './classes.js';
+import { hasHadTable, type Simulation } from './simulation.js';
+import { isUnseenBy } from './slots.js';
 
-/** A dispatch is not checked for two minutes, after a webhook that counts as on time for one. */
+/** A job that is this young may be launched for without asking GitHub. */
 const FRESH_MS = 3 * MINUTE_MS;
-/** A job that GitHub holds may have so many probes at first, and then one more an hour. */
-const FIRST_PROBES = 3;
-const LOOK_UPS = ['GetJob', 'GetRun'];
-/** These can give a job a second dispatch. */
-const DUPLICATING_FAULTS: Partial<Record<Fault, string>> = {
-  duplicateWebhook: 'duplicate-webhook',
-  lateWebhook: 'late-webhook',
-  lostWebhook: 'redelivered-webhook',
-  duplicateMessage: 'duplicate-message',
-  lostAcknowledgement: 'lost-acknowledgement',
-};
+/** How old an answer may be when a launch relies on it, and how long EC2 or a table may take to show a launch. */
+const RECENT_MS = MINUTE_MS;
+/** How long a table may go on counting a job whose event has not come. */
+const UNREPAIRED_MS = HOUR_MS;
+/** How long the warm pool may go on filling a size that it has since lowered. */
+const WARM_SIZE_LAG_MINUTES = 10;
 
-export function checkBoots(simulation: Simulation): void {
-  const { world, findings } = simulation;
-  // A standby that was never started was launched for no job, and is meant to run none.
-  const instances = [...world.ec2.instances.values()]
-    .filter(({ launchedBy, standby }) => launchedBy && (!standby || standby.startedAt !== undefined))
-    .sort((a, b) => lastStartOf(a) - lastStartOf(b));
-  for (const instance of instances) {
-    const { id, launchedFor: job } = instance;
-    const launchedAt = lastStartOf(instance);
-    const violate = (what: string) => findings.violate('needless-boots', `${id} ${what}`, launchedAt);
-    if (job && wasDeadAtLaunch(job, instance) && !whyLaunchedForDeadJob(simulation, job, instance)) {
-      violate(
-        `was launched for job ${job.id}, ${Math.round((launchedAt - job.endedAt!) / 1000)} s after it was cancelled`,
-      );
-    } else if (isNeedless(instance) || instance.onlineAt === undefined) {
-      const cause =
-        instance.onlineAt === undefined ? whyNeverOnline(simulation, instance) : whyNeedless(simulation, instance);
-      if (cause) findings.excuse('needless-boots', cause);
-      else violate(`ran no job, and no fault explains it${job ? ` (launched for job ${job.id})` : ''}`);
-    }
+interface Count {
+  /** The runners that have been launched, and have neither had a job nor ended. */
+  spares: Set<TrueInstance>;
+  /** The jobs that have left the queue lately, and have not yet excused a boot. */
+  gone: Set<TrueJob>;
+}
+
+/** Judges each launch as it is made. A job can excuse one boot that the class did not need, and no more. */
+export class BootChecker {
+  readonly #simulation: Simulation;
+  readonly #counts = new Map<RunnerClass, Count>();
+  readonly #spent = new Set<TrueJob>();
+
+  constructor(simulation: Simulation) {
+    this.#simulation = simulation;
   }
-  for (const [jobId, launches] of groupBy(instances, ({ tags }) => tags[TAG.dispatch]?.split(':')[0]))
-    if (jobId) checkLaunchCount(simulation, jobId, launches);
-}
 
-function checkLaunchCount(simulation: Simulation, jobId: string, launches: TrueInstance[]): void {
-  if (launches.length <= MAX_LAUNCHES_PER_JOB) return;
-  const [from, to] = [lastStartOf(launches[0]!), lastStartOf(launches.at(-1)!)];
-  const uncounted = launches.filter(({ launchedBy }) => launchedBy!.crashed).length;
-  const excess = launches.length - MAX_LAUNCHES_PER_JOB;
-  if (excess <= uncounted) simulation.findings.excuse('needless-boots', 'launch-uncounted-after-crash');
-  else if (!ledgerWorked(simulation, from, to) && excess <= (to - from) / HOUR_MS)
-    simulation.findings.excuse('needless-boots', 'hourly-launch-without-ledger');
-  else simulation.findings.violate('needless-boots', `job ${jobId} cost ${launches.length} launches`, to);
-}
+  jobLeftQueue(job: TrueJob, own: RunnerClass): void {
+    if (!this.#spent.has(job)) this.#countOf(own).gone.add(job);
+    if (job.instance) this.instanceEnded(job.instance);
+  }
 
-const wasDeadAtLaunch = ({ ending, startedAt, endedAt }: TrueJob, { launchedBy }: TrueInstance) =>
-  ending === 'cancelled' && startedAt === undefined && endedAt! < launchedBy!.startedAt;
+  instanceEnded(instance: TrueInstance): void {
+    const own = this.#simulation.classes.ofInstance(instance);
+    if (own) this.#countOf(own).spares.delete(instance);
+  }
 
-function whyLaunchedForDeadJob(simulation: Simulation, job: TrueJob, instance: TrueInstance): string | undefined {
-  const { startedAt, unanswered } = instance.launchedBy!;
-  if (
-    ledgerKnows(simulation, job, 'completed', startedAt) &&
-    ledgerWorked(simulation, startedAt, lastStartOf(instance))
-  )
-    return undefined;
-  if (startedAt - job.createdAt <= FRESH_MS) return 'cancelled-while-fresh';
-  return LOOK_UPS.some((call) => unanswered?.has(call)) ? 'failed-look-up' : undefined;
-}
+  tokenGiven(instance: TrueInstance, by: Invocation): void {
+    const { classes, findings } = this.#simulation;
+    const own = classes.ofInstance(instance)!;
+    const { spares } = this.#countOf(own);
+    const wanted = own.queued.size + this.#warmSize(own);
+    const supply = spares.size < wanted ? 0 : [...spares].filter((one) => this.#isSupply(one, by)).length;
+    if (instance.endedAt === undefined) spares.add(instance);
+    if (supply < wanted) return;
 
-function whyNeverOnline(simulation: Simulation, instance: TrueInstance): string | undefined {
-  const { bootFails, endedBy, launchedBy, standby } = instance;
-  if (bootFails) return 'failed-boot';
-  if (standby?.startFailed) return 'failed-start';
-  const { overlapped, unanswered, startedAt } = launchedBy!;
-  if (overlapped && unanswered?.has('RegisterJit') && !ledgerWorked(simulation, startedAt, lastStartOf(instance)))
-    return 'side-by-side-without-ledger';
-  return endedBy === 'spot' ? 'spot-reclaim' : faultOf(launchedBy!);
-}
+    const excuse = this.#excuseByJob(own, by) ?? (by.faulted || by.unanswered ? 'failed-call' : undefined);
+    if (excuse) return findings.excuse('needless-boots', excuse);
+    const detail = `${by.handler} launched ${instance.id} for ${own.name}, which wanted ${wanted} runner(s) and had ${supply}`;
+    findings.violate('needless-boots', detail);
+  }
 
-const faultOf = ({ crashed, faulted }: Invocation) => (crashed ? 'crash' : faulted ? 'failed-call' : undefined);
+  /** Whether the invocation could see this runner, and had no reason to doubt it. */
+  #isSupply(spare: TrueInstance, by: Invocation): boolean {
+    const { world, configuration } = this.#simulation;
+    const { launchedBy, runner, standby } = spare;
+    if (isLeaving(spare) || runner?.wedged || runner?.online === false || standby?.revertedAt) return false;
+    if (launchedBy !== by && (launchedBy?.faulted || launchedBy?.crashed)) return false;
+    const isLate = (spare.onlineAt ?? world.clock.now()) - lastStartOf(spare) >= configuration.removal.bootTimeMs;
+    if (isLate) return false;
+    const earlier = { ...by, startedAt: by.startedAt - RECENT_MS };
+    return hasHadTable(this.#simulation, earlier.startedAt) || launchedBy === by || !isUnseenBy(earlier, spare);
+  }
 
-/**
- * Runners are interchangeable, so the one that stays idle need not be the one that was too many. This follows the
- * instance's job to the runner that took it, and that runner to the job that it was launched for, until it finds why.
- */
-function whyNeedless(simulation: Simulation, idle: TrueInstance): string | undefined {
-  if (idle.endedBy === 'spot') return 'spot-reclaim';
-  const chain = new Map<TrueJob, TrueInstance>();
-  for (let instance = idle; ;) {
-    const job = instance.launchedFor;
-    if (!job) return instance.launchedBy?.handler === 'scaleUpHandler' ? faultOf(instance.launchedBy) : 'warm-runner';
-    if (wasHeldAtLaunch(job, instance)) return isSparingProbe(job, instance) ? 'held-job' : undefined;
-    const other = chain.get(job);
-    if (other) return whyLaunchedTwice(simulation, job, other, instance);
-    chain.set(job, instance);
-
-    if (!job.instance) {
-      // A runner that idles while its own job waits out its day was not one that the job could use.
-      if (job.ending !== 'cancelled')
-        return instance === idle && job.endedAt! > idle.endedAt! ? undefined : 'job-expired';
-      return wasDeadAtLaunch(job, instance)
-        ? whyLaunchedForDeadJob(simulation, job, instance)
-        : 'cancelled-while-booting';
+  #excuseByJob(own: RunnerClass, by: Invocation): string | undefined {
+    const { gone } = this.#countOf(own);
+    for (const job of gone) {
+      const excuse = this.#whyStillCounted(job, by);
+      if (excuse || by.startedAt - leftQueueAt(job) > UNREPAIRED_MS) gone.delete(job);
+      if (excuse) return excuse;
     }
-    if (job.instance.jobs[0] !== job) return 'runner-reused';
-    instance = job.instance;
+    // With no table, a dispatch is all that is known of its job, so it may launch beside a runner that is left over.
+    if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
+    const job = by.jobs?.find((one) => own.queued.has(one) && !this.#spent.has(one) && one.launches.length <= 1);
+    return job && this.#spent.add(job) && 'first-dispatch-without-table';
+  }
+
+  /** Why the invocation could take a job that has left the queue for one that still waits. */
+  #whyStillCounted(job: TrueJob, by: Invocation): string | undefined {
+    const leftAt = leftQueueAt(job);
+    const toldAt = Math.min(job.acceptedAt.in_progress ?? Infinity, job.acceptedAt.completed ?? Infinity);
+    if (toldAt < by.startedAt && hasHadTable(this.#simulation, leftAt)) return undefined;
+    if (leftAt >= by.startedAt - RECENT_MS) return 'job-just-left';
+    if (by.startedAt - job.createdAt <= FRESH_MS) return 'job-left-while-fresh';
+    // A dispatch that has waited is checked with GitHub. The table's other jobs are not, each time.
+    const isUnchecked = this.#simulation.configuration.ledger && !by.jobs?.includes(job);
+    return isUnchecked && by.startedAt - leftAt <= UNREPAIRED_MS ? 'event-missing' : undefined;
+  }
+
+  #warmSize({ pool, dynamicLabels }: RunnerClass): number {
+    const { world, configuration } = this.#simulation;
+    if (pool !== configuration.pools[0] || dynamicLabels.length > 0) return 0;
+    let size = 0;
+    for (let minutes = 0; minutes <= WARM_SIZE_LAG_MINUTES; minutes++)
+      size = Math.max(size, configuration.warmSizeAt(world.clock.now() - minutes * MINUTE_MS));
+    return size;
+  }
+
+  #countOf(own: RunnerClass): Count {
+    if (!this.#counts.has(own)) this.#counts.set(own, { spares: new Set(), gone: new Set() });
+    return this.#counts.get(own)!;
   }
 }
 
-const wasHeldAtLaunch = ({ spec, runnableAt = Infinity }: TrueJob, instance: TrueInstance) =>
-  spec.zombie || lastStartOf(instance) < runnableAt;
-
-/** Job retry launches again for as long as its settings say, so its launches are not counted as probes. */
-function isSparingProbe(job: TrueJob, instance: TrueInstance): boolean {
-  const earlier = job.launches.filter(
-    (one) => lastStartOf(one) < lastStartOf(instance) && isNeedless(one) && !isJobRetry(one),
-  );
-  return isJobRetry(instance) || earlier.length < FIRST_PROBES + (lastStartOf(instance) - job.createdAt) / HOUR_MS;
-}
-
-const isJobRetry = ({ tags }: TrueInstance) => /:\d+$/.test(tags[TAG.dispatch] ?? '');
-
-function whyLaunchedTwice(simulation: Simulation, job: TrueJob, a: TrueInstance, b: TrueInstance): string | undefined {
-  const { world } = simulation;
-  const [first, second] = lastStartOf(a) <= lastStartOf(b) ? [a, b] : [b, a];
-  if (isJobRetry(first) || isJobRetry(second)) return 'job-retry';
-  const firstWasGoneAt = Math.min(first.jobs[0]?.startedAt ?? Infinity, first.endedAt ?? Infinity);
-  if (firstWasGoneAt <= lastStartOf(second)) return 'runner-replaced';
-  const beganUnaware = first.launchedBy !== second.launchedBy && second.launchedBy!.startedAt <= lastStartOf(first);
-  if (beganUnaware && !ledgerWorked(simulation, first.launchedBy!.startedAt, lastStartOf(second)))
-    return 'side-by-side-without-ledger';
-
-  // A dispatch can launch for another job than its own, when its own job has taken that job's runner.
-  const jobIds = [job.id, ...[first, second].map(({ tags }) => Number.parseInt(tags[TAG.dispatch] ?? ''))];
-  const struck = jobIds.flatMap((id) => world.faults.byJob.get(id) ?? []);
-  const duplicated = struck.map((fault) => DUPLICATING_FAULTS[fault]).find(Boolean);
-  return duplicated ?? faultOf(first.launchedBy!) ?? faultOf(second.launchedBy!);
-}
+const leftQueueAt = ({ startedAt, endedAt }: TrueJob) => startedAt ?? endedAt!;

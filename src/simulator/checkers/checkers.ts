@@ -1,13 +1,16 @@
-import type { Configuration } from '../deployment.js';
+import { HOURLY_QUOTA } from '../world/github-limits.js';
 import type { Observer } from '../world/truth.js';
 import type { World } from '../world/world.js';
-import { checkBoots } from './boots.js';
+import { BootChecker } from './boots.js';
+import { Classes } from './classes.js';
 import { EvidenceChecker } from './evidence.js';
 import { Findings } from './findings.js';
+import { checkFutileBoots } from './futile-boots.js';
+import { Harms } from './harms.js';
 import { KillChecker } from './kills.js';
 import { checkLeftovers } from './leftovers.js';
-import { checkMaximum } from './maximum.js';
-import { QuotaChecker } from './quota.js';
+import type { Configuration } from './simulation.js';
+import { Slots } from './slots.js';
 import { checkStart, checkToken } from './standby.js';
 import { WaitChecker } from './waits.js';
 
@@ -22,20 +25,50 @@ export interface Checkers {
 /** The checkers judge by the truth and by what the world has answered, never by what the handlers say of themselves. */
 export function attachCheckers(world: World, configuration: Configuration): Checkers {
   const findings = new Findings(world.clock);
-  const simulation = { world, configuration, findings };
+  const classes = new Classes(configuration.pools);
+  const simulation = { world, configuration, classes, findings };
   const kills = new KillChecker(simulation);
   const evidence = new EvidenceChecker(simulation);
-  const quota = new QuotaChecker(simulation);
-  const waits = new WaitChecker(simulation);
+  const slots = new Slots(simulation);
+  const harms = new Harms(simulation);
+  const waits = new WaitChecker(simulation, slots, harms);
+  const boots = new BootChecker(simulation);
 
   const observer: Required<Observer> = {
+    jobQueued: (job) => classes.ofJob(job)?.queued.add(job),
+    jobLeftQueue(job) {
+      const own = classes.ofJob(job);
+      if (!own) return;
+      own.queued.delete(job);
+      boots.jobLeftQueue(job, own);
+      if (!job.instance) return;
+      harms.jobStarted(job, job.instance);
+      waits.jobStarted(own);
+    },
+    dispatchHarmed: (job, fault, until) => (until ? harms.harm(job, fault, until, until) : harms.loseJob(job, fault)),
+    invocationHarmed(invocation, fault) {
+      if (invocation.handler === 'scaleDownHandler') slots.removalsHeldUp(invocation.environment);
+      else harms.invocationHarmed(invocation, fault);
+    },
+    instanceEnded(instance) {
+      slots.freed(instance);
+      harms.instanceEnded(instance);
+      boots.instanceEnded(instance);
+    },
     read: kills.read,
     reported: (runner, busy, to) => evidence.reported(runner, busy, to),
     sweepEnded: (sweep, succeeded) => evidence.sweepEnded(sweep, succeeded),
-    charged: (call, hour, to) => quota.charged(call, hour, to),
-    launched: (instance, by) => checkMaximum(simulation, instance, by),
+    charged({ account, charged }) {
+      if (charged === HOURLY_QUOTA)
+        findings.violate('quota-exhausted', `all ${HOURLY_QUOTA} requests of ${account}'s hour are spent`);
+    },
+    launched: (instance, by) => slots.taken(instance, by),
     starting: (instance, by) => checkStart(simulation, instance, by),
     givingToken: (instance, by) => checkToken(simulation, instance, by),
+    tokenGiven(instance, by) {
+      boots.tokenGiven(instance, by);
+      waits.tokenGiven(instance);
+    },
     deregistering(runner, by) {
       if (runner.job) kills.killing(runner.job, by);
       evidence.deregistering(runner, by);
@@ -52,9 +85,8 @@ export function attachCheckers(world: World, configuration: Configuration): Chec
     sample: () => waits.sample(),
     checkOutcome() {
       waits.checkOutcome();
-      quota.checkOutcome();
-      checkLeftovers(simulation);
-      checkBoots(simulation);
+      checkFutileBoots(simulation);
+      checkLeftovers(simulation, slots);
     },
   };
 }

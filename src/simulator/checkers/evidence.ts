@@ -1,6 +1,4 @@
-import { instanceIdsIn } from '../../fleet/runner.js';
-import { TAG } from '../../fleet/tags.js';
-import { lastStartOf, type Invocation, type TrueInstance, type TrueRunner } from '../world/truth.js';
+import { environmentOf, lastStartOf, type Invocation, type TrueInstance, type TrueRunner } from '../world/truth.js';
 import type { Simulation } from './simulation.js';
 
 /** Checks that each removal had its evidence, whether or not a job was harmed. */
@@ -37,12 +35,13 @@ export class EvidenceChecker {
 
   deregistering(runner: TrueRunner, by: Invocation): void {
     const { world, configuration, findings } = this.#simulation;
-    const instance = world.ec2.find(instanceIdsIn(runner.name)[0] ?? '');
+    const instance = world.ec2.find(runner.instanceId ?? '');
     if (isOfAnotherPool(instance, by))
       return findings.violate('no-evidence', `${by.handler} deregistered ${runner.name}, which is not its own`);
-    const instanceIsUp = instance && instance.endedAt === undefined;
+    const instanceIsUp =
+      instance && instance.endedAt === undefined && !instance.warned && !instance.standby?.revertedAt;
     const spanMs = world.clock.now() - (this.#notBusyAt.get(runner)?.[0] ?? Infinity);
-    if (by.handler === 'scaleDownHandler' && instanceIsUp && spanMs < configuration.scaleDownSettings.windowMs)
+    if (by.handler === 'scaleDownHandler' && instanceIsUp && spanMs < configuration.removal.windowMs)
       findings.violate('no-evidence', `${runner.name} was deregistered after not-busy reports that span ${spanMs} ms`);
   }
 
@@ -53,25 +52,27 @@ export class EvidenceChecker {
 
   #flawInTerminating(instance: TrueInstance, by: Invocation): string | undefined {
     const { github, clock } = this.#simulation.world;
-    const { bootTimeMs, hungGraceMs } = this.#simulation.configuration.scaleDownSettings;
+    const { bootTimeMs, hungGraceMs } = this.#simulation.configuration.removal;
     const cameOnline = instance.onlineAt !== undefined;
     if (isOfAnotherPool(instance, by)) return 'although it is not its own';
-    if (by.handler !== 'scaleDownHandler') return cameOnline ? 'after it had come online' : undefined;
+    if (by.handler !== 'scaleDownHandler' && !instance.warned)
+      return cameOnline ? 'after it had come online' : undefined;
 
-    if ([...github.runners.values()].some(({ name }) => name.includes(instance.id))) {
+    if (github.runners.ofInstance(instance.id).length > 0) {
       const hungSince = (instance.hungAt !== undefined && this.#firstShownHungAt.get(instance.runner!)) || Infinity;
       const hadGrace = clock.now() - hungSince >= hungGraceMs;
       return hadGrace ? undefined : 'with its runner registered, and not hung for the grace period';
     }
-    // No job counts on a standby until it has been started.
-    if (instance.standby && instance.standby.startedAt === undefined) return undefined;
+    // No job can count on an instance that EC2 is about to take, nor on a standby that is not started.
+    const { warned, standby } = instance;
+    if (warned || (standby && (standby.startedAt === undefined || standby.revertedAt))) return undefined;
     return !cameOnline && clock.now() - lastStartOf(instance) < bootTimeMs ? 'within its boot time' : undefined;
   }
 }
 
 function isOfAnotherPool(instance: TrueInstance | undefined, { environment }: Invocation): boolean {
   if (!instance) return false;
-  return !!instance.foreign || (environment !== undefined && instance.tags[TAG.environment] !== environment);
+  return !!instance.foreign || (environment !== undefined && environmentOf(instance) !== environment);
 }
 
 function append<Key extends object, Item>(lists: WeakMap<Key, Item[]>, key: Key, item: Item): void {

@@ -1,143 +1,161 @@
-import { hasAllLabels } from '../../fleet/labels.js';
-import { ownerFor, parseOwner, serves } from '../../fleet/owner.js';
-import { TAG } from '../../fleet/tags.js';
+// Promise 2. With a free slot and working services, a job that can run has a runner on its way within minutes.
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
-import type { DeployedPool } from '../deployment.js';
-import { SERVICES, type Fault } from '../world/faults.js';
-import { holdsSlot, isStranded, lastStartOf, type TrueInstance, type TrueJob } from '../world/truth.js';
-import { slotKey, slotKeyOf, type Simulation } from './simulation.js';
-import { allowancesFor } from './wait-allowances.js';
+import { fits, isStranded, lastStartOf, ownerOf, type TrueInstance, type TrueJob } from '../world/truth.js';
+import { isHeld, type RunnerClass } from './classes.js';
+import type { Harms } from './harms.js';
+import { hasHadTable, type Simulation } from './simulation.js';
+import type { Slots } from './slots.js';
 
-/** The reconciler acts on a job of five minutes, it runs every five, and its dispatch can be delayed and throttled. */
-const BOUND_MS = 15 * MINUTE_MS;
-const SERVICE_FAULTS: Fault[] = ['serverError', 'lostReply', 'rateLimit', 'crash', 'capacityError', 'lostMessage'];
+const BOUND_MINUTES = 15;
+/** SSM and GitHub each allow 180 launches a minute. At half of that pace, a backlog is being worked off. */
+const FULL_PACE_PER_MINUTE = 90;
+const NEEDED_TO_LAUNCH = ['github', 'ec2', 'ssm', 'sqs'] as const;
 
 interface Wait {
-  /** When the clock last started. */
-  since: number;
+  /** The minutes without excuse, since the job last had a runner on its way or no slot to wait for. */
+  minutes: number;
+  /** Those minutes, and the ones that a fault excused. */
+  allMinutes: number;
   /** The last reason for which the job could wait. */
   cause?: string;
   excused?: boolean;
   violated?: boolean;
 }
 
-/**
- * Promise 2. A job's clock runs while the job can run, its pool has a free slot, the services work and no runner that
- * fits is on its way. It starts again from zero after any of these has failed to hold.
- */
+/** Each waiting job has a clock. A fault that harms the job stops its clock, and never sets it back. */
 export class WaitChecker {
   readonly #simulation: Simulation;
+  readonly #slots: Slots;
+  readonly #harms: Harms;
   readonly #waits = new Map<TrueJob, Wait>();
+  /** Since the last reading: the instances that were given a token, and the jobs that each class has started. */
+  #launches: TrueInstance[] = [];
+  readonly #starts = new Map<RunnerClass, number>();
 
-  constructor(simulation: Simulation) {
+  constructor(simulation: Simulation, slots: Slots, harms: Harms) {
     this.#simulation = simulation;
+    this.#slots = slots;
+    this.#harms = harms;
+  }
+
+  /** Until its boot time is over, nobody can tell an instance that will fail from one that will not. */
+  tokenGiven(instance: TrueInstance): void {
+    const { classes, configuration } = this.#simulation;
+    this.#launches.push(instance);
+    if (!instance.bootFails) return;
+    const from = lastStartOf(instance);
+    this.#harms.loseRunner(classes.ofInstance(instance)!, 'failed-boot', from, from + configuration.removal.bootTimeMs);
+  }
+
+  jobStarted(own: RunnerClass): void {
+    this.#starts.set(own, (this.#starts.get(own) ?? 0) + 1);
   }
 
   /** Reads every waiting job's clock. To be called once a minute. */
   sample(): void {
-    const { github, ec2, clock } = this.#simulation.world;
-    if (github.queued.size === 0) return;
-    const now = clock.now();
-    const jobs = [...github.queued].filter(({ spec, offeredAt }) => !spec.servedBy && !spec.zombie && offeredAt <= now);
-    if (jobs.length === 0) return;
-
-    const covered = this.#jobsWithRunnerComing(jobs);
-    const live = covered.size < jobs.length ? groupBy([...ec2.running].filter(holdsSlot), slotKeyOf) : undefined;
-    const servicesFailedAt = this.#servicesFailedAt();
-    for (const job of jobs) {
-      const wait = this.#waits.get(job) ?? { since: job.runnableAt! };
-      this.#waits.set(job, wait);
-      const pool = this.#poolOf(job);
-      const owner = ownerFor(job.spec.repository, pool.organizationRunners);
-      const instances = live?.get(slotKey(pool.environment, owner.name)) ?? [];
-
-      // A runner can boot and be taken by another job between two readings.
-      const cameAt = job.launches.findLast((one) => one.onlineAt !== undefined && fits(one, job))?.onlineAt;
-      wait.since = Math.max(wait.since, cameAt ?? -Infinity);
-
-      if (covered.has(job)) Object.assign(wait, { since: now, cause: 'runner-coming' });
-      else if (instances.length >= pool.maximumCount) Object.assign(wait, { since: now, cause: 'no-free-slot' });
-      else if (instances.some((one) => one.bootFails && this.#isComing(one)))
-        Object.assign(wait, { since: now, cause: 'boots-failing' });
-      else if (servicesFailedAt > wait.since)
-        Object.assign(wait, { since: servicesFailedAt, cause: 'services-failing' });
-      else if (now - wait.since > BOUND_MS && !wait.violated) this.#judge(job, pool, wait);
-    }
+    const waiting = [...this.#simulation.classes.all.values()].filter(({ queued }) => queued.size > 0);
+    for (const sharing of groupBy(waiting, ({ pool, owner }) => `${pool.environment} ${owner}`).values())
+      this.#readClocks(sharing);
+    this.#launches = [];
+    this.#starts.clear();
   }
 
   /** A job that never got a runner is stranded, unless its clock stayed within the bound until GitHub gave it up. */
   checkOutcome(): void {
     const { world, findings } = this.#simulation;
     for (const job of world.github.jobs.values()) {
-      if (!isStranded(job)) continue;
-      const { cause = 'held-job', violated } = this.#waits.get(job) ?? {};
-      if (violated) findings.violate('job-stranded', `job ${job.id} never got a runner`);
+      if (job.spec.servedBy || !isStranded(job)) continue;
+      const { cause, violated } = this.#waits.get(job) ?? {};
+      // A leg whose turn never came waited for a leg that is judged itself.
+      if (job.runnableAt === undefined || job.releasedBy?.ending === 'expired') continue;
+      if (violated || !cause) findings.violate('job-stranded', `job ${job.id} never got a runner`);
       else findings.excuse('job-stranded', cause);
     }
   }
 
-  #judge(job: TrueJob, pool: DeployedPool, wait: Wait): void {
-    const { world, findings } = this.#simulation;
-    const allowances = allowancesFor(this.#simulation, job, pool, wait.since);
-    const allowedMs = allowances.reduce((sum, { ms }) => sum + ms, BOUND_MS);
-    const waitedMs = world.clock.now() - wait.since;
-    if (waitedMs <= allowedMs) {
-      wait.cause = allowances.reduce((longest, one) => (one.ms > longest.ms ? one : longest)).cause;
-      if (!wait.excused) findings.excuse('wait-too-long', wait.cause);
+  /** The classes share their slots. Runners on their way, and then free slots, go to the jobs that are oldest. */
+  #readClocks(sharing: [RunnerClass, ...RunnerClass[]]): void {
+    const { classes } = this.#simulation;
+    const { pool, owner } = sharing[0];
+    const jobs = sharing.flatMap(({ queued }) => [...queued].filter((job) => !isHeld(job))).sort(byTurn);
+    if (jobs.length === 0) return;
+    const holders = [...this.#slots.holders(pool.environment, owner)];
+    const inUse = holders.filter((one) => !this.#slots.isLeaked(one, jobs[0]!.runnableAt!));
+    const spares = inUse.filter(({ runner }) => !runner?.job);
+    const coming = groupBy(spares.filter(isComing), (one) => classes.ofInstance(one));
+    const wedged = spares.filter(({ runner }) => runner?.wedged);
+    const served = new Map(sharing.map((one) => [one, (coming.get(one)?.length ?? 0) + (this.#starts.get(one) ?? 0)]));
+    const unserved = new Map<RunnerClass, number>();
+    let freeSlots = pool.maximumCount - inUse.length;
+
+    for (const job of jobs) {
+      const own = classes.ofJob(job)!;
+      const wait = this.#waits.get(job) ?? this.#begin(job);
+      this.#noteLastingFaults(job, own, wedged);
+      const isServed = served.set(own, served.get(own)! - 1).get(own)! >= 0;
+      if (isServed || freeSlots <= 0) {
+        Object.assign(wait, { minutes: 0, allMinutes: 0, cause: isServed ? 'runner-coming' : 'no-free-slot' });
+        continue;
+      }
+      const ahead = unserved.get(own) ?? 0;
+      unserved.set(own, ahead + 1);
+      const excuse =
+        this.#launches.length >= FULL_PACE_PER_MINUTE ? 'launch-rate' : this.#harms.excuse(job, own, ahead);
+      // A job that a fault holds up leaves its slot to the jobs of other classes.
+      if (!excuse) freeSlots -= 1;
+      this.#tick(job, wait, excuse, holders.length - inUse.length);
+    }
+  }
+
+  /** Only the end of the leg before it shows that a held leg's turn has come. If no table learns of that, it is a fault. */
+  #begin(job: TrueJob): Wait {
+    const { releasedBy, createdAt } = job;
+    const { reconciler } = this.#simulation.configuration;
+    const isTold = releasedBy?.acceptedAt.completed !== undefined && hasHadTable(this.#simulation, createdAt);
+    if (releasedBy && !(isTold && reconciler)) this.#harms.loseJob(job, 'turn-unannounced', createdAt);
+    const wait = { minutes: 0, allMinutes: 0 };
+    this.#waits.set(job, wait);
+    return wait;
+  }
+
+  /** Jobs must launch while the table is out of reach, so that is not among these. */
+  #noteLastingFaults(job: TrueJob, own: RunnerClass, wedged: TrueInstance[]): void {
+    const { faults } = this.#simulation.world;
+    const down = NEEDED_TO_LAUNCH.find((service) => faults.isDown(service));
+    if (down) this.#harms.harm(own, `outage-of-${down}`);
+    if (faults.incident('unreadQueues')) this.#harms.harm(job, 'unread-queue');
+    if (faults.incident('noAssignments')) {
+      this.#harms.loseJob(job, 'no-assignments');
+      this.#harms.harm(own, 'no-assignments');
+    }
+    if (wedged.some((one) => fits(ownerOf(one), one.runner!.labels, job))) this.#harms.loseJob(job, 'wedged-runner');
+  }
+
+  #tick(job: TrueJob, wait: Wait, excuse: string | undefined, leaked: number): void {
+    const { findings } = this.#simulation;
+    wait.allMinutes += 1;
+    if (excuse) wait.cause = excuse;
+    else wait.minutes += 1;
+
+    if (wait.violated) return;
+    if (wait.minutes > BOUND_MINUTES) {
+      wait.violated = true;
+      const waited = Math.round((this.#simulation.world.clock.now() - job.runnableAt!) / MINUTE_MS);
+      const detail = [
+        `job ${job.id} has had a slot and no runner on its way for ${wait.minutes} of its ${waited} min`,
+        wait.cause && `last excused by ${wait.cause}`,
+        leaked > 0 && `${leaked} instance(s) hold a slot and should have gone`,
+      ];
+      findings.violate('wait-too-long', detail.filter(Boolean).join('; '));
+    } else if (wait.allMinutes > BOUND_MINUTES && !wait.excused) {
       wait.excused = true;
-      return;
+      findings.excuse('wait-too-long', wait.cause!);
     }
-    wait.violated = true;
-    const granted = allowances.map(({ cause, ms }) => `, ${minutes(ms)} for ${cause}`).join('');
-    findings.violate(
-      'wait-too-long',
-      `job ${job.id} has had a free slot and no runner on its way for ${minutes(waitedMs)} (allowed: ${minutes(BOUND_MS)}${granted})`,
-    );
-  }
-
-  /** Each idle or booting runner covers one job: the one that it was launched for, or else the oldest that it fits. */
-  #jobsWithRunnerComing(jobs: TrueJob[]): Set<TrueJob> {
-    const uncovered = new Set(jobs);
-    const spares = [...this.#simulation.world.ec2.running]
-      .filter((instance) => this.#isComing(instance))
-      .filter(
-        (instance) =>
-          !(instance.launchedFor && fits(instance, instance.launchedFor) && uncovered.delete(instance.launchedFor)),
-      );
-    for (const instance of spares) {
-      const job = jobs.find((one) => uncovered.has(one) && fits(instance, one));
-      if (job) uncovered.delete(job);
-    }
-    return new Set(jobs.filter((job) => !uncovered.has(job)));
-  }
-
-  /** Until its boot time is over, nobody can tell an instance that will fail from one that will not. */
-  #isComing(instance: TrueInstance): boolean {
-    const { runner } = instance;
-    if (runner) return runner.online && !runner.job;
-    return (
-      this.#simulation.world.clock.now() - lastStartOf(instance) <
-      this.#simulation.configuration.scaleDownSettings.bootTimeMs
-    );
-  }
-
-  /** Jobs must launch while the ledger is down, so its outage stops no clock. */
-  #servicesFailedAt(): number {
-    const { faults, clock } = this.#simulation.world;
-    if (SERVICES.some((service) => service !== 'dynamodb' && faults.isDown(service))) return clock.now();
-    return Math.max(...SERVICE_FAULTS.map((fault) => faults.lastStruckAt[fault] ?? -Infinity));
-  }
-
-  #poolOf({ spec }: TrueJob): DeployedPool {
-    const { pools } = this.#simulation.configuration;
-    const { runsOn } = spec;
-    return (runsOn && pools.find(({ labels }) => hasAllLabels(labels, runsOn))) ?? pools[0]!;
   }
 }
 
-const fits = ({ runner, token, tags }: TrueInstance, job: TrueJob) =>
-  serves(parseOwner(tags[TAG.owner]!)!, job.spec.repository) &&
-  hasAllLabels((runner ?? token)?.labels ?? [], job.labels);
+const byTurn = (a: TrueJob, b: TrueJob) => a.runnableAt! - b.runnableAt! || a.id - b.id;
 
-const minutes = (ms: number) => `${Math.round(ms / MINUTE_MS)} min`;
+const isComing = ({ runner, token, bootFails }: TrueInstance) =>
+  runner ? runner.online && !runner.wedged && !runner.listenerKilled : !!token && !bootFails;

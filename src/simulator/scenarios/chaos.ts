@@ -13,6 +13,8 @@ const HIGHEST_RATES: Record<Fault, number> = {
   staleFlag: 0.5,
   shownOffline: 0.1,
   hungRunner: 0.02,
+  wedgedRunner: 0.05,
+  badFaith: 0.3,
   listingSlip: 0.2,
   lostWebhook: 0.3,
   lateWebhook: 0.3,
@@ -28,6 +30,7 @@ const HIGHEST_RATES: Record<Fault, number> = {
   capacityError: 0.5,
   failedBoot: 0.3,
   spotReclaim: 0.2,
+  standbyReverts: 0.5,
   vanishingTags: 1,
   overlap: 0.3,
   coldStart: 1,
@@ -107,8 +110,8 @@ export const chaos: Scenario = {
       }),
       quietRepositories: repositories,
       settings: { ...settings, RUNNER_OWNER: organization ? 'acme' : repositories[0] },
-      // Without the reconciler, nothing is promised to a job that has lost its dispatch or its runner, and the checkers
-      // then excuse every wait. So most such runs lose none, and their waits are judged.
+      // Without the reconciler, nothing is promised to a job that has lost its dispatch or its runner. So most such
+      // runs lose none, and all their waits are judged.
       faults: drawFaults(random, reconciler || random.chance(0.15), periodMs + 10 * MINUTE_MS),
       ledger: random.chance(0.5),
       module: random.chance(0.7) ? 'ours' : 'stock',

@@ -1,10 +1,11 @@
 // What a seed of the campaign can add to its fleet. Each is drawn apart from the others, so every combination occurs.
-import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import type { Random } from '../random.js';
 import type { Setup } from '../scenario.js';
+import type { Incident, IncidentKind } from '../world/faults.js';
 import { FLEET_LABELS } from '../world/github.js';
-import type { JobSpec } from '../world/truth.js';
+import type { Interval, JobSpec } from '../world/truth.js';
 import { repositoriesOf } from './workload.js';
 
 type Complication = (setup: Setup, random: Random) => void;
@@ -95,10 +96,62 @@ const smallScanBudget: Complication = (setup, random) => {
 const largeOrganization: Complication = (setup, random) =>
   enlargeOrganization(setup, random, random.pick([150, 1000, 3000]));
 
+const SPECIAL_MACHINE = 'ghr-ec2-instance-type:c7g.xlarge';
+
+function addIncident(setup: Setup, incident: Incident): void {
+  setup.faults = { ...setup.faults, incidents: [...(setup.faults?.incidents ?? []), incident] };
+}
+
+/** It begins shortly before one of the jobs, so that it has something to harm. One in ten lasts `rarelyMs`. */
+const incident =
+  (kind: IncidentKind, lastsMs: Interval, rarelyMs = lastsMs): Complication =>
+  (setup, random) => {
+    const fromMs = Math.max(0, random.pick(setup.jobs).atMs - random.between(0, lastsMs[0] / 2));
+    addIncident(setup, { kind, fromMs, toMs: fromMs + random.between(...(random.chance(0.1) ? rarelyMs : lastsMs)) });
+  };
+
+const MINUTES: Interval = [2 * MINUTE_MS, 40 * MINUTE_MS];
+const A_NIGHT: Interval = [4 * HOUR_MS, 12 * HOUR_MS];
+
+/** Some runs ask for another machine, which may be one that cannot be had or does not boot. */
+const specialMachine: Complication = (setup, random) => {
+  for (const run of runsOf(setup)) if (random.chance(0.3)) amend(run, { labels: [SPECIAL_MACHINE] });
+  if (random.chance(0.3)) return;
+  const kind = random.pick(['brokenBoots', 'noCapacity'] as const);
+  addIncident(setup, { kind, label: SPECIAL_MACHINE, fromMs: 0, toMs: random.between(20 * MINUTE_MS, 2 * HOUR_MS) });
+};
+
+/** Each lasts a moment, and comes as a run's events or its dispatches arrive. */
+const briefThrottles: Complication = (setup, random) => {
+  for (const [{ atMs }] of runsOf(setup).slice(0, 10)) {
+    const fromMs = atMs + random.pick([0, setup.buildQueueDelayMs ?? 0]) + random.between(0, 3 * SECOND_MS);
+    addIncident(setup, { kind: 'throttledTable', fromMs, toMs: fromMs + random.between(500, 3 * SECOND_MS) });
+  }
+};
+
+/** Thousands of dispatches pile up while the queue is not read. */
+const backlogOfThousands: Complication = (setup, random) => {
+  const { repository } = random.pick(setup.jobs);
+  const firstRun = nextRun(setup);
+  for (let index = 0, count = random.between(1000, 2500); index < count; index++)
+    setup.jobs.push({ atMs: index * 200, durationMs: 2 * MINUTE_MS, repository, run: firstRun + (index >> 7) });
+  setup.settings = { ...setup.settings, RUNNERS_MAXIMUM_COUNT: random.pick(['300', '-1']) };
+  addIncident(setup, { kind: 'unreadQueues', fromMs: 0, toMs: random.between(5, 20) * MINUTE_MS });
+};
+
 /** Those that take long to simulate are drawn rarely. */
 export const COMPLICATIONS: { chance: number; add: Complication }[] = [
   { chance: 0.005, add: burstOfHundreds },
+  { chance: 0.0005, add: backlogOfThousands },
   { chance: 0.08, add: heldLegs },
+  { chance: 0.1, add: specialMachine },
+  { chance: 0.05, add: incident('noAssignments', MINUTES) },
+  { chance: 0.04, add: incident('brokenBoots', MINUTES, A_NIGHT) },
+  { chance: 0.04, add: incident('endedAtLaunch', MINUTES, A_NIGHT) },
+  { chance: 0.05, add: incident('unreadQueues', MINUTES) },
+  { chance: 0.05, add: incident('throttledSsm', [4 * SECOND_MS, 5 * MINUTE_MS]) },
+  { chance: 0.02, add: incident('throttledTable', [20 * SECOND_MS, 5 * MINUTE_MS]) },
+  { chance: 0.1, add: briefThrottles },
   { chance: 0.01, add: jobThatStaysQueued },
   { chance: 0.15, add: pendingRuns },
   { chance: 0.5, add: pushedRuns },

@@ -42,6 +42,12 @@ export class Agents {
     else announce();
   }
 
+  /** An instance ends itself after its ephemeral runner's job, unless that job has taken it over. */
+  runnerExited(instance: TrueInstance): void {
+    if (this.#answering.has(instance) && this.#context.faults.strikes('badFaith')) instance.refusesInBadFaith = true;
+    else this.#ec2.shutDownSoon(instance);
+  }
+
   requested(instance: TrueInstance): void {
     const { clock, random } = this.#context;
     if (this.#answering.has(instance)) clock.after(random.between(...ANSWER_MS), () => this.#answer(instance));
@@ -54,6 +60,7 @@ export class Agents {
   /** The listener is frozen while the agent looks, so no job can start between the look and the kill. */
   #answer(instance: TrueInstance): void {
     const request = instance.tags[TAG.retire];
+    if (instance.refusesInBadFaith) return this.#ec2.retag(instance, { [TAG.retireRefused]: request });
     const askedAt = parseIsoTime(request);
     if (askedAt === undefined || request === instance.tags[TAG.retireRefused] || !this.#hasListener(instance)) return;
 

@@ -8,7 +8,7 @@ import type { Ec2 } from './ec2.js';
 import type { Connection } from './network.js';
 import type { Queue } from './queue.js';
 import type { Ssm } from './ssm.js';
-import type { Observer, TrueInstance } from './truth.js';
+import type { TrueInstance } from './truth.js';
 
 const PARAMETERS_PER_PAGE = 10;
 const DISK_GB = 30;
@@ -16,7 +16,6 @@ const DISK_GB = 30;
 interface AwsParts extends Context, Ssm {
   ec2: Ec2;
   queues: Map<string, Queue>;
-  observer: Observer;
 }
 
 /** What EC2, SSM and SQS report. */
@@ -41,6 +40,14 @@ export function awsPorts(
     return instance;
   }
 
+  /** How many of the instances EC2 has capacity for. */
+  function grant(count: number, call: string, labels: string[]): number {
+    const hasNone = faults.incidentStrikes('noCapacity', labels);
+    if (!hasNone && !faults.strikes('capacityError')) return count;
+    connection.noteHarm(call, 'no-capacity');
+    return hasNone ? 0 : random.between(0, count - 1);
+  }
+
   /** AWS does not say that a call starts all or none, so one that fails for capacity starts some. */
   function start(ids: string[]): void {
     const refusal = (kind: FailureKind, code: string) => new Failure(kind, `StartInstances: ${code}`, { code });
@@ -48,7 +55,7 @@ export function awsPorts(
     const instances = visibleInstances(ids);
     if (instances.some((one) => one.endedAt !== undefined || (ec2.stopped.has(one) && !one.standby!.stoppedAt)))
       throw refusal('rejected', 'IncorrectInstanceState');
-    const granted = faults.strikes('capacityError') ? random.between(0, ids.length - 1) : ids.length;
+    const granted = grant(ids.length, 'StartInstances', []);
     for (const instance of instances.slice(0, granted)) {
       observer.starting?.(instance, connection.invocation);
       ec2.start(instance);
@@ -70,14 +77,12 @@ export function awsPorts(
 
   return {
     instances: {
-      describe: (query, deadline) =>
-        connection.call('ec2', 'DescribeInstances', deadline, () => {
-          for (const id of query.ids ?? []) observer.read?.('instance', id, connection.invocation);
-          return ec2.describe(query);
-        }),
-      launch: ({ count, tags }, deadline) =>
+      describe: (query, deadline) => connection.call('ec2', 'DescribeInstances', deadline, () => ec2.describe(query)),
+      launch: ({ count, tags, overrides }, deadline) =>
         connection.call('ec2', 'CreateFleet', deadline, () => {
-          const granted = faults.strikes('capacityError') ? random.between(0, count - 1) : count;
+          const type = overrides?.InstanceType;
+          const labels = typeof type === 'string' ? [`ghr-ec2-instance-type:${type}`] : [];
+          const granted = grant(count, 'CreateFleet', labels);
           return {
             instanceIds: Array.from({ length: granted }, () => launch(tags).id),
             errors: granted < count ? [{ code: 'InsufficientInstanceCapacity', message: 'no capacity' }] : [],
@@ -125,6 +130,7 @@ export function awsPorts(
           const instance = ec2.find(tags.InstanceId!);
           if (instance) observer.givingToken?.(instance, connection.invocation);
           ec2.tokenStored(tags.InstanceId!, name, value);
+          if (instance) observer.tokenGiven?.(instance, connection.invocation);
         });
       },
       write: (name, value, deadline) =>

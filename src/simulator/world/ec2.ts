@@ -2,25 +2,36 @@ import { toInstance, type Instance } from '../../fleet/instance.js';
 import { parseJobKey } from '../../fleet/job.js';
 import type { InstanceQuery } from '../../fleet/ports.js';
 import { TAG, type Tags } from '../../fleet/tags.js';
-import { refilled } from '../../ledger/budget.js';
-import type { BudgetRecord } from '../../ledger/records.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import type { Context } from './context.js';
 import type { GitHub } from './github.js';
+import { RateLimit } from './rate-limit.js';
 import type { Ssm } from './ssm.js';
-import { lastStartOf, type Interval, type TrueInstance, type TrueRunner } from './truth.js';
+import {
+  environmentOf,
+  fits,
+  lastStartOf,
+  ownerOf,
+  type Interval,
+  type TrueInstance,
+  type TrueJob,
+  type TrueRunner,
+} from './truth.js';
 
 export const DEFAULT_BOOT_MS: Interval = [40 * SECOND_MS, 100 * SECOND_MS];
 export const DEFAULT_STANDBY_START_MS: Interval = [15 * SECOND_MS, 30 * SECOND_MS];
 export const LONGEST_LAG_MS = 8 * SECOND_MS;
 const STOP_MS: Interval = [10 * SECOND_MS, 40 * SECOND_MS];
 /** EC2's bucket for StartInstances. */
-const START_CALLS = { burst: 5, perHour: 2 * 3600 };
+const START_CALLS = { burst: 5, perSecond: 2 };
+/** How soon EC2 gives up an instance that it cannot launch or start after all. */
+const GIVE_UP_MS: Interval = [2 * SECOND_MS, 15 * SECOND_MS];
 const NO_TAGS: Tags = {};
 const SPOT_WARNING_MS = 2 * MINUTE_MS;
 const STATE_REASONS: Record<string, string> = {
   itself: 'Client.InstanceInitiatedShutdown',
   spot: 'Server.SpotInstanceTermination',
+  ec2: 'Client.InternalError',
 };
 
 export interface Ec2Options {
@@ -49,14 +60,16 @@ export class Ec2 {
   onWarning: (instance: TrueInstance) => void = () => {};
   onEnd: (instance: TrueInstance) => void = () => {};
   readonly #foreign = new Map<string, TrueInstance>();
-  readonly #foreignRunning = new Set<TrueInstance>();
-  readonly #recentlyEnded = new Set<TrueInstance>();
+  /** What a listing can show, by environment: the instances that have not ended, and those that have lately. */
+  readonly #listed = new Map<string, { live: Set<TrueInstance>; ended: Set<TrueInstance> }>();
+  /** How many more boots are to fail for each job whose workload says so. */
+  readonly #bootsToFail = new Map<TrueJob, number>();
   readonly #context: Context;
   readonly #github: GitHub;
   readonly #ssm: Ssm;
   readonly #bootMs: Interval;
   readonly #standbyStartMs: Interval;
-  #startCalls: BudgetRecord | undefined;
+  readonly #startCalls = new RateLimit(START_CALLS);
 
   constructor(context: Context, github: GitHub, ssm: Ssm, options: Ec2Options) {
     const { bootMs = DEFAULT_BOOT_MS, standbyStartMs = DEFAULT_STANDBY_START_MS, imageChangesAtMs = [] } = options;
@@ -78,9 +91,9 @@ export class Ec2 {
 
   /** Adds a running instance of another fleet. */
   createForeign(tags: Tags): TrueInstance {
-    const instance = { ...this.#newInstance(tags, this.#context.clock.now()), foreign: true };
+    const instance = this.#newInstance(tags, this.#context.clock.now());
+    instance.foreign = true;
     this.#foreign.set(instance.id, instance);
-    this.#foreignRunning.add(instance);
     return instance;
   }
 
@@ -95,16 +108,22 @@ export class Ec2 {
     if (TAG.standby in tags) instance.standby = {};
     else if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
     this.#runBootScript(instance, this.#bootMs, () => (instance.standby ? this.#stop(instance) : this.#boot(instance)));
+    if (faults.incidentStrikes('endedAtLaunch')) {
+      instance.bootFails = true;
+      this.#context.clock.after(random.between(...GIVE_UP_MS), () => this.end(instance, 'ec2'));
+    }
     this.#noteJob(instance, tags);
     return instance;
   }
 
+  /** The next boots that could serve the job fail, as many as its workload says. */
+  failBootsFor(job: TrueJob): void {
+    if (job.spec.failedBoots) this.#bootsToFail.set(job, job.spec.failedBoots);
+  }
+
   /** Counts a call of StartInstances, and says whether the account's rate allows it. */
   admitsStartCall(): boolean {
-    const budget = refilled(this.#startCalls, START_CALLS, this.#context.clock.now());
-    if (budget.left < 1) return false;
-    this.#startCalls = { ...budget, left: budget.left - 1 };
-    return true;
+    return this.#startCalls.admits(this.#context.clock.now());
   }
 
   /** Does nothing to an instance that is running. */
@@ -115,16 +134,18 @@ export class Ec2 {
     const startedAt = clock.now();
     const shownAt = startedAt + (faults.strikes('ec2Lag') ? random.between(0, LONGEST_LAG_MS) : 0);
     Object.assign(instance.standby!, { startedAt, shownStoppedUntil: shownAt, shownClaimedAt: shownAt });
-    this.#runBootScript(instance, this.#standbyStartMs, () => this.#boot(instance));
+    if (faults.strikes('standbyReverts')) this.#revertSoon(instance);
+    else this.#runBootScript(instance, this.#standbyStartMs, () => this.#boot(instance));
   }
 
   /** Writes tags, and removes those whose value is undefined. */
   retag(instance: TrueInstance, changes: Record<string, string | undefined>): void {
     const { clock, faults, random } = this.#context;
-    const tags: Tags = {};
-    for (const key in instance.tags) if (!(key in changes)) tags[key] = instance.tags[key]!;
-    for (const key in changes) if (changes[key] !== undefined) tags[key] = changes[key];
+    const tags = { ...instance.tags, ...changes } as Tags;
+    for (const key in changes) if (changes[key] === undefined) delete tags[key];
+    const wasListed = TAG.environment in changes && this.#listingOf(instance).live.delete(instance);
     instance.tags = tags;
+    if (wasListed) this.#listingOf(instance).live.add(instance);
     this.#noteJob(instance, changes);
     if (changes[TAG.retire] !== undefined) this.onRequest(instance);
     const lagMs = faults.strikes('ec2Lag') ? random.between(0, LONGEST_LAG_MS) : undefined;
@@ -138,29 +159,29 @@ export class Ec2 {
   describe({ ids, states, tags = {} }: InstanceQuery): Instance[] {
     const described: Instance[] = [];
     const now = this.#context.clock.now();
+    const filters = Object.entries(tags);
     const consider = (instance: TrueInstance | undefined) => {
       if (!instance) return;
       const reportedTags = instance.tagsVanished ? NO_TAGS : instance.reportedTags;
       const state = reportedState(instance, now);
       if (states && !states.includes(state)) return;
-      for (const key in tags) if (!tags[key]!.includes(reportedTags[key]!)) return;
+      for (const [key, values] of filters) if (!values.includes(reportedTags[key]!)) return;
       if (this.isVisible(instance)) described.push(descriptionOf(instance, state, reportedTags));
     };
     if (ids) for (const id of ids) consider(this.find(id));
     else {
-      this.running.forEach(consider);
-      this.stopped.forEach(consider);
-      this.#foreignRunning.forEach(consider);
-      if (states?.includes('terminated') !== false) this.#recentlyEnded.forEach(consider);
+      for (const environment of new Set(tags[TAG.environment] ?? this.#listed.keys())) {
+        const listing = this.#listed.get(environment);
+        listing?.live.forEach(consider);
+        if (states?.includes('terminated') !== false) listing?.ended.forEach(consider);
+      }
     }
     return described;
   }
 
   isVisible(instance: TrueInstance): boolean {
-    return (
-      instance.visibleAt <= this.#context.clock.now() &&
-      (instance.endedAt === undefined || this.#recentlyEnded.has(instance))
-    );
+    const now = this.#context.clock.now();
+    return instance.visibleAt <= now && now < (instance.endedAt ?? now) + HOUR_MS;
   }
 
   tokenStored(instanceId: string, name: string, value: string): void {
@@ -168,6 +189,13 @@ export class Ec2 {
     if (!instance) return;
     const labels = this.#jitRunner(value)?.labels ?? /--labels '?([^ ']+)/.exec(value)?.[1]?.split(',') ?? [];
     instance.token = { name, labels };
+    if (this.#context.faults.incidentStrikes('brokenBoots', labels)) instance.bootFails = true;
+    for (const [job, left] of this.#bootsToFail) {
+      if (left === 0 || job.status !== 'queued' || !fits(ownerOf(instance), labels, job)) continue;
+      this.#bootsToFail.set(job, left - 1);
+      instance.bootFails = true;
+      break;
+    }
     if (instance.awaitsToken) this.#context.clock.after(SECOND_MS, () => this.#boot(instance));
   }
 
@@ -184,15 +212,19 @@ export class Ec2 {
 
   end(instance: TrueInstance, endedBy: NonNullable<TrueInstance['endedBy']>): void {
     const { clock, faults, random } = this.#context;
-    if (!this.running.delete(instance) && !this.stopped.delete(instance) && !this.#foreignRunning.delete(instance))
-      return;
-    Object.assign(instance, { endedAt: clock.now(), endedBy });
-    this.#recentlyEnded.add(instance);
-    clock.after(HOUR_MS, () => this.#recentlyEnded.delete(instance));
+    const { live, ended } = this.#listingOf(instance);
+    if (!live.delete(instance)) return;
+    this.running.delete(instance);
+    this.stopped.delete(instance);
+    instance.endedAt = clock.now();
+    instance.endedBy = endedBy;
+    ended.add(instance);
+    clock.after(HOUR_MS, () => ended.delete(instance));
     if (faults.strikes('vanishingTags'))
       clock.after(random.between(0, 10 * MINUTE_MS), () => (instance.tagsVanished = true));
     if (instance.runner)
       this.#github.disconnect(instance.runner, endedBy === 'itself' || endedBy === 'spot' ? 'lost' : 'killed');
+    this.#context.observer.instanceEnded?.(instance);
     this.onEnd(instance);
   }
 
@@ -206,7 +238,7 @@ export class Ec2 {
 
   #stop(instance: TrueInstance): void {
     const { clock, random } = this.#context;
-    if (!this.running.delete(instance)) return;
+    if (instance.bootFails || !this.running.delete(instance)) return;
     this.stopped.add(instance);
     instance.standby!.stoppingAt = clock.now();
     clock.after(random.between(...STOP_MS), () => {
@@ -214,15 +246,37 @@ export class Ec2 {
     });
   }
 
+  #revertSoon(instance: TrueInstance): void {
+    const { clock, random } = this.#context;
+    instance.bootFails = true;
+    clock.after(random.between(...GIVE_UP_MS), () => {
+      if (!this.running.delete(instance)) return;
+      this.stopped.add(instance);
+      instance.standby!.revertedAt = clock.now();
+    });
+  }
+
+  #listingOf(instance: TrueInstance) {
+    const environment = environmentOf(instance);
+    if (!this.#listed.has(environment)) this.#listed.set(environment, { live: new Set(), ended: new Set() });
+    return this.#listed.get(environment)!;
+  }
+
   #reclaimAfter(instance: TrueInstance, delayMs: number): void {
     const { clock } = this.#context;
-    clock.after(Math.max(0, delayMs - SPOT_WARNING_MS), () => this.running.has(instance) && this.onWarning(instance));
+    clock.after(Math.max(0, delayMs - SPOT_WARNING_MS), () => {
+      if (!this.running.has(instance)) return;
+      instance.warned = true;
+      this.onWarning(instance);
+    });
     clock.after(delayMs, () => this.end(instance, 'spot'));
   }
 
   #newInstance(tags: Tags, launchedAt: number): TrueInstance {
     const id = `i-${this.#context.nextId().toString(16).padStart(17, '0')}`;
-    return { id, launchedAt, visibleAt: launchedAt, tags, reportedTags: tags, jobs: [] };
+    const instance = { id, launchedAt, visibleAt: launchedAt, tags, reportedTags: tags, jobs: [] };
+    this.#listingOf(instance).live.add(instance);
+    return instance;
   }
 
   /** Links an instance to the job that its tags say it was launched for. */
@@ -230,7 +284,7 @@ export class Ec2 {
     const job = this.#github.jobs.get(parseJobKey(tags[TAG.launchedFor])?.id ?? 0);
     if (!job || instance.launchedFor) return;
     instance.launchedFor = job;
-    if (job.launches.push(instance) <= (job.spec.failedBoots ?? 0)) instance.bootFails = true;
+    job.launches.push(instance);
   }
 
   #jitRunner(token: string): TrueRunner | undefined {
@@ -264,6 +318,7 @@ export class Ec2 {
 
 function reportedState({ endedAt, standby }: TrueInstance, now: number): Instance['state'] {
   if (endedAt !== undefined) return 'terminated';
+  if (standby?.revertedAt !== undefined) return 'stopped';
   if (standby?.stoppingAt === undefined || (standby.shownStoppedUntil ?? Infinity) <= now) return 'running';
   return standby.stoppedAt === undefined ? 'stopping' : 'stopped';
 }
@@ -272,8 +327,8 @@ function reportedState({ endedAt, standby }: TrueInstance, now: number): Instanc
 function descriptionOf(instance: TrueInstance, state: Instance['state'], tags: Tags): Instance {
   const { id, endedBy, description: last } = instance;
   const isStopped = state === 'stopping' || state === 'stopped';
-  const launchedAt = isStopped ? instance.launchedAt : lastStartOf(instance);
-  const endedAt = isStopped ? instance.standby!.stoppingAt : instance.endedAt;
+  const launchedAt = isStopped && !instance.standby!.revertedAt ? instance.launchedAt : lastStartOf(instance);
+  const endedAt = isStopped ? (instance.standby!.revertedAt ?? instance.standby!.stoppingAt) : instance.endedAt;
   if (last?.state === state && last.tags === tags && last.launchedAt === launchedAt) return last;
   const stateReason = endedBy && (STATE_REASONS[endedBy] ?? 'Client.UserInitiatedShutdown');
   return (instance.description = toInstance({ id, state, launchedAt, stateReason, endedAt, tags }));

@@ -1,5 +1,6 @@
-import { MINUTE_MS, type Clock } from '../../runtime/clock.js';
+import { MINUTE_MS } from '../../runtime/clock.js';
 import type { Random } from '../random.js';
+import type { VirtualClock } from '../virtual-clock.js';
 
 export const SERVICES = ['github', 'ec2', 'ssm', 'sqs', 'dynamodb'] as const;
 export type Service = (typeof SERVICES)[number];
@@ -13,6 +14,10 @@ export const FAULTS = [
   'staleFlag',
   'shownOffline',
   'hungRunner',
+  // This leaves a runner online and idle, but it never takes a job.
+  'wedgedRunner',
+  // This keeps an instance up after its job, with an agent that refuses every request to retire.
+  'badFaith',
   // This leaves a runner out of a listing.
   'listingSlip',
   // These strike a webhook or a queue message.
@@ -32,6 +37,8 @@ export const FAULTS = [
   'capacityError',
   'failedBoot',
   'spotReclaim',
+  // This returns a standby to `stopped` just after EC2 has accepted its start.
+  'standbyReverts',
   // This takes the tags off a terminated instance while EC2 still lists it.
   'vanishingTags',
   // This delivers a scheduled event twice.
@@ -48,17 +55,46 @@ export const LOSSES: Fault[] = [
   'lostMessage',
   'failedBoot',
   'spotReclaim',
+  'wedgedRunner',
+  'standbyReverts',
   'serverError',
   'lostReply',
   'rateLimit',
   'crash',
 ];
 
+/** Faults that last for a while, and strike every time that they can. */
+export const INCIDENT_KINDS = [
+  // GitHub gives no job to any runner.
+  'noAssignments',
+  // Every boot fails, as with a broken image.
+  'brokenBoots',
+  // EC2 ends every instance within seconds of its launch, as when it cannot use the disk's key.
+  'endedAtLaunch',
+  'noCapacity',
+  // Lambda takes nothing from the queues.
+  'unreadQueues',
+  // The service works, but others in the account have used up its rate.
+  'throttledSsm',
+  'throttledTable',
+] as const;
+
+export type IncidentKind = (typeof INCIDENT_KINDS)[number];
+
+export interface Incident {
+  kind: IncidentKind;
+  fromMs: number;
+  toMs: number;
+  /** Limits `brokenBoots` or `noCapacity` to the runners that have this label. */
+  label?: string;
+}
+
 export interface FaultPlan {
   /** How likely each fault is, each time that it could strike. */
   rates?: Partial<Record<Fault, number>>;
   /** Times count from the start of the run. An outage can last beyond `untilMs`. */
   outages?: { service: Service; fromMs: number; toMs: number }[];
+  incidents?: Incident[];
   /** When the faults of `rates` stop, from the start of the run. */
   untilMs?: number;
   longestStaleFlagMs?: number;
@@ -67,15 +103,12 @@ export interface FaultPlan {
 /** Decides when a fault strikes, and remembers those that did. */
 export class Faults {
   readonly plan: FaultPlan;
-  readonly struck: Partial<Record<Fault | 'outage', number>> = {};
-  readonly lastStruckAt: Partial<Record<Fault, number>> = {};
-  /** The faults that have struck each job's webhooks and messages, by job id. */
-  readonly byJob = new Map<number, Fault[]>();
-  readonly #clock: Clock;
+  readonly struck: Partial<Record<Fault | IncidentKind | 'outage', number>> = {};
+  readonly #clock: VirtualClock;
   readonly #random: Random;
   readonly #startAt: number;
 
-  constructor(plan: FaultPlan, clock: Clock, random: Random) {
+  constructor(plan: FaultPlan, clock: VirtualClock, random: Random) {
     this.plan = plan;
     this.#clock = clock;
     this.#random = random;
@@ -84,8 +117,8 @@ export class Faults {
 
   /** When the last planned fault or outage ends. Faults that have no end are left out. */
   get endAt(): number {
-    const { untilMs = 0, outages = [] } = this.plan;
-    return this.#startAt + Math.max(untilMs, ...outages.map(({ toMs }) => toMs));
+    const { untilMs = 0, outages = [], incidents = [] } = this.plan;
+    return this.#startAt + Math.max(untilMs, ...[...outages, ...incidents].map(({ toMs }) => toMs));
   }
 
   strikes(fault: Fault, random = this.#random): boolean {
@@ -94,14 +127,28 @@ export class Faults {
     const now = this.#clock.now();
     if (now - this.#startAt >= (this.plan.untilMs ?? Infinity) || !random.chance(rate)) return false;
     this.count(fault);
-    this.lastStruckAt[fault] = now;
     return true;
   }
 
-  strikesJob(fault: Fault, jobId: number): boolean {
-    if (!this.strikes(fault)) return false;
-    this.byJob.set(jobId, [...(this.byJob.get(jobId) ?? []), fault]);
+  /** The incident of this kind that is going on now, for a runner with these labels. */
+  incident(kind: IncidentKind, labels: string[] = []): Incident | undefined {
+    const elapsed = this.#clock.now() - this.#startAt;
+    return this.plan.incidents?.find(
+      (one) =>
+        one.kind === kind && one.fromMs <= elapsed && elapsed < one.toMs && (!one.label || labels.includes(one.label)),
+    );
+  }
+
+  incidentStrikes(kind: IncidentKind, labels?: string[]): boolean {
+    if (!this.incident(kind, labels)) return false;
+    this.count(kind);
     return true;
+  }
+
+  /** Calls back as each incident of this kind ends. */
+  afterEach(kind: IncidentKind, action: () => void): void {
+    for (const one of this.plan.incidents ?? [])
+      if (one.kind === kind) this.#clock.after(this.#startAt + one.toMs - this.#clock.now(), action);
   }
 
   isDown(service: Service): boolean {
@@ -109,7 +156,7 @@ export class Faults {
     return !!this.plan.outages?.some((one) => one.service === service && one.fromMs <= elapsed && elapsed < one.toMs);
   }
 
-  count(fault: Fault | 'outage'): void {
+  count(fault: keyof Faults['struck']): void {
     this.struck[fault] = (this.struck[fault] ?? 0) + 1;
   }
 }

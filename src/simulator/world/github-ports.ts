@@ -53,7 +53,6 @@ export function githubPorts(
   connection: Connection,
   pointsPerMinute: number,
 ): Pick<Ports, 'runners' | 'jobs' | 'app'> {
-  const ofOwner = (owner: Owner) => [...github.runners.values()].filter((runner) => runner.owner === owner.name);
   const runnerOf = (owner: Owner, id: number) =>
     found(github.runners.get(id)?.owner === owner.name && github.runners.get(id));
   const visible = (repository: string) => found(github.repositories.get(repository));
@@ -76,6 +75,12 @@ export function githubPorts(
     return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected, ephemeral };
   }
 
+  function slips(): boolean {
+    if (!faults.strikes('listingSlip')) return false;
+    connection.noteHarm('ListRunners', 'listing-slip');
+    return true;
+  }
+
   function runView(id: number): WorkflowRun {
     const jobs = found(github.runs.get(id));
     const isPending =
@@ -90,16 +95,14 @@ export function githubPorts(
     runners: {
       list: (owner, page, deadline) =>
         session(owner.name).get('ListRunners', `${owner.name} ${page}`, deadline, () => {
-          const { total, items } = pageOf(ofOwner(owner), page, (runner) => runner);
-          return { total, items: items.filter(() => !faults.strikes('listingSlip')).map(runnerView) };
+          const { total, items } = pageOf(github.runners.ofOwner(owner.name), page, (runner) => runner);
+          return { total, items: items.filter(() => !slips()).map(runnerView) };
         }),
       get: (owner, id, deadline) =>
         session(owner.name).get('GetRunner', `${owner.name} ${id}`, deadline, () => runnerView(runnerOf(owner, id))),
       findByName: (owner, name, deadline) =>
         session(owner.name).get('FindRunner', `${owner.name} ${name}`, deadline, () =>
-          ofOwner(owner)
-            .filter((runner) => runner.name === name)
-            .map(runnerView),
+          github.runners.named(owner.name, name).map(runnerView),
         ),
       deregister: (owner, id, deadline) =>
         session(owner.name).write('DeleteRunner', deadline, () => {
@@ -111,7 +114,7 @@ export function githubPorts(
         }),
       registerJit: (owner, { name, labels }, deadline) =>
         session(owner.name).write('RegisterJit', deadline, () => {
-          if (ofOwner(owner).some((runner) => runner.name === name))
+          if (github.runners.named(owner.name, name).length > 0)
             throw new Failure('conflict', '409 the name is taken', { code: '409' });
           const { id } = github.register(owner.name, name, labels, true);
           return { runnerId: id, config: `jit:${id}` };
@@ -154,7 +157,8 @@ export function githubPorts(
         session(repository).get('ListRuns', `${repository} recent`, deadline, () => {
           visible(repository);
           // No simulation lasts long enough for a run to grow too old for this list.
-          return pageOf(github.runsByRepository.get(repository)?.toReversed() ?? [], 1, runView);
+          const runs = github.runsByRepository.get(repository) ?? [];
+          return { total: runs.length, items: runs.slice(-PAGE_SIZE).reverse().map(runView) };
         }),
       listJobs: (repository, runId, page, deadline) =>
         session(repository).get('ListJobs', `${runId} ${page}`, deadline, () => {

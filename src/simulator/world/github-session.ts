@@ -83,7 +83,7 @@ export class GitHubSession {
   }
 
   #answer<T>(call: string, effect: () => T, isFree: ((answer: T) => boolean) | undefined): T {
-    const { observer, connection } = this.#parts;
+    const { observer } = this.#parts;
     const installation = this.#installation;
     if (!usesHourlyQuota(call)) {
       installation.admit(call);
@@ -104,7 +104,7 @@ export class GitHubSession {
       else {
         hour.charged += 1;
         this.#quota.remaining -= 1;
-        observer.charged?.(call, hour, connection.invocation);
+        observer.charged?.(hour);
       }
     }
   }

@@ -1,13 +1,20 @@
-import { hasAllLabels } from '../../fleet/labels.js';
-import { parseOwner, serves } from '../../fleet/owner.js';
+import { accountOf } from '../../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
-import { rotate } from '../../runtime/collections.js';
 import { Random } from '../random.js';
 import type { Context } from './context.js';
 import { DEFAULT_LONGEST_STALE_FLAG_MS, FLAG_LAG_SECONDS } from './faults.js';
 import { Installation } from './github-limits.js';
 import { Repositories } from './repositories.js';
-import type { Interval, JobSpec, TrueInstance, TrueJob, TrueRunner } from './truth.js';
+import { Runners } from './runners.js';
+import {
+  fits,
+  hasLabels,
+  type Interval,
+  type JobSpec,
+  type TrueInstance,
+  type TrueJob,
+  type TrueRunner,
+} from './truth.js';
 
 export const FLEET_LABELS = ['self-hosted', 'linux', 'x64'];
 /** How long GitHub goes on reporting a runner busy after it has vanished in the middle of a job. */
@@ -15,6 +22,12 @@ const LOST_RUNNER_MS = 10 * MINUTE_MS;
 
 /** GitHub documents this wait before it offers again a job that no runner has acquired. */
 const REOFFER_MS = MINUTE_MS;
+
+/** A runner that is served out of turn gets one of so many of the oldest jobs. */
+const OUT_OF_TURN_DEPTH = 30;
+
+/** Jobs with the same key can run on the same runners of an organisation. */
+const lineKey = ({ spec, labels }: TrueJob) => `${accountOf(spec.repository)} ${labels.join()}`;
 
 const within = (intervals: Interval[], now: number) => intervals.some(([from, to]) => from <= now && now < to);
 
@@ -28,14 +41,13 @@ export interface GitHubOptions {
 /** Jobs and runners, and how GitHub brings them together. */
 export class GitHub {
   readonly jobs = new Map<number, TrueJob>();
-  readonly runners = new Map<number, TrueRunner>();
+  readonly runners = new Runners();
   readonly repositories = new Repositories();
   readonly runs = new Map<number, TrueJob[]>();
   /** The ids of all runs, oldest first, by repository. */
   readonly runsByRepository = new Map<string, number[]>();
   /** The ids of each repository's unfinished runs, oldest first. */
   readonly unfinishedRuns = new Map<string, Set<number>>();
-  readonly queued = new Set<TrueJob>();
   /** The App's installations, by account. */
   readonly installations = new Map<string, Installation>();
   jobsEnded = 0;
@@ -45,9 +57,11 @@ export class GitHub {
   announce: (job: TrueJob) => void = () => {};
   /** Called when an ephemeral runner has finished its job and exits. */
   onRunnerExit: (instance: TrueInstance) => void = () => {};
-  /** Called when a job is queued that is not ours to run. */
-  onForeignJob: (job: TrueJob) => void = () => {};
+  onQueued: (job: TrueJob) => void = () => {};
   runnerGroups = ['Default'];
+  /** The jobs that wait and whose turn has come, oldest first, by `lineKey`. */
+  readonly #lines = new Map<string, Set<TrueJob>>();
+  readonly #idle = new Set<TrueRunner>();
   readonly #context: Context;
   readonly #pickUpMs: Interval;
   readonly #outOfTurn: number;
@@ -58,6 +72,7 @@ export class GitHub {
     this.#pickUpMs = pickUpMs;
     this.#outOfTurn = outOfTurn;
     this.#flagSeed = context.random.between(0, 2 ** 31);
+    context.faults.afterEach('noAssignments', () => this.#idle.forEach((runner) => this.#offerWork(runner)));
   }
 
   installation(account: string): Installation {
@@ -87,12 +102,12 @@ export class GitHub {
     if (spec.pushed) this.repositories.get(spec.repository)!.pushedAt = job.createdAt;
     if (!this.runsByRepository.has(spec.repository)) this.runsByRepository.set(spec.repository, []);
     if (!this.runs.has(job.runId)) this.runsByRepository.get(spec.repository)!.push(job.runId);
-    this.runs.set(job.runId, [...(this.runs.get(job.runId) ?? []), job]);
+    if (!this.runs.get(job.runId)?.push(job)) this.runs.set(job.runId, [job]);
     this.unfinishedRuns.set(
       spec.repository,
       (this.unfinishedRuns.get(spec.repository) ?? new Set<number>()).add(job.runId),
     );
-    this.queued.add(job);
+    this.#context.observer.jobQueued?.(job);
     this.announce(job);
 
     const ageMs = clock.now() - job.createdAt;
@@ -103,25 +118,38 @@ export class GitHub {
 
     if (spec.maxParallel === undefined) this.#offer(job);
     else this.#releaseHeldJob(job.runId);
-    if (spec.servedBy) this.onForeignJob(job);
+    this.onQueued(job);
     return job;
   }
 
   register(owner: string, name: string, labels: string[], ephemeral: boolean): TrueRunner {
     const id = this.#context.nextId();
-    const runner = { id, name, owner, labels, ephemeral, online: false, everConnected: false, stuckBusyUntil: 0 };
+    const instanceId = /i-[0-9a-f]{17}/.exec(name)?.[0];
+    const runner = {
+      id,
+      name,
+      instanceId,
+      owner,
+      labels,
+      ephemeral,
+      online: false,
+      everConnected: false,
+      stuckBusyUntil: 0,
+    };
     this.runners.set(id, runner);
     return runner;
   }
 
   connect(runner: TrueRunner): void {
     runner.online = runner.everConnected = true;
+    if (!runner.instance?.foreign && this.#context.faults.strikes('wedgedRunner')) runner.wedged = true;
     this.#offerWork(runner);
   }
 
   /** The runner's instance has stopped. GitHub takes some minutes to notice that it was working. */
   disconnect(runner: TrueRunner, ending: 'lost' | 'killed'): void {
     runner.online = false;
+    this.#idle.delete(runner);
     if (runner.job || runner.stuckBusyUntil > 0) runner.stuckBusyUntil = this.#context.clock.now() + LOST_RUNNER_MS;
     if (runner.job) this.end(runner.job, ending);
   }
@@ -142,7 +170,7 @@ export class GitHub {
 
   start(job: TrueJob, runner: TrueRunner): void {
     const { clock } = this.#context;
-    this.queued.delete(job);
+    this.#idle.delete(runner);
     Object.assign(job, {
       status: 'in_progress',
       startedAt: clock.now(),
@@ -151,6 +179,7 @@ export class GitHub {
     });
     runner.job = job;
     runner.instance?.jobs.push(job);
+    this.#leaveQueue(job);
 
     if (!job.spec.servedBy) this.#injectFaults(job, runner);
     clock.after(job.spec.durationMs, () => this.end(job, 'success'));
@@ -159,16 +188,17 @@ export class GitHub {
 
   startOnHostedRunner(job: TrueJob): void {
     const { clock } = this.#context;
-    if (!this.queued.delete(job)) return;
+    if (job.status !== 'queued') return;
     Object.assign(job, { status: 'in_progress', startedAt: clock.now(), runnerName: `GitHub Actions ${job.id}` });
+    this.#leaveQueue(job);
     clock.after(job.spec.durationMs, () => this.end(job, 'success'));
     this.announce(job);
   }
 
   end(job: TrueJob, ending: NonNullable<TrueJob['ending']>, endedAt = this.#context.clock.now()): void {
     if (job.status === 'completed') return;
-    this.queued.delete(job);
     Object.assign(job, { status: 'completed', ending, endedAt });
+    if (job.startedAt === undefined) this.#leaveQueue(job);
     this.jobsEnded += 1;
     if (this.runs.get(job.runId)!.every(({ status }) => status === 'completed'))
       this.unfinishedRuns.get(job.spec.repository)?.delete(job.runId);
@@ -184,18 +214,29 @@ export class GitHub {
     this.onRunnerExit(job.instance!);
   }
 
+  #leaveQueue(job: TrueJob): void {
+    const key = lineKey(job);
+    const line = this.#lines.get(key);
+    if (line?.delete(job) && line.size === 0) this.#lines.delete(key);
+    this.#context.observer.jobLeftQueue?.(job);
+  }
+
   /** Lets a job run. An idle runner that fits picks it up after a moment. */
   #offer(job: TrueJob): void {
     const { clock, random } = this.#context;
     const pickUpMs = random.between(...this.#pickUpMs);
     job.runnableAt = clock.now();
     job.offeredAt = clock.now() + pickUpMs;
+    if (job.status !== 'queued' || job.spec.zombie) return;
+    const key = lineKey(job);
+    this.#lines.set(key, (this.#lines.get(key) ?? new Set<TrueJob>()).add(job));
     clock.after(pickUpMs, () => this.#sendToIdleRunner(job));
   }
 
   #sendToIdleRunner(job: TrueJob): void {
-    const { clock, random } = this.#context;
-    const idle = [...this.runners.values()].filter((runner) => this.#canTake(runner, job));
+    const { clock, faults, random } = this.#context;
+    if (job.status !== 'queued' || faults.incidentStrikes('noAssignments')) return;
+    const idle = [...this.#idle].filter((runner) => this.#canTake(runner, job));
     if (idle.length === 0) return;
     const runner = random.pick(idle);
     if (!runner.listenerKilled) return this.start(job, runner);
@@ -243,15 +284,24 @@ export class GitHub {
 
   #canTake(runner: TrueRunner, job: TrueJob): boolean {
     const offered = job.status === 'queued' && !job.spec.zombie && job.offeredAt <= this.#context.clock.now();
-    const free = offered && runner.online && !runner.job;
-    return free && serves(parseOwner(runner.owner)!, job.spec.repository) && hasAllLabels(runner.labels, job.labels);
+    const free = offered && runner.online && !runner.job && !runner.wedged;
+    return free && fits(runner.owner, runner.labels, job) && this.runners.has(runner.id);
   }
 
   #offerWork(runner: TrueRunner): void {
-    const { random } = this.#context;
-    const canTake = (job: TrueJob) => this.#canTake(runner, job);
-    const queued = [...this.queued];
-    const job = (random.chance(this.#outOfTurn) ? rotate(queued, random.next) : queued).find(canTake);
-    if (job) this.start(job, runner);
+    const { faults, random } = this.#context;
+    this.#idle.add(runner);
+    if (runner.listenerKilled || faults.incidentStrikes('noAssignments')) return;
+    const depth = random.chance(this.#outOfTurn) ? OUT_OF_TURN_DEPTH : 1;
+    const candidates: TrueJob[] = [];
+    for (const line of this.#lines.values()) {
+      let wanted = depth;
+      for (const job of line) {
+        if (!hasLabels(runner.labels, job.labels)) break;
+        if (this.#canTake(runner, job) && candidates.push(job) && --wanted === 0) break;
+      }
+    }
+    if (candidates.length === 0) return;
+    this.start(depth > 1 ? random.pick(candidates) : candidates.reduce((a, b) => (a.id < b.id ? a : b)), runner);
   }
 }

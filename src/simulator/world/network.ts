@@ -1,8 +1,9 @@
-import { MINUTE_MS } from '../../runtime/clock.js';
+import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import type { Deadline } from '../../runtime/deadline.js';
 import { failed, Failure } from '../../runtime/failure.js';
 import type { Context } from './context.js';
 import { SERVICES, type Service } from './faults.js';
+import { RateLimit } from './rate-limit.js';
 import type { Interval, Invocation } from './truth.js';
 
 const LATENCY_MS: Record<Service, Interval> = {
@@ -12,6 +13,11 @@ const LATENCY_MS: Record<Service, Interval> = {
   sqs: [10, 40],
   dynamodb: [3, 15],
 };
+/** The pauses between the adapters' attempts at a call that is throttled. They try a write to SSM for longer. */
+const RETRY_PAUSES_MS = [200, 400, 800, 1600];
+const SSM_RETRY_PAUSES_MS = [...RETRY_PAUSES_MS, ...Array<number>(10).fill(2000)];
+/** A table that throttles every call for longer than this is as good as out of reach. */
+const LONGEST_THROTTLE_MS = 10 * SECOND_MS;
 /** What a crashed container waits for, so that none of its code runs again. */
 const forever = () => new Promise<never>(() => {});
 
@@ -23,10 +29,10 @@ export class Network {
   readonly calls = perService((): Record<string, number> => ({}));
   /** Runs as each call arrives. If it returns a failure, the call fails with it. */
   intercept: ((call: string) => Failure | undefined) | undefined;
-  /** When an injected fault last failed each call, by its name. */
-  readonly callLastFailedAt = new Map<string, number>();
-  /** When an injected fault failed a call to each service, oldest first. */
-  readonly #failedAt = perService((): number[] => []);
+  /** The account's own limits, by the name of the call. All containers share them. */
+  readonly #rateLimits = new Map<string, RateLimit>();
+  /** When a call last found each service out of reach. A short throttle does not count. */
+  readonly lastFailedAt = perService(() => -Infinity);
   readonly #limitedUntil = perService(() => -Infinity);
   readonly #context: Context;
 
@@ -38,14 +44,19 @@ export class Network {
     return new Connection(this.#context, this, invocation);
   }
 
-  /** When an injected fault last failed a call to the service, at or before `until`. */
-  lastFailureAt(service: Service, until = Infinity): number {
-    return this.#failedAt[service].findLast((at) => at <= until) ?? -Infinity;
+  limit(call: string, perSecond: number): void {
+    this.#rateLimits.set(call, new RateLimit({ burst: perSecond, perSecond }));
   }
 
-  noteFailure(service: Service, name: string): void {
-    this.callLastFailedAt.set(name, this.#context.clock.now());
-    this.#failedAt[service].push(this.#context.clock.now());
+  /** What throttles a call that arrives now, if anything does: an incident, or the rate of our own calls. */
+  throttle(service: Service, name: string): 'incident' | 'own-rate' | undefined {
+    if (service !== 'ssm' && service !== 'dynamodb') return undefined;
+    const { clock, faults } = this.#context;
+    const incident = faults.incident(service === 'ssm' ? 'throttledSsm' : 'throttledTable');
+    if (!incident) return this.#rateLimits.get(name)?.admits(clock.now()) === false ? 'own-rate' : undefined;
+    faults.count(incident.kind);
+    if (incident.toMs - incident.fromMs > LONGEST_THROTTLE_MS) this.lastFailedAt[service] = clock.now();
+    return 'incident';
   }
 
   /** The injected failure with which a service answers a call that arrives now, if any. */
@@ -64,7 +75,7 @@ export class Network {
 
 /**
  * One container's connection to the services, with latency, failures and crashes.
- * The adapters' retries are not simulated, so a failure here stands for one that outlasts them.
+ * The adapters' retries are simulated only for throttling, so any other failure stands for one that outlasts them.
  */
 export class Connection {
   /** The invocation that the container is running. */
@@ -91,6 +102,8 @@ export class Connection {
     const timesOut = latencyMs > deadline.remainingMs;
     await clock.sleep(Math.min(latencyMs, deadline.remainingMs));
     try {
+      const throttle = this.#network.throttle(service, name);
+      if (throttle) await this.#outwait(throttle, service, name, deadline);
       const refusal = this.#network.refusal(service, name);
       if (refusal) throw this.#noteFault(service, name, refusal);
       // A request that is on its way arrives even if its sender has crashed.
@@ -113,15 +126,35 @@ export class Connection {
     return failure;
   }
 
-  #noteFault(service: Service, name: string, failure: Failure): Failure {
-    this.#network.noteFailure(service, name);
+  /** Records that a fault has spoilt one of the invocation's calls. */
+  noteHarm(name: string, fault: string): void {
     (this.invocation.faulted ??= new Set()).add(name);
+    this.#context.observer.invocationHarmed?.(this.invocation, fault);
+  }
+
+  #noteFault(service: Service, name: string, failure: Failure): Failure {
+    if (failure.kind !== 'rate-limited' || service !== 'dynamodb')
+      this.#network.lastFailedAt[service] = this.#context.clock.now();
+    this.noteHarm(name, `failed-call-to-${service}`);
     return failure;
+  }
+
+  async #outwait(throttle: string | undefined, service: Service, name: string, deadline: Deadline): Promise<void> {
+    for (const pauseMs of service === 'ssm' ? SSM_RETRY_PAUSES_MS : RETRY_PAUSES_MS) {
+      if (pauseMs > deadline.remainingMs / 2) break;
+      await this.#context.clock.sleep(pauseMs);
+      if (this.invocation.crashed) return forever();
+      throttle = this.#network.throttle(service, name);
+      if (!throttle) return;
+    }
+    if (throttle === 'incident') this.noteHarm(name, `throttled-${service}`);
+    throw new Failure('rate-limited', `${name}: ThrottlingException`, { code: 'ThrottlingException' });
   }
 
   #crashes(): boolean {
     if (!this.invocation.crashed && this.#context.faults.strikes('crash')) {
       this.invocation.crashed = true;
+      this.#context.observer.invocationHarmed?.(this.invocation, 'crash');
       this.onCrash();
     }
     return this.invocation.crashed;

@@ -20,7 +20,8 @@ export interface QueueOptions extends QueueLimits {
 interface Message {
   id: string;
   body: string;
-  jobId: number;
+  /** Undefined for a message that names no job. */
+  jobId: number | undefined;
   sentAt: number;
   visibleAt: number;
   receives: number;
@@ -32,6 +33,10 @@ export class Queue {
   readonly options: QueueOptions;
   /** Called when a message may have become visible. */
   onVisible: () => void = () => {};
+  /** Called with the job of a message that a fault has lost. */
+  onLost: (jobId: number | undefined) => void = () => {};
+  /** In the order in which they became visible, so a message that is not acknowledged comes back behind the others. */
+  readonly #visible = new Set<Message>();
   readonly #context: Context;
 
   constructor(context: Context, options: QueueOptions) {
@@ -41,11 +46,14 @@ export class Queue {
 
   send(body: string, delayMs = this.options.delayMs ?? 0): void {
     const { clock, faults, nextId } = this.#context;
-    const jobId = (JSON.parse(body) as { id: number }).id;
-    if (faults.strikesJob('lostMessage', jobId)) return;
-    for (let copies = faults.strikesJob('duplicateMessage', jobId) ? 2 : 1; copies > 0; copies--) {
+    const jobId = (JSON.parse(body) as { id?: number }).id;
+    if (faults.strikes('lostMessage')) return this.onLost(jobId);
+    for (let copies = faults.strikes('duplicateMessage') ? 2 : 1; copies > 0; copies--) {
       const id = `m-${nextId()}`;
-      this.messages.set(id, { id, body, jobId, sentAt: clock.now(), visibleAt: clock.now() + delayMs, receives: 0 });
+      const message = { id, body, jobId, sentAt: clock.now(), visibleAt: clock.now() + delayMs, receives: 0 };
+      this.messages.set(id, message);
+      if (delayMs > 0) clock.after(delayMs, () => this.#show(message));
+      else this.#show(message);
     }
     // Lambda's poller takes a moment, in which a burst becomes a batch.
     clock.after(delayMs + SECOND_MS, () => this.onVisible());
@@ -56,19 +64,17 @@ export class Queue {
     const { visibilityMs, retentionMs, maxReceives, jitterMs = 0 } = this.options;
     const now = clock.now();
     const received: Message[] = [];
-    for (const message of this.messages.values()) {
-      if (message.visibleAt > now) continue;
+    for (const message of this.#visible) {
+      this.#visible.delete(message);
+      if (message.visibleAt > now || !this.messages.has(message.id)) continue;
       if (now - message.sentAt > retentionMs || message.receives >= maxReceives) this.messages.delete(message.id);
       else if (received.push(message) === BATCH_SIZE) break;
     }
     if (received.length === 0) return [];
 
     const hiddenMs = visibilityMs + random.between(0, jitterMs);
-    clock.after(hiddenMs, () => this.onVisible());
+    clock.after(hiddenMs, () => this.#bringBack(received));
     return received.map((message) => {
-      // A message that is not acknowledged comes back behind the others.
-      this.messages.delete(message.id);
-      this.messages.set(message.id, message);
       message.visibleAt = now + hiddenMs;
       const attributes = { SentTimestamp: String(message.sentAt), ApproximateReceiveCount: String(++message.receives) };
       return { messageId: message.id, receiptHandle: message.id, body: message.body, attributes };
@@ -80,12 +86,19 @@ export class Queue {
     const message = this.messages.get(receiptHandle);
     if (!message) return;
     message.visibleAt = clock.now() + delayMs;
-    clock.after(delayMs, () => this.onVisible());
+    clock.after(delayMs, () => this.#bringBack([message]));
   }
 
   acknowledge(messageId: string): void {
-    const message = this.messages.get(messageId);
-    if (message && !this.#context.faults.strikesJob('lostAcknowledgement', message.jobId))
-      this.messages.delete(messageId);
+    if (!this.#context.faults.strikes('lostAcknowledgement')) this.messages.delete(messageId);
+  }
+
+  #show(message: Message): void {
+    if (this.messages.has(message.id) && message.visibleAt <= this.#context.clock.now()) this.#visible.add(message);
+  }
+
+  #bringBack(messages: Message[]): void {
+    for (const message of messages) this.#show(message);
+    if (this.#visible.size > 0) this.onVisible();
   }
 }

@@ -27,7 +27,7 @@ export interface JobSpec {
   pendingRun?: boolean;
   /** Whether a push caused it, which GitHub shows in its listing of repositories. */
   pushed?: boolean;
-  /** So many of the first instances that are launched for it never come online. */
+  /** So many of the first instances that could run it never come online. */
   failedBoots?: number;
   cancelAfterMs?: number;
   /** When its `queued` webhook arrives, if not at once. */
@@ -76,6 +76,10 @@ export interface TrueRunner {
   everConnected: boolean;
   /** Its agent has killed its listener. GitHub still shows it online, and may send it a job. */
   listenerKilled?: boolean;
+  /** It is shown online and idle, and never takes a job. */
+  wedged?: boolean;
+  /** The id of the instance, if the runner's name contains one. */
+  instanceId?: string;
   /** GitHub reports the runner busy until this time, although it has no job. */
   stuckBusyUntil: number;
   instance?: TrueInstance;
@@ -108,12 +112,16 @@ export interface TrueInstance {
   awaitsToken?: boolean;
   /** It was launched as a standby. `launchedAt` stays its first launch. */
   standby?: TrueStandby;
+  /** EC2 has warned that it will take the instance back. */
+  warned?: boolean;
+  /** It stays up after its job, and refuses every request to retire. */
+  refusesInBadFaith?: boolean;
   onlineAt?: number;
   hungAt?: number;
   runner?: TrueRunner;
   jobs: TrueJob[];
   endedAt?: number;
-  endedBy?: HandlerName | 'itself' | 'spot';
+  endedBy?: HandlerName | 'itself' | 'spot' | 'ec2';
 }
 
 export interface TrueStandby {
@@ -126,6 +134,8 @@ export interface TrueStandby {
   shownClaimedAt?: number;
   /** It started, in a call that failed because EC2 had no capacity for others. */
   startFailed?: boolean;
+  /** When it went back to `stopped`, after its start. */
+  revertedAt?: number;
 }
 
 /** One run of a handler. */
@@ -136,24 +146,33 @@ export interface Invocation {
   startedAt: number;
   crashed: boolean;
   overlapped: boolean;
-  /** Tells one container of a function from another. */
-  containerStartedAt?: number;
+  /** The jobs that the messages of its batch name. */
+  jobs?: TrueJob[];
   /** The names of the calls that got no answer, for whatever reason. */
   unanswered?: Set<string>;
   /** The names of those that an injected fault failed. */
   faulted?: Set<string>;
 }
 
-/** Is told what the control plane reads and does, as it happens. */
+/** Is told what happens in the world, and what the control plane reads and does. */
 export interface Observer {
+  jobQueued?(job: TrueJob): void;
+  /** The job has started, or has ended without starting. */
+  jobLeftQueue?(job: TrueJob): void;
+  /** A fault has kept the job's `queued` webhook or its dispatch from arriving, or has delayed it until `until`. */
+  dispatchHarmed?(job: TrueJob, fault: string, until?: number): void;
+  instanceEnded?(instance: TrueInstance): void;
+  /** A fault has failed one of the invocation's calls, or has crashed it. */
+  invocationHarmed?(invocation: Invocation, fault: string): void;
   reported?(runner: TrueRunner, busy: boolean, to: Invocation): void;
-  /** An answer that shows the jobs in progress of a repository or a run, a job's state, or an instance's tags. */
-  read?(kind: 'repository' | 'run' | 'job' | 'instance', id: string | number, by: Invocation): void;
-  charged?(call: string, hour: QuotaHour, to: Invocation): void;
+  /** An answer that shows the jobs in progress of a repository or a run, or a job's state. */
+  read?(kind: 'repository' | 'run' | 'job', id: string | number, by: Invocation): void;
+  charged?(hour: QuotaHour): void;
   /** An instance has begun to count towards the maximum: at its launch, or for a standby when it is tagged as claimed. */
   launched?(instance: TrueInstance, by: Invocation): void;
   starting?(instance: TrueInstance, by: Invocation): void;
   givingToken?(instance: TrueInstance, by: Invocation): void;
+  tokenGiven?(instance: TrueInstance, by: Invocation): void;
   sweepEnded?(sweep: Invocation, succeeded: boolean): void;
   deregistering?(runner: TrueRunner, by: Invocation): void;
   terminating?(instance: TrueInstance, by: Invocation): void;
@@ -163,8 +182,21 @@ export const isStranded = ({ status, ending, spec }: TrueJob): boolean =>
   !spec.zombie && (status === 'queued' || ending === 'expired');
 
 /** Whether it was launched for a job, came online and ran none. */
-export const isNeedless = ({ jobs, onlineAt, tags }: TrueInstance): boolean =>
-  jobs.length === 0 && onlineAt !== undefined && TAG.dispatch in tags;
+export const isNeedless = ({ jobs, onlineAt, launchedBy }: TrueInstance): boolean =>
+  jobs.length === 0 && onlineAt !== undefined && launchedBy !== undefined && launchedBy.handler !== 'adjustPool';
+
+export const environmentOf = ({ tags }: TrueInstance): string => tags[TAG.environment] ?? '';
+export const ownerOf = ({ tags }: TrueInstance): string => tags[TAG.owner] ?? '';
+
+/** Whether it has been told that it is about to go, by EC2 or by us. */
+export const isLeaving = ({ warned, tags }: TrueInstance): boolean => !!warned || TAG.retire in tags;
+
+/** Whether GitHub could give the job to a runner of this owner that has these labels. */
+export const fits = (owner: string, labels: string[], job: TrueJob): boolean =>
+  (job.spec.repository === owner || job.spec.repository.startsWith(`${owner}/`)) && hasLabels(labels, job.labels);
+
+export const hasLabels = (offered: string[], wanted: string[]): boolean =>
+  wanted.every((label) => offered.includes(label) || offered.some((one) => one.toLowerCase() === label.toLowerCase()));
 
 /** How long it has been stopped as a standby, in which time only its disk is billed. */
 export function stoppedMs({ standby, endedAt }: TrueInstance, now: number): number {

@@ -29,8 +29,8 @@ export class Webhooks {
   /** Oldest first. A delivery's id is its index. */
   readonly deliveries: Delivery[] = [];
   inTransit = 0;
-  /** The endpoint that GitHub delivers to. It resolves to the HTTP status. */
-  receiver: ((request: HttpRequest) => Promise<number>) | undefined;
+  /** The endpoint that GitHub delivers to. It is told whose `queued` event this is, and resolves to the HTTP status. */
+  receiver: ((request: HttpRequest, queued: TrueJob | undefined) => Promise<number>) | undefined;
   readonly #context: Context;
   readonly #sent: Webhook[] = [];
 
@@ -39,7 +39,7 @@ export class Webhooks {
   }
 
   announce(job: TrueJob): void {
-    const { clock, faults, random, startAt } = this.#context;
+    const { clock, faults, random, observer, startAt } = this.#context;
     const { repository, webhookAtMs } = job.spec;
     const createdAt = toIsoTime(job.createdAt);
     const workflow_job = {
@@ -61,7 +61,8 @@ export class Webhooks {
     });
     const webhook = { job, guid: `${job.id}-${job.status}`, action: job.status, body };
 
-    if (faults.strikesJob('lostWebhook', job.id)) {
+    if (faults.strikes('lostWebhook')) {
+      if (job.status === 'queued') observer.dispatchHarmed?.(job, 'lost-webhook');
       // Half of them fail on the way and can be redelivered; the others are never sent.
       if (random.chance(0.5)) this.#log(webhook, 502, false);
       return;
@@ -71,9 +72,12 @@ export class Webhooks {
         ? startAt + webhookAtMs - clock.now()
         : random.between(200, 2000);
     const lateMs = () => random.between(10 * SECOND_MS, 10 * MINUTE_MS);
-    this.#deliver(webhook, faults.strikesJob('lateWebhook', job.id) ? dueMs + lateMs() : dueMs, false);
-    if (faults.strikesJob('duplicateWebhook', job.id))
-      this.#deliver(webhook, dueMs + (random.chance(0.5) ? lateMs() : 0), false);
+    const isLate = faults.strikes('lateWebhook');
+    const delayMs = isLate ? dueMs + lateMs() : dueMs;
+    if (job.status === 'queued' && (isLate || webhookAtMs !== undefined))
+      observer.dispatchHarmed?.(job, 'late-webhook', clock.now() + delayMs);
+    this.#deliver(webhook, delayMs, false);
+    if (faults.strikes('duplicateWebhook')) this.#deliver(webhook, dueMs + (random.chance(0.5) ? lateMs() : 0), false);
   }
 
   redeliver(id: string): void {
@@ -86,7 +90,9 @@ export class Webhooks {
     const request = { body, headers: { 'x-github-event': 'workflow_job', 'x-hub-signature-256': signature } };
     this.inTransit += 1;
     this.#context.clock.after(delayMs, () => {
-      void (this.receiver?.(request) ?? Promise.resolve(404)).then((statusCode) => {
+      void (
+        this.receiver?.(request, webhook.action === 'queued' ? webhook.job : undefined) ?? Promise.resolve(404)
+      ).then((statusCode) => {
         this.inTransit -= 1;
         if (statusCode < 300) webhook.job.acceptedAt[webhook.action] ??= this.#context.clock.now();
         this.#log(webhook, statusCode, redelivery);

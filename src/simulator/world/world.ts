@@ -1,12 +1,12 @@
 import type { Ports } from '../../fleet/ports.js';
 import { parseOwner } from '../../fleet/owner.js';
 import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
-import { MemoryStore } from '../../ledger/memory-store.js';
 import { Random } from '../random.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { Agents, type AgentPlan } from './agents.js';
 import { awsPorts } from './aws-ports.js';
 import type { Context } from './context.js';
+import { Table } from './dynamodb.js';
 import { Ec2, type Ec2Options } from './ec2.js';
 import { Faults, type FaultPlan } from './faults.js';
 import { githubPorts } from './github-ports.js';
@@ -52,7 +52,7 @@ export class World implements Context, Ssm {
   readonly parameters: Ssm['parameters'] = new Map();
   readonly configuration = new Map([[WEBHOOK_SECRET_PARAMETER, WEBHOOK_SECRET]]);
   /** The ledger's table, which is used only by handlers that have LEDGER_TABLE. */
-  readonly table = new MemoryStore(Infinity);
+  readonly table = new Table();
   readonly observer: Observer = {};
   #lastId = 0;
 
@@ -63,16 +63,18 @@ export class World implements Context, Ssm {
     this.random = new Random(seed);
     this.faults = new Faults(faults, this.clock, this.random.fork());
 
-    const { clock, random, nextId, parameters, configuration } = this;
-    const context: Context = { clock, startAt, random, faults: this.faults, nextId };
+    const { clock, random, nextId, observer, parameters, configuration } = this;
+    const context: Context = { clock, startAt, random, faults: this.faults, observer, nextId };
     this.network = new Network(context);
     this.github = new GitHub(context, options);
     this.ec2 = new Ec2(context, this.github, { parameters, configuration }, options);
     this.github.onRunnerExit = (instance) => this.ec2.shutDownSoon(instance);
-    this.github.onForeignJob = (job) => serveElsewhere(context, this.github, this.ec2, job);
+    this.github.onQueued = (job) =>
+      job.spec.servedBy ? serveElsewhere(context, this.github, this.ec2, job) : this.ec2.failBootsFor(job);
     this.webhooks = new Webhooks(context);
     if (options.agents) {
       const agents = new Agents(context, this.ec2, options.agents);
+      this.github.onRunnerExit = (instance) => agents.runnerExited(instance);
       this.ec2.onOnline = (instance) => agents.start(instance);
       this.ec2.onRequest = (instance) => agents.requested(instance);
     }
@@ -92,6 +94,10 @@ export class World implements Context, Ssm {
 
   addQueue(url: string, options: QueueOptions): Queue {
     const queue = new Queue(this, options);
+    queue.onLost = (jobId = 0) => {
+      const job = this.github.jobs.get(jobId);
+      if (job) this.observer.dispatchHarmed?.(job, 'lost-message');
+    };
     this.queues.set(url, queue);
     return queue;
   }
