@@ -5,6 +5,7 @@ import { chunk, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { asStored } from './as-stored.js';
 import type { JobRecord } from './job-record.js';
 import { HISTORY_MS, LIFETIMES_MS, type Records } from './records.js';
 import type { Item, ItemKey, LedgerStore } from './store.js';
@@ -138,13 +139,12 @@ export class Ledger {
   /** Writes nothing if the value is the same, so that an event that comes twice costs one write. */
   async #write({ pk, sk }: ItemKey, stored: Item | undefined, value: object, lifetimeMs: number, deadline: Deadline) {
     const before = this.#valueOf(stored);
-    if (before === value) return;
-    const text = JSON.stringify(value);
-    if (text === JSON.stringify(before)) return;
+    const next = asStored(value, before) as object;
+    if (next === before) return;
     const { clock, random } = this.#runtime;
     const expiresAt = Math.ceil((clock.now() + lifetimeMs) / SECOND_MS) * SECOND_MS;
     const revision = `${clock.now().toString(36)}${random().toString(36).slice(1)}`;
-    await this.#store.put({ pk, sk, revision, expiresAt, value: JSON.parse(text) }, stored?.revision, deadline);
+    await this.#store.put({ pk, sk, revision, expiresAt, value: next }, stored?.revision, deadline);
   }
 
   async #untilNoConflict<T>(deadline: Deadline, update: () => Promise<T>): Promise<T | Failure> {
