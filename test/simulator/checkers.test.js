@@ -257,7 +257,7 @@ describe('a boot', () => {
     expect(verdict('needless-boots')).toEqual(expected);
   });
 
-  test('is excused by a cancelled job only once', async () => {
+  test('for a cancelled job is excused, and the next ones are not', async () => {
     const { addJob, advance, launch, violations } = watched(ROOMY);
     addJob({ cancelAfterMs: SECOND });
     await advance(2 * SECOND);

@@ -17,14 +17,15 @@ const WARM_SIZE_LAG_MINUTES = 10;
 interface Count {
   /** The runners that have been launched, and have neither had a job nor ended. */
   spares: Set<TrueInstance>;
-  /** The jobs that have left the queue lately, and have not yet excused a boot. */
+  /** The jobs that have left the queue, for as long as that may not be known. */
   gone: Set<TrueJob>;
 }
 
-/** Judges each launch as it is made. A job can excuse one boot that the class did not need, and no more. */
+/** Judges each launch as it is made. A job whose leaving could not be known excuses one runner too many. */
 export class BootChecker {
   readonly #simulation: Simulation;
   readonly #counts = new Map<RunnerClass, Count>();
+  /** The jobs whose first dispatch has excused a boot. */
   readonly #spent = new Set<TrueJob>();
 
   constructor(simulation: Simulation) {
@@ -32,7 +33,7 @@ export class BootChecker {
   }
 
   jobLeftQueue(job: TrueJob, own: RunnerClass): void {
-    if (!this.#spent.has(job)) this.#countOf(own).gone.add(job);
+    this.#countOf(own).gone.add(job);
     if (job.instance) this.instanceEnded(job.instance);
   }
 
@@ -50,7 +51,10 @@ export class BootChecker {
     if (instance.endedAt === undefined) spares.add(instance);
     if (supply < wanted) return;
 
-    const excuse = this.#excuseByJob(own, by) ?? (by.faulted || by.unanswered ? 'failed-call' : undefined);
+    const excuse =
+      this.#doubts(own, by)[supply - wanted] ??
+      this.#firstDispatch(own, by) ??
+      (by.faulted || by.unanswered ? 'failed-call' : undefined);
     if (excuse) return findings.excuse('needless-boots', excuse);
     const detail = `${by.handler} launched ${instance.id} for ${own.name}, which wanted ${wanted} runner(s) and had ${supply}`;
     findings.violate('needless-boots', detail);
@@ -68,24 +72,31 @@ export class BootChecker {
     return hasHadTable(this.#simulation, earlier.startedAt) || launchedBy === by || !isUnseenBy(earlier, spare);
   }
 
-  #excuseByJob(own: RunnerClass, by: Invocation): string | undefined {
+  /** A cause for each job that the invocation could count although it has left the queue. */
+  #doubts(own: RunnerClass, by: Invocation): string[] {
     const { gone } = this.#countOf(own);
+    const doubts: string[] = [];
     for (const job of gone) {
-      const excuse = this.#whyStillCounted(job, by);
-      if (excuse || by.startedAt - leftQueueAt(job) > UNREPAIRED_MS) gone.delete(job);
-      if (excuse) return excuse;
+      const doubt = this.#whyStillCounted(job, by);
+      if (doubt) doubts.push(doubt);
+      else if (by.startedAt - Math.min(toldAt(job), leftQueueAt(job) + UNREPAIRED_MS) > FRESH_MS) gone.delete(job);
     }
-    // With no table, a dispatch is all that is known of its job, so it may launch beside a runner that is left over.
+    return doubts;
+  }
+
+  /** With no table, a dispatch is all that is known of its job, so it may launch beside a runner that is left over. */
+  #firstDispatch(own: RunnerClass, by: Invocation): string | undefined {
     if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
-    const job = by.jobs?.find((one) => own.queued.has(one) && !this.#spent.has(one) && one.launches.length <= 1);
+    const seemsToWait = (job: TrueJob) =>
+      this.#simulation.classes.ofJob(job) === own && (own.queued.has(job) || this.#whyStillCounted(job, by));
+    const job = by.jobs?.find((one) => seemsToWait(one) && !this.#spent.has(one) && one.launches.length <= 1);
     return job && this.#spent.add(job) && 'first-dispatch-without-table';
   }
 
   /** Why the invocation could take a job that has left the queue for one that still waits. */
   #whyStillCounted(job: TrueJob, by: Invocation): string | undefined {
     const leftAt = leftQueueAt(job);
-    const toldAt = Math.min(job.acceptedAt.in_progress ?? Infinity, job.acceptedAt.completed ?? Infinity);
-    if (toldAt < by.startedAt && hasHadTable(this.#simulation, leftAt)) return undefined;
+    if (toldAt(job) < by.startedAt && hasHadTable(this.#simulation, leftAt)) return undefined;
     if (leftAt >= by.startedAt - RECENT_MS) return 'job-just-left';
     if (by.startedAt - job.createdAt <= FRESH_MS) return 'job-left-while-fresh';
     // A dispatch that has waited is checked with GitHub. The table's other jobs are not, each time.
@@ -108,4 +119,7 @@ export class BootChecker {
   }
 }
 
+/** When the webhook first accepted an event which says that the job has left the queue. */
+const toldAt = ({ acceptedAt }: TrueJob) =>
+  Math.min(acceptedAt.in_progress ?? Infinity, acceptedAt.completed ?? Infinity);
 const leftQueueAt = ({ startedAt, endedAt }: TrueJob) => startedAt ?? endedAt!;

@@ -15,6 +15,7 @@ export interface RunnerClass {
 export class Classes {
   readonly all = new Map<string, RunnerClass>();
   readonly #ofJob = new Map<TrueJob, RunnerClass>();
+  readonly #ofInstance = new Map<TrueInstance, RunnerClass>();
   readonly #pools: DeployedPool[];
 
   constructor(pools: DeployedPool[]) {
@@ -35,8 +36,12 @@ export class Classes {
 
   /** Undefined for an instance that is not ours. One that has no token yet has no dynamic labels. */
   ofInstance(instance: TrueInstance): RunnerClass | undefined {
+    const known = this.#ofInstance.get(instance);
+    if (known) return known;
     const pool = this.#pools.find(({ environment }) => environment === environmentOf(instance));
-    return pool && this.#of(pool, ownerOf(instance), instance.token?.labels ?? []);
+    const own = pool && this.#of(pool, ownerOf(instance), instance.token?.labels ?? []);
+    if (own && instance.token) this.#ofInstance.set(instance, own);
+    return own;
   }
 
   #of(pool: DeployedPool, owner: string, labels: string[]): RunnerClass {
