@@ -2,11 +2,13 @@ import type { Scenario } from './scenario.js';
 import { chaos } from './scenarios/chaos.js';
 import { busyDay } from './scenarios/everyday.js';
 import { flippingFlag, laggingFlag, staleDispatches, stolenRunner, stuckFlag } from './scenarios/incidents.js';
+import { largeFleet } from './scenarios/large-fleet.js';
 import { STRAINS } from './scenarios/strains.js';
 
 export { withAssumptions, type AdjustableAssumptions, type Assumptions } from './assumptions.js';
 export type { Scenario } from './scenario.js';
 export { historyScenario, type PastJob } from './scenarios/everyday.js';
+export { largeFleet } from './scenarios/large-fleet.js';
 export { simulate, type SimulateOptions, type SimulationResult } from './simulate.js';
 export { waitPercentiles, type WaitSeconds } from './time-figures.js';
 export type { Decision, InstanceTimeline, Phase, Tick, Trace } from './trace.js';
@@ -20,4 +22,10 @@ export const INCIDENTS: Record<string, Scenario> = {
   'stolen-runner': stolenRunner,
 };
 
-export const SCENARIOS: Record<string, Scenario> = { ...INCIDENTS, ...STRAINS, 'busy-day': busyDay, chaos };
+export const SCENARIOS: Record<string, Scenario> = {
+  ...INCIDENTS,
+  ...STRAINS,
+  'busy-day': busyDay,
+  'large-fleet': largeFleet(),
+  chaos,
+};

@@ -5,7 +5,7 @@ import type { FaultPlan } from '../world/faults.js';
 import { generateJobs, repositoriesOf } from './workload.js';
 
 /** These rates are assumed. Users report that the flag lags and flips, but nobody has published how often. */
-const UNRELIABLE_BUSY_FLAG: FaultPlan = { rates: { flagLag: 0.5, staleFlag: 0.05 } };
+export const UNRELIABLE_BUSY_FLAG: FaultPlan = { rates: { flagLag: 0.5, staleFlag: 0.05 } };
 
 export const busyDay: Scenario = {
   title: 'A busy day',

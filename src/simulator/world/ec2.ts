@@ -1,7 +1,7 @@
 import { toInstance, type Instance } from '../../fleet/instance.js';
 import { parseJobKey } from '../../fleet/job.js';
 import type { InstanceQuery } from '../../fleet/ports.js';
-import { TAG, type Tags } from '../../fleet/tags.js';
+import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import type { Context } from './context.js';
 import type { GitHub } from './github.js';
@@ -13,7 +13,7 @@ import {
   lastStartOf,
   ownerOf,
   type Interval,
-  type TrueInstance,
+  TrueInstance,
   type TrueJob,
   type TrueRunner,
 } from './truth.js';
@@ -159,18 +159,22 @@ export class Ec2 {
   describe({ ids, states, tags = {} }: InstanceQuery): Instance[] {
     const described: Instance[] = [];
     const now = this.#context.clock.now();
-    const filters = Object.entries(tags);
+    // Nearly every listing asks for our application's environments. Their decoded form is far quicker to compare.
+    const { [TAG.application]: applications, [TAG.environment]: environments, ...others } = tags;
+    const ours = applications?.join() === APPLICATION ? environments : undefined;
+    const filters = Object.entries(ours ? others : tags);
     const consider = (instance: TrueInstance | undefined) => {
-      if (!instance) return;
-      const reportedTags = instance.tagsVanished ? NO_TAGS : instance.reportedTags;
+      if (!instance || !this.isVisible(instance)) return;
       const state = reportedState(instance, now);
       if (states && !states.includes(state)) return;
-      for (const [key, values] of filters) if (!values.includes(reportedTags[key]!)) return;
-      if (this.isVisible(instance)) described.push(descriptionOf(instance, state, reportedTags));
+      const description = descriptionOf(instance, state, instance.tagsVanished ? NO_TAGS : instance.reportedTags);
+      if (ours && !ours.includes(description.environment!)) return;
+      for (const [key, values] of filters) if (!values.includes(description.tags[key]!)) return;
+      described.push(description);
     };
     if (ids) for (const id of ids) consider(this.find(id));
     else {
-      for (const environment of new Set(tags[TAG.environment] ?? this.#listed.keys())) {
+      for (const environment of new Set(environments ?? this.#listed.keys())) {
         const listing = this.#listed.get(environment);
         listing?.live.forEach(consider);
         if (states?.includes('terminated') !== false) listing?.ended.forEach(consider);
@@ -274,7 +278,7 @@ export class Ec2 {
 
   #newInstance(tags: Tags, launchedAt: number): TrueInstance {
     const id = `i-${this.#context.nextId().toString(16).padStart(17, '0')}`;
-    const instance = { id, launchedAt, visibleAt: launchedAt, tags, reportedTags: tags, jobs: [] };
+    const instance = new TrueInstance(id, tags, launchedAt);
     this.#listingOf(instance).live.add(instance);
     return instance;
   }

@@ -125,7 +125,7 @@ export class GitHub {
   register(owner: string, name: string, labels: string[], ephemeral: boolean): TrueRunner {
     const id = this.#context.nextId();
     const instanceId = /i-[0-9a-f]{17}/.exec(name)?.[0];
-    const runner = {
+    const runner: TrueRunner = {
       id,
       name,
       instanceId,
@@ -135,6 +135,9 @@ export class GitHub {
       online: false,
       everConnected: false,
       stuckBusyUntil: 0,
+      // These are set now so that all runners have one shape, which makes a listing faster.
+      instance: undefined,
+      job: undefined,
     };
     this.runners.set(id, runner);
     return runner;

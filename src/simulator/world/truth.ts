@@ -86,8 +86,9 @@ export interface TrueRunner {
   job?: TrueJob;
 }
 
-export interface TrueInstance {
-  id: string;
+/** A class, so that all instances have one shape, which makes a listing several times faster. */
+export class TrueInstance {
+  readonly id: string;
   launchedAt: number;
   tags: Tags;
   /** EC2's API does not know of the instance before this time. */
@@ -119,9 +120,15 @@ export interface TrueInstance {
   onlineAt?: number;
   hungAt?: number;
   runner?: TrueRunner;
-  jobs: TrueJob[];
+  jobs: TrueJob[] = [];
   endedAt?: number;
   endedBy?: HandlerName | 'itself' | 'spot' | 'ec2';
+
+  constructor(id: string, tags: Tags, launchedAt: number) {
+    this.id = id;
+    this.tags = this.reportedTags = tags;
+    this.launchedAt = this.visibleAt = launchedAt;
+  }
 }
 
 export interface TrueStandby {
