@@ -58,6 +58,8 @@ export class EvidenceChecker {
     if (by.handler !== 'scaleDownHandler' && !instance.warned)
       return cameOnline ? 'after it had come online' : undefined;
 
+    // A standby that has gone back to `stopped` runs nothing, whatever is registered for it.
+    if (instance.standby?.revertedAt) return undefined;
     if (github.runners.ofInstance(instance.id).length > 0) {
       const hungSince = (instance.hungAt !== undefined && this.#firstShownHungAt.get(instance.runner!)) || Infinity;
       const hadGrace = clock.now() - hungSince >= hungGraceMs;
@@ -65,7 +67,7 @@ export class EvidenceChecker {
     }
     // No job can count on an instance that EC2 is about to take, nor on a standby that is not started.
     const { warned, standby } = instance;
-    if (warned || (standby && (standby.startedAt === undefined || standby.revertedAt))) return undefined;
+    if (warned || (standby && standby.startedAt === undefined)) return undefined;
     return !cameOnline && clock.now() - lastStartOf(instance) < bootTimeMs ? 'within its boot time' : undefined;
   }
 }
