@@ -1,5 +1,5 @@
 // The `ec2-runner-control-plane/testing` entry point. It must not import a test framework.
-export { createTestFleet } from './simulated-fleet.js';
+export { createTestFleet } from './test-fleet.js';
 export type {
   TestClock,
   TestFleet,

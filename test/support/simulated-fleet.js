@@ -1,11 +1,8 @@
 import { Deadline } from '../../src/runtime/deadline.js';
 import { Failure } from '../../src/runtime/failure.js';
-import { readSettings } from '../../src/wiring/handlers.js';
-import { startHandler } from '../../src/wiring/start.js';
 import { simulatedEnvironment } from '../../src/simulator/settings.js';
-import { TERRAFORM_MODULES } from '../../src/simulator/terraform.js';
-import { ledgerTable } from '../../src/simulator/world/dynamodb.js';
-import { BUILD_QUEUE, RETRY_QUEUE, World } from '../../src/simulator/world/world.js';
+import { BUILD_QUEUE, RETRY_QUEUE } from '../../src/simulator/world/world.js';
+import { Harness } from '../../src/testing/harness.js';
 
 export { DAY_MS as DAY, HOUR_MS as HOUR, MINUTE_MS as MINUTE, SECOND_MS as SECOND } from '../../src/runtime/clock.js';
 export { TAG } from '../../src/fleet/tags.js';
@@ -19,30 +16,24 @@ export const retryConfig = (maxAttempts) =>
     queueUrl: RETRY_QUEUE,
   });
 
-/** The simulator's world with no triggers: a test invokes each use case itself. It starts on a Wednesday morning. */
-export class SimulatedFleet {
+/** The harness, with the fixtures and probes that our own tests need. It starts on a Wednesday morning. */
+export class SimulatedFleet extends Harness {
   logs = [];
   metrics = {};
   calls = [];
-  /** Runs on each new container's ports, for a test that has to see or change one of them. */
-  patch = () => {};
   #hooks = [];
   #containers = new Map();
 
   constructor(settings = {}, options = {}) {
+    super({ startAt: Date.parse('2027-01-13T10:05:20Z'), repository: 'acme/api', ...options });
     this.settings = settings;
-    this.world = new World({ seed: 1, startAt: Date.parse('2027-01-13T10:05:20Z'), ...options });
-    this.world.github.repositories.add('acme/api');
-    for (const url of [BUILD_QUEUE, RETRY_QUEUE]) this.world.addQueue(url, TERRAFORM_MODULES.stock.buildQueue);
     this.world.network.intercept = (call) => {
       this.calls.push(call);
       return this.#hooks.map((hook) => hook(call)).find((result) => result instanceof Failure);
     };
   }
 
-  now = () => this.world.clock.now();
   ago = (ms) => new Date(this.now() - ms).toISOString();
-  advance = (ms) => this.world.clock.finish(this.world.clock.sleep(ms));
   count = (call) => this.calls.filter((name) => name === call).length;
   machines = () => [...this.world.ec2.instances.values()];
   running = () => [...this.world.ec2.running];
@@ -69,8 +60,7 @@ export class SimulatedFleet {
 
   /** Stays queued until a test starts it. */
   addJob({ ageMs = 0, ...spec } = {}) {
-    const atMs = this.now() - this.world.startAt - ageMs;
-    return this.world.github.queue({ atMs, durationMs: 4 * 86_400_000, repository: 'acme/api', zombie: true, ...spec });
+    return this.queueJob({ durationMs: 4 * 86_400_000, zombie: true, ...spec }, ageMs);
   }
 
   cancelledJob(spec) {
@@ -105,7 +95,7 @@ export class SimulatedFleet {
 
   /** Empties a queue and returns its messages as records. */
   takeMessages(queue) {
-    const { messages } = this.world.queues.get(queue === 'build' ? BUILD_QUEUE : RETRY_QUEUE);
+    const { messages } = this.queues[queue];
     const taken = [...messages.values()].map(({ id, body, sentAt, visibleAt }) => ({
       messageId: id,
       body,
@@ -132,28 +122,20 @@ export class SimulatedFleet {
   async #invoke(handler, event, timeoutMs = 60_000) {
     if (!this.#containers.has(handler)) this.#containers.set(handler, this.#start(handler));
     const { clock } = this.world;
-    const { detailed, census, failure, result } = await clock.finish(
+    const { detailed, census, failure, result } = await this.run(
       this.#containers.get(handler)(event, new Deadline(clock, timeoutMs)),
     );
     return { ...result, decisions: detailed, census: census?.counts, failure };
   }
 
   #start(handler) {
-    const { world } = this;
-    const environment = simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings);
-    const settings = readSettings(handler, { ...environment, LEDGER_TABLE: this.settings.LEDGER_TABLE });
-    const connection = world.network.connect({ handler, crashed: false });
-    const ports = world.ports(connection, settings);
-    this.patch(ports);
+    // With no window, a test that is about something else needs only one sweep to see a removal.
+    const base = { ENABLE_METRICS: 'true', SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
+    const environment = { ...simulatedEnvironment(base, this.settings), LEDGER_TABLE: this.settings.LEDGER_TABLE };
     const write = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
     const metrics = { publish: (counts) => Object.assign(this.metrics, counts) };
-    return startHandler(
-      handler,
-      { ...ports, clock: world.clock, random: world.random.next, log, metrics },
-      settings,
-      settings.ledgerTable && ledgerTable(world.table, connection),
-    );
+    return this.startContainer(handler, environment, { log, metrics });
   }
 }
 

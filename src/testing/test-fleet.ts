@@ -1,18 +1,15 @@
-// The adapter between the test fleet and the simulator's world. No other file in this folder imports the simulator.
+// The public view of the harness. It shows none of the simulator's types, which are free to change.
 import type { QueueEvent } from '../fleet/dispatch.js';
 import { HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
 import { simulatedEnvironment } from '../simulator/settings.js';
-import { TERRAFORM_MODULES } from '../simulator/terraform.js';
 import { FLEET_LABELS } from '../simulator/world/github.js';
 import type { Queue } from '../simulator/world/queue.js';
 import type { TrueInstance, TrueJob } from '../simulator/world/truth.js';
-import { BUILD_QUEUE, RETRY_QUEUE, World } from '../simulator/world/world.js';
+import { BUILD_QUEUE } from '../simulator/world/world.js';
 import { createHandlers, type HandlerDecision, type InvocationContext } from '../wiring/control-plane.js';
 import { HANDLER_NAMES, readSettings, type HandlerName } from '../wiring/handlers.js';
-import { ledgerTable } from '../simulator/world/dynamodb.js';
-import { startHandler } from '../wiring/start.js';
-import { ClockDriver } from './clock-driver.js';
+import { Harness } from './harness.js';
 import type { TestFleet, TestFleetOptions, TestHandlers, TestInstance, TestJob } from './types.js';
 
 const DEFAULT_START = Date.UTC(2026, 0, 5, 12);
@@ -23,10 +20,15 @@ const DEFAULT_CONTEXT: InvocationContext = { getRemainingTimeInMillis: () => MIN
 /** Creates an empty fleet. The same calls always give the same results. It throws a `SettingsError` for bad settings. */
 export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
   const { settings = {}, startAt = DEFAULT_START, logger = SILENT_LOGGER } = options;
-  const world = new World({ seed: 1, startAt: checkMs('startAt', startAt.valueOf()) });
+  const launch = readSettings('scaleUpHandler', simulatedEnvironment(settings));
+  const harness = new Harness({
+    startAt: checkMs('startAt', startAt.valueOf()),
+    repository: DEFAULT_REPOSITORY,
+    retryQueueUrl: launch.jobRetry.queueUrl,
+  });
+  const { world, queues } = harness;
   const { clock, ec2, github, webhooks } = world;
 
-  const launch = readSettings('scaleUpHandler', simulatedEnvironment(settings));
   const { organizationRunners, runnerLabels } = launch;
   const labels = [...new Set([...FLEET_LABELS, ...(runnerLabels ?? [])])];
   const pool = { key: 'default', queueUrl: BUILD_QUEUE, environment: launch.environment, organizationRunners };
@@ -38,36 +40,22 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
 
   ec2.namePrefix = launch.runnerNamePrefix;
   github.runnerGroups = [launch.runnerGroup];
-  github.repositories.add(DEFAULT_REPOSITORY);
   if (launch.amiParameter) world.configuration.set(launch.amiParameter, 'ami-simulated');
-  const dispatches = world.addQueue(BUILD_QUEUE, TERRAFORM_MODULES.stock.buildQueue);
-  const retries = world.addQueue(launch.jobRetry.queueUrl ?? RETRY_QUEUE, TERRAFORM_MODULES.stock.retryQueue);
 
   const decisions: HandlerDecision[] = [];
   const onDecision = (decision: HandlerDecision) => decisions.push(decision);
   const plane = createHandlers(
     { settings: environment, clock, logger, metrics: NO_METRICS, onDecision },
-    async (handler, runtime) => {
-      const own = readSettings(handler, environment);
-      const connection = world.network.connect({ handler, startedAt: clock.now(), crashed: false, overlapped: false });
-      const table = own.ledgerTable ? ledgerTable(world.table, connection) : undefined;
-      return startHandler(
-        handler,
-        { ...world.ports(connection, own), ...runtime, random: world.random.next },
-        own,
-        table,
-      );
-    },
+    async (handler, runtime) => harness.startContainer(handler, environment, runtime),
   );
   webhooks.receiver = async (request) => (await plane.webhookHandler(request, DEFAULT_CONTEXT)).statusCode;
   github.announce = (job) => webhooks.announce(job);
 
-  const driver = new ClockDriver(clock);
-  const queueOf: Partial<Record<HandlerName, Queue>> = { scaleUpHandler: dispatches, jobRetryCheck: retries };
+  const queueOf: Partial<Record<HandlerName, Queue>> = { scaleUpHandler: queues.build, jobRetryCheck: queues.retry };
   const handlerNamed =
     (name: HandlerName) =>
     async (event: unknown, context = DEFAULT_CONTEXT) => {
-      const result = await driver.run<object>(plane[name](event as never, context));
+      const result = await harness.run<object>(plane[name](event as never, context));
       const queue = queueOf[name];
       if (queue) acknowledge(queue, event as QueueEvent, result);
       return result;
@@ -75,7 +63,7 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
 
   return {
     handlers: Object.fromEntries(HANDLER_NAMES.map((name) => [name, handlerNamed(name)])) as TestHandlers,
-    clock: { now: () => clock.now(), advance: async (ms) => driver.run(clock.sleep(checkMs('ms', ms))) },
+    clock: { now: harness.now, advance: async (ms) => harness.advance(checkMs('ms', ms)) },
     decisions,
     get instances() {
       return [...ec2.instances.values()].map(viewOfInstance);
@@ -89,14 +77,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
       return viewOfInstance(instance);
     },
 
-    queueJob({
-      repository = DEFAULT_REPOSITORY,
-      labels: extraLabels,
-      durationMs = 5 * MINUTE_MS,
-      reportedIdleMs = 0,
-    } = {}) {
-      const job = github.queue({
-        atMs: clock.now() - world.startAt,
+    queueJob({ repository, labels: extraLabels, durationMs = 5 * MINUTE_MS, reportedIdleMs = 0 } = {}) {
+      const job = harness.queueJob({
         repository,
         labels: extraLabels,
         durationMs: checkMs('durationMs', durationMs),
@@ -105,8 +87,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
       return viewOfJob(job, () => github.end(job, 'cancelled'));
     },
 
-    receiveDispatches: () => ({ Records: dispatches.receive() }),
-    receiveRetries: () => ({ Records: retries.receive() }),
+    receiveDispatches: () => ({ Records: queues.build.receive() }),
+    receiveRetries: () => ({ Records: queues.retry.receive() }),
   };
 }
 
