@@ -1,4 +1,5 @@
 import type { Violation } from './checkers/findings.js';
+import { Random } from './random.js';
 import { chaos } from './scenarios/chaos.js';
 import { simulate, type SimulateOptions } from './simulate.js';
 
@@ -12,6 +13,12 @@ export interface SeedResult {
   totals: Record<string, number>;
   /** How often each cause kept a checker from failing, by `checker: cause`. */
   excused: Record<string, number>;
+}
+
+/** One seed, with every decision, and with the fleet, the jobs and the faults that it drew. */
+export async function traceSeed(seed: number, conditions: Conditions = {}) {
+  const result = await simulate(chaos, { ...conditions, seed, trace: true });
+  return { ...result, setup: chaos.build(new Random(seed).fork()) };
 }
 
 export async function runSeed(seed: number, conditions: Conditions = {}): Promise<SeedResult> {

@@ -1,0 +1,67 @@
+// Bugs that the campaign must catch. `npm run campaign -- --planted` bundles the product with each in turn.
+//
+// Each edit is a file in `src`, a text that occurs once in it, and what replaces that text. `seed` is where the search
+// begins. A change to the product can move it, and the campaign then prints the new one. `settings` are a
+// user's choices under which nothing else covers for the bug.
+const JOB_CHECK_ALONE = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' };
+
+export const PLANTED_BUGS = {
+  // No job is killed.
+  'ignores-a-running-job': {
+    edits: [['scale-down/job-check.ts', 'if (found) return {', 'if (false) return {']],
+    caughtBy: 'job-killed',
+    seed: 20,
+  },
+  'takes-a-failed-job-check-for-no-job': {
+    edits: [['scale-down/job-check.ts', "withFailure(candidate, 'job-check-failed', found)", 'candidate']],
+    settings: JOB_CHECK_ALONE,
+    caughtBy: 'job-killed',
+    seed: 1,
+  },
+  'reads-only-the-jobs-that-events-named': {
+    edits: [['scale-down/job-check.ts', '?? scan?.running.get(instance.id) ', '']],
+    settings: JOB_CHECK_ALONE,
+    caughtBy: 'job-killed',
+    seed: 1,
+  },
+  'halves-the-window': {
+    edits: [['idle-confirmation/window.ts', 'now - since >= windowMs', 'now - since >= windowMs / 2']],
+    caughtBy: 'no-evidence',
+    seed: 1,
+  },
+  'keeps-the-window-open-across-a-busy-reading': {
+    edits: [
+      [
+        'scale-down/marks.ts',
+        "foundWorking(decision) || !(isNotBusy(decision.reading) || decision.reading.state === 'unread')",
+        'false',
+      ],
+    ],
+    caughtBy: 'no-evidence',
+    seed: 1,
+  },
+  'gives-a-hung-runner-no-grace': {
+    edits: [['scale-down/plan.ts', 'windowMs = settings.hungGraceMs', 'windowMs = 1']],
+    caughtBy: 'no-evidence',
+    seed: 1,
+  },
+  'terminates-after-a-failed-deregistration': {
+    edits: [['scale-down/remove.ts', 'if (failed(result)) {', 'if (false) {']],
+    caughtBy: 'no-evidence',
+    seed: 1,
+  },
+  'sweeps-another-deployment': {
+    edits: [['fleet/tags.ts', '[TAG.environment]: environments,', '']],
+    caughtBy: 'no-evidence',
+    seed: 1,
+  },
+
+  // No job is stranded.
+  'keeps-failed-boots-for-25-hours': {
+    edits: [
+      ['scale-down/plan.ts', 'instance.launchedAt + settings.bootTimeMs', 'instance.launchedAt + 25 * 60 * MINUTE_MS'],
+    ],
+    caughtBy: 'wait-too-long',
+    seed: 1,
+  },
+};
