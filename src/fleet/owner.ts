@@ -1,6 +1,8 @@
 /** Where runners are registered: an organisation (`acme`) or a repository (`acme/api`). */
 export type Owner = OwnerOfType<'Org'> | OwnerOfType<'Repo'>;
 
+export type OwnerType = Owner['type'];
+
 interface OwnerOfType<Type> {
   type: Type;
   name: string;
@@ -28,8 +30,8 @@ export const organization = (name: string): Owner => ({ type: 'Org', name });
 export const repositoryNamed = (name: string): Owner => ({ type: 'Repo', name });
 
 /** The owner whose runners serve a repository's jobs. */
-export const ownerFor = (repository: string, organizationRunners: boolean): Owner =>
-  organizationRunners ? organization(accountOf(repository)) : repositoryNamed(repository);
+export const ownerFor = (repository: string, type: OwnerType): Owner =>
+  type === 'Org' ? organization(accountOf(repository)) : repositoryNamed(repository);
 
 /** GitHub ignores letter case in names, so owners are compared and grouped by this. */
 export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
@@ -37,4 +39,4 @@ export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
 export const isSameOwner = (a: Owner | undefined, b: Owner): boolean => a !== undefined && ownerKey(a) === ownerKey(b);
 
 export const serves = (owner: Owner, repository: string): boolean =>
-  isSameOwner(owner, ownerFor(repository, owner.type === 'Org'));
+  isSameOwner(owner, ownerFor(repository, owner.type));

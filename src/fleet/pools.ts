@@ -1,3 +1,5 @@
+import type { OwnerType } from './owner.js';
+
 export interface LabelRule {
   allowed?: string[];
   denied?: string[];
@@ -10,7 +12,10 @@ export interface Pool {
   queueUrl: string;
   /** The `ghr:environment` of its instances. */
   environment: string;
-  organizationRunners: boolean;
+  ownerType: OwnerType;
+  /** The most instances that one owner may have. These two are absent if the routing table leaves them out. */
+  maximumCount?: number;
+  bootTimeMs?: number;
   labelMatchers: string[][];
   exactMatch: boolean;
   bidirectionalLabelMatch: boolean;

@@ -166,7 +166,7 @@ export interface Delivery {
 export interface AppPort {
   listAccounts(deadline: Deadline): Promise<{ login: string; isOrganization: boolean; installationId: number }[]>;
   /** Newest first. */
-  listDeliveries(cursor: string | undefined, deadline: Deadline): Promise<{ items: Delivery[]; next?: string }>;
+  listFailedDeliveries(cursor: string | undefined, deadline: Deadline): Promise<{ items: Delivery[]; next?: string }>;
   redeliver(deliveryId: string, deadline: Deadline): Promise<void>;
 }
 

@@ -10,8 +10,11 @@ const TIME_TO_STOP_MS = 5 * MINUTE_MS;
 export const isWanted = (instance: Instance, now: number): boolean =>
   isLeased(instance, now) && instance.drainedAt === undefined && !instance.orphan;
 
-export const isStuck = ({ state, launchedAt }: Instance, bootTimeMs: number, now: number): boolean =>
-  state !== 'stopped' && now - launchedAt >= bootTimeMs + TIME_TO_STOP_MS;
+export const stuckAt = ({ launchedAt }: Instance, bootTimeMs: number): number =>
+  launchedAt + bootTimeMs + TIME_TO_STOP_MS;
+
+export const isStuck = (instance: Instance, bootTimeMs: number, now: number): boolean =>
+  instance.state !== 'stopped' && now >= stuckAt(instance, bootTimeMs);
 
 export const canBeStarted = (instance: Instance, now: number): boolean =>
   isUnclaimedStandby(instance) && instance.state === 'stopped' && isWanted(instance, now);

@@ -26,6 +26,7 @@ export const TAG = {
   idleSince: 'ghr:idle_detected_at',
   hungSince: 'ghr:offline_busy_detected_at',
   launchId: 'ghr:launch_id',
+  labelSet: 'ghr:label_set',
   launchedFor: 'ghr:launched_for',
   dispatch: 'ghr:dispatch',
   keptUntil: 'ghr:kept_until',
@@ -72,6 +73,8 @@ export interface TagValues {
   /** The request to retire. It has no time if the tag is damaged. */
   retireRequest?: { at: number | undefined; refused: boolean };
   launchId?: string;
+  /** The short name of its dynamic labels. */
+  labelSet?: string;
   launchedFor?: JobRef;
   /** The key of the dispatch that it was launched by. */
   dispatch?: string;
@@ -106,6 +109,7 @@ export function decodeTags(tags: Tags): TagValues {
     retireRequest:
       request === undefined ? undefined : { at: parseIsoTime(request), refused: tags[TAG.retireRefused] === request },
     launchId: tags[TAG.launchId],
+    labelSet: tags[TAG.labelSet],
     launchedFor: parseJobKey(tags[TAG.launchedFor]),
     dispatch: tags[TAG.dispatch],
     keptUntil: parseIsoTime(tags[TAG.keptUntil]),
@@ -143,6 +147,8 @@ export const launchTags = (launch: {
 });
 
 export const launchIdTag = (launchId: string): Tags => ({ [TAG.launchId]: launchId });
+
+export const labelSetTag = (labelSet: string): Tags => ({ [TAG.labelSet]: labelSet });
 
 export const dispatchTags = (dispatchKey: string, launchedFor: JobRef): Tags => ({
   [TAG.launchedFor]: jobKey(launchedFor),
@@ -191,8 +197,6 @@ export const inEnvironment = (...environments: string[]): TagFilter => ({
   [TAG.application]: [APPLICATION],
   [TAG.environment]: environments,
 });
-
-export const withDispatch = (dispatchKeys: string[]): TagFilter => ({ [TAG.dispatch]: dispatchKeys });
 
 export const withLaunchedFor = (job: JobRef): TagFilter => ({ [TAG.launchedFor]: [jobKey(job)] });
 

@@ -169,10 +169,10 @@ export function githubApp(client: GitHubClient): AppPort {
   };
 }
 
-export function webhookDeliveries(client: GitHubApi): Pick<AppPort, 'listDeliveries' | 'redeliver'> {
+export function webhookDeliveries(client: GitHubApi): Pick<AppPort, 'listFailedDeliveries' | 'redeliver'> {
   return {
-    async listDeliveries(cursor, deadline) {
-      const parameters = { cursor, per_page: PAGE_SIZE };
+    async listFailedDeliveries(cursor, deadline) {
+      const parameters = { cursor, status: 'failure', per_page: PAGE_SIZE };
       const endpoint = { route: 'GET /app/hook/deliveries', parameters, schema: responses.deliveries };
       const { value, link = '' } = await client.requestAsApp(endpoint, deadline);
       const nextUrl = /<([^>]+)>;\s*rel="next"/.exec(link)?.[1];

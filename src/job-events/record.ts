@@ -26,7 +26,7 @@ export interface RecordOptions {
 }
 
 /**
- * Puts a job event in the ledger, and a start on its instance too. Throws if EC2 fails, so that the event comes again.
+ * Puts a job event in the ledger, and a start on its instance too. Throws if either fails, so that the event comes again.
  * Only the first event to record a start returns the job's wait.
  */
 export async function recordJobEvent(
@@ -49,8 +49,9 @@ export async function recordJobEvent(
     ]);
     const tagged =
       tagging?.reason === 'recorded' && attempt(writeTags(services, instance!.id, started, tagging.obsolete, deadline));
-    const [result, [, isFirst]] = await Promise.all([tagged, remembered]);
-    if (failed(result)) throw result;
+    const [result, [unstored, isFirst]] = await Promise.all([tagged, remembered]);
+    const failure = failed(result) ? result : (unstored ?? services.ledger.outage);
+    if (failure) throw failure;
     if (isFirst && job.createdAt !== undefined && job.startedAt !== undefined) {
       wait = { environment: instance!.environment!, ms: Math.max(0, job.startedAt - job.createdAt) };
     }

@@ -65,7 +65,7 @@ export async function acquireInstances(
 const errorOf = ({ code, kind, message }: Failure) => ({ code: code ?? kind, message });
 
 /** Why a grant has too few instances. The reason tells an operator whether to wait or to fix something. */
-export function shortfall({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
+export function refusalOf({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
   const isCapacity = (code: string) =>
     settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
   const distinct = new Map(

@@ -1,38 +1,52 @@
-import { ownerKey } from '../fleet/owner.js';
-import type { Creator, TagFilter } from '../fleet/tags.js';
+// Makes the launches that scale-up or the warm pool has decided on: it claims their slots, books their turns, gets the
+// instances, and tells the breakers how that went.
+import { allowanceOf } from '../demand/breaker.js';
+import { classKey, labelSetOf, labelSetOfInstance } from '../demand/class.js';
+import { isLive, type Instance } from '../fleet/instance.js';
+import type { OwnerType } from '../fleet/owner.js';
+import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
+import { canBeStarted } from '../fleet/standby.js';
+import type { Creator } from '../fleet/tags.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { keepsBeingReclaimed } from '../ledger/reclaims.js';
+import type { BreakerRecord } from '../ledger/records.js';
+import { PoolObserver, type ObservedPool } from '../observe/pool.js';
 import type { Decision } from '../report/decision.js';
-import { SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { limitAfterWaste, withAttempt, type LaunchAttempt, type RecentFailures } from './backoff.js';
+import { Breakers, hasBootTrouble, launchOutcome, STANDBY_START } from './breakers.js';
+import { claimSlots, settleClaims } from './claims.js';
 import { discard, NO_TOKEN } from './enrol.js';
-import { provision } from './provision.js';
+import { provision, type Provided } from './provision.js';
 import { registrars } from './registrar.js';
-import { allGet, type LaunchOrder, type LaunchResult, type LaunchResults } from './result.js';
+import { allGet, type LaunchKind, type LaunchOrder, type LaunchResult, type LaunchResults } from './result.js';
 import { RunnerGroups } from './runner-group.js';
-import { readSlots, slotsTaken, withClaims, withClaimsSettled, type Slots } from './slots.js';
-import { findStandbys } from './standby.js';
+import { listStopped } from './standby.js';
 import { hasTimeToLaunch, TurnKeeper } from './turn-keeper.js';
 import type { Turn } from './turns.js';
 import { findLatecomers } from './unanswered.js';
 
-/** A claim that a crash leaves behind outlasts its invocation by this much, so that EC2 can show what it launched. */
-const CLAIM_GRACE_MS = 15 * SECOND_MS;
-
 export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
-type LauncherSettings = LaunchSettings & { maximumCount: number };
+type LauncherSettings = LaunchSettings & { maximumCount: number; ownerType: OwnerType };
+
+/** What the orders were planned on. */
+export interface LaunchBasis {
+  observed: ObservedPool;
+  /** By class key. */
+  breakers: Map<string, BreakerRecord>;
+}
 
 const ownerOf = ({ owner }: LaunchOrder) => owner;
+const classOf = ({ owner, customisation }: LaunchKind) => classKey(owner, labelSetOf(customisation.labels));
 const isRegistrationLimited = (result: LaunchResult) => 'reason' in result && result.reason === 'registration-limited';
 
-/** Launches for scale-up and the warm pool: as many orders as have slots and turns. */
 export class Launcher {
+  readonly observer: PoolObserver;
+  readonly breakers: Breakers;
   readonly groups: RunnerGroups;
   readonly turns: TurnKeeper;
   readonly #services: LaunchServices;
@@ -45,22 +59,25 @@ export class Launcher {
     this.#services = services;
     this.#settings = settings;
     this.#createdBy = createdBy;
+    this.observer = new PoolObserver(services, settings);
+    this.breakers = new Breakers(services, settings);
     this.groups = new RunnerGroups(services, settings.runnerGroup);
     this.turns = new TurnKeeper(services, settings, `${settings.environment} ${createdBy}`);
     this.#registrarFor = registrars(services, settings, this.groups);
   }
 
-  readSlots(filter: TagFilter | undefined, deadline: Deadline): Promise<Slots> {
-    return readSlots(this.#services, this.#settings.environment, filter, deadline);
-  }
+  /** Serves the earlier orders first, if it cannot serve all. */
+  async launch(orders: LaunchOrder[], basis: LaunchBasis, deadline: Deadline): Promise<LaunchResults> {
+    const services = this.#services;
+    const { observed } = basis;
+    const latecomers = await findLatecomers(services, observed.pool, LAUNCH_TIME.discardLatecomers(deadline));
+    const discardBy = LAUNCH_TIME.discardLatecomers(deadline);
+    await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, NO_TOKEN, discardBy));
+    if (!hasTimeToLaunch(deadline)) return allGet(orders, { reason: 'out-of-time' });
 
-  /** Serves the earlier orders first, if it cannot serve all. `slots` is what the orders were planned on. */
-  async launch(orders: LaunchOrder[], slots: Slots, deadline: Deadline): Promise<LaunchResults> {
-    const { clock, ledger } = this.#services;
-    await this.#discardLatecomers(slots, LAUNCH_TIME.discardLatecomers(deadline));
-    const holder = randomId(this.#services);
-    const { claimed, refused } = await this.#claim(hasTimeToLaunch(deadline) ? orders : [], slots, holder, deadline);
-    const results = new Map([...allGet(orders, { reason: 'out-of-time' }), ...refused]);
+    const claimant = { ...this.#settings, holder: randomId(services) };
+    const results = await claimSlots(services, claimant, orders, observed, deadline);
+    const claimed = orders.filter((order) => !results.has(order));
     if (claimed.length === 0) return results;
 
     const launchBy = LAUNCH_TIME.provision(deadline);
@@ -72,41 +89,44 @@ export class Launcher {
       else turnOf.set(order, turn);
     }
 
-    const attempts: LaunchAttempt[] = [];
     const unusedTurns: Turn[] = [];
     const limit = this.#settings.reclaimsBeforeOnDemand;
-    const avoidsSpot = limit !== undefined && keepsBeingReclaimed(slots.pool, limit, clock.now());
-    const byKind = groupBy(turnOf.keys(), ({ owner, customisation, onDemand, avoidsStandbys }) =>
-      JSON.stringify([
-        ownerKey(owner),
-        customisation,
-        avoidsSpot || !!onDemand,
-        this.#settings.standby && !!avoidsStandbys,
-      ]),
+    const avoidsSpot = limit !== undefined && keepsBeingReclaimed(observed.pool, limit, services.clock.now());
+    const byKind = groupBy(turnOf.keys(), (order) =>
+      [classOf(order), avoidsSpot || !!order.onDemand, this.#settings.standby && !!order.avoidsStandbys].join(),
     );
     await mapConcurrently([...byKind.values()], async (ofKind) => {
+      const kind = avoidsSpot ? { ...ofKind[0], onDemand: true } : ofKind[0];
       const turns = ofKind.map((order) => turnOf.get(order)!);
-      const outcome = await this.#launchKind(ofKind, turns, avoidsSpot, slots.pool.failures ?? {}, launchBy);
-      for (const [order, result] of outcome.results) results.set(order, result);
-      if (outcome.attempt) attempts.push(outcome.attempt);
+      const startedAt = services.clock.now();
+      const provided = await this.#launchKind(kind, ofKind, turns, observed, launchBy);
+      for (const [order, result] of provided.results) results.set(order, result);
       unusedTurns.push(...turns);
+      const outcome = launchOutcome(services, [...provided.results.values()], { ...provided, startedAt });
+      const key = classOf(kind);
+      if (outcome) await this.breakers.add(key, 'launches', [outcome], basis.breakers.get(key) ?? {}, deadline);
     });
 
-    const launched = new Map<string, string>();
-    for (const [{ key }, result] of results) if ('instanceId' in result) launched.set(key, result.instanceId);
-    const now = clock.now();
-    await ledger.update(
-      'pool',
-      this.#settings.environment,
-      (pool = {}) => ({
-        ...withClaimsSettled(pool, holder, launched, now),
-        failures: attempts.reduce((failures, one) => withAttempt(failures, one, now), pool.failures ?? {}),
-      }),
-      deadline,
-    );
     const limited = [...turnOf.keys()].filter((order) => isRegistrationLimited(results.get(order)!));
-    await this.turns.settle(unusedTurns, limited.map(ownerOf), deadline);
+    await Promise.all([
+      settleClaims(services, claimant, claimed, results, deadline),
+      this.turns.settle(unusedTurns, limited.map(ownerOf), deadline),
+    ]);
     return results;
+  }
+
+  /** The class's instances, with the stopped and ended ones. A started standby belongs to the class `STANDBY_START`. */
+  async instancesOf(key: string, { view }: ObservedPool, deadline: Deadline): Promise<ObservedInstance[]> {
+    const others = await this.observer.listOthers(deadline);
+    const unseen = failed(others) ? [] : others.filter(({ id }) => !view.fleet.has(id));
+    const keyOf = (instance: Instance) => {
+      if (instance.standby) return instance.standby.claim && STANDBY_START;
+      // An instance that scale-up never enrolled has had no chance to boot.
+      const wasEnrolled = instance.createdBy !== 'scaleUp' || instance.launchedFor || instance.runnerId;
+      return wasEnrolled && instance.owner && classKey(instance.owner, labelSetOfInstance(instance));
+    };
+    const all = [...view.fleet.values(), ...unseen.map((instance) => ({ instance, reading: UNREAD }))];
+    return all.filter(({ instance }) => keyOf(instance) === key);
   }
 
   /** The decisions about undone launches and about standbys, since this was last called. */
@@ -114,79 +134,56 @@ export class Launcher {
     return this.#decisions.splice(0);
   }
 
-  async #discardLatecomers({ pool }: Slots, deadline: Deadline): Promise<void> {
-    const latecomers = await findLatecomers(this.#services, pool, deadline);
-    await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, NO_TOKEN, deadline));
-  }
-
-  async #claim(orders: LaunchOrder[], slots: Slots, holder: string, deadline: Deadline) {
-    const refused: LaunchResults = new Map();
-    if (orders.length === 0) return { claimed: [], refused };
-    const { clock, ledger } = this.#services;
-    const { environment, maximumCount: maximum } = this.#settings;
-    const now = clock.now();
-    const terms = { holder, maximum, now, until: now + deadline.remainingMs + CLAIM_GRACE_MS };
-    const requests = orders.map(({ key, owner, job }) => ({ key, owner, jobId: job?.id }));
-    const claimBy = LAUNCH_TIME.claim(deadline);
-    const pool = await ledger.update(
-      'pool',
-      environment,
-      (current = {}) => withClaims({ ...slots, pool: current }, requests, terms),
-      claimBy,
-    );
-    if (failed(pool)) {
-      // With no maximum, a claim only guards against copies of a dispatch, and a second runner is better than none.
-      if (maximum === Infinity) return { claimed: orders, refused };
-      return { claimed: [], refused: allGet(orders, { reason: 'slots-unknown', error: pool.message }) };
-    }
-
-    const isClaimed = ({ key }: LaunchOrder) => pool?.claims?.[key]?.holder === holder;
-    for (const order of orders.filter((one) => !isClaimed(one))) {
-      const isFull = slotsTaken({ ...slots, pool: pool! }, order.owner, now) >= maximum;
-      refused.set(order, { reason: isFull ? 'at-maximum' : 'launch-in-progress' });
-    }
-    return { claimed: orders.filter(isClaimed), refused };
-  }
-
   /** Each registration takes its turn out of `turns`, so those that remain afterwards were not used. */
   async #launchKind(
-    orders: [LaunchOrder, ...LaunchOrder[]],
+    kind: LaunchKind,
+    orders: LaunchOrder[],
     turns: Turn[],
-    avoidsSpot: boolean,
-    failures: RecentFailures,
+    observed: ObservedPool,
     deadline: Deadline,
-  ): Promise<{ results: LaunchResults; attempt?: LaunchAttempt }> {
-    const kind = avoidsSpot ? { ...orders[0], onDemand: true } : orders[0];
-    const allowed = limitAfterWaste(failures, kind, this.#services.clock.now())?.count ?? Infinity;
-    const unserved = new Map([
-      ...allGet(orders, { reason: 'out-of-time' }),
-      ...allGet(orders.slice(allowed), { reason: 'launches-paused' }),
-    ]);
-    if (allowed === 0 || !hasTimeToLaunch(deadline)) return { results: unserved };
-
-    const usesStandbys = this.#settings.standby && this.#createdBy === 'scaleUp';
+  ): Promise<Provided> {
+    const outOfTime = { results: allGet(orders, { reason: 'out-of-time' }) };
+    if (!hasTimeToLaunch(deadline)) return outOfTime;
     const [registrar, standbys] = await Promise.all([
       attempt(this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline))),
-      usesStandbys ? findStandbys(this.#context(), kind, LAUNCH_TIME.findStandbys(deadline)) : [],
+      this.#standbysFor(kind, observed, LAUNCH_TIME.findStandbys(deadline)),
     ]);
     if (failed(registrar)) {
       const reason = registrar.kind === 'rate-limited' ? 'registration-limited' : 'github-unavailable';
-      const githubRefusal = { reason, error: registrar.message } as const;
-      return {
-        results: allGet(orders, githubRefusal),
-        attempt: { kind, launched: false, wasted: false, githubRefusal },
-      };
+      return { results: allGet(orders, { reason, error: registrar.message }) };
     }
+    if (!hasTimeToLaunch(deadline)) return outOfTime;
 
-    if (!hasTimeToLaunch(deadline)) return { results: unserved };
-    const served = orders.slice(0, allowed);
     const provisioning = {
       ...this.#context(),
       createdBy: this.#createdBy,
       registrar: this.turns.inTurn(registrar, turns),
     };
-    const outcome = await provision(provisioning, kind, served, standbys, deadline);
-    return { ...outcome, results: new Map([...unserved, ...outcome.results]) };
+    return provision(provisioning, kind, orders, standbys, deadline);
+  }
+
+  /** The standbys that could serve this kind of order, oldest first. None can if its labels change the instance. */
+  async #standbysFor(kind: LaunchKind, observed: ObservedPool, deadline: Deadline): Promise<Instance[]> {
+    const isPlain = Object.keys(kind.customisation.overrides).length === 0;
+    if (!this.#settings.standby || this.#createdBy !== 'scaleUp' || kind.avoidsStandbys || !isPlain) return [];
+    const [stopped, records] = await Promise.all([
+      listStopped(this.#context(), deadline),
+      this.breakers.read([STANDBY_START], deadline),
+    ]);
+    const now = this.#services.clock.now();
+    const standbys = stopped.filter((one) => canBeStarted(one, now)).sort((a, b) => a.launchedAt - b.launchedAt);
+    const known = records.get(STANDBY_START)!;
+    const mayBeFailing = hasBootTrouble(known) || stopped.some(({ standby }) => standby?.claim);
+    if (standbys.length === 0 || !mayBeFailing) return standbys;
+
+    const started = await this.instancesOf(STANDBY_START, observed, deadline);
+    const record = await this.breakers.addBoots(STANDBY_START, started, known, deadline);
+    const isUndecided = ({ instance }: ObservedInstance) =>
+      isLive(instance) &&
+      now - instance.launchedAt < this.#settings.bootTimeMs &&
+      !record.boots?.some(({ id }) => id === instance.id);
+    const allowance = allowanceOf(record, { launches: 0, boots: started.filter(isUndecided).length }, now);
+    return standbys.slice(0, allowance?.count);
   }
 
   #context() {

@@ -1,8 +1,9 @@
 // Turns orders of one kind into instances that have their tokens: it starts standbys, acquires the rest from EC2, and
 // enrols each.
+import { labelSetOf } from '../demand/class.js';
 import type { Instance } from '../fleet/instance.js';
 import { leaseEnd } from '../fleet/lease.js';
-import { dispatchTags, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
+import { dispatchTags, labelSetTag, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
 import { withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
@@ -10,8 +11,7 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import { acquireInstances, shortfall } from './acquire.js';
-import type { LaunchAttempt } from './backoff.js';
+import { acquireInstances, refusalOf } from './acquire.js';
 import { discard, enrol, NO_TOKEN, type Enrolment } from './enrol.js';
 import type { LaunchFailure, LaunchKind, LaunchOrder, LaunchResults } from './result.js';
 import { startStandbys } from './standby.js';
@@ -21,6 +21,12 @@ export interface Provisioning extends Enrolment {
   createdBy: Creator;
 }
 
+export interface Provided {
+  results: LaunchResults;
+  /** EC2 did not answer, so there may be instances that no result names. */
+  inDoubt?: boolean;
+}
+
 /** The earliest orders get the `standbys`, as far as those can be started. */
 export async function provision(
   provisioning: Provisioning,
@@ -28,32 +34,38 @@ export async function provision(
   orders: LaunchOrder[],
   standbys: Instance[],
   deadline: Deadline,
-): Promise<{ results: LaunchResults; attempt: LaunchAttempt }> {
+): Promise<Provided> {
   const { services, settings, createdBy } = provisioning;
   const { environment } = settings;
   const owner = kind.owner.name;
   const results: LaunchResults = new Map();
+  const classTag = labelSetTag(labelSetOf(kind.customisation.labels));
 
   async function serve(order: LaunchOrder, id: string, recordOf: (known?: InstanceRecord) => InstanceRecord) {
     const launchedFor = order.job && { repository: order.job.repository, id: order.job.id };
     const [failure] = await Promise.all([
-      enrol(provisioning, id, order.job ? dispatchTags(order.key, order.job) : {}, deadline),
+      enrol(
+        provisioning,
+        id,
+        order.job ? { ...dispatchTags(order.dispatchKey!, order.job), ...classTag } : {},
+        deadline,
+      ),
       services.ledger.update('instance', id, (known) => ({ ...recordOf(known), owner, launchedFor }), deadline),
     ]);
     results.set(order, failure ? enrolmentFailure(provisioning, kind, failure) : { instanceId: id });
   }
 
   async function launchFor(rest: LaunchOrder[]) {
-    if (rest.length === 0) return {};
+    if (rest.length === 0) return false;
     const tags = {
       ...launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() }),
+      ...classTag,
       ...(createdBy === 'warmPool' && leaseTag(leaseEnd(services.clock.now()))),
     };
     const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
     const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));
     const launchedAt = services.clock.now();
-    const ec2Refusal = grant.instanceIds.length < rest.length ? shortfall(grant, settings) : undefined;
-    for (const order of rest.slice(grant.instanceIds.length)) results.set(order, ec2Refusal!);
+    for (const order of rest.slice(grant.instanceIds.length)) results.set(order, refusalOf(grant, settings));
 
     await mapConcurrently([...grant.instanceIds.entries()], async ([index, id]) => {
       const order = rest[index];
@@ -62,7 +74,7 @@ export async function provision(
         ? serve(order, id, (known) => ({ ...record, ...known }))
         : discard(provisioning, id, NO_TOKEN, deadline));
     });
-    return { ec2Refusal, inDoubt: grant.inDoubt };
+    return grant.inDoubt;
   }
 
   const wanted = { owner: kind.owner, count: orders.length };
@@ -71,7 +83,7 @@ export async function provision(
   const unserved = orders.slice(started.length);
   for (const order of unserved.splice(0, abandoned?.count ?? 0))
     results.set(order, { reason: 'registration-failed', error: abandoned!.failure.message });
-  const [{ ec2Refusal, inDoubt }] = await Promise.all([
+  const [inDoubt] = await Promise.all([
     launchFor(unserved),
     mapConcurrently([...started.entries()], ([index, standby]) =>
       serve(orders[index]!, standby.id, (known) => {
@@ -80,10 +92,7 @@ export async function provision(
       }),
     ),
   ]);
-
-  const reasons = [...results.values()].map((result) => ('reason' in result ? result.reason : 'launched'));
-  const wasted = reasons.includes('registration-failed') || inDoubt === true;
-  return { results, attempt: { kind, launched: reasons.includes('launched'), wasted, ec2Refusal } };
+  return { results, inDoubt };
 }
 
 /** GitHub says how long its limit lasts, so that needs no pause of our own on top. */

@@ -10,7 +10,7 @@ export const LAUNCH_FAILURES = {
   'registration-failed': 'the registration or the token failed, so the launch was undone',
   'registration-limited': 'GitHub allows no more registrations for the moment',
   'token-writes-limited': 'other launches have taken SSM’s quota for storing tokens for the moment',
-  'launches-paused': 'the last three launches were all wasted, so they are paused or made one at a time',
+  'launches-paused': 'the last launches were all wasted, so they are paused or made a few at a time',
   'launch-in-progress': 'another invocation is launching for this job',
   'at-maximum': 'the owner is at RUNNERS_MAXIMUM_COUNT',
   'slots-unknown': 'the instances could not be counted',
@@ -38,10 +38,11 @@ export interface LaunchKind {
 }
 
 export interface LaunchOrder extends LaunchKind {
-  /** Copies of one order have the same key, and only one of them is launched. */
-  key: string;
-  /** Absent for the warm pool. */
+  /** Both are absent for the warm pool. */
   job?: JobRef;
+  dispatchKey?: string;
+  /** The class's breaker has tripped, and allows this launch as a trial. */
+  isTrial?: boolean;
 }
 
 export type LaunchResults = Map<LaunchOrder, LaunchResult>;

@@ -2,7 +2,6 @@
 // standby without that tag has never had a runner, whichever step a crash came after.
 import type { Instance } from '../fleet/instance.js';
 import type { Owner } from '../fleet/owner.js';
-import { canBeStarted } from '../fleet/standby.js';
 import { inEnvironment, leaseTag, ownerTags, standbyClaimTag } from '../fleet/tags.js';
 import { claimStandbys, giveBackStandbys } from '../ledger/standby-claims.js';
 import { mapConcurrently } from '../runtime/collections.js';
@@ -11,7 +10,6 @@ import { attempt, failed, type Failure, type FailureKind } from '../runtime/fail
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import { discard, NO_TOKEN, type Enrolment } from './enrol.js';
-import type { LaunchKind } from './result.js';
 
 type Starter = Omit<Enrolment, 'registrar'>;
 
@@ -26,17 +24,12 @@ export interface Starts {
 
 const NONE: Starts = { started: [] };
 
-/** The standbys that could serve this kind of order, oldest first. None can if its labels change the instance. */
-export async function findStandbys(starter: Starter, kind: LaunchKind, deadline: Deadline): Promise<Instance[]> {
-  const { services, settings } = starter;
-  if (kind.avoidsStandbys || Object.keys(kind.customisation.overrides).length > 0) return [];
-  const tags = inEnvironment(settings.environment);
-  const stopped = await attempt(services.instances.describe({ states: ['stopped'], tags }, deadline));
-  if (failed(stopped)) {
-    reportUnavailable(starter, stopped);
-    return [];
-  }
-  return stopped.filter((one) => canBeStarted(one, services.clock.now())).sort((a, b) => a.launchedAt - b.launchedAt);
+/** If they cannot be listed, jobs get new instances. */
+export async function listStopped(starter: Starter, deadline: Deadline): Promise<Instance[]> {
+  const query = { states: ['stopped' as const], tags: inEnvironment(starter.settings.environment) };
+  const stopped = await attempt(starter.services.instances.describe(query, deadline));
+  if (failed(stopped)) reportUnavailable(starter, stopped);
+  return failed(stopped) ? [] : stopped;
 }
 
 /** Starts up to `count` of the standbys. They have no runner yet, so any owner can have them. */

@@ -1,21 +1,25 @@
 // What the ledger remembers of a job. Events come late, twice and out of order, so every change here merges, and a job
 // never goes back from started or ended. Among the statuses of a waiting job, the last one written stands.
-import { parseDispatchKey } from '../fleet/dispatch.js';
-import { needsRunner, type Job, type JobRef } from '../fleet/job.js';
+import type { Job, JobRef } from '../fleet/job.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 
-/** The most launches that a job's own dispatches may make, whoever sends them. */
-export const MAX_LAUNCHES_PER_JOB = 10;
-/** Scale-up records a parked dispatch every five minutes. One that has missed that twice is taken for lost. */
-export const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
+/** The most runners that are launched for one job only to stand idle beside it. */
+export const MAX_UNUSED_LAUNCHES = 10;
+/** A dispatch that stays on the queue is recorded again this often, which tells the reconciler that it is not lost. */
+export const DISPATCH_HEARTBEAT_MS = 5 * MINUTE_MS;
+/** This allows for one missed heartbeat. */
+const DISPATCH_SILENCE_MS = 12 * MINUTE_MS;
+/** A fault can last all night, and the record must stay small. */
+const HISTORY_KEPT = 12;
 
 export interface Launch {
   at: number;
   instanceId: string;
-  /** The key of the dispatch that paid for it, which is another job's if that job took this one's runner. */
+  /** The key of the dispatch that made it, which can be another job's. */
   dispatch: string;
-  /** It was read from the instance's tags, so earlier launches may have been forgotten. */
-  fromTags?: boolean;
+  /** A launch that release 0.1.0 recorded has neither of these. */
+  environment?: string;
+  labelSet?: string;
   retrySent?: boolean;
 }
 
@@ -30,22 +34,53 @@ export interface JobRecord extends JobRef, Partial<Omit<Job, keyof JobRef>> {
   environment?: string;
   /** When the webhook last sent a dispatch. */
   dispatchedAt?: number;
-  /** Scale-up's latest decision about its dispatch, and whether that left the dispatch on the queue. */
-  lastDecision?: { at: number; reason: string; error?: string; waiting: boolean };
+  /** Scale-up's latest decision about the dispatch that stands for it. */
+  lastDecision?: {
+    at: number;
+    reason: string;
+    error?: string;
+    /** The dispatch stayed on the queue. */
+    waiting: boolean;
+    /** The dispatch was deleted because no runner of the pool could serve it. */
+    refused?: boolean;
+    /** The dispatch's key, if it was sent for another job. */
+    dispatch?: string;
+  };
   firstParkedAt?: number;
   launches: Launch[];
   /** When the reconciler sent each of its dispatches. */
   reconciledAt?: number[];
   /** It stayed queued beside this idle instance, which could have taken it. */
   held?: { at: number; instanceId: string };
-  /** When a hold was last lifted, for its turn or for a probe. */
-  releasedAt?: number;
+  unusedLaunches?: number;
   /** When GitHub was last asked about it while it could not be launched. */
   recheckedAt?: number;
 }
 
 /** What an event, a look-up or a dispatch says about a job. */
 export type JobFacts = JobRef & Partial<Job> & Pick<JobRecord, 'ownerType' | 'announced'>;
+
+/** What GitHub has said of the job, without what we have done about it. */
+export function factsOf(record: JobRecord): JobFacts {
+  const { repository, id, installationId, ownerType, runId, runAttempt, name, workflow } = record;
+  const { status, createdAt, runnerName, startedAt, completedAt, conclusion } = record;
+  return {
+    repository,
+    id,
+    installationId,
+    ownerType,
+    runId,
+    runAttempt,
+    name,
+    workflow,
+    status,
+    createdAt,
+    runnerName,
+    startedAt,
+    completedAt,
+    conclusion,
+  };
+}
 
 const progressOf = (status: string) => (status === 'completed' ? 2 : status === 'in_progress' ? 1 : 0);
 
@@ -69,19 +104,36 @@ export function withFacts(record: JobRecord | undefined, facts: JobFacts, now: n
 }
 
 export function withLaunch(record: JobRecord, launch: Launch): JobRecord {
-  if (record.launches.some(({ instanceId }) => instanceId === launch.instanceId) && launch.fromTags) return record;
   const others = record.launches.filter(({ instanceId }) => instanceId !== launch.instanceId);
-  return { ...record, launches: [...others, launch].sort((a, b) => a.at - b.at) };
+  return { ...record, launches: [...others, launch].sort((a, b) => a.at - b.at).slice(-HISTORY_KEPT) };
 }
 
-/** The launches that count against the job's limit. One that another job's dispatch paid for replaces a runner that it took. */
-export const ownLaunches = (record: JobRecord | undefined): Launch[] =>
-  record?.launches.filter(({ dispatch }) => parseDispatchKey(dispatch)?.jobId === record.id) ?? [];
+export const withReconcilersDispatch = (record: JobRecord, environment: string, at: number): JobRecord => ({
+  ...record,
+  environment,
+  reconciledAt: [...new Set([...(record.reconciledAt ?? []), at])].slice(-HISTORY_KEPT),
+});
 
-/** Whether the record alone shows that the job needs no runner. A record that says "queued" may only be out of date. */
-export const isKnownToHaveStarted = (record: JobRecord | undefined): boolean =>
-  record !== undefined && !needsRunner(record);
+/** A job is queued anew after an approval, and the webhook then sends a new dispatch. */
+export const queuedAt = ({ createdAt, dispatchedAt = createdAt }: JobRecord): number =>
+  Math.max(createdAt, dispatchedAt);
 
-/** Whether the reconciler has seen GitHub hold the job back, and has not let it go since. */
-export const isHeld = ({ held, releasedAt = -Infinity }: JobRecord): boolean =>
-  held !== undefined && held.at > releasedAt;
+export const isHeld = (job: JobRecord): boolean => job.held !== undefined && job.held.at > queuedAt(job);
+
+/** A job whose run is not known is a run by itself. */
+export const runKey = ({ runId, id }: Pick<JobRecord, 'runId' | 'id'>): string => String(runId ?? `job-${id}`);
+
+/**
+ * - `on-queue`: a dispatch was lately sent for it, or parked.
+ * - `silent`: the same, but so long ago that the dispatch may be lost.
+ * - `settled`: its last dispatch has launched, or was dropped.
+ * - `unknown`: neither the webhook nor scale-up has written of it, as when there is no table.
+ */
+export function dispatchStateOf(job: JobRecord, now: number): 'on-queue' | 'silent' | 'settled' | 'unknown' {
+  const { lastDecision: decided, dispatchedAt = -Infinity, reconciledAt, launches } = job;
+  const sentAt = Math.max(dispatchedAt, reconciledAt?.at(-1) ?? -Infinity);
+  const heardAt = Math.max(sentAt, decided?.waiting ? decided.at : -Infinity);
+  const settledAt = Math.max(launches.at(-1)?.at ?? -Infinity, decided?.waiting === false ? decided.at : -Infinity);
+  if (heardAt > settledAt) return now - heardAt < DISPATCH_SILENCE_MS ? 'on-queue' : 'silent';
+  return job.dispatchedAt === undefined && !decided ? 'unknown' : 'settled';
+}

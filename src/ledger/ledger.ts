@@ -8,6 +8,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { asStored } from './as-stored.js';
 import type { JobRecord } from './job-record.js';
 import { HISTORY_MS, LIFETIMES_MS, type Records } from './records.js';
+import { decode, encode } from './stored-form.js';
 import type { Item, ItemKey, LedgerStore } from './store.js';
 
 /** The ports that a use case names, with the runtime and the ledger. */
@@ -41,6 +42,16 @@ export class Ledger {
     this.#runtime = runtime;
   }
 
+  /** Whether the other handlers write to it too, so that it knows of every job. */
+  get isShared(): boolean {
+    return !this.#store.isLocal;
+  }
+
+  /** Why the table could not be used in this invocation, if it could not. */
+  get outage(): Failure | undefined {
+    return this.#store.outage;
+  }
+
   async read<Kind extends keyof Records>(
     kind: Kind,
     id: string,
@@ -58,7 +69,9 @@ export class Ledger {
       [...new Set(ids)].map((sk) => ({ pk: kind, sk })),
       deadline,
     );
-    return new Map(items.filter((item) => this.#isCurrent(item)).map(({ sk, value }) => [sk, value as Records[Kind]]));
+    return new Map(
+      items.filter((item) => this.#isCurrent(item)).map((item) => [item.sk, decode(item) as Records[Kind]]),
+    );
   }
 
   list<Kind extends keyof Records>(kind: Kind, deadline: Deadline): AsyncGenerator<Records[Kind]> {
@@ -131,15 +144,15 @@ export class Ledger {
     let after: string | undefined;
     do {
       const page = await this.#store.list(pk, after, deadline);
-      for (const item of page.items) if (this.#isCurrent(item)) yield item.value as T;
+      for (const item of page.items) if (this.#isCurrent(item)) yield decode(item) as T;
       after = page.next;
     } while (after !== undefined);
   }
 
   /** Writes nothing if the value is the same, so that an event that comes twice costs one write. */
   async #write({ pk, sk }: ItemKey, stored: Item | undefined, value: object, lifetimeMs: number, deadline: Deadline) {
-    const before = this.#valueOf(stored);
-    const next = asStored(value, before) as object;
+    const before = stored && this.#isCurrent(stored) ? stored.value : undefined;
+    const next = asStored(encode(pk, value), before) as object;
     if (next === before) return;
     const { clock, random } = this.#runtime;
     const expiresAt = Math.ceil((clock.now() + lifetimeMs) / SECOND_MS) * SECOND_MS;
@@ -160,7 +173,7 @@ export class Ledger {
   }
 
   #valueOf<T>(item: Item | undefined): T | undefined {
-    return item && this.#isCurrent(item) ? (item.value as T) : undefined;
+    return item && this.#isCurrent(item) ? (decode(item) as T) : undefined;
   }
 }
 

@@ -5,6 +5,7 @@ const ITEMS_PER_PARTITION = 20_000;
 
 /** A store that lasts as long as its container. When a partition is full, the item written longest ago is forgotten. */
 export class MemoryStore implements LedgerStore {
+  readonly isLocal = true;
   readonly #partitions = new Map<string, Map<string, Item>>();
   readonly #capacity: number;
 

@@ -3,7 +3,7 @@
 import type { InstanceDescription } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
 import type { Creator, StartedJob } from '../fleet/tags.js';
-import { DAY_MS } from '../runtime/clock.js';
+import { DAY_MS, HOUR_MS } from '../runtime/clock.js';
 
 /** Jobs and instances are kept for this long after their last change, which covers a monthly report. */
 export const HISTORY_MS = 35 * DAY_MS;
@@ -62,24 +62,37 @@ export interface RerunRecord {
 
 /** A slot that is taken before EC2 shows an instance in it. */
 export interface Claim {
-  /** Tells one invocation's claim from that of another, which has a copy of the same dispatch. */
-  holder: string;
-  /** The owner's name in lower case. */
-  owner: string;
-  /** The job that the instance is for. */
-  jobId?: number;
-  /** Set once the instance has its token. */
+  /** The invocation that is launching. It is absent once the instance has its token. */
+  holder?: string;
   instanceId?: string;
-  at: number;
+  /** The key of the job that it is for. It is absent for a place in the warm pool. */
+  job?: string;
+  labelSet: string;
   until: number;
 }
 
-export interface RecentFailure {
-  reason: string;
-  error?: string;
-  at: number;
-  /** How many times in a row it has happened. */
-  count: number;
+/** One owner's claims in one pool. */
+export interface SlotsRecord {
+  /** It only ever grows, so its change between two reads is the number of claims made in between. */
+  claimsMade: number;
+  claims: Claim[];
+}
+
+/** What became of one launch, or of one boot. */
+export interface Outcome {
+  id: string;
+  launchedAt: number;
+  /** Absent for a success. A refusal is a failure that cost no instance. */
+  failure?: { at: number; reason: string; error?: string; wasRefusal?: boolean };
+}
+
+/** The outcomes by which a class is judged. A class that has had no trouble lately has no record. */
+export interface BreakerRecord {
+  launches?: Outcome[];
+  boots?: Outcome[];
+  /** Names the image, the template and the release, as they were last seen while the breaker was tripped. */
+  stamp?: string;
+  stampChangedAt?: number;
 }
 
 /** An operator's order that a pool launch nothing. */
@@ -91,12 +104,8 @@ export interface Pause {
 /** What the invocations that launch into one pool share. */
 export interface PoolRecord {
   pause?: Pause;
-  /** The end of the warm pool's leases on runners, while it has any. */
-  warmUntil?: number;
-  /** By dispatch key. */
-  claims?: Record<string, Claim>;
-  /** By what the failure depends on. */
-  failures?: Record<string, RecentFailure>;
+  /** Only release 0.1.0 wrote these. `earlierClaims` reads them. */
+  claims?: Record<string, { holder: string; owner: string; jobId?: number; instanceId?: string; until: number }>;
   /** When EC2 lately reclaimed its instances, by instance id. */
   reclaims?: Record<string, number>;
   /** Launch requests that EC2 did not answer, by launch id, with the instances that have been enrolled or discarded. */
@@ -117,9 +126,9 @@ export interface BudgetRecord {
   at: number;
 }
 
-/** The turns that launches have booked, in all pools. Each list is in order of time. */
+/** The turns that launches have booked, in all pools. Each list is in order of time, and is stored packed. */
 export interface TurnsRecord {
-  /** The places that are taken in SSM's quota for writes. */
+  /** When tokens are stored in SSM. */
   writes: number[];
   /** The registrations of the last minute and those to come, by account in lower case. */
   registrations: Record<string, number[]>;
@@ -144,12 +153,17 @@ export interface SpansRecord {
 /** A workflow run in which GitHub holds jobs back, as it does the legs of a `max-parallel` matrix. */
 export interface HeldRunRecord {
   since: number;
-  /** Jobs of the run that have ended since. Each may have let a held job go. */
+  /** When a runner last passed over one of its jobs. */
+  failedAt: number;
+  /** The run's jobs that have ended since then, and its held jobs that have started. */
   endedJobIds: number[];
-  /** Those of them for which a held job has been given a dispatch. */
-  servedJobIds: number[];
-  probes: number;
-  lastReleaseAt: number;
+  startedJobIds: number[];
+  lastEndAt?: number;
+}
+
+/** The failed delivery of an event that GitHub was last asked to send again. */
+export interface RedeliveryRecord {
+  deliveryId: string;
 }
 
 /** Where the reconciler's scan of one account has got to. */
@@ -177,6 +191,12 @@ export interface Records {
   rechecks: BudgetRecord;
   spans: SpansRecord;
   standbys: StandbysRecord;
+  /** By environment and owner. */
+  slots: SlotsRecord;
+  /** By environment and class. */
+  breaker: BreakerRecord;
+  /** By the event's guid. */
+  redelivery: RedeliveryRecord;
   /** By run id. */
   'held-run': HeldRunRecord;
   rerun: RerunRecord;
@@ -196,6 +216,9 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   rechecks: DAY_MS,
   spans: DAY_MS,
   standbys: DAY_MS,
+  slots: DAY_MS,
+  breaker: 2 * HOUR_MS,
+  redelivery: DAY_MS,
   'held-run': 2 * DAY_MS,
   scan: 7 * DAY_MS,
 };

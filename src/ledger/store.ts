@@ -1,4 +1,5 @@
 import type { Deadline } from '../runtime/deadline.js';
+import type { Failure } from '../runtime/failure.js';
 
 export interface ItemKey {
   pk: string;
@@ -22,6 +23,10 @@ export interface ItemPage {
 
 /** The ledger's port: a key-value store with consistent reads and conditional writes. It throws only `Failure`. */
 export interface LedgerStore {
+  /** It is in this container's memory, so no other handler sees it. */
+  readonly isLocal?: boolean;
+  /** Why memory has stood in for the table in this invocation, if it has. */
+  readonly outage?: Failure;
   /** Items that do not exist are left out. */
   get(keys: ItemKey[], deadline: Deadline): Promise<Item[]>;
   /** One partition, in the order of `sk`. */

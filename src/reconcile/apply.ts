@@ -1,16 +1,23 @@
+import { withHold, withJobHeld } from '../demand/holds.js';
 import { needsRunner } from '../fleet/job.js';
 import { refilled } from '../ledger/budget.js';
-import { withFacts, withLaunch, type JobRecord } from '../ledger/job-record.js';
+import {
+  factsOf,
+  runKey,
+  withFacts,
+  withLaunch,
+  withReconcilersDispatch,
+  type JobRecord,
+  type Launch,
+} from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordJob } from '../ledger/record-job.js';
-import type { HeldRunRecord } from '../ledger/records.js';
 import { routedMessage } from '../routing/route.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
-import type { JobDecision } from './decision.js';
-import { runKey } from './plan.js';
+import { isDispatch, type JobDecision } from './decision.js';
 import { redeliver, type Redelivery } from './redeliver.js';
 import { SCAN_BUDGET, type ScannedAccount } from './repair.js';
 import type { Router } from './routes.js';
@@ -29,8 +36,6 @@ export const SKIP_APPLY: Apply = {
   recordScans: async () => {},
   dispatch: async (decisions) => decisions,
 };
-
-const isRelease = ({ reason }: JobDecision) => reason === 'turn-came' || reason === 'hold-probe';
 
 export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
   const { ledger, queues, clock } = services;
@@ -59,44 +64,30 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
   }
 
   async function send(decision: JobDecision, deadline: Deadline): Promise<JobDecision> {
-    const { job, dispatch } = decision;
-    if (!dispatch) return decision;
-    const message = {
-      ...routedMessage(job, job.ownerType ?? 'Organization', dispatch.pool),
-      reconcileAttempt: dispatch.attempt,
-      firstSeenAt: toIsoTime(job.createdAt),
-    };
-    const sent = await attempt(queues.send(dispatch.pool.queueUrl, JSON.stringify(message), undefined, deadline));
+    const { job, pool, attempt: reconcileAttempt } = decision;
+    if (!isDispatch(decision)) return decision;
+    const routed = routedMessage({ ...job, labels: job.labels ?? [] }, job.ownerType ?? 'Organization', pool);
+    const message = { ...routed, reconcileAttempt, firstSeenAt: toIsoTime(job.createdAt) };
+    const sent = await attempt(queues.send(pool.queueUrl, JSON.stringify(message), undefined, deadline));
     return failed(sent) ? { ...decision, reason: 'send-failed', error: sent.message } : decision;
   }
 
   function withDecision(record: JobRecord | undefined, decision: JobDecision, at: number): JobRecord {
-    const { job, dispatch, newHold, reason } = decision;
-    const { repository, id, status, runId, runnerName, startedAt, completedAt, conclusion, recheckedAt } = job;
-    const facts = { repository, id, status, runId, runnerName, startedAt, completedAt, conclusion };
-    const next = { ...job.launches.reduce(withLaunch, withFacts(record ?? job, facts, at)), recheckedAt };
-    if (newHold) next.held = newHold;
-    if (!dispatch || reason === 'send-failed') return next;
-    const reconciledAt = [...new Set([...(next.reconciledAt ?? []), at])];
-    return {
-      ...next,
-      reconciledAt,
-      environment: dispatch.pool.environment,
-      ...(isRelease(decision) ? { releasedAt: at } : { held: undefined }),
-    };
+    const { job, pool, hold } = decision;
+    const known = withFacts(record ?? job, factsOf(job), at);
+    const isNew = ({ instanceId }: Launch) => !known.launches.some((launch) => launch.instanceId === instanceId);
+    const updated = { ...job.launches.filter(isNew).reduce(withLaunch, known), recheckedAt: job.recheckedAt };
+    const held = hold ? withJobHeld(updated, hold) : updated;
+    return isDispatch(decision) ? withReconcilersDispatch(held, pool.environment, at) : held;
   }
 
-  function withReleases(run: HeldRunRecord | undefined, decisions: JobDecision[], at: number): HeldRunRecord {
-    // A hold can date from before this run, and the job's turn may have come unseen since then.
-    const since = Math.min(at, ...decisions.flatMap(({ newHold }) => newHold?.at ?? []));
-    const known = run ?? { since, endedJobIds: [], servedJobIds: [], probes: 0, lastReleaseAt: since };
-    if (!decisions.some(isRelease) || known.lastReleaseAt === at) return known;
-    return {
-      ...known,
-      servedJobIds: [...new Set([...known.servedJobIds, ...decisions.flatMap(({ afterJobId }) => afterJobId ?? [])])],
-      probes: known.probes + Number(decisions.some(({ reason }) => reason === 'hold-probe')),
-      lastReleaseAt: at,
-    };
+  function hasNews(decision: JobDecision, before: JobRecord | undefined): boolean {
+    const { job, hold } = decision;
+    const isChanged =
+      before?.status !== job.status ||
+      before.launches.at(-1)?.instanceId !== job.launches.at(-1)?.instanceId ||
+      before.recheckedAt !== job.recheckedAt;
+    return isChanged || isDispatch(decision) || (hold !== undefined && withJobHeld(job, hold) !== job);
   }
 
   return {
@@ -107,26 +98,21 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
       // This is earlier than anything that scale-up can record of these dispatches.
       const at = clock.now();
       const decisions = await mapConcurrently(planned, (decision) => send(decision, deadline));
-      const hasNews = ({ job, dispatch, newHold }: JobDecision) => {
-        const before = stored.get(job.id);
-        const isChanged =
-          before?.status !== job.status ||
-          before.launches.length !== job.launches.length ||
-          before.recheckedAt !== job.recheckedAt;
-        return dispatch || newHold || isChanged || !needsRunner(job);
-      };
       const byRun = groupBy(
-        decisions.filter((one) => one.newHold || isRelease(one)),
-        runKey,
+        decisions.filter(({ hold }) => hold),
+        ({ job }) => runKey(job),
       );
-      await Promise.all([
-        mapConcurrently(decisions.filter(hasNews), (one) =>
-          ledger.updateJob(one.job.id, (record) => withDecision(record, one, at), deadline),
-        ),
-        mapConcurrently([...byRun], ([key, ofRun]) =>
-          ledger.update('held-run', key, (run) => withReleases(run, ofRun, at), deadline),
-        ),
-      ]);
+      await mapConcurrently([...byRun], ([key, ofRun]) => {
+        const heldAt = Math.max(...ofRun.map(({ hold }) => hold!.at));
+        return ledger.update('held-run', key, (run) => withHold(run, heldAt), deadline);
+      });
+      await mapConcurrently(
+        decisions.filter((one) => hasNews(one, stored.get(one.job.id))),
+        (one) =>
+          needsRunner(one.job)
+            ? ledger.updateJob(one.job.id, (record) => withDecision(record, one, at), deadline)
+            : recordJob(services, factsOf(one.job), { ours: true }, deadline),
+      );
       return decisions;
     },
   };

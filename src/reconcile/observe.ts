@@ -1,170 +1,164 @@
+// What the reconciler reads about the jobs that wait: their pools, and those pools' queues, instances and runners.
+import { allowanceOf } from '../demand/breaker.js';
+import { classKey, labelSetOf } from '../demand/class.js';
+import { PASSED_OVER_AFTER_MS } from '../demand/supply.js';
+import type { PoolView } from '../demand/view.js';
 import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
-import { needsRunner } from '../fleet/job.js';
-import { ownerFor, ownerKey } from '../fleet/owner.js';
+import { ownerFor, ownerKey, type Owner } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { inEnvironment } from '../fleet/tags.js';
-import { withFacts, withLaunch, type JobRecord } from '../ledger/job-record.js';
+import { breakerId } from '../launch/breakers.js';
+import { runKey, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
+import { viewOf, type ObservedPool } from '../observe/pool.js';
 import { listRunners, type OwnersRunners } from '../observe/runners.js';
+import { countSlots, readPoolRecords } from '../observe/slots.js';
+import { addLastJobs } from '../observe/sources.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import type { WaitingJob } from './decision.js';
-import { HELD_AFTER_MS } from './holds.js';
-import { runKey, type Snapshot } from './plan.js';
 import type { Router } from './routes.js';
-import { BOOT_HISTORY_MS, type PoolSnapshot } from './supply.js';
 
-/** What AWS says of a pool. Its instances include the ended ones that EC2 still shows. */
-export type PoolListing = { queueDepth: number; instances: Instance[] } | Failure;
-
-export async function listPools(
-  { queues, instances }: LedgerServices<'queues' | 'instances'>,
-  pools: Pool[],
-  deadline: Deadline,
-): Promise<Map<Pool, PoolListing>> {
-  // In the order in which a dispatch becomes an instance, so that one in transit is counted twice and not missed.
-  const list = async ({ queueUrl, environment }: Pool) => ({
-    queueDepth: await queues.depth(queueUrl, deadline),
-    instances: await instances.describe({ tags: inEnvironment(environment) }, deadline),
-  });
-  return new Map(await mapConcurrently(pools, async (pool) => [pool, await attempt(list(pool))] as const));
+export interface PoolSnapshot extends ObservedPool {
+  /** The messages on its queue, the parked ones too. */
+  queueDepth: number;
+  /** The most instances that any one owner has, which the pool's maximum cannot be below. */
+  largestFleet: number;
+  /** By owner key: why that owner's runners could not be read. */
+  unreadOwners: Map<string, Failure>;
 }
 
-export const instancesIn = (listings: Map<Pool, PoolListing>): Instance[] =>
-  [...listings.values()].flatMap((listing) => (failed(listing) ? [] : listing.instances));
-
-/** The ledger's waiting jobs, as they are stored. */
-export async function readWaitingJobs(
-  { ledger }: LedgerServices<never>,
-  deadline: Deadline,
-): Promise<Map<number, JobRecord>> {
-  const records = new Map<number, JobRecord>();
-  for await (const record of ledger.listWaitingJobs(deadline)) records.set(record.id, record);
-  return records;
+/** One pool with the jobs that wait for it. */
+export interface PoolDemand {
+  pool: Pool;
+  jobs: JobRecord[];
+  /** It is not read if the pool is paused, or all its jobs are too recent for anything to be done about them. */
+  snapshot: PoolSnapshot | Failure | 'paused' | 'too-recent';
 }
 
-/** Adds the launches and starts that the instances' tags show. Without a table, this is how the ledger learns of them. */
-export function withTagEvidence(
-  records: Map<number, JobRecord>,
-  instances: Instance[],
-  now: number,
-): Map<number, JobRecord> {
-  const merged = new Map(records);
-  for (const { id: instanceId, launchedAt: at, launchedFor, dispatch, startedJobs } of instances) {
-    const intended = launchedFor && merged.get(launchedFor.id);
-    if (intended && dispatch)
-      merged.set(intended.id, withLaunch(intended, { at, instanceId, dispatch, fromTags: true }));
-    for (const job of startedJobs) {
-      const record = merged.get(job.id);
-      if (record)
-        merged.set(
-          job.id,
-          withFacts(record, { ...job, status: 'in_progress', runnerName: record.runnerName ?? instanceId }, now),
-        );
-    }
-  }
-  return merged;
+type Services = LedgerServices<'queues' | 'instances' | 'runners'>;
+
+/** The pools' instances, with the ended ones that EC2 still shows. A pool that cannot be listed is left out. */
+export async function listInstances({ instances }: Services, pools: Pool[], deadline: Deadline): Promise<Instance[]> {
+  const listed = await mapConcurrently(pools, ({ environment }) =>
+    attempt(instances.describe({ tags: inEnvironment(environment) }, deadline)),
+  );
+  return listed.flatMap((listing) => (failed(listing) ? [] : listing));
 }
 
+/** Read the jobs before calling this, so that a launch made in between is seen as supply. */
 export async function observe(
-  services: LedgerServices<'runners'>,
+  services: Services,
   settings: ReconcileSettings,
-  { records, listings, router }: { records: JobRecord[]; listings: Map<Pool, PoolListing>; router: Router },
+  { jobs, pools, router }: { jobs: JobRecord[]; pools: Pool[]; router: Router },
   deadline: Deadline,
-): Promise<Snapshot> {
-  const { ledger, clock } = services;
-  const routed = records.flatMap((record): WaitingJob[] => {
+): Promise<PoolDemand[]> {
+  const routed = jobs.flatMap((job) => {
     // The incumbent's older messages have no labels, and then only the queue that they came from tells the pool.
-    const job = { ...record, labels: record.labels ?? [] };
-    const pools = record.labels
-      ? router(job).pools
-      : [...listings.keys()].filter((pool) => pool.environment === record.environment);
-    return pools.length > 0 ? [{ job, pools }] : [];
+    const { labels, environment } = job;
+    const its = labels ? router({ ...job, labels }).pools : pools.filter((pool) => pool.environment === environment);
+    return its.length > 0 ? { job, pools: its } : [];
   });
-  const waiting = await withPauses(services, routed, deadline);
+  const environments = routed.flatMap((one) => one.pools.map(({ environment }) => environment));
+  const records = await services.ledger.readMany('pool', environments, deadline);
+  const isPaused = ({ environment }: Pool) => records.get(environment)?.pause !== undefined;
+  const isFailing = await readFailing(services, settings, routed, deadline);
 
-  // Listing runners costs quota, and nearly every job starts before there is anything to decide about it.
-  const recentMs = Math.min(settings.minQueuedMs, HELD_AFTER_MS);
-  const aged = waiting.filter(
-    ({ job, paused }) => !paused && needsRunner(job) && clock.now() - job.createdAt >= recentMs,
-  );
-  const runnersByOwner = new Map<string, Promise<OwnersRunners>>();
-  const pools = new Map(
-    await mapConcurrently([...new Set(aged.flatMap((one) => one.pools))], async (pool) => {
-      const listing = listings.get(pool)!;
-      const ofPool = waiting.filter((one) => one.pools.includes(pool));
-      return [
-        pool,
-        failed(listing) ? listing : await observePool(services, pool, listing, ofPool, runnersByOwner, deadline),
-      ] as const;
-    }),
-  );
+  const byPool = groupBy(routed, ({ job, pools: its }) => {
+    const open = its.filter((pool) => !isPaused(pool));
+    const sound = open.filter((pool) => !isFailing(job, pool));
+    const usable = [sound, open, its].find(({ length }) => length > 0)!;
+    const sentTo = job.environment ?? job.launches.at(-1)?.environment;
+    return usable.find(({ environment }) => environment === sentTo) ?? usable[0]!;
+  });
 
-  const observed = [...pools.values()].flatMap((pool) => (failed(pool) ? [] : pool.fleet));
-  const fleet = observed.map(({ instance }) => instance);
-  const lastJobsOfIdle = observed.flatMap(({ instance, reading }) =>
-    reading.state === 'idle' ? (instance.startedJobs[0]?.id ?? []) : [],
-  );
-  const instanceIds = [
-    ...fleet
-      .filter((one) => one.startedJobs.length === 0 && clock.now() - one.launchedAt < BOOT_HISTORY_MS)
-      .map(({ id }) => id),
-    ...aged.flatMap(({ job }) =>
-      [...job.launches, ...(job.held ? [job.held] : [])].map(({ instanceId }) => instanceId),
-    ),
-  ];
-  const [instanceRecords, heldRuns, lastJobs] = await Promise.all([
-    ledger.readMany('instance', instanceIds, deadline),
-    ledger.readMany('held-run', aged.map(runKey), deadline),
-    ledger.readJobs(lastJobsOfIdle, deadline),
-  ]);
-  const runningJobIds = new Set(lastJobsOfIdle.filter((id) => lastJobs.get(id)?.status === 'in_progress'));
-  return { waiting, pools, instanceRecords, heldRuns, runningJobIds };
+  // Pools that share an owner share its listing.
+  const listings = new Map<string, Promise<OwnersRunners>>();
+  const runnersOf = (owner: Owner) => {
+    if (!listings.has(ownerKey(owner))) listings.set(ownerKey(owner), listRunners(services.runners, owner, deadline));
+    return listings.get(ownerKey(owner))!;
+  };
+  return mapConcurrently([...byPool], async ([pool, ofPool]): Promise<PoolDemand> => {
+    const waiting = ofPool.map(({ job }) => job);
+    if (isPaused(pool)) return { pool, jobs: waiting, snapshot: 'paused' };
+    // Listing runners costs quota, and nearly every job starts before there is anything to decide about it.
+    const agedBy = services.clock.now() - Math.min(settings.minQueuedMs, PASSED_OVER_AFTER_MS);
+    const aged = waiting.filter(({ status, createdAt }) => status === 'queued' && createdAt <= agedBy);
+    if (aged.length === 0) return { pool, jobs: waiting, snapshot: 'too-recent' };
+    const snapshot = await attempt(observePool(services, settings, pool, { waiting, aged }, runnersOf, deadline));
+    return { pool, jobs: waiting, snapshot };
+  });
 }
 
-/** Takes the paused pools out of each job's pools, or marks the job as paused if that would leave none. */
-async function withPauses(
-  { ledger }: LedgerServices<never>,
-  waiting: WaitingJob[],
+/** Under `first`, a later pool is not meant for the job: it may be a costly one that happens to have its labels too. */
+async function readFailing(
+  { ledger, clock }: Services,
+  { selectionStrategy }: ReconcileSettings,
+  routed: { job: JobRecord; pools: Pool[] }[],
   deadline: Deadline,
-): Promise<WaitingJob[]> {
-  const environments = waiting.flatMap(({ pools }) => pools.map(({ environment }) => environment));
-  const records = await ledger.readMany('pool', environments, deadline);
-  return waiting.map(({ job, pools }) => {
-    const open = pools.filter(({ environment }) => !records.get(environment)?.pause);
-    return open.length > 0 ? { job, pools: open } : { job, pools, paused: true };
-  });
+): Promise<(job: JobRecord, pool: Pool) => boolean> {
+  const idOf = ({ repository, labels }: JobRecord, { environment, ownerType }: Pool) =>
+    breakerId(environment, classKey(ownerFor(repository, ownerType), labelSetOf(labels)));
+  const withChoice = selectionStrategy === 'first' ? [] : routed.filter(({ pools }) => pools.length > 1);
+  const ids = withChoice.flatMap(({ job, pools }) => pools.map((pool) => idOf(job, pool)));
+  const records = await ledger.readMany('breaker', ids, deadline);
+  return (job, pool) =>
+    records.size > 0 && allowanceOf(records.get(idOf(job, pool)), { launches: 0, boots: 0 }, clock.now()) !== undefined;
 }
 
-/** `runnersByOwner` lets pools that share an owner share its listing. */
 async function observePool(
-  { runners }: LedgerServices<'runners'>,
+  services: Services,
+  settings: ReconcileSettings,
   pool: Pool,
-  { queueDepth, instances }: Exclude<PoolListing, Failure>,
-  waiting: WaitingJob[],
-  runnersByOwner: Map<string, Promise<OwnersRunners>>,
+  { waiting, aged }: { waiting: JobRecord[]; aged: JobRecord[] },
+  runnersOf: (owner: Owner) => Promise<OwnersRunners>,
   deadline: Deadline,
 ): Promise<PoolSnapshot> {
-  const byOwner = groupBy(
-    // A standby is no runner on its way, holds no slot, and says nothing of whether boots work.
-    instances.filter((instance) => instance.owner && !isUnclaimedStandby(instance)),
-    ({ owner }) => ownerKey(owner!),
-  );
-  const liveByOwner = new Map([...byOwner].map(([key, ofOwner]) => [key, ofOwner.filter(isLive).length]));
-  const snapshot: PoolSnapshot = { fleet: [], queueDepth, liveByOwner, unreadOwners: new Map() };
-  const owners = groupBy(
-    waiting.map(({ job }) => ownerFor(job.repository, pool.organizationRunners)),
-    ownerKey,
-  );
+  const { queues, instances: ec2, clock } = services;
+  const { environment, ownerType, bootTimeMs = settings.bootTimeMs } = pool;
+  const ownerOf = ({ repository }: JobRecord) => ownerFor(repository, ownerType);
+  const owners = groupBy(aged.map(ownerOf), ownerKey);
+
+  // In the order in which a dispatch becomes an instance, so that one in transit is counted twice and not missed.
+  const queueDepth = await queues.depth(pool.queueUrl, deadline);
+  const records = await readPoolRecords(services, environment, [...owners.keys()], deadline);
+  const instances = await ec2.describe({ tags: inEnvironment(environment) }, deadline);
+  const now = clock.now();
+  const counts = countSlots(records.slots, instances, now);
+  const source = { jobs: waiting, completeAt: now };
+  const view = viewOf({ environment, ownerType, bootTimeMs }, { ...records, counts, source, instances }, [], now);
+
+  const unreadOwners = new Map<string, Failure>();
+  const byOwner = groupBy(view.fleet.values(), ({ instance: { owner } }) => owner && ownerKey(owner));
   await mapConcurrently([...owners], async ([key, [owner]]) => {
-    const ofOwner = byOwner.get(key);
-    if (!ofOwner) return;
-    if (!runnersByOwner.has(key)) runnersByOwner.set(key, listRunners(runners, owner, deadline));
-    const listed = await runnersByOwner.get(key)!;
-    if (listed.failure) snapshot.unreadOwners.set(key, listed.failure);
-    else snapshot.fleet.push(...ofOwner.map((instance) => ({ instance, reading: listed.readingFor(instance) })));
+    if (!byOwner.has(key)) return;
+    const listed = await runnersOf(owner);
+    if (listed.failure) unreadOwners.set(key, listed.failure);
+    else for (const observed of byOwner.get(key)!) observed.reading = listed.readingFor(observed.instance);
   });
-  return snapshot;
+  await addRecords(services, view, aged, deadline);
+  const fleets = groupBy(
+    instances.filter((one) => isLive(one) && !isUnclaimedStandby(one)),
+    ({ owner }) => owner && ownerKey(owner),
+  );
+  const largestFleet = Math.max(0, ...[...fleets.values()].map(({ length }) => length));
+  return { ...records, counts, view, queueDepth, largestFleet, unreadOwners };
+}
+
+/** Reads the records that tell an idle runner from a busy one, and an instance that ended unused from one that worked. */
+async function addRecords(services: Services, view: PoolView, aged: JobRecord[], deadline: Deadline): Promise<void> {
+  const mayBeUnused = [...view.fleet.values()].flatMap(({ instance, reading }) =>
+    reading.state !== 'busy' && (instance.startedJobs.length === 0 || instance.idleMark) ? instance.id : [],
+  );
+  const unlisted = aged
+    .flatMap(({ launches }) => launches.slice(-1))
+    .filter(({ instanceId }) => !view.fleet.has(instanceId));
+  const ids = [...mayBeUnused, ...unlisted.map(({ instanceId }) => instanceId)];
+  const { ledger } = services;
+  [view.instanceRecords, view.heldRuns] = await Promise.all([
+    ledger.readMany('instance', ids, deadline),
+    ledger.readMany('held-run', aged.filter(({ held }) => held).map(runKey), deadline),
+    addLastJobs(services, view, deadline),
+  ]);
 }

@@ -1,7 +1,8 @@
-// One run of the reconciler: it dispatches the jobs that the ledger says are waiting with nothing on its way to them.
+// One run of the reconciler: it repairs the ledger, and sends a dispatch for each job that nothing else would serve.
 import { jobKey, needsRunner } from '../fleet/job.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
+import { addTagEvidence, readWaitingJobs } from '../observe/sources.js';
 import type { Decision, Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -12,7 +13,7 @@ import { rerunLostJobs } from '../spot-rerun/spot-rerun.js';
 import { createApply, SKIP_APPLY } from './apply.js';
 import { confirmAndPlan } from './confirm.js';
 import { RECONCILE_REASONS, type JobDecision } from './decision.js';
-import { instancesIn, listPools, observe, readWaitingJobs, withTagEvidence } from './observe.js';
+import { listInstances, observe } from './observe.js';
 import { describeRedelivery, findFailedDeliveries, type Redelivery } from './redeliver.js';
 import { scanAccounts, type RepairContext, type ScannedAccount } from './repair.js';
 import { routerFor, type Router } from './routes.js';
@@ -54,18 +55,15 @@ export function createReconcile(
   async function reconcile(deadline: Deadline) {
     const [pools, allowList] = await Promise.all([loadPools(deadline), loadAllowList(deadline)]);
     const router = routerFor(pools, allowList);
-    const instances = instancesIn(await listPools(services, pools, RECONCILE_TIME.listInstances(deadline)));
+    const instances = await listInstances(services, pools, RECONCILE_TIME.listInstances(deadline));
     const scanned = await repair({ instances, router, allowList, busyRepositories }, deadline);
 
-    // The jobs are read before the pools are listed again, so that a launch made in between is seen as supply.
     const observeBy = RECONCILE_TIME.observe(deadline);
-    const stored = await readWaitingJobs(services, observeBy);
+    const stored = new Map((await readWaitingJobs(services, observeBy)).map((job) => [job.id, job]));
     const known = withScannedJobs(stored, scanned.jobs, clock.now());
-    const listings = await listPools(services, known.size > 0 ? pools : [], observeBy);
-    const records = [...withTagEvidence(known, instancesIn(listings), clock.now()).values()];
-    const snapshot = await observe(services, settings, { records, listings, router }, observeBy);
-
-    const planned = await confirmAndPlan(services, settings, snapshot, RECONCILE_TIME.confirm(deadline));
+    addTagEvidence(known, instances, clock.now());
+    const demands = await observe(services, settings, { jobs: [...known.values()], pools, router }, observeBy);
+    const planned = await confirmAndPlan(services, settings, demands, RECONCILE_TIME.confirm(deadline));
     const decisions = await apply.dispatch(planned, stored, deadline);
     const reruns = settings.spotRerun ? await rerunLostJobs(services, settings, instances, deadline) : undefined;
     return { decisions, refusals: refusalsOf(scanned.jobs, router), scanFailure: scanned.failure, reruns };

@@ -1,61 +1,89 @@
-import type { Delivery, Services } from '../fleet/ports.js';
+// GitHub never sends a failed webhook again by itself. Only the failures are listed, so however many deliveries succeed,
+// they cannot push one out of sight.
+import type { Delivery } from '../fleet/ports.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { RedeliveryRecord } from '../ledger/records.js';
 import type { Decision } from '../report/decision.js';
-import { HOUR_MS } from '../runtime/clock.js';
+import { HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 
 const LOOK_BACK_MS = 6 * HOUR_MS;
-const MAX_PAGES = 10;
-const MAX_ATTEMPTS = 4;
+const MAX_PAGES = 30;
 const MAX_REDELIVERIES_PER_RUN = 100;
 /** The same body would get the same answer. */
 const HOPELESS_STATUSES = [400, 413];
+/** In order of urgency, since a lost `queued` leaves a job with no runner. */
+const ACTIONS = ['queued', 'in_progress', 'completed'];
+/** An event that has failed for longer than this is tried less and less often, so that a long outage uses up no tries. */
+const QUICK_TRIES_MS = 15 * MINUTE_MS;
 
 export interface Redelivery {
   delivery: Delivery;
   result: 'planned' | 'requested' | Failure;
 }
 
-/** The events that matter and have never arrived, oldest first. `deliveries` is newest first. */
-export function undelivered(deliveries: Delivery[]): Delivery[] {
-  const relevant = deliveries.filter(
-    ({ event, action }) => event === 'workflow_job' && (action === 'queued' || action === 'in_progress'),
-  );
+/** The latest attempt of each event that matters and is due for another, most urgent first. `deliveries` is newest first. */
+export function undelivered(deliveries: Delivery[], now: number): Delivery[] {
+  const relevant = deliveries.filter(({ event, action = '' }) => event === 'workflow_job' && ACTIONS.includes(action));
   const isFinal = ({ statusCode }: Delivery) =>
     (statusCode >= 200 && statusCode < 300) || HOPELESS_STATUSES.includes(statusCode);
-  if (relevant.every(isFinal)) return [];
+  const isDue = (attempts: [Delivery, ...Delivery[]]) => {
+    const [{ deliveredAt: latest }] = attempts;
+    const failingMs = latest - attempts.at(-1)!.deliveredAt;
+    return failingMs < QUICK_TRIES_MS || now - latest >= failingMs / 2;
+  };
   return (
     [...groupBy(relevant, ({ guid }) => guid).values()]
-      // Without the original in sight, earlier attempts could be missing from the count.
-      .filter((attempts) => attempts.some(({ redelivery }) => !redelivery))
-      .filter((attempts) => attempts.length < MAX_ATTEMPTS && !attempts.some(isFinal))
+      // Once the original is out of sight, the event is too old, and its tries must end.
+      .filter(
+        (attempts) => attempts.some(({ redelivery }) => !redelivery) && !attempts.some(isFinal) && isDue(attempts),
+      )
       .map(([latest]) => latest)
-      .reverse()
+      .sort((a, b) => ACTIONS.indexOf(a.action!) - ACTIONS.indexOf(b.action!) || a.deliveredAt - b.deliveredAt)
   );
 }
 
 /** The failed deliveries that GitHub should be asked to send again. Throws if they cannot be listed. */
-export async function findFailedDeliveries({ app, clock }: Services<'app'>, deadline: Deadline): Promise<Redelivery[]> {
+export async function findFailedDeliveries(
+  { app, ledger, clock }: LedgerServices<'app'>,
+  deadline: Deadline,
+): Promise<Redelivery[]> {
   const since = clock.now() - LOOK_BACK_MS;
   const deliveries: Delivery[] = [];
+  const listBy = deadline.share(1 / 2);
   let cursor: string | undefined;
-  for (let page = 0; page < MAX_PAGES; page++) {
-    const { items, next } = await app.listDeliveries(cursor, deadline);
+  for (let page = 0; page < MAX_PAGES && (page === 0 || !listBy.expired); page++) {
+    const { items, next } = await app.listFailedDeliveries(cursor, deadline);
     deliveries.push(...items.filter(({ deliveredAt }) => deliveredAt >= since));
     cursor = next;
     if (!next || items.some(({ deliveredAt }) => deliveredAt < since)) break;
   }
 
-  return undelivered(deliveries)
+  // A redelivery that worked is not among the failures, so only the ledger shows that it was made.
+  const due = undelivered(deliveries, clock.now());
+  const asked = await ledger.readMany(
+    'redelivery',
+    due.map(({ guid }) => guid),
+    deadline,
+  );
+  return due
+    .filter(({ guid, id }) => asked.get(guid)?.deliveryId !== id)
     .slice(0, MAX_REDELIVERIES_PER_RUN)
     .map((delivery) => ({ delivery, result: 'planned' }));
 }
 
-export function redeliver({ app }: Services<'app'>, planned: Redelivery[], deadline: Deadline): Promise<Redelivery[]> {
-  return mapConcurrently(planned, async ({ delivery }) => {
+export function redeliver(
+  { app, ledger }: LedgerServices<'app'>,
+  planned: Redelivery[],
+  deadline: Deadline,
+): Promise<Redelivery[]> {
+  return mapConcurrently(planned, async ({ delivery }): Promise<Redelivery> => {
     const result = await attempt(app.redeliver(delivery.id, deadline));
-    return { delivery, result: failed(result) ? result : 'requested' };
+    if (failed(result)) return { delivery, result };
+    await ledger.update('redelivery', delivery.guid, (): RedeliveryRecord => ({ deliveryId: delivery.id }), deadline);
+    return { delivery, result: 'requested' };
   });
 }
 

@@ -7,7 +7,7 @@ type SideReason = 'delivery-failed' | 'invalid-label' | 'dynamic-labels-refused'
 
 export const RECONCILE_REPORT: ReportFormat<JobDecision, JobDecision['reason'] | SideReason> = {
   census: { noun: 'queued job(s)', metricPrefix: 'Reconcile', categories: RECONCILE_CATEGORIES },
-  describe({ job, reason, dispatch, error }, applied) {
+  describe({ job, pool, reason, instanceId, attempt, error }, applied) {
     const [planned, meaning] = RECONCILE_REASONS[reason];
     const category = planned === 'dispatched' && !applied ? 'would-dispatch' : planned;
     return {
@@ -17,7 +17,7 @@ export const RECONCILE_REPORT: ReportFormat<JobDecision, JobDecision['reason'] |
       message: `${category} ${jobKey(job)}: ${meaning}`,
       job: jobKey(job),
       error,
-      details: { pool: dispatch?.pool.key, attempt: dispatch?.attempt },
+      details: { pool: pool.key, attempt, countedOn: instanceId },
     };
   },
 };

@@ -8,4 +8,4 @@ export type Router = (job: { repository: string; labels: string[]; ownerType?: s
 export const routerFor =
   (pools: Pool[], allowList: string[]): Router =>
   (job) =>
-    route(job.ownerType === 'User' ? pools.filter((pool) => !pool.organizationRunners) : pools, allowList, job);
+    route(job.ownerType === 'User' ? pools.filter((pool) => pool.ownerType === 'Repo') : pools, allowList, job);

@@ -1,7 +1,6 @@
 import { dispatchKey, isRetry, type QueueRecord } from '../fleet/dispatch.js';
 import type { Launcher } from '../launch/launcher.js';
 import type { LaunchOrder, LaunchResult } from '../launch/result.js';
-import type { JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -9,78 +8,86 @@ import { failed } from '../runtime/failure.js';
 import { isTransient } from '../runtime/retry.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
+import type { Candidate } from './batch.js';
 import { decisionFor, keepsMessage, type DispatchDecision } from './decision.js';
 import { returnEarly } from './early-return.js';
 import { sendRetryMessage } from './follow-up.js';
 import { recordHistory } from './history.js';
-import type { Admission, Copy, Plan, Snapshot } from './plan.js';
+import type { Admission, Plan } from './plan.js';
 import { chargeRechecks } from './rechecks.js';
+import type { Snapshot } from './snapshot.js';
 
 /** Everything that scale-up writes. */
 export interface Apply {
-  /** Decides the plan's admitted dispatches and its copies. */
+  /** Returns a decision for every dispatch of the plan. */
   launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
-  record(decisions: DispatchDecision[], records: Map<number, JobRecord>, deadline: Deadline): Promise<unknown>;
+  record(decisions: DispatchDecision[], snapshot: Snapshot, deadline: Deadline): Promise<unknown>;
   returnEarly(decisions: DispatchDecision[], batch: QueueRecord[], deadline: Deadline): Promise<void>;
   /** Whether the message goes back to the queue. The others are deleted. */
   keeps: (decision: DispatchDecision) => boolean;
 }
 
+const asPlanned = ({ candidate, job, reason, error }: Admission): DispatchDecision =>
+  decisionFor(candidate, reason, { standsFor: job.id === candidate.job.id ? undefined : job, error });
+
 /** For a dry run: the decisions are those of launches that all worked, and no message is consumed. */
 export const SKIP_APPLY: Apply = {
-  launch: async ({ admitted, copies }) => [
-    ...copies.map(({ candidate, instanceId }) => decisionFor(candidate, 'duplicate', { instanceId })),
-    ...admitted.map(({ candidate, demand, target }) => decisionFor(candidate, demand.reason, { target })),
-  ],
+  launch: async ({ admitted, decided }) => [...decided, ...admitted.map(asPlanned)],
   record: async () => {},
   returnEarly: async () => {},
   keeps: () => true,
 };
 
 export function createApply(services: LedgerServices<'queues'>, settings: ScaleUpSettings, launcher: Launcher): Apply {
-  async function afterLaunch({ candidate, demand, target }: Admission, result: LaunchResult, deadline: Deadline) {
-    if ('reason' in result) return decisionFor(candidate, result.reason, { error: result.error });
-    const ownJobHasStarted = demand.reason === 'displaced-job' || demand.reason === 'displaced-unknown';
-    const sent = !ownJobHasStarted && (await sendRetryMessage(services, settings, candidate, deadline));
-    const detail = { target, instanceId: result.instanceId };
-    if (!failed(sent))
-      return decisionFor(candidate, demand.reason, { ...detail, retrySent: sent || undefined, error: demand.error });
+  async function afterLaunch(
+    admission: Admission,
+    result: LaunchResult,
+    deadline: Deadline,
+  ): Promise<DispatchDecision> {
+    const planned = asPlanned(admission);
+    if ('reason' in result) return { ...planned, reason: result.reason, error: result.error };
+    const launched = { ...planned, instanceId: result.instanceId };
+    if (planned.standsFor || planned.reason === 'displaced-unknown') return launched;
+
+    const sent = await sendRetryMessage(services, settings, admission.candidate, deadline);
+    if (!failed(sent)) return { ...launched, retrySent: sent || undefined };
     // The dispatch is kept only if sending again may work. When it comes back, `afterCopy` tries once more and deletes it.
     const isWorthATry = isTransient(sent) || sent.kind === 'deadline';
-    return decisionFor(candidate, isWorthATry ? 'follow-up-failed' : demand.reason, { ...detail, error: sent.message });
+    return { ...launched, reason: isWorthATry ? 'follow-up-failed' : planned.reason, error: sent.message };
   }
 
-  /** The invocation that launched may have died before its follow-up, or failed to send it. */
-  async function afterCopy(
-    { candidate, instanceId, isOwnLaunch }: Copy,
-    record: JobRecord | undefined,
-    deadline: Deadline,
-  ) {
-    const wasSent = record?.launches.some((launch) => launch.instanceId === instanceId && launch.retrySent);
-    const isOwed = candidate.redelivered && isOwnLaunch && !wasSent;
-    const sent = isOwed && (await sendRetryMessage(services, settings, candidate, deadline));
-    const detail = failed(sent) ? { error: sent.message } : { retrySent: sent || undefined };
-    return decisionFor(candidate, 'duplicate', { instanceId, ...detail });
+  /** The invocation that launched may have died before it sent the retry message, or failed to send it. */
+  async function afterCopy(decision: DispatchDecision, { observed }: Snapshot, deadline: Deadline) {
+    const candidate = decision.dispatch as Candidate;
+    if (decision.reason !== 'duplicate' || !candidate.redelivered) return decision;
+    const launch = observed.view.jobs
+      .get(candidate.job.id)!
+      .launches.find((one) => one.instanceId === decision.instanceId);
+    if (launch?.dispatch !== dispatchKey(candidate.message) || launch.retrySent) return decision;
+    const sent = await sendRetryMessage(services, settings, candidate, deadline);
+    return failed(sent) ? { ...decision, error: sent.message } : { ...decision, retrySent: sent || undefined };
   }
 
-  async function launchAdmitted(admitted: Admission[], { slots, records }: Snapshot, deadline: Deadline) {
-    const reruns = await findSpotReruns(services, admitted, records, deadline);
-    const orders = new Map(admitted.map((admission) => [orderFor(admission, reruns.has(admission)), admission]));
-    const results = await launcher.launch([...orders.keys()], slots, SCALE_UP_TIME.launch(deadline));
-    return mapConcurrently([...results], ([order, result]) => afterLaunch(orders.get(order)!, result, deadline));
+  async function launchAdmitted(admitted: Admission[], snapshot: Snapshot, deadline: Deadline) {
+    const reruns = await findSpotReruns(services, admitted, deadline);
+    const orders = admitted.map((admission) => orderFor(admission, reruns.has(admission)));
+    const results = await launcher.launch(orders, snapshot, SCALE_UP_TIME.launch(deadline));
+    return mapConcurrently([...orders.entries()], ([index, order]) =>
+      afterLaunch(admitted[index]!, results.get(order)!, deadline),
+    );
   }
 
   return {
-    async launch({ admitted, copies }, snapshot, deadline) {
-      const [launched, copied] = await Promise.all([
+    async launch({ admitted, decided }, snapshot, deadline) {
+      const [others, launched] = await Promise.all([
+        mapConcurrently(decided, (decision) => afterCopy(decision, snapshot, deadline)),
         launchAdmitted(admitted, snapshot, deadline),
-        mapConcurrently(copies, (copy) => afterCopy(copy, snapshot.records.get(copy.candidate.job.id), deadline)),
       ]);
-      return [...copied, ...launched];
+      return [...others, ...launched];
     },
-    record: (decisions, records, deadline) =>
+    record: (decisions, snapshot, deadline) =>
       Promise.all([
-        recordHistory(services, settings, decisions, records, deadline),
+        recordHistory(services, settings, decisions, snapshot, deadline),
         chargeRechecks(services, settings, decisions, deadline),
       ]),
     returnEarly: (decisions, batch, deadline) => returnEarly(services, settings, decisions, batch, deadline),
@@ -92,27 +99,21 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
 async function findSpotReruns(
   { ledger }: LedgerServices<never>,
   admitted: Admission[],
-  records: Snapshot['records'],
   deadline: Deadline,
 ): Promise<Set<Admission>> {
-  const repeated = admitted.flatMap((admission) => {
-    const { runId, runAttempt = 1 } = { ...records.get(admission.target.id), ...admission.demand.job };
-    return runAttempt > 1 ? { admission, runKey: String(runId) } : [];
-  });
-  const reruns = await ledger.readMany(
-    'rerun',
-    repeated.map(({ runKey }) => runKey),
-    deadline,
-  );
-  return new Set(repeated.filter(({ runKey }) => reruns.has(runKey)).map(({ admission }) => admission));
+  const repeated = admitted.filter(({ job }) => (job.runAttempt ?? 1) > 1);
+  const runIdOf = ({ job }: Admission) => String(job.runId);
+  const reruns = await ledger.readMany('rerun', repeated.map(runIdOf), deadline);
+  return new Set(repeated.filter((admission) => reruns.has(runIdOf(admission))));
 }
 
-const orderFor = ({ candidate, target, customisation }: Admission, onDemand: boolean): LaunchOrder => ({
-  key: dispatchKey(candidate.message),
-  job: target,
+const orderFor = ({ candidate, job, customisation, isTrial }: Admission, onDemand: boolean): LaunchOrder => ({
+  dispatchKey: dispatchKey(candidate.message),
+  job,
   owner: candidate.owner,
   customisation,
+  isTrial,
   onDemand,
-  // The job's first instance may have been a standby that EC2 could not start, and the others would fail in the same way.
+  // The job's first instance may have been a standby that EC2 could not start, and it should not risk that twice.
   avoidsStandbys: isRetry(candidate.message),
 });

@@ -1,9 +1,13 @@
-import { dispatchKey, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
+import { dispatchKey, isRetry, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, type Owner } from '../fleet/owner.js';
 import type { Customisation } from '../routing/customisation.js';
+import { SECOND_MS } from '../runtime/clock.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { readLabels } from './labels.js';
 import { decisionFor, type DispatchDecision } from './decision.js';
+
+/** A dispatch that is older than this has waited. */
+export const FRESH_MS = 120 * SECOND_MS;
 
 /** A dispatch that is valid, and so may get an instance. */
 export interface Candidate extends Dispatch {
@@ -42,7 +46,7 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   const { message, job } = dispatch;
   const { eventType = 'workflow_job', retryCounter = -1 } = message;
   if (settings.ephemeral && eventType !== 'workflow_job') return decisionFor(dispatch, 'unsupported-event');
-  if (settings.organizationRunners && message.repoOwnerType === 'User') return decisionFor(dispatch, 'user-repository');
+  if (settings.ownerType === 'Org' && message.repoOwnerType === 'User') return decisionFor(dispatch, 'user-repository');
 
   const customisation = readLabels(message.labels ?? [], message, settings);
   if ('problem' in customisation) return decisionFor(dispatch, 'invalid-label', { error: customisation.problem });
@@ -51,6 +55,12 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   const launches = message.launches ?? Math.min(retryCounter + 1, settings.maxLaunchesPerJob - 1);
   if (launches >= settings.maxLaunchesPerJob) return decisionFor(dispatch, 'launch-cap');
 
-  const owner = { installationId: job.installationId, ...ownerFor(job.repository, settings.organizationRunners) };
+  const owner = { installationId: job.installationId, ...ownerFor(job.repository, settings.ownerType) };
   return { owner, customisation, launches, ...dispatch };
 }
+
+export const hasWaited = ({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean =>
+  redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
+
+export const mustCheckJob = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
+  settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));

@@ -21,15 +21,14 @@ export const DISPATCH_REASONS = {
   'job-unknown': ['launched', 'the state of the job could not be read'],
   'displaced-job': ['launched', 'the job took the runner of another job, which still needs one'],
   'displaced-unknown': ['launched', 'the job has started, and may have taken the runner of another job'],
+  'class-short': ['launched', 'the job has started, and another job of its owner has no runner coming'],
   'job-finished': ['dropped', 'the job has ended'],
   'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
   'job-missing': ['dropped', 'the job no longer exists'],
   'run-finished': ['dropped', 'the job is still queued, but its run has ended'],
   'job-held': ['dropped', 'a retry for a job that GitHub holds back, which the reconciler looks after'],
   'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
-  'launch-limit': ['dropped', 'the job has had ten launches'],
-  // This no longer occurs. It is listed so that the code is never given another meaning.
-  'handed-over': ['dropped', 'past the wait bound; the reconciler will bring the job back'],
+  'launch-limit': ['dropped', 'the job has had ten launches, whose runners stood idle beside it'],
   duplicate: ['duplicate', 'another copy of this dispatch stands for it'],
   malformed: ['invalid', 'the message cannot be read'],
   'unsupported-event': ['invalid', 'ephemeral runners need workflow_job events'],
@@ -37,6 +36,8 @@ export const DISPATCH_REASONS = {
   'invalid-label': ['invalid', 'a dynamic label cannot be used'],
   'at-maximum': ['parked', LAUNCH_FAILURES['at-maximum']],
   overdue: ['parked', 'at the maximum and past the wait bound, but not known to be gone'],
+  'runner-coming': ['parked', 'a runner that can take the job is idle or booting'],
+  'held-by-github': ['parked', 'the job stayed queued beside an idle runner, so GitHub is holding it back'],
   'pool-paused': ['parked', 'an operator has paused the pool'],
   'repository-not-in-group': ['parked', 'the runner group does not let the job’s repository use its runners'],
   'registration-limited': ['parked', LAUNCH_FAILURES['registration-limited']],
@@ -59,11 +60,14 @@ export interface DispatchDecision {
   /** Absent if the message could not be read. */
   dispatch?: Dispatch;
   reason: DispatchReason;
-  /** The job that the instance is for, which is not the message's job if that displaced it. */
-  target?: JobRef;
+  /** The job that the decision is about, if that is not the message's own. */
+  standsFor?: JobRef;
+  /** The instance that was launched, or that makes a launch needless. */
   instanceId?: string;
   /** The retry message that follows a launch has been sent. */
   retrySent?: boolean;
+  /** It may go as soon as a trial launch has worked. */
+  waitsForTrial?: boolean;
   /** The job was re-checked, and still waits. */
   rechecked?: boolean;
   /** Since the job was first seen. */
@@ -74,7 +78,7 @@ export interface DispatchDecision {
 export const decisionFor = (
   dispatch: Dispatch,
   reason: DispatchReason,
-  detail: Pick<DispatchDecision, 'target' | 'instanceId' | 'retrySent' | 'error'> = {},
+  detail: Partial<DispatchDecision> = {},
 ): DispatchDecision => ({ messageId: dispatch.messageId, dispatch, reason, ...detail });
 
 export const categoryOf = (reason: DispatchReason): DispatchCategory => DISPATCH_REASONS[reason][0];

@@ -16,7 +16,7 @@ const GROUP_SIZE = 10;
 /** Beyond this, our module's visibility timeout of 90 s brings a dispatch back about as soon. */
 const LATEST_GROUP_MS = 80 * SECOND_MS;
 /** Turns are booked up to 40 s ahead, so one that comes back by now finds a place before the line runs empty. */
-const TURN_RETURN_SECONDS = 20;
+const BRIEF_WAIT_SECONDS = 20;
 /**
  * Our module dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
  * during its first 300 receives, and the others are then spaced to last the day, with an hour to spare.
@@ -27,8 +27,13 @@ const DISPATCH_LIFE_MS = 25 * HOUR_MS;
 const LATE_RETURN_SECONDS = { least: 90, most: 900 };
 
 const WAITS_FOR_SLOT: DispatchReason[] = ['at-maximum', 'overdue'];
-/** A launch in progress is waiting for its own turn, so a dispatch that waits for that launch belongs here too. */
-const WAITS_FOR_TURN: DispatchReason[] = ['registration-limited', 'token-writes-limited', 'launch-in-progress'];
+/** These are all over within a minute or two. */
+const WAITS_BRIEFLY: DispatchReason[] = [
+  'registration-limited',
+  'token-writes-limited',
+  'launch-in-progress',
+  'runner-coming',
+];
 
 /** Gives each dispatch, named by its owner, the time at which it is to come back, or none if the groups are all full. */
 export function planReturns(
@@ -59,7 +64,7 @@ export function lateReturnSeconds(receives: number, ageMs: number): number {
 /** If this fails, the dispatches come back after the visibility timeout. */
 export async function returnEarly(
   { ledger, queues, clock, log }: LedgerServices<'queues'>,
-  { environment, organizationRunners, earlyReturnQueueUrl }: ScaleUpSettings,
+  { environment, ownerType, earlyReturnQueueUrl }: ScaleUpSettings,
   decisions: DispatchDecision[],
   records: QueueRecord[],
   deadline: Deadline,
@@ -73,9 +78,9 @@ export async function returnEarly(
     const receives = Number(attributes?.ApproximateReceiveCount);
     if (receives > EARLY_RECEIVES)
       messages.push({ receiptHandle, seconds: lateReturnSeconds(receives, clock.now() - dispatch.sentAt) });
-    else if (WAITS_FOR_TURN.includes(reason)) messages.push({ receiptHandle, seconds: TURN_RETURN_SECONDS });
+    else if (WAITS_BRIEFLY.includes(reason)) messages.push({ receiptHandle, seconds: BRIEF_WAIT_SECONDS });
     else if (WAITS_FOR_SLOT.includes(reason))
-      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, organizationRunners)) });
+      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, ownerType)) });
   }
 
   if (waitingForSlot.length > 0) {

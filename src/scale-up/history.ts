@@ -1,82 +1,84 @@
-// What a batch adds to the jobs' records: their launches, and what became of their dispatches.
-import { dispatchKey, type Dispatch } from '../fleet/dispatch.js';
-import { isKnownToHaveStarted, withFacts, withLaunch, type JobRecord } from '../ledger/job-record.js';
+// What a batch adds to the ledger: the jobs' launches, what became of their dispatches, and what GitHub has said of them.
+import { labelSetOf } from '../demand/class.js';
+import { dispatchKey } from '../fleet/dispatch.js';
+import { needsRunner } from '../fleet/job.js';
+import { instanceIdsIn } from '../fleet/runner.js';
+import { withStartedJob } from '../ledger/instance-record.js';
+import { DISPATCH_HEARTBEAT_MS, factsOf, withFacts, withLaunch, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import { MINUTE_MS } from '../runtime/clock.js';
-import { mapConcurrently } from '../runtime/collections.js';
+import { recordJob } from '../ledger/record-job.js';
+import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { keepsMessage, type DispatchDecision, type DispatchReason } from './decision.js';
-
-/** A dispatch that stays on the queue is recorded again this often, which tells the reconciler that it is not lost. */
-const HEARTBEAT_MS = 5 * MINUTE_MS;
-
-/** The status that a decision shows its job to have. Events and scans supply the rest, if they come. */
-const STATUS_SHOWN: Partial<Record<DispatchReason, string>> = {
-  'run-finished': 'completed',
-};
+import { categoryOf, keepsMessage, type DispatchDecision } from './decision.js';
+import type { Snapshot } from './snapshot.js';
 
 export async function recordHistory(
-  { ledger, clock }: LedgerServices<never>,
+  services: LedgerServices<never>,
   { environment }: ScaleUpSettings,
   decisions: DispatchDecision[],
-  records: Map<number, JobRecord>,
+  { observed: { view }, stored, checks }: Snapshot,
   deadline: Deadline,
 ): Promise<void> {
+  const { ledger, clock } = services;
   const now = clock.now();
 
-  function withDecision(record: JobRecord | undefined, dispatch: Dispatch, decision: DispatchDecision): JobRecord {
-    const { reason, error } = decision;
-    const { labels, repoOwnerType: ownerType } = dispatch.message;
-    const facts = {
-      ...dispatch.job,
-      labels: record?.labels ?? labels ?? undefined,
-      ownerType,
-      createdAt: dispatch.firstSeenAt,
-    };
+  function withDecision(record: JobRecord | undefined, job: JobRecord, decision: DispatchDecision): JobRecord {
+    const { reason, error, instanceId, retrySent, rechecked, standsFor } = decision;
+    const key = dispatchKey(decision.dispatch!.message);
     const waiting = keepsMessage(decision);
-    return {
-      ...withFacts(record, { ...facts, status: STATUS_SHOWN[reason] }, now),
+    const refused = categoryOf(reason) === 'invalid' || undefined;
+    const check = checks.get(job.id);
+    const labels = record?.labels ?? job.labels ?? (typeof check === 'object' ? check.labelsAtGitHub : undefined);
+    const decided: JobRecord = {
+      // Among the statuses of a waiting job the last one written stands, and the record's may be newer than ours.
+      ...withFacts(record, { ...factsOf(job), status: record && !check ? undefined : job.status, labels }, now),
       environment,
-      lastDecision: { at: now, reason, error: error?.slice(0, 500), waiting },
+      lastDecision: { at: now, reason, error: error?.slice(0, 500), waiting, refused, dispatch: standsFor && key },
       firstParkedAt: record?.firstParkedAt ?? (waiting ? now : undefined),
-      recheckedAt: decision.rechecked ? now : record?.recheckedAt,
+      recheckedAt: rechecked ? now : record?.recheckedAt,
     };
+    if (!hasLaunched(decision) && !retrySent) return decided;
+    const at = job.launches.find((launch) => launch.instanceId === instanceId)?.at ?? now;
+    const labelSet = labelSetOf(job.labels ?? labels);
+    return withLaunch(decided, { at, instanceId: instanceId!, dispatch: key, environment, labelSet, retrySent });
   }
 
-  function withItsLaunch(
-    record: JobRecord,
-    dispatch: Dispatch,
-    { instanceId, retrySent }: DispatchDecision,
-  ): JobRecord {
-    const at = record.launches.find((launch) => launch.instanceId === instanceId)?.at ?? now;
-    return withLaunch(record, { at, instanceId: instanceId!, dispatch: dispatchKey(dispatch.message), retrySent });
+  function isNews(decision: DispatchDecision, record: JobRecord | undefined): boolean {
+    if (hasLaunched(decision) || decision.retrySent || decision.rechecked) return true;
+    if (record && !needsRunner(record)) return false;
+    const last = record?.lastDecision;
+    const isSameDispatch = last?.dispatch === (decision.standsFor && dispatchKey(decision.dispatch!.message));
+    return !keepsMessage(decision) || !last?.waiting || !isSameDispatch || now - last.at >= DISPATCH_HEARTBEAT_MS;
   }
 
-  await mapConcurrently(decisions, async (decision) => {
-    const { dispatch, target, instanceId, retrySent } = decision;
-    if (!dispatch) return;
-    const launchedFor = instanceId ? (target ?? (retrySent ? dispatch.job : undefined)) : undefined;
-    if (launchedFor && launchedFor.id !== dispatch.job.id) {
-      const addLaunch = (record?: JobRecord) => withItsLaunch(withFacts(record, launchedFor, now), dispatch, decision);
-      await ledger.updateJob(launchedFor.id, addLaunch, deadline);
+  // Of several dispatches for one job, the one that has launched or still waits is the one that stands for it.
+  const weight = (decision: DispatchDecision) => 2 * Number(hasLaunched(decision)) + Number(keepsMessage(decision));
+  const byJob = groupBy(decisions, ({ standsFor, dispatch }) => (standsFor ?? dispatch!.job).id);
+  await mapConcurrently([...byJob], async ([id, ofJob]) => {
+    const [decision] = ofJob.sort((a, b) => weight(b) - weight(a));
+    const job = view.jobs.get(id)!;
+    if (isNews(decision, decision.standsFor ? job : stored.get(id)))
+      await ledger.updateJob(id, (record) => withDecision(record, job, decision), deadline);
+  });
+
+  // An event has been lost, or none are sent. Unrecorded, the job would count as waiting, and its runner as free.
+  const gone = [...checks.values()].flatMap((check) =>
+    typeof check === 'object' && !needsRunner(check.job) ? check.job : [],
+  );
+  await mapConcurrently(gone, async (job) => {
+    const { repository, id, runnerName, startedAt = now } = job;
+    await recordJob(services, factsOf(job), { ours: true }, deadline);
+    for (const instanceId of instanceIdsIn(runnerName)) {
+      await ledger.update(
+        'instance',
+        instanceId,
+        (record) => record && withStartedJob(record, { repository, id, startedAt }),
+        deadline,
+      );
     }
-    const isOwnLaunch = launchedFor?.id === dispatch.job.id;
-    if (!isOwnLaunch && !isNews(decision, records.get(dispatch.job.id), now)) return;
-    await ledger.updateJob(
-      dispatch.job.id,
-      (record) => {
-        const decided = withDecision(record, dispatch, decision);
-        return isOwnLaunch ? withItsLaunch(withFacts(decided, launchedFor, now), dispatch, decision) : decided;
-      },
-      deadline,
-    );
   });
 }
 
-function isNews(decision: DispatchDecision, record: JobRecord | undefined, now: number): boolean {
-  if (decision.rechecked) return true;
-  if (isKnownToHaveStarted(record)) return false;
-  const last = record?.lastDecision;
-  return !keepsMessage(decision) || !last?.waiting || now - last.at >= HEARTBEAT_MS;
-}
+const hasLaunched = ({ reason, instanceId }: DispatchDecision) =>
+  instanceId !== undefined && (categoryOf(reason) === 'launched' || reason === 'follow-up-failed');

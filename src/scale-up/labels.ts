@@ -1,9 +1,12 @@
+import type { PoolView } from '../demand/view.js';
 import { configArgument } from '../fleet/config-argument.js';
 import type { DispatchMessage } from '../fleet/dispatch.js';
+import type { JobRecord } from '../ledger/job-record.js';
+import type { JobCheck } from '../observe/job-state.js';
 import { findMalformedLabel, readCustomisation, type Customisation } from '../routing/customisation.js';
 import { dynamicLabelsOf, labelProblem } from '../routing/labels.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import type { Demand } from './demand.js';
+import type { Candidate } from './batch.js';
 
 type LabelResult = Customisation | { problem: string };
 
@@ -22,20 +25,22 @@ export function readLabels(
   return typeof argument === 'string' ? reading : argument;
 }
 
-/** What to launch once the jobs API has answered. No policy has seen the labels that it shows. */
-export function readDemandedLabels(
-  { message, customisation }: { message: DispatchMessage; customisation: Customisation },
-  { reason, job, taken }: Demand,
+/** What to launch for the job that a dispatch stands for. No policy has seen the labels that GitHub shows. */
+export function readJobsLabels(
+  { job: own, message, customisation }: Candidate,
+  job: JobRecord,
+  check: JobCheck | undefined,
+  { fleet }: PoolView,
   settings: ScaleUpSettings,
 ): LabelResult {
-  if (!job) return customisation;
+  const labels = check?.labelsAtGitHub ?? job.labels;
   // The stock webhook leaves a malformed label out of its message, but the job still waits for a runner that has it.
-  if (reason !== 'displaced-job') return findMalformedLabel(job.labels, settings.runnerLabels) ?? customisation;
+  if (job.id === own.id) return findMalformedLabel(labels ?? [], settings.runnerLabels) ?? customisation;
+  if (!labels) return customisation;
 
-  // A displaced job has had a launch from this queue, so it passed the same webhook as this message did. If its runner
-  // lacked a label all the same, the webhook withheld that label.
-  const withheld = dynamicLabelsOf(job.labels).find((label) => taken?.runnerLabels?.includes(label) === false);
-  return withheld
-    ? labelProblem(withheld, 'the webhook did not pass it on')
-    : readLabels(job.labels, message, settings);
+  // The other job has had a launch from this queue, so it passed the same webhook as this message did. If its runner lacked
+  // a label all the same, the webhook withheld that label.
+  const had = fleet.get(job.launches.at(-1)?.instanceId ?? '')?.instance.runnerLabels;
+  const withheld = dynamicLabelsOf(labels).find((label) => had?.includes(label) === false);
+  return withheld ? labelProblem(withheld, 'the webhook did not pass it on') : readLabels(labels, message, settings);
 }

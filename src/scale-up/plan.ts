@@ -1,162 +1,207 @@
-import { dispatchKey } from '../fleet/dispatch.js';
-import type { JobRef } from '../fleet/job.js';
-import { accountOf, ownerKey } from '../fleet/owner.js';
-import { hasFailedLately, limitAfterRefusal, limitAfterWaste } from '../launch/backoff.js';
-import { slotsTaken, standingClaims, type Slots } from '../launch/slots.js';
-import type { NoTurn } from '../launch/turns.js';
-import { isHeld, MAX_LAUNCHES_PER_JOB, ownLaunches, type JobRecord } from '../ledger/job-record.js';
+// Decides a batch: a dispatch launches if the job that it stands for has no runner coming, and nothing limits the launch.
+// A job is checked with GitHub only when nothing else stands between it and a launch, so waiting costs no request.
+import { countDemand, type Demand, type Standing } from '../demand/demand.js';
+import { classOfJob } from '../demand/holds.js';
+import { dispatchKey, isRetry } from '../fleet/dispatch.js';
+import { isLive } from '../fleet/instance.js';
+import { needsRunner } from '../fleet/job.js';
+import { isLeased } from '../fleet/lease.js';
+import { hasBootTrouble } from '../launch/breakers.js';
+import type { JobRecord } from '../ledger/job-record.js';
+import { reasonOf } from '../observe/job-state.js';
 import type { Customisation } from '../routing/customisation.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import type { Candidate } from './batch.js';
-import { launchFor, replacementFor, standingLaunches } from './copies.js';
-import { categoryOf, decisionFor, type DispatchDecision, type DispatchReason } from './decision.js';
-import { hasWaited, type Demand } from './demand.js';
-import { readDemandedLabels } from './labels.js';
+import { mustCheckJob, type Candidate } from './batch.js';
+import { decisionFor, type DispatchDecision, type DispatchReason } from './decision.js';
+import { readJobsLabels } from './labels.js';
+import { Limits } from './limits.js';
+import type { Question, Snapshot } from './snapshot.js';
+import { fromLedger, fromTags } from './subject.js';
 
-export interface Snapshot {
-  slots: Slots;
-  /** The ledger's records of the candidates' jobs, by job id. */
-  records: Map<number, JobRecord>;
-  /** For each account, in lower case, whose candidates cannot all get a turn in time: how many can, and why no more. */
-  turnLimits: Map<string, { count: number; reason: NoTurn }>;
-  /** What has been found out so far about whether each candidate's job needs a runner. */
-  demands: Map<Candidate, Demand>;
-}
-
-/** A dispatch that has its instance already. */
-export interface Copy {
-  candidate: Candidate;
-  instanceId: string;
-  /** The instance was launched by this very dispatch, for its own job. */
-  isOwnLaunch: boolean;
-}
+/** A job is queued anew after an approval. A webhook's message sent this long after a launch is a new request, not a copy. */
+const COPY_LAG_MS = 5 * MINUTE_MS;
 
 export interface Admission {
   candidate: Candidate;
-  demand: Demand;
   /** The job that the instance is for. */
-  target: JobRef;
+  job: JobRecord;
   customisation: Customisation;
+  reason: DispatchReason;
+  error?: string;
+  isTrial: boolean;
 }
 
 export interface Plan {
   admitted: Admission[];
-  copies: Copy[];
-  /** Those that stay on the queue, and why. `afterTrial`: it may go as soon as a trial launch has worked. */
-  waiting: { candidate: Candidate; reason: DispatchReason; error?: string; afterTrial?: boolean }[];
-  /** Those that get no instance, and leave the queue. */
-  refused: DispatchDecision[];
-  /** These would be admitted if their jobs need runners. Until it is empty, find that out and plan again. */
-  toCheck: Candidate[];
+  /** The dispatches that get no instance now. */
+  decided: DispatchDecision[];
+  /** Until this is empty, find these out and plan again. */
+  questions: Question[];
 }
 
-/** At most `count` launches may share this key. The rest wait, with this reason. */
-interface Limit {
-  key: string;
-  count: number;
-  reason: DispatchReason;
-  error?: string;
+/** The job that a dispatch stands for. With a `doubt`, it may stand for one that cannot be named. */
+interface Subject {
+  candidate: Candidate;
+  job: JobRecord;
+  doubt?: string;
 }
 
-/**
- * Gives the free slots to the oldest candidates that still need a runner. A job is checked only when nothing else
- * stands between it and a launch, so a dispatch costs no request to GitHub for waiting.
- */
-export function planAdmission(
-  candidates: Candidate[],
-  snapshot: Snapshot,
-  settings: ScaleUpSettings,
-  now: number,
-): Plan {
-  const plan: Plan = { admitted: [], copies: [], waiting: [], refused: [], toCheck: [] };
-  const launches = standingLaunches(snapshot.slots, now);
-  const used = new Map<string, number>();
+export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings: ScaleUpSettings, now: number): Plan {
+  const { view } = snapshot.observed;
+  const plan: Plan = { admitted: [], decided: [], questions: [] };
+  const ownJob = ({ job }: Candidate) => view.jobs.get(job.id)!;
+  const waiting = candidates.filter((candidate) => needsRunner(ownJob(candidate)));
+  const demand = countDemand(view, now, { inHand: new Set(waiting.map(({ job }) => job.id)) });
 
+  // These come first, because a job's own dispatch carries its retries.
+  const subjects: Subject[] = waiting.map((candidate) => ({ candidate, job: ownJob(candidate) }));
+  const taken = new Set(subjects.map(({ job }) => job.id));
+  for (const candidate of candidates.filter((one) => !waiting.includes(one))) {
+    const found = otherSubject(candidate, { snapshot, settings, demand, taken, now });
+    if ('about' in found) plan.questions.push(found);
+    else if ('reason' in found) plan.decided.push(found);
+    else taken.add(subjects[subjects.push(found) - 1]!.job.id);
+  }
+
+  const limits = new Limits(snapshot, demand.supply, settings, now);
   // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
-  const failedLately = (candidate: Candidate) =>
-    Number(hasFailedLately(snapshot.slots.pool.failures ?? {}, candidate, now));
-  for (const candidate of candidates.toSorted((a, b) => failedLately(a) - failedLately(b))) {
-    const demand =
-      settledByRecord(candidate, snapshot.records.get(candidate.job.id)) ?? snapshot.demands.get(candidate);
-    const launch = launchFor(candidate, launches) ?? (demand && replacementFor(demand, launches));
-    const limits = limitsOn(candidate, snapshot, settings, now);
-    const reached = limits.find(({ key, count }) => (used.get(key) ?? 0) >= count);
+  const hasTrouble = ({ job }: Subject) => Number(limits.hasTrouble(classOfJob(job, view)));
+  const age = ({ candidate }: Subject) => candidate.firstSeenAt;
+  const served = new Map<number, Candidate>();
+  for (const { candidate, job } of subjects) if (!served.has(job.id)) served.set(job.id, candidate);
 
-    if (launch) {
-      const isOwnLaunch = launch.key === dispatchKey(candidate.message) && launch.jobId === candidate.job.id;
-      plan.copies.push({ candidate, instanceId: launch.instanceId, isOwnLaunch });
-    } else if (demand && categoryOf(demand.reason) === 'dropped') {
-      plan.refused.push(decisionFor(candidate, demand.reason));
-    } else if (demand && categoryOf(demand.reason) !== 'launched') {
-      plan.waiting.push({ candidate, reason: demand.reason });
-    } else if (reached) {
-      // After a failure, a limit of one is the trial launch.
-      const afterTrial = reached.count === 1 && categoryOf(reached.reason) === 'failed';
-      plan.waiting.push({ candidate, reason: reached.reason, error: reached.error, afterTrial });
-    } else {
-      if (!demand) plan.toCheck.push(candidate);
-      const takesAnInstance = !demand || admit(plan, candidate, demand, settings);
-      if (takesAnInstance) for (const { key } of limits) used.set(key, (used.get(key) ?? 0) + 1);
-    }
+  for (const subject of subjects.sort((a, b) => hasTrouble(a) - hasTrouble(b) || age(a) - age(b))) {
+    const { candidate, job, doubt } = subject;
+    const standing: Standing = doubt ? { is: 'uncovered' } : demand.standings.get(job.id)!;
+    const result =
+      standing.is !== 'uncovered'
+        ? withoutLaunch(subject, standing, snapshot)
+        : served.get(job.id) === candidate
+          ? admit(subject, { snapshot, settings, limits, now })
+          : decide(subject, 'duplicate');
+    if (Array.isArray(result)) plan.questions.push(...result);
+    else if ('candidate' in result) plan.admitted.push(result);
+    else plan.decided.push(result);
   }
   return plan;
 }
 
-/** A job that ended on a runner is not settled by this, because it may have displaced another. */
-function settledByRecord({ message }: Candidate, record: JobRecord | undefined): Demand | undefined {
-  if (record?.status === 'completed' && !record.runnerName) return { reason: 'job-finished' };
-  // Retries would use up the launches that the job needs when its turn comes.
-  if (message.retryCounter !== undefined && record?.status === 'queued' && isHeld(record))
-    return { reason: 'job-held' };
-  return ownLaunches(record).length >= MAX_LAUNCHES_PER_JOB ? { reason: 'launch-limit' } : undefined;
+const isOwn = ({ candidate, job }: Subject) => job.id === candidate.job.id;
+
+const decide = (subject: Subject, reason: DispatchReason, detail: Partial<DispatchDecision> = {}) =>
+  decisionFor(subject.candidate, reason, { standsFor: isOwn(subject) ? undefined : subject.job, ...detail });
+
+interface Context {
+  snapshot: Snapshot;
+  settings: ScaleUpSettings;
+  now: number;
 }
 
-function limitsOn(
+/** For a dispatch whose own job needs no runner. */
+function otherSubject(
   candidate: Candidate,
-  { slots, turnLimits }: Snapshot,
-  settings: ScaleUpSettings,
-  now: number,
-): Limit[] {
-  const { owner } = candidate;
-  const account = accountOf(ownerKey(owner));
-  const turnLimit = turnLimits.get(account);
-  const failures = slots.pool.failures ?? {};
-  const claim = standingClaims(slots, now).get(dispatchKey(candidate.message));
-  const limits: (Limit | undefined)[] = [
-    slots.pool.pause && { key: 'paused', count: 0, reason: 'pool-paused' },
-    claim && { key: 'claimed', count: 0, reason: 'launch-in-progress' },
-    slots.failure && settings.maximumCount < Infinity
-      ? { key: 'slots', count: 0, reason: 'slots-unknown', error: slots.failure.message }
-      : {
-          key: `slots ${ownerKey(owner)}`,
-          count: settings.maximumCount - slotsTaken(slots, owner, now),
-          reason: 'at-maximum',
-        },
-    turnLimit && { key: `turns ${account}`, ...turnLimit },
-    limitAfterWaste(failures, candidate, now),
-    hasWaited(candidate, now) ? limitAfterRefusal(failures, candidate, now) : undefined,
-  ];
-  return limits.filter((limit) => limit !== undefined);
+  { snapshot, settings, demand, taken, now }: Context & { demand: Demand; taken: Set<number> },
+): Subject | DispatchDecision | Question {
+  const { view } = snapshot.observed;
+  const own = view.jobs.get(candidate.job.id)!;
+  const check = snapshot.checks.get(own.id);
+  const dropped = decisionFor(candidate, typeof check === 'object' ? check.reason : reasonOf(own));
+  // A job that never ran has taken nobody's runner, and a persistent runner will be free again.
+  const hasRun = own.status === 'in_progress' || own.runnerName !== undefined;
+  if (!hasRun || !settings.ephemeral || !settings.followDisplacedJobs) return dropped;
+  if (view.isComplete) {
+    const job = fromLedger(candidate, demand, taken, now);
+    return job ? { candidate, job } : dropped;
+  }
+
+  const key = dispatchKey(candidate.message);
+  const earlier = [...view.fleet.values()].find(
+    ({ instance }) =>
+      instance.dispatch === key && isLive(instance) && candidate.sentAt < instance.launchedAt + COPY_LAG_MS,
+  );
+  if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.instance.id });
+  if (!own.runnerName && !check) return { about: 'job', job: own, candidate };
+  const found = fromTags(own, snapshot, settings);
+  if (!found) return dropped;
+  return 'question' in found ? found.question : { candidate, job: own, ...found };
 }
 
-/** Adds the candidate to the plan, and says whether that takes one more instance. */
-function admit({ admitted, refused }: Plan, candidate: Candidate, demand: Demand, settings: ScaleUpSettings): boolean {
-  const target = demand.job ?? candidate.job;
-  const customisation = readDemandedLabels(candidate, demand, settings);
-  if ('problem' in customisation) {
-    refused.push(decisionFor(candidate, 'invalid-label', { target, error: customisation.problem }));
-    return false;
+function withoutLaunch(
+  subject: Subject,
+  standing: Exclude<Standing, { is: 'uncovered' }>,
+  { instancesRead, observed }: Snapshot,
+): DispatchDecision | Question[] {
+  const { candidate, job } = subject;
+  const { message, sentAt } = candidate;
+  if (standing.is === 'held') {
+    if (standing.isSpent) return decide(subject, 'launch-limit');
+    // Retries would use up the job's launches. Any other dispatch stays, ready for when GitHub lets the job go.
+    return decide(subject, message.retryCounter === undefined ? 'held-by-github' : 'job-held');
   }
 
-  const admission = { candidate, demand, target, customisation };
-  const rival = admitted.find((other) => other.target.id === target.id);
-  if (!rival) {
-    admitted.push(admission);
-    return true;
+  const { state, instanceId, launchedFor } = standing.by;
+  if (state === 'claimed') return decide(subject, 'launch-in-progress');
+  if (launchedFor === String(job.id)) {
+    const launch = job.launches.find((one) => one.instanceId === instanceId);
+    // A retry stands for the case that this launch fails, so it waits to see.
+    const isAnswered = !isOwn(subject) || !isRetry(message) || !launch || launch.at >= sentAt;
+    if (isAnswered) return decide(subject, 'duplicate', { instanceId });
+  } else if (!instancesRead.has(instanceId!) && !observed.view.instanceRecords.has(instanceId!)) {
+    // EC2 is slow to show the tag of a job that has just started, and the instance's record is not.
+    return [{ about: 'instance', id: instanceId! }];
   }
-  // Of two dispatches for one job, the job's own stays, because that one carries its retries.
-  const replacesRival = demand.reason !== 'displaced-job' && rival.demand.reason === 'displaced-job';
-  if (replacesRival) admitted[admitted.indexOf(rival)] = admission;
-  refused.push(decisionFor((replacesRival ? rival : admission).candidate, 'duplicate', { target }));
-  return false;
+  return decide(subject, 'runner-coming', { instanceId });
+}
+
+function admit(
+  subject: Subject,
+  { snapshot, settings, limits, now }: Context & { limits: Limits },
+): Admission | DispatchDecision | Question[] {
+  const { candidate, job, doubt } = subject;
+  const { view } = snapshot.observed;
+  const classKey = classOfJob(job, view);
+  const check = snapshot.checks.get(job.id);
+  if (snapshot.isShutOut.get(job.repository)) return decide(subject, 'repository-not-in-group');
+  if (check === 'out-of-time') return decide(subject, 'out-of-time');
+  const shared = limits.reachedFor(candidate.owner);
+  if (shared) return decide(subject, shared.reason, { error: shared.error });
+
+  // A job that has had a launch, and has no runner, is how scale-up first hears of a failed boot.
+  const record = snapshot.breakers.get(classKey);
+  const isSuspect =
+    !record || hasBootTrouble(record) || isRetry(candidate.message) || (isOwn(subject) && job.launches.length > 0);
+  if ((isSuspect || limits.hasTrouble(classKey)) && !snapshot.bootsRead.has(classKey))
+    return [{ about: 'boots', classKey }];
+  const allowance = limits.allowanceFor(classKey);
+  if (allowance?.count === 0) {
+    const { reason, error, stage } = allowance;
+    return decide(subject, reason as DispatchReason, { error, waitsForTrial: stage === 'launches' });
+  }
+
+  const questions: Question[] = [];
+  if (!snapshot.isShutOut.has(job.repository))
+    questions.push({ about: 'access', repository: job.repository, candidate });
+  if (!check && !doubt && needsCheck(subject, snapshot, settings, now))
+    questions.push({ about: 'job', job, candidate });
+  const customisation = questions.length > 0 ? undefined : readJobsLabels(candidate, job, check, view, settings);
+  if (customisation && 'problem' in customisation)
+    return decide(subject, 'invalid-label', { error: customisation.problem });
+
+  limits.take(candidate.owner, classKey);
+  if (!customisation) return questions;
+  const admission = { candidate, job, customisation, error: doubt ?? check?.error, isTrial: allowance !== undefined };
+  if (doubt) return { ...admission, reason: 'displaced-unknown' };
+  if (isOwn(subject)) return { ...admission, reason: check?.reason ?? 'unchecked' };
+  if (view.isComplete) return { ...admission, reason: 'class-short' };
+  return { ...admission, reason: check?.error ? 'displaced-unknown' : 'displaced-job' };
+}
+
+function needsCheck(subject: Subject, { observed }: Snapshot, settings: ScaleUpSettings, now: number): boolean {
+  if (!isOwn(subject) || mustCheckJob(settings, subject.candidate, now)) return true;
+  if (!settings.checkWaitedJobs) return false;
+  if (subject.job.launches.length > 0) return true;
+  // A warm runner takes a job within seconds, and the warm pool then replaces it. Unchecked, this would be a second replacement.
+  const isBesideWarmRunners = [...observed.view.fleet.values()].some(({ instance }) => isLeased(instance, now));
+  return isBesideWarmRunners && settings.ephemeral && settings.followDisplacedJobs;
 }

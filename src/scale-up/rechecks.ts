@@ -1,6 +1,7 @@
 // Checks jobs that cannot be launched now, so that dead ones leave the queue. That is only tidying, so it has the last
 // claim on GitHub's quota, and an hourly budget that does not grow with the queue.
 import type { Dispatch } from '../fleet/dispatch.js';
+import { needsRunner } from '../fleet/job.js';
 import { accountOf } from '../fleet/owner.js';
 import { refilled } from '../ledger/budget.js';
 import type { JobRecord } from '../ledger/job-record.js';
@@ -10,55 +11,65 @@ import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
-import { categoryOf, decisionFor, keepsMessage, type DispatchDecision } from './decision.js';
-import { hasWaited, mustCheckJob, readDemand } from './demand.js';
+import { hasWaited, mustCheckJob, type Candidate } from './batch.js';
+import { categoryOf, keepsMessage, type DispatchDecision } from './decision.js';
+import { check } from './observe.js';
+import type { Plan } from './plan.js';
+import type { Snapshot } from './snapshot.js';
 
 const BUDGET = { burst: 100, perHour: 200 };
 const SAME_JOB_INTERVAL_MS = 10 * MINUTE_MS;
 
-/** Returns the decisions, with those dropped whose jobs turn out to be gone, and those past the wait bound overdue. */
+const isOverdue = ({ firstSeenAt }: Dispatch, { maxWaitMs }: ScaleUpSettings, now: number) =>
+  now - firstSeenAt >= maxWaitMs;
+
+export const markOverdue = (decision: DispatchDecision, settings: ScaleUpSettings, now: number): DispatchDecision =>
+  decision.reason === 'at-maximum' && isOverdue(decision.dispatch!, settings, now)
+    ? { ...decision, reason: 'overdue' }
+    : decision;
+
+/** Returns the decisions, with those dropped whose jobs turn out to be gone, and for which `planAgain` finds no other use. */
 export async function recheck(
   services: LedgerServices<'jobs' | 'instances'>,
   settings: ScaleUpSettings,
   decisions: DispatchDecision[],
-  records: Map<number, JobRecord>,
+  snapshot: Snapshot,
   deadline: Deadline,
+  planAgain: (candidates: Candidate[]) => Promise<Plan>,
 ): Promise<DispatchDecision[]> {
   const { clock, jobs, ledger } = services;
   const now = clock.now();
-  const isOverdue = (dispatch: Dispatch) => now - dispatch.firstSeenAt >= settings.maxWaitMs;
+  const jobOf = ({ standsFor, dispatch }: DispatchDecision) =>
+    snapshot.observed.view.jobs.get((standsFor ?? dispatch!.job).id)!;
   const wanted = decisions.filter((decision) => {
     const { dispatch, reason } = decision;
     if (!dispatch || !keepsMessage(decision) || reason === 'follow-up-failed') return false;
-    const quota = jobs.remainingQuota(accountOf(dispatch.job.repository)) ?? Infinity;
+    if (snapshot.checks.has(jobOf(decision).id)) return false;
+    if ((jobs.remainingQuota(accountOf(dispatch.job.repository)) ?? Infinity) <= reserveForRechecks(settings))
+      return false;
     // A fresh dispatch was not checked before its launch failed.
-    const wasNeverChecked =
-      categoryOf(reason) === 'failed' &&
-      settings.checkWaitedJobs &&
-      !settings.checkEveryJob &&
-      !hasWaited(dispatch, now);
-    return (
-      quota > reserveForRechecks(settings) &&
-      (wasNeverChecked || (isOverdue(dispatch) && mustCheckJob(settings, dispatch, now)))
-    );
+    const wasNeverChecked = categoryOf(reason) === 'failed' && settings.checkWaitedJobs && !hasWaited(dispatch, now);
+    return wasNeverChecked || (isOverdue(dispatch, settings, now) && mustCheckJob(settings, dispatch, now));
   });
+  if (wanted.length === 0) return decisions;
 
-  let left =
-    wanted.length > 0 ? refilled(await ledger.read('rechecks', settings.environment, deadline), BUDGET, now).left : 0;
-  const chosen = wanted.filter(({ dispatch }) => {
-    const isDue = isDueWith(left, records.get(dispatch!.job.id), now);
+  let { left } = refilled(await ledger.read('rechecks', settings.environment, deadline), BUDGET, now);
+  const chosen = wanted.filter((decision) => {
+    const isDue = isDueWith(left, jobOf(decision), now);
     if (isDue) left -= 1;
     return isDue;
   });
+  const candidateOf = ({ dispatch }: DispatchDecision) => dispatch as Candidate;
+  const found = await mapConcurrently(chosen, (one) =>
+    check(services, snapshot, jobOf(one), candidateOf(one), deadline),
+  );
+  const gone = chosen.filter((_, index) => !needsRunner(found[index]!.job));
+  const { decided } = await planAgain(gone.map(candidateOf));
 
-  return mapConcurrently(decisions, async (decision): Promise<DispatchDecision> => {
-    const { dispatch } = decision;
-    if (!dispatch) return decision;
-    const reason = decision.reason === 'at-maximum' && isOverdue(dispatch) ? 'overdue' : decision.reason;
-    if (!chosen.includes(decision)) return { ...decision, reason };
-    const demand = await readDemand(services, settings, dispatch, records.get(dispatch.job.id), deadline);
-    if (categoryOf(demand.reason) === 'dropped') return decisionFor(dispatch, demand.reason);
-    return { ...decision, reason, error: decision.error ?? demand.error, rechecked: true };
+  return decisions.map((decision) => {
+    if (!chosen.includes(decision)) return decision;
+    const dropped = decided.find((one) => one.dispatch === decision.dispatch && !keepsMessage(one));
+    return dropped ?? { ...decision, error: decision.error ?? found[chosen.indexOf(decision)]!.error, rechecked: true };
   });
 }
 

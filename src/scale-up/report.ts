@@ -19,11 +19,12 @@ export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | La
 };
 
 function describe(decision: DispatchDecision, applied: boolean): Decision<DispatchReason> {
-  const { messageId, dispatch, reason, target, instanceId, waitedMs, error } = decision;
+  const { messageId, dispatch, reason, standsFor, instanceId, waitedMs, error } = decision;
   const isLaunch = categoryOf(reason) === 'launched';
   const category = isLaunch && !applied ? 'would-launch' : categoryOf(reason);
   const job = dispatch && jobKey(dispatch.job);
-  const subject = (isLaunch && target ? `for ${jobKey(target)}` : job) ?? messageId;
+  const target = isLaunch ? (standsFor ?? dispatch?.job) : undefined;
+  const subject = (target ? `for ${jobKey(target)}` : job) ?? messageId;
   const worrying = error !== undefined || category === 'invalid' || category === 'failed' || WARNED_OF.includes(reason);
   return {
     reason,
@@ -36,6 +37,7 @@ function describe(decision: DispatchDecision, applied: boolean): Decision<Dispat
     details: {
       messageId,
       launchedFor: target && jobKey(target),
+      standsFor: standsFor && jobKey(standsFor),
       waitedSeconds: waitedMs && Math.round(waitedMs / SECOND_MS),
     },
   };

@@ -1,4 +1,4 @@
-// One batch of dispatches: read it, observe, plan which to admit, and launch those.
+// One batch of dispatches: read it, count the demand, and launch what is missing.
 import type { QueueEvent } from '../fleet/dispatch.js';
 import { Launcher } from '../launch/launcher.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -9,10 +9,11 @@ import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { createApply, SKIP_APPLY } from './apply.js';
 import { readBatch, type Candidate } from './batch.js';
-import { decisionFor, type DispatchDecision } from './decision.js';
-import { checkCandidates, observe } from './observe.js';
-import { planAdmission, type Plan, type Snapshot } from './plan.js';
-import { recheck } from './rechecks.js';
+import { categoryOf, type DispatchDecision } from './decision.js';
+import { answer, observe } from './observe.js';
+import { planBatch, type Plan } from './plan.js';
+import { markOverdue, recheck } from './rechecks.js';
+import type { Snapshot } from './snapshot.js';
 
 /** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
 const SHORTEST_CHECK_MS = 3 * SECOND_MS;
@@ -30,52 +31,39 @@ export function createScaleUp(
   const launcher = new Launcher(services, settings, 'scaleUp');
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings, launcher);
 
-  /** Plans again after each round of checks, because a dead job's dispatch passes its slot on to the next. */
-  async function checkAndPlan(candidates: Candidate[], snapshot: Snapshot, deadline: Deadline): Promise<Plan> {
-    for (let round = 1; ; round++) {
-      const plan = planAdmission(candidates, snapshot, settings, clock.now());
-      if (plan.toCheck.length === 0) return plan;
-      const demands =
-        round === 1 || deadline.remainingMs >= SHORTEST_CHECK_MS
-          ? await checkCandidates(services, launcher, settings, { ...snapshot, candidates: plan.toCheck }, deadline)
-          : plan.toCheck.map((candidate) => [candidate, { reason: 'out-of-time' }] as const);
-      for (const [candidate, demand] of demands) snapshot.demands.set(candidate, demand);
+  /** Plans again after each round of answers, because a job that has gone passes its slot and its runner on to the next. */
+  async function settle(candidates: Candidate[], snapshot: Snapshot, deadline: Deadline): Promise<Plan> {
+    for (;;) {
+      const plan = planBatch(candidates, snapshot, settings, clock.now());
+      if (plan.questions.length === 0) return plan;
+      const isLate = snapshot.checks.size > 0 && deadline.remainingMs < SHORTEST_CHECK_MS;
+      const late = plan.questions.filter((question) => isLate && question.about === 'job');
+      for (const question of late) if (question.about === 'job') snapshot.checks.set(question.job.id, 'out-of-time');
+      const open = plan.questions.filter((question) => !late.includes(question));
+      await answer(services, launcher, snapshot, open, deadline);
     }
   }
 
   async function serve(candidates: Candidate[], deadline: Deadline): Promise<DispatchDecision[]> {
     if (candidates.length === 0) return [];
     const planBy = SCALE_UP_TIME.plan(deadline);
-    const snapshot = await observe(services, launcher, settings, candidates, {
-      readBy: SCALE_UP_TIME.instances(planBy),
-      launchBy: deadline,
-    });
-    const plan = await checkAndPlan(candidates, snapshot, planBy);
-    const launched = await apply.launch(plan, snapshot, deadline);
+    const readBy = SCALE_UP_TIME.instances(planBy);
+    const snapshot = await observe(services, launcher, candidates, { readBy, launchBy: deadline });
+    const applied = await apply.launch(await settle(candidates, snapshot, planBy), snapshot, deadline);
 
-    // A trial launch that worked has lifted the limit on the others, so they are served again below.
-    const trialWorked = launched.some(({ instanceId, target }) => instanceId && target);
-    const released = plan.waiting.filter(({ afterTrial }) => afterTrial && trialWorked);
-    const waiting = plan.waiting
-      .filter((one) => !released.includes(one))
-      .map(({ candidate, reason, error }) => decisionFor(candidate, reason, { error }));
+    // A trial that worked has raised the breaker's allowance, so those that waited for it are served again below.
+    const trialWorked = applied.some(({ reason, instanceId }) => instanceId && categoryOf(reason) === 'launched');
+    const again = applied.filter(({ waitsForTrial }) => waitsForTrial && trialWorked);
+    const final = applied.filter((decision) => !again.includes(decision));
 
     const recheckBy = SCALE_UP_TIME.rechecks(deadline);
-    const decisions = await recheck(
-      services,
-      settings,
-      [...plan.refused, ...waiting, ...launched],
-      snapshot.records,
-      recheckBy,
+    const rechecked = await recheck(services, settings, final, snapshot, recheckBy, (gone) =>
+      settle(gone, snapshot, recheckBy),
     );
-    await apply.record(decisions, snapshot.records, deadline);
-    return [
-      ...decisions,
-      ...(await serve(
-        released.map(({ candidate }) => candidate),
-        deadline,
-      )),
-    ];
+    const decisions = rechecked.map((decision) => markOverdue(decision, settings, clock.now()));
+    await apply.record(decisions, snapshot, deadline);
+    const waited = candidates.filter((candidate) => again.some(({ dispatch }) => dispatch === candidate));
+    return [...decisions, ...(await serve(waited, deadline))];
   }
 
   return async (event, deadline) => {

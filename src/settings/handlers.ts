@@ -1,5 +1,5 @@
 import { configArgument } from '../fleet/config-argument.js';
-import type { Owner } from '../fleet/owner.js';
+import type { Owner, OwnerType } from '../fleet/owner.js';
 import {
   parseSettings,
   parseVariable,
@@ -54,8 +54,8 @@ const labelsArrive: Rule<LaunchSettings> = (settings) =>
   undeliverable(settings, variables.launch.runnerLabels, settings.runnerLabels?.join(','));
 
 /** A repository's runners have no group. */
-const groupArrives: Rule<LaunchSettings & { organizationRunners?: boolean; owner?: Owner }> = (settings) =>
-  settings.organizationRunners === false || settings.owner?.type === 'Repo'
+const groupArrives: Rule<LaunchSettings & { ownerType?: OwnerType; owner?: Owner }> = (settings) =>
+  (settings.ownerType ?? settings.owner?.type) === 'Repo'
     ? undefined
     : undeliverable(settings, variables.launch.runnerGroup, settings.runnerGroup);
 

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import type { Pool } from '../fleet/pools.js';
-import { decimal, flag, integer, json, oneOf, sparse, url } from './values.js';
+import { MINUTE_MS } from '../runtime/clock.js';
+import { decimal, flag, integer, json, maximumCount, oneOf, sparse, url } from './values.js';
 
 const name = v.pipe(v.string(), v.trim(), v.nonEmpty('expected a name'));
 const names = v.array(name);
@@ -21,12 +22,14 @@ const policy = sparse(
   }),
 );
 
-const pool = sparse(
+const poolFields = sparse(
   v.strictObject({
     key: name,
     queueUrl: url,
     environment: name,
     organizationRunners: v.optional(flag, false),
+    maximumCount: v.optional(maximumCount),
+    bootTimeMinutes: v.optional(decimal(0)),
     labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
     exactMatch: v.optional(flag, true),
     bidirectionalLabelMatch: v.optional(flag, false),
@@ -34,6 +37,15 @@ const pool = sparse(
     enableDynamicLabels: v.optional(flag, false),
     dynamicLabelPolicy: v.optional(policy, {}),
   }),
+);
+
+const pool = v.pipe(
+  poolFields,
+  v.transform(({ organizationRunners, bootTimeMinutes, ...rest }): Pool => ({
+    ...rest,
+    ownerType: organizationRunners ? 'Org' : 'Repo',
+    bootTimeMs: bootTimeMinutes === undefined ? undefined : bootTimeMinutes * MINUTE_MS,
+  })),
 );
 
 export const pools: v.GenericSchema<string, Pool[]> = json(

@@ -81,3 +81,9 @@ export const sparse = <Schema extends v.GenericSchema>(schema: Schema) =>
     ),
     schema,
   );
+
+/** -1 stands for no maximum. */
+export const maximumCount = v.pipe(
+  integer(-1),
+  v.transform((count) => (count === -1 ? Infinity : count)),
+);

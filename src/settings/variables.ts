@@ -1,6 +1,6 @@
 // Every variable, grouped by the handlers that read it. Released names and defaults must never change.
 import * as v from 'valibot';
-import { isOwnerName, parseOwner } from '../fleet/owner.js';
+import { isOwnerName, parseOwner, type OwnerType } from '../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { idleSchedule } from './idle-schedule.js';
 import { defaulted, optional, required } from './parse.js';
@@ -12,6 +12,7 @@ import {
   integer,
   json,
   list,
+  maximumCount,
   nonEmptyList,
   oneOf,
   parameterPath,
@@ -77,7 +78,14 @@ const runnerNamePrefix = defaulted(
   v.pipe(text, v.maxLength(45, 'expected 45 characters at most')),
   '',
 );
-const organizationRunners = defaulted('ENABLE_ORGANIZATION_RUNNERS', flag, 'true');
+const ownerType = defaulted(
+  'ENABLE_ORGANIZATION_RUNNERS',
+  v.pipe(
+    flag,
+    v.transform((isOn): OwnerType => (isOn ? 'Org' : 'Repo')),
+  ),
+  'true',
+);
 
 const scan = {
   scanMaxRequests: defaulted('GITHUB_SCAN_MAX_REQUESTS', integer(10), '400'),
@@ -170,12 +178,10 @@ export const launch = {
   tokenTtlMs: optional('SSM_TOKEN_TTL_SECONDS', duration(SECOND_MS, 1)),
   parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
   standby: defaulted('ENABLE_STANDBY', flag, 'false'),
+  bootTimeMs,
+  releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
 };
 
-const maximumCount = v.pipe(
-  integer(-1),
-  v.transform((count) => (count === -1 ? Infinity : count)),
-);
 const jobRetryConfig = json(
   sparse(
     v.object({
@@ -191,7 +197,7 @@ const jobRetryConfig = json(
 export const scaleUp = {
   ...launch,
   quotaReserve: scan.quotaReserve,
-  organizationRunners,
+  ownerType,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '3'),
   checkEveryJob: defaulted('ENABLE_JOB_QUEUED_CHECK', flag, 'true'),
   checkWaitedJobs: defaulted('SCALE_UP_WAITED_CHECK', flag, 'true'),
@@ -208,7 +214,6 @@ export const scaleUp = {
 
 export const warmPool = {
   ...launch,
-  bootTimeMs,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '-1'),
   owner: required(
     'RUNNER_OWNER',
@@ -219,7 +224,6 @@ export const warmPool = {
     ),
   ),
   includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
-  releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
   standbyMaxAgeMs: defaulted('STANDBY_MAX_AGE_MINUTES', duration(MINUTE_MS, 30), '1440'),
 };
 

@@ -37,7 +37,7 @@ export const PAUSED: Decision = { reason: 'pool-paused', level: 'info', message:
 export const SLOT_YIELDED: Decision = {
   reason: 'slot-yielded',
   level: 'info',
-  message: 'one slot is left free, for a parked job that no warm runner can take',
+  message: 'one slot is left free, for a parked job that no warm runner takes',
 };
 
 export const describeRelease = (instanceId: string, applied: boolean): Decision<'runner-released'> => ({

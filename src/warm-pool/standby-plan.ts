@@ -11,6 +11,7 @@ export const STANDBY_REASONS = {
   'standby-outdated': ['release', 'the image, the template, the release, the types or the subnets have changed'],
   'standby-too-old': ['release', 'it is older than STANDBY_MAX_AGE_MINUTES'],
   'standby-stuck': ['release', 'it has not stopped, five minutes after the boot time'],
+  'standby-launches-paused': ['fail', 'the last standbys all failed, so they are paused or launched a few at a time'],
   'standby-launch-failed': ['fail', 'EC2 gave no instance, or what to launch could not be read'],
 } as const;
 

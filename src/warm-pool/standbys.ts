@@ -1,6 +1,11 @@
 // Keeps the standbys: it launches those that are missing, and renews or ends the leases. Scale-down does the removing.
-import { isUnclaimedStandby, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
+import { preparationOutcome } from '../demand/boots.js';
+import { allowanceOf, type Allowance } from '../demand/breaker.js';
+import { hasEnded, isUnclaimedStandby, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
 import { inEnvironment } from '../fleet/tags.js';
+import { readBlueprint } from '../launch/blueprint.js';
+import { BOOTS_READ, STANDBY_PREPARATION } from '../launch/breakers.js';
+import type { Launcher } from '../launch/launcher.js';
 import { withInstance } from '../ledger/instance-record.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -8,7 +13,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 import { writeLeases } from './leases.js';
-import { launchStandbys, readSource, unlistedLaunches, type StandbyServices } from './standby-launch.js';
+import { launchStandbys, unlistedLaunches, type StandbyServices } from './standby-launch.js';
 import { planStandbys, STANDBY_REASONS, type StandbyDecision } from './standby-plan.js';
 
 /** Standbys count towards no maximum, so this is what limits them while scale-down removes none. */
@@ -17,6 +22,7 @@ const MOST_PER_PLACE = 3;
 export async function keepStandbys(
   services: StandbyServices,
   settings: WarmPoolSettings,
+  launcher: Launcher,
   wantedSize: number,
   deadline: Deadline,
 ): Promise<{ decisions: StandbyDecision[]; failure?: string }> {
@@ -24,18 +30,18 @@ export async function keepStandbys(
   const { environment } = settings;
   const readBy = WARM_POOL_TIME.observe(deadline);
   const query = { states: [...LIVE_STATES, ...STOPPED_STATES], tags: inEnvironment(environment) };
-  const [listed, pool, record, source] = await Promise.all([
+  const [listed, pool, record, blueprint] = await Promise.all([
     attempt(instances.describe(query, readBy)),
     ledger.read('pool', environment, readBy),
     attempt(ledger.read('standbys', environment, readBy)),
-    wantedSize > 0 ? attempt(readSource(services, settings, readBy)) : undefined,
+    wantedSize > 0 ? attempt(readBlueprint(services, settings, readBy)) : undefined,
   ]);
   if (failed(listed)) return { decisions: [], failure: `could not count the standbys: ${listed.message}` };
 
   const now = clock.now();
   const standbys = listed.filter(isUnclaimedStandby);
   const unlisted = failed(record) ? [] : unlistedLaunches(record, listed, now);
-  const snapshot = { standbys, unlisted, stamp: failed(source) ? undefined : source?.stamp };
+  const snapshot = { standbys, unlisted, stamp: failed(blueprint) ? undefined : blueprint?.stamp };
   const planned = planStandbys(snapshot, pool?.pause ? 0 : wantedSize, settings, now);
   if (settings.dryRun) return { decisions: planned };
 
@@ -46,22 +52,58 @@ export async function keepStandbys(
   const present = planned.filter(({ reason }) => reason !== 'standby-short');
   const short = planned.length - present.length;
   const room = MOST_PER_PLACE * wantedSize - standbys.length - unlisted.length;
-  const missing = Math.min(short, Math.max(0, room));
+  const preparing = present.filter(({ reason }) => reason === 'standby-preparing').length;
+  const allowance =
+    short > 0 ? await readAllowance(services, settings, launcher, { standbys, preparing }, readBy) : undefined;
+  const allowed = Math.min(short, allowance?.count ?? Infinity);
+  const missing = Math.min(allowed, Math.max(0, room));
+  const paused = Array.from({ length: short - allowed }, (): StandbyDecision => ({
+    reason: 'standby-launches-paused',
+    error: allowance!.error,
+  }));
   // Without the table, neither a pause nor the latest launches are known, and scale-up could claim no standby.
-  const launchFrom = failed(record) ? record : source;
+  const launchFrom = failed(record) ? record : blueprint;
   const [leaseFailure, launches] = await Promise.all([
     writeLeases(services, { kept: toBe('keep'), released: toBe('release') }, WARM_POOL_TIME.leases(deadline)),
     missing > 0 ? launchStandbys(services, settings, launchFrom!, missing, deadline) : [],
     recordStops(services, standbys, deadline),
   ]);
   const failure =
-    failureOf(launches) ??
-    (missing < short ? 'scale-down has not removed the released standbys, so no more are launched' : undefined) ??
-    (failed(source) ? `could not tell which standbys are outdated: ${source.message}` : undefined);
+    failureOf([...launches, ...paused]) ??
+    (missing < allowed ? 'scale-down has not removed the released standbys, so no more are launched' : undefined) ??
+    (failed(blueprint) ? `could not tell which standbys are outdated: ${blueprint.message}` : undefined);
   return {
-    decisions: [...present, ...launches],
+    decisions: [...present, ...launches, ...paused],
     failure: failure ?? (leaseFailure && `could not write the standbys' leases: ${leaseFailure.message}`),
   };
+}
+
+/** Tells the breaker how the latest standbys fared, and returns its limit, if it has one. */
+async function readAllowance(
+  { ledger, clock }: StandbyServices,
+  { bootTimeMs }: WarmPoolSettings,
+  { observer, breakers }: Launcher,
+  { standbys, preparing }: { standbys: Instance[]; preparing: number },
+  deadline: Deadline,
+): Promise<Allowance | undefined> {
+  const [others, known] = await Promise.all([
+    observer.listOthers(deadline),
+    breakers.read([STANDBY_PREPARATION], deadline),
+  ]);
+  const ended = failed(others) ? [] : others.filter((instance) => isUnclaimedStandby(instance) && hasEnded(instance));
+  const latest = ended.sort((a, b) => b.launchedAt - a.launchedAt).slice(0, BOOTS_READ);
+  const records = await ledger.readMany(
+    'instance',
+    latest.map(({ id }) => id),
+    deadline,
+  );
+  const now = clock.now();
+  const stored = known.get(STANDBY_PREPARATION)!;
+  const outcomes = [...standbys, ...latest].flatMap(
+    (one) => preparationOutcome(one, records.get(one.id), bootTimeMs, now) ?? [],
+  );
+  const record = await breakers.add(STANDBY_PREPARATION, 'boots', outcomes, stored, deadline);
+  return allowanceOf(record, { launches: 0, boots: preparing }, now);
 }
 
 function failureOf(launches: StandbyDecision[]): string | undefined {

@@ -26,7 +26,7 @@ export function createWarmPool(
   services: LaunchServices,
   settings: WarmPoolSettings,
 ): (event: PoolEvent, deadline: Deadline) => Promise<Report<OwnedPlace>> {
-  const launcher = new Launcher(services, settings, 'warmPool');
+  const launcher = new Launcher(services, { ...settings, ownerType: settings.owner.type }, 'warmPool');
 
   return async (event, deadline) => {
     const parsed = v.safeParse(eventSchema, event);
@@ -37,7 +37,7 @@ export function createWarmPool(
     const standbySize = parsed.output.standbySize ?? 0;
     const [runners, standbys] = await Promise.all([
       keepRunners(services, settings, launcher, parsed.output.poolSize, deadline),
-      settings.standby ? keepStandbys(services, settings, standbySize, deadline) : undefined,
+      settings.standby ? keepStandbys(services, settings, launcher, standbySize, deadline) : undefined,
     ]);
     const standbyFailure = !standbys && standbySize > 0 ? 'standbySize needs ENABLE_STANDBY' : standbys?.failure;
     const aboutStandbys = standbys?.decisions.map((decision) => describeStandby(decision, !settings.dryRun)) ?? [];

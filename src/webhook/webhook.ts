@@ -72,8 +72,12 @@ export function createWebhook(
       const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
       return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
     };
-    const [sent] = await Promise.all([Promise.all(chosen.map(send)), ledger.updateJob(job.id, withDispatch, deadline)]);
-    const failure = sent.find(failed);
+    const [sent, stored] = await Promise.all([
+      Promise.all(chosen.map(send)),
+      ledger.updateJob(job.id, withDispatch, deadline),
+    ]);
+    // An event that the table has missed is refused, so that it is sent again. Its dispatch is out, and a copy costs nothing.
+    const failure = [...sent, stored].find(failed) ?? ledger.outage;
     if (failure) throw failure;
     return reply(201, 'dispatched', summary);
   }

@@ -208,7 +208,7 @@ describe('several Apps', () => {
     const { github, installation, second, runners, app, within } = await setUpTwo(0.9);
     await runners.list({ ...ORG, installationId: installation.id }, 1, within());
     expect(github.callsTo(MINT).map(({ path }) => Number(path.installation_id))).toEqual([second.id]);
-    await app.listDeliveries(undefined, within());
+    await app.listFailedDeliveries(undefined, within());
     expect(github.calls.at(-1).app).toBe(github.app);
   });
 

@@ -47,7 +47,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   await jobs.rerunJob(job, within());
   await jobs.rerunFailedJobs('acme/api', job.run_id, within());
   await app.listAccounts(within());
-  await app.listDeliveries(undefined, within());
+  await app.listFailedDeliveries(undefined, within());
   await app.redeliver(String(delivery.id), within());
 
   const history = historyAsApp(client, 'acme', clock);
@@ -173,9 +173,9 @@ it('follows the cursor through the deliveries', async () => {
   const { github, connect, within } = await setUp();
   const { app } = connect();
   for (let index = 0; index < 101; index++) github.addDelivery({ guid: `event-${index}` });
-  const first = await app.listDeliveries(undefined, within());
+  const first = await app.listFailedDeliveries(undefined, within());
   expect(first.items[0].guid).toBe('event-100');
-  expect(await app.listDeliveries(first.next, within())).toMatchObject({
+  expect(await app.listFailedDeliveries(first.next, within())).toMatchObject({
     items: [{ guid: 'event-0' }],
     next: undefined,
   });
@@ -185,7 +185,7 @@ it('keeps every digit of a 64-bit delivery id', async () => {
   const { github, connect, within } = await setUp();
   const { app } = connect();
   github.addDelivery({ id: 3_812_345_678_901_234_567n, status_code: 502 });
-  const { items } = await app.listDeliveries(undefined, within());
+  const { items } = await app.listFailedDeliveries(undefined, within());
   await app.redeliver(items[0].id, within());
   expect(github.calls.at(-1)).toMatchObject({ path: { delivery_id: '3812345678901234567' }, status: 202 });
 });

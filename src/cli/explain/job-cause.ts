@@ -1,5 +1,5 @@
 // Decides why a job is where it is, and what to do about that.
-import { MAX_LAUNCHES_PER_JOB, ownLaunches } from '../../ledger/job-record.js';
+import { isHeld, MAX_UNUSED_LAUNCHES } from '../../ledger/job-record.js';
 import type { Refusal } from '../../routing/route.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
@@ -121,13 +121,13 @@ function whyQueued(story: JobStory, now: number): Cause {
   if (pause)
     return cause('pool-paused', `waits because ${describePause(pool, pause)}`, `Run "runnerctl resume ${pool}".`);
   if (lastDecision?.waiting) return afterDecision(`is parked in ${pool}`, lastDecision);
-  if (job.held && job.held.at > (job.releasedAt ?? -Infinity)) {
+  if (job.held && isHeld(job)) {
     const predicate = `is held back by GitHub: it stayed queued beside ${job.held.instanceId}, which was idle and could take it`;
     return cause('held-by-github', predicate, "Look at the workflow's max-parallel, and at the runner group's rules.");
   }
-  if (ownLaunches(job).length >= MAX_LAUNCHES_PER_JOB) {
+  if ((job.unusedLaunches ?? 0) >= MAX_UNUSED_LAUNCHES) {
     const advice = `Find out why its instances did not take it. ${RUN_AGAIN}`;
-    return cause('launch-limit', `has had all its ${MAX_LAUNCHES_PER_JOB} launches`, advice);
+    return cause('launch-limit', `has had all its ${MAX_UNUSED_LAUNCHES} launches`, advice);
   }
 
   const sentAt = Math.max(job.dispatchedAt ?? -Infinity, ...(job.reconciledAt ?? []));

@@ -138,7 +138,7 @@ async function readInstances(sources: Sources, pools: SweptPool[], known: JobRec
   const job = (tagged ?? []).reduce(
     (record, { id: instanceId, launchedAt: at, dispatch = '', environment }) => ({
       environment,
-      ...withLaunch(record, { at, instanceId, dispatch, fromTags: true }),
+      ...withLaunch(record, { at, instanceId, dispatch }),
     }),
     known,
   );

@@ -1,4 +1,5 @@
 // Finds warm and standby sizes for a history: the model proposes, and the simulator checks.
+import type { OwnerType } from '../../fleet/owner.js';
 import { SECOND_MS } from '../../runtime/clock.js';
 import { parseSettings } from '../../settings/parse.js';
 import { scaleUp } from '../../settings/variables.js';
@@ -34,7 +35,7 @@ export interface Sizing extends Parts {
   assumptions: Assumptions;
   calendar: Calendar;
   owner: string;
-  organizationRunners: boolean;
+  ownerType: OwnerType;
   maximumCount: number;
   labelSets: History['labelSets'];
   /** The model's estimates for the earlier part. */
@@ -56,11 +57,11 @@ export async function findSizes(
   const { seed } = conditions;
   const scenario = withAssumptions(historyScenario(allJobs), conditions.assumptions);
   const assumptions = assumptionsOf(scenario.build(new Random(seed)));
-  const { organizationRunners, maximumCount } = parseSettings(
+  const { ownerType, maximumCount } = parseSettings(
     { ...scenario.settings, ...conditions.settings },
-    { organizationRunners: scaleUp.organizationRunners, maximumCount: scaleUp.maximumCount },
+    { ownerType: scaleUp.ownerType, maximumCount: scaleUp.maximumCount },
   );
-  const { owner, jobs } = withOwner(allJobs, organizationRunners);
+  const { owner, jobs } = withOwner(allJobs, ownerType);
   const { earlier, later } = splitHistory(jobs);
   const calendar = { timeZone: goal.timeZone, weekendsApart: daysOf(earlier) >= 7 };
   const prices = {
@@ -101,7 +102,7 @@ export async function findSizes(
       assumptions,
       calendar,
       owner,
-      organizationRunners,
+      ownerType,
       maximumCount,
       labelSets,
       earlier,

@@ -61,10 +61,10 @@ export function warmPoolOf({ chosen, owner, calendar }: Sizing): WarmPool | unde
 
 /** It names the two other fields that the result rests on, because the module's defaults for them differ. */
 export function terraformOf(sizing: Sizing): string | undefined {
-  const { organizationRunners, maximumCount } = sizing;
+  const { ownerType, maximumCount } = sizing;
   const warmPool = warmPoolOf(sizing);
   const maximum = maximumCount === Infinity ? '-1 (no maximum)' : maximumCount;
-  const comment = `# For a pool in runner_config with organization_runners = ${organizationRunners} and maximum_count = ${maximum}.`;
+  const comment = `# For a pool in runner_config with organization_runners = ${ownerType === 'Org'} and maximum_count = ${maximum}.`;
   return warmPool && `${comment}\n${renderWarmPool(warmPool)}`;
 }
 

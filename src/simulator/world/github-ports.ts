@@ -181,7 +181,7 @@ export function githubPorts(
             installationId: index + 1,
           })),
         ),
-      listDeliveries: (cursor, deadline) =>
+      listFailedDeliveries: (cursor, deadline) =>
         connection.call('github', 'ListDeliveries', deadline, () => {
           const end = Number(cursor ?? webhooks.deliveries.length);
           const start = Math.max(0, end - PAGE_SIZE);

@@ -1,0 +1,133 @@
+// GitHub shows some jobs as queued that it will not hand out yet, such as the later legs of a `max-parallel` matrix, and no
+// event says when it will. Such a job gives itself away by staying queued beside an idle runner that could take it. That
+// trips the breaker of its workflow run, and from then on the job counts as demand only when the breaker allows a trial.
+import { endedItself, hasEnded, isLive } from '../fleet/instance.js';
+import { ownerFor } from '../fleet/owner.js';
+import { cameOnline } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
+import { hasRetired } from '../fleet/retirement.js';
+import { isHeld, queuedAt, type JobRecord } from '../ledger/job-record.js';
+import type { HeldRunRecord, InstanceRecord } from '../ledger/records.js';
+import { groupBy } from '../runtime/collections.js';
+import { trialsAllowed } from './breaker.js';
+import { classKey, labelSetOf, labelSetOfInstance } from './class.js';
+import { idleSince, lastJobs, PASSED_OVER_AFTER_MS } from './supply.js';
+import type { PoolView } from './view.js';
+
+/** Nothing says which leg GitHub will let go next, so legs with different labels each get a trial, up to this many. */
+const CLASSES_ON_TRIAL = 3;
+
+export const classOfJob = ({ repository, labels, launches }: JobRecord, { ownerType }: PoolView): string =>
+  classKey(ownerFor(repository, ownerType), (!labels && launches.at(-1)?.labelSet) || labelSetOf(labels));
+
+/** A runner that was free for a class's jobs, from one time to another. */
+interface IdleRunner {
+  instanceId: string;
+  classKey: string;
+  from: number;
+  to: number;
+}
+
+export type Hold = NonNullable<JobRecord['held']>;
+
+/** The waiting jobs that a runner has passed over, each with the latest time at which one did. */
+export function findHolds(waiting: JobRecord[], view: PoolView, now: number): Map<JobRecord, Hold> {
+  const byClass = groupBy(idleRunners(waiting, view, now), ({ classKey: key }) => key);
+  const holds = new Map<JobRecord, Hold>();
+  // The runner group already explains why no runner takes such a job.
+  for (const job of waiting.filter(({ lastDecision }) => lastDecision?.reason !== 'repository-not-in-group')) {
+    for (const { instanceId, from, to } of byClass.get(classOfJob(job, view)) ?? []) {
+      // This does not depend on when we look, so a runner that stays idle is one failure, and not one at every look.
+      const at = Math.max(from, queuedAt(job)) + PASSED_OVER_AFTER_MS;
+      if (at <= to && at > (holds.get(job)?.at ?? -Infinity)) holds.set(job, { at, instanceId });
+    }
+  }
+  return holds;
+}
+
+function idleRunners(waiting: JobRecord[], view: PoolView, now: number): IdleRunner[] {
+  const lastJobOn = lastJobs(view);
+  const found: IdleRunner[] = [];
+  const addRemoved = (instanceId: string, key: string, at: number) =>
+    found.push({ instanceId, classKey: key, from: at - PASSED_OVER_AFTER_MS, to: at });
+
+  for (const observed of view.fleet.values()) {
+    const { instance, reading } = observed;
+    if (!instance.owner) continue;
+    const key = classKey(instance.owner, labelSetOfInstance(instance));
+    const lastJob = lastJobOn(instance);
+    const from = isLive(instance) && reading.state === 'idle' ? idleSince(observed, lastJob, view) : undefined;
+    const record = view.instanceRecords.get(instance.id);
+    if (from !== undefined) found.push({ instanceId: instance.id, classKey: key, from, to: now });
+    else if (wasRemovedIdle(record)) addRemoved(instance.id, key, record!.end!.at);
+    else if (!lastJob && endedUnused(observed, record, now)) {
+      addRemoved(instance.id, key, record?.end?.at ?? instance.endedAt ?? instance.launchedAt + view.bootTimeMs);
+    }
+  }
+  // EC2 can drop the tags of an instance that has ended, and then only the job knows of it.
+  for (const job of waiting) {
+    const record = view.instanceRecords.get(job.launches.at(-1)?.instanceId ?? '');
+    if (record && wasRemovedIdle(record) && !view.fleet.has(record.id))
+      addRemoved(record.id, classOfJob(job, view), record.end!.at);
+  }
+  return found;
+}
+
+const wasRemovedIdle = (record: InstanceRecord | undefined) =>
+  record?.end?.evidence?.reading === 'idle' && record.end.reason !== 'drained';
+
+/** It came online and was then removed, which is all that can be known where no sweep has left a record. */
+function endedUnused(observed: ObservedInstance, record: InstanceRecord | undefined, now: number): boolean {
+  const { instance } = observed;
+  if (!hasEnded(instance) || record?.end?.evidence || record?.end?.neverOnline || !cameOnline(observed)) return false;
+  const hadAnotherFault =
+    instance.orphan ||
+    instance.hungMark ||
+    instance.drainedAt !== undefined ||
+    instance.stateReason?.startsWith('Server.');
+  const cameOnlineInTime =
+    record?.onlineAt !== undefined || instance.idleMark !== undefined || !!observed.reading.runners[0];
+  // An ephemeral instance that ends itself, unasked, has run a job.
+  return !hadAnotherFault && cameOnlineInTime && (!endedItself(instance) || hasRetired(instance, now));
+}
+
+/** Records one more failure of the run, unless it is old news. */
+export function withHold(run: HeldRunRecord | undefined, at: number): HeldRunRecord {
+  // A job that has ended since may have let another go, and that chance must not be forgotten.
+  if (run && at <= Math.max(run.failedAt, (run.lastEndAt ?? -Infinity) + PASSED_OVER_AFTER_MS)) return run;
+  const hadRecovered = run && run.startedJobIds.length > run.endedJobIds.length;
+  return { since: run && !hadRecovered ? run.since : at, failedAt: at, startedJobIds: [], endedJobIds: [] };
+}
+
+/** Marks the job as held. If a runner was launched for it since it was last passed over, that launch was of no use. */
+export function withJobHeld(job: JobRecord, hold: Hold): JobRecord {
+  const since = isHeld(job) ? job.held!.at : -Infinity;
+  const wasLaunchedFor = job.launches.some(({ at }) => at > since && at <= hold.at);
+  if (isHeld(job) && !wasLaunchedFor) return job;
+  return { ...job, held: hold, unusedLaunches: (job.unusedLaunches ?? 0) + Number(wasLaunchedFor) };
+}
+
+export type Trial = 'job-ended' | 'pause-over';
+
+/**
+ * Which of one run's held jobs count as demand now. Each job of the run that ends makes room for one more. A start that no
+ * end explains is a success, because GitHub is handing out more than it was.
+ * `held` is in order of preference, and a job that is `spent` gets no trial but one that an end has earned.
+ */
+export function planTrials(
+  held: JobRecord[],
+  run: HeldRunRecord,
+  view: PoolView,
+  { isSpent, now }: { isSpent: (job: JobRecord) => boolean; now: number },
+): Map<JobRecord, Trial> {
+  const earned = run.endedJobIds.length - run.startedJobIds.length;
+  const allowed = earned > 0 ? earned : trialsAllowed({ ...run, successes: -earned }, now);
+  const trial: Trial = earned > 0 ? 'job-ended' : 'pause-over';
+  const eligible = earned === 0 ? held.filter((job) => !isSpent(job)) : held;
+  const lowestId = (jobs: JobRecord[]) => Math.min(...jobs.map(({ id }) => id));
+  // GitHub takes a matrix's legs in order.
+  const classes = [...groupBy(eligible, (job) => classOfJob(job, view)).values()]
+    .sort((a, b) => lowestId(a) - lowestId(b))
+    .slice(0, Math.max(CLASSES_ON_TRIAL, allowed));
+  return new Map(classes.flatMap((jobs) => jobs.slice(0, allowed).map((job) => [job, trial] as const)));
+}

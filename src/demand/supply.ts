@@ -1,0 +1,166 @@
+// Which of a pool's runners are free for a job, now or once they have booted.
+import { isLive, type Instance } from '../fleet/instance.js';
+import { isLeased } from '../fleet/lease.js';
+import { needsRunner } from '../fleet/job.js';
+import { ownerFor } from '../fleet/owner.js';
+import { phaseOf } from '../fleet/phase.js';
+import type { ObservedInstance } from '../fleet/reading.js';
+import { mayStillRetire } from '../fleet/retirement.js';
+import { instanceIdsIn } from '../fleet/runner.js';
+import { queuedAt, type JobRecord } from '../ledger/job-record.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { parseIsoTime } from '../runtime/iso-time.js';
+import { classKey, labelSetOfInstance, PLAIN } from './class.js';
+import type { Supply } from './shortfall.js';
+import { UNTIL_LISTED_MS } from './slots.js';
+import type { PoolView } from './view.js';
+
+/** GitHub hands a job to an idle runner within seconds. A runner that has left one waiting this long will not take it. */
+export const PASSED_OVER_AFTER_MS = 2 * MINUTE_MS;
+/** The sweep's idle tag can be minutes old, so it is believed only for as long as a hand-over takes. */
+const HAND_OVER_MS = 15 * SECOND_MS;
+
+const FOR_ANY_JOB = -Infinity;
+const FOR_NO_OTHER_JOB = Infinity;
+
+interface KnownJob {
+  id: number;
+  startedAt?: number;
+}
+
+/** Returns a function that gives the job that last started on an instance, by its tags, its record or the job's own. */
+export function lastJobs({ jobs, instanceRecords }: PoolView): (instance: Instance) => KnownJob | undefined {
+  const named = new Map<string, JobRecord>();
+  for (const job of jobs.values()) for (const id of instanceIdsIn(job.runnerName)) named.set(id, job);
+  return ({ id, startedJobs }) => {
+    const known = [startedJobs[0], instanceRecords.get(id)?.jobs[0], named.get(id)].filter((job) => job !== undefined);
+    return known.sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0))[0];
+  };
+}
+
+/**
+ * The time from which a runner that reads idle has surely been able to take a job. Undefined if it has a job after all,
+ * since GitHub's busy flag can be wrong.
+ */
+export function idleSince(
+  { instance, reading }: ObservedInstance,
+  lastJob: KnownJob | undefined,
+  { jobs, bootTimeMs }: PoolView,
+): number | undefined {
+  // Nobody knows when it connected. By the end of its boot time it has had long enough to take a job.
+  const bootedAt = instance.launchedAt + bootTimeMs - PASSED_OVER_AFTER_MS;
+  if (!lastJob) return bootedAt;
+  const record = jobs.get(lastJob.id);
+  if (record?.status === 'in_progress' || reading.runners.some(({ ephemeral }) => ephemeral)) return undefined;
+  return Math.max(bootedAt, record?.completedAt ?? lastJob.startedAt ?? bootedAt);
+}
+
+/** `inHand` has the ids of the jobs whose dispatches are being decided. */
+export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: number): Supply[] {
+  const { fleet, jobs, claims, environment } = view;
+  const lastJobOn = lastJobs(view);
+  const supply: Supply[] = [];
+  const claimed = new Map<string, string | undefined>();
+  const beingLaunched = new Set<string | undefined>();
+
+  for (const [owner, ofOwner] of claims) {
+    for (const { job, labelSet, instanceId } of ofOwner) {
+      if (instanceId) claimed.set(instanceId, job);
+      if (job) beingLaunched.add(job);
+      if (instanceId && fleet.has(instanceId)) continue;
+      supply.push({
+        classKey: `${owner} ${labelSet}`,
+        state: instanceId ? 'booting' : 'claimed',
+        instanceId,
+        launchedFor: job,
+        forJobsAfter: FOR_NO_OTHER_JOB,
+        isWarm: job === undefined,
+      });
+    }
+  }
+
+  // A job is launched for again only once its earlier runner is lost to it, so only its latest launch counts for it.
+  const latest = new Map<number, { instanceId: string; at: number; labelSet?: string }>();
+  const noteLaunch = (jobId: number, launch: { instanceId: string; at: number; labelSet?: string }) => {
+    if (launch.at >= (latest.get(jobId)?.at ?? -Infinity)) latest.set(jobId, launch);
+  };
+  for (const { instance } of fleet.values()) {
+    if (instance.launchedFor) noteLaunch(instance.launchedFor.id, { instanceId: instance.id, at: instance.launchedAt });
+  }
+  for (const job of jobs.values()) {
+    const launch = needsRunner(job) && job.launches.findLast((one) => (one.environment ?? environment) === environment);
+    if (launch) noteLaunch(job.id, launch);
+  }
+
+  const launchedFor = new Map<string, number>();
+  for (const [jobId, { instanceId, at, labelSet = PLAIN }] of latest) {
+    launchedFor.set(instanceId, jobId);
+    const isUnlisted = !fleet.has(instanceId) && !claimed.has(instanceId) && now - at < UNTIL_LISTED_MS;
+    const record = view.instanceRecords.get(instanceId);
+    if (!isUnlisted || record?.end || record?.jobs.length) continue;
+    supply.push({
+      classKey: classKey(ownerFor(jobs.get(jobId)!.repository, view.ownerType), labelSet),
+      state: 'booting',
+      instanceId,
+      launchedFor: String(jobId),
+      forJobsAfter: FOR_NO_OTHER_JOB,
+      isWarm: false,
+    });
+  }
+
+  for (const observed of fleet.values()) {
+    const { instance, reading } = observed;
+    if (!instance.owner || !isLive(instance) || isLeaving(instance, now)) continue;
+    const free = reading.state === 'unread' ? judgeByTags : judgeByReading;
+    const found = free(observed, lastJobOn(instance), view, now);
+    const jobId = launchedFor.get(instance.id);
+    const job = claimed.get(instance.id) ?? jobId?.toString();
+    // Scale-up tags an instance once it has its token. Without that tag, a crash may have left it with none.
+    const mayLackToken = instance.createdBy === 'scaleUp' && !instance.launchedFor && reading.runners.length === 0;
+    if (!found || (mayLackToken && job === undefined)) continue;
+
+    const mayBeTaken = reading.state === 'unread' && !view.isComplete;
+    // A dispatch for the job says that the job may still be waiting, although this runner has had its time.
+    const isLate = found.state === 'unseen' ? inHand.has(jobId ?? NaN) : found.state === 'idle';
+    supply.push({
+      classKey: classKey(instance.owner, labelSetOfInstance(instance)),
+      state: found.state,
+      instanceId: instance.id,
+      launchedFor: isLate && !isYoungEnough(jobs.get(jobId ?? NaN), found.forJobsAfter) ? undefined : job,
+      forJobsAfter: mayBeTaken || beingLaunched.has(job) ? FOR_NO_OTHER_JOB : found.forJobsAfter,
+      isWarm: isLeased(instance, now),
+    });
+  }
+  return supply;
+}
+
+const isYoungEnough = (job: JobRecord | undefined, forJobsAfter: number) =>
+  job !== undefined && queuedAt(job) > forJobsAfter;
+
+const isLeaving = (instance: Instance, now: number): boolean =>
+  instance.drainedAt !== undefined || instance.orphan !== undefined || mayStillRetire(instance, now);
+
+type Judge = (
+  observed: ObservedInstance,
+  lastJob: KnownJob | undefined,
+  view: PoolView,
+  now: number,
+) => Pick<Supply, 'state' | 'forJobsAfter'> | undefined;
+
+const judgeByReading: Judge = (observed, lastJob, view, now) => {
+  const phase = phaseOf(observed, view.bootTimeMs, now);
+  if (phase === 'booting' && !lastJob) return { state: 'booting', forJobsAfter: FOR_ANY_JOB };
+  const since = phase === 'idle' ? idleSince(observed, lastJob, view) : undefined;
+  if (since === undefined) return undefined;
+  const hasHadTime = now - since >= PASSED_OVER_AFTER_MS;
+  return { state: 'idle', forJobsAfter: hasHadTime ? now - PASSED_OVER_AFTER_MS : FOR_ANY_JOB };
+};
+
+const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs }, now) => {
+  const markedIdleAt = parseIsoTime(instance.idleMark) ?? -Infinity;
+  if (markedIdleAt > (lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt))
+    return { state: 'unseen', forJobsAfter: now - HAND_OVER_MS };
+  if (lastJob) return undefined;
+  if (now - instance.launchedAt < bootTimeMs) return { state: 'booting', forJobsAfter: FOR_ANY_JOB };
+  return { state: 'unseen', forJobsAfter: FOR_NO_OTHER_JOB };
+};

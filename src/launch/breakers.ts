@@ -1,0 +1,137 @@
+// Keeps one pool's breakers: it finds out what became of recent launches and boots, and remembers that in the ledger.
+import { bootOutcome } from '../demand/boots.js';
+import { judge } from '../demand/breaker.js';
+import { isLive, type Instance } from '../fleet/instance.js';
+import { readingOf, type ObservedInstance } from '../fleet/reading.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import type { BreakerRecord, Outcome } from '../ledger/records.js';
+import { lookUpRunner } from '../observe/runner-lookup.js';
+import { mapConcurrently } from '../runtime/collections.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
+import { randomId } from '../runtime/random-id.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { LaunchSettings } from '../settings/handlers.js';
+import { readBlueprint } from './blueprint.js';
+import type { LaunchFailure, LaunchResult } from './result.js';
+
+/** Standbys fail in ways of their own, which say nothing about a new instance. So each of these is a class by itself. */
+export const STANDBY_PREPARATION = 'standby-preparation';
+export const STANDBY_START = 'standby-start';
+
+/** The latest few boots are enough to trip a breaker or to close it. */
+export const BOOTS_READ = 8;
+
+export const breakerId = (environment: string, classKey: string): string => `${environment} ${classKey}`;
+
+export const hasBootTrouble = (record: BreakerRecord | undefined): boolean => !!record?.boots?.length;
+
+/** GitHub says how long its own limit lasts, and the others are limits that we keep to. None is a fault of the class. */
+const FAULTS: LaunchFailure['reason'][] = ['no-capacity', 'launch-failed', 'github-unavailable', 'registration-failed'];
+
+/** What one fleet request and its enrolments show. It has worked if any instance got its token. */
+export function launchOutcome(
+  services: Pick<Runtime, 'clock' | 'random'>,
+  results: LaunchResult[],
+  { startedAt, inDoubt }: { startedAt: number; inDoubt?: boolean },
+): Outcome | undefined {
+  const outcome = { id: randomId(services), launchedAt: startedAt };
+  if (results.some((result) => 'instanceId' in result)) return outcome;
+  const faults = results.filter(
+    (result): result is LaunchFailure => 'reason' in result && FAULTS.includes(result.reason),
+  );
+  const undone = faults.find(({ reason }) => reason === 'registration-failed');
+  const fault = undone ?? faults[0];
+  if (!fault) return undefined;
+  const wasRefusal = !undone && !inDoubt;
+  const reason = wasRefusal ? fault.reason : 'launches-paused';
+  return { ...outcome, failure: { at: services.clock.now(), reason, error: fault.error?.slice(0, 300), wasRefusal } };
+}
+
+export class Breakers {
+  readonly #services: LedgerServices<'instances' | 'parameters' | 'runners'>;
+  readonly #settings: LaunchSettings;
+
+  constructor(services: LedgerServices<'instances' | 'parameters' | 'runners'>, settings: LaunchSettings) {
+    this.#services = services;
+    this.#settings = settings;
+  }
+
+  /** A class that has had no trouble gets an empty record. */
+  async read(classKeys: string[], deadline: Deadline): Promise<Map<string, BreakerRecord>> {
+    const idOf = (key: string) => breakerId(this.#settings.environment, key);
+    const stored = await this.#services.ledger.readMany('breaker', classKeys.map(idOf), deadline);
+    return new Map(classKeys.map((key) => [key, stored.get(idOf(key)) ?? {}]));
+  }
+
+  /** Returns the record with the outcomes added. `known` is the record as it was read. Good news costs no write. */
+  async add(
+    classKey: string,
+    stage: 'launches' | 'boots',
+    outcomes: Outcome[],
+    known: BreakerRecord,
+    deadline: Deadline,
+  ): Promise<BreakerRecord> {
+    const { ledger, clock } = this.#services;
+    const verdictOn = (record: BreakerRecord) => judge(merged(record[stage] ?? [], outcomes), clock.now());
+    const { tripped, evidence } = verdictOn(known);
+    if (evidence.length === 0 && !known[stage]?.length) return known;
+
+    // The incumbent's warm pool may not read the template. Its breaker then goes by the clock alone.
+    const blueprint =
+      tripped && !tripped.wasRefusal && (await attempt(readBlueprint(this.#services, this.#settings, deadline)));
+    const change = (record: BreakerRecord = {}): BreakerRecord => {
+      const stamp = blueprint && !failed(blueprint) ? blueprint.stamp : record.stamp;
+      const stampChangedAt = record.stamp && stamp !== record.stamp ? clock.now() : record.stampChangedAt;
+      return { ...record, [stage]: verdictOn(record).evidence, stamp, stampChangedAt };
+    };
+    if (this.#settings.dryRun) return change(known);
+    const written = await ledger.update('breaker', breakerId(this.#settings.environment, classKey), change, deadline);
+    return failed(written) ? change(known) : written!;
+  }
+
+  /** Finds out how the latest boots among `fleet` went, and adds that. It fills in the readings that it has to make. */
+  async addBoots(
+    classKey: string,
+    fleet: ObservedInstance[],
+    known: BreakerRecord,
+    deadline: Deadline,
+  ): Promise<BreakerRecord> {
+    const { ledger, clock } = this.#services;
+    const { bootTimeMs } = this.#settings;
+    const now = clock.now();
+    const isTripped = judge(known.boots ?? [], now).tripped !== undefined;
+    const isYoung = ({ instance }: ObservedInstance) =>
+      isLive(instance) && instance.startedJobs.length === 0 && now - instance.launchedAt < bootTimeMs;
+    const newestFirst = fleet.toSorted((a, b) => b.instance.launchedAt - a.instance.launchedAt);
+    // In a busy pool the newest are all still booting. Asking about those pays only while they are trials.
+    const latest = [
+      ...(isTripped ? newestFirst.filter(isYoung).slice(-BOOTS_READ) : []),
+      ...newestFirst.filter((one) => !isYoung(one)).slice(0, BOOTS_READ),
+    ];
+
+    const ids = latest.flatMap(({ instance }) => (instance.startedJobs.length === 0 ? instance.id : []));
+    const records = await ledger.readMany('instance', ids, deadline);
+    const remembered = new Set(known.boots?.map(({ id }) => id));
+    const outcomeOf = (one: ObservedInstance) => bootOutcome(one, records.get(one.instance.id), bootTimeMs, now);
+    const outcomes = await mapConcurrently(latest, async (one) => {
+      const isOpen = outcomeOf(one) === 'ask-github' && (isYoung(one) || !remembered.has(one.instance.id));
+      if (isOpen) one.reading = await this.#readRunner(one.instance, deadline);
+      const outcome = outcomeOf(one);
+      return typeof outcome === 'object' ? outcome : [];
+    });
+    return this.add(classKey, 'boots', outcomes.flat(), known, deadline);
+  }
+
+  #readRunner(instance: Instance, deadline: Deadline) {
+    const name = `${instance.namePrefix ?? this.#settings.runnerNamePrefix}${instance.id}`;
+    const reading = { ...readingOf([], 'unlisted'), otherNames: [name] };
+    return lookUpRunner(this.#services.runners, { instance, reading }, deadline);
+  }
+}
+
+/** EC2 does not always say when an instance ended, so of two accounts of one failure, the first stands. */
+const merged = (known: Outcome[], outcomes: Outcome[]): Outcome[] => [
+  ...known,
+  ...outcomes.filter(({ id, failure }) => !failure || !known.some((earlier) => earlier.id === id && earlier.failure)),
+];

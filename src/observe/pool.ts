@@ -1,0 +1,140 @@
+// What scale-up and the warm pool read before they count demand. Neither cost grows with the fleet or the backlog, because
+// a container reuses long listings.
+import { slotsTaken, standingClaims, type SlotCount } from '../demand/slots.js';
+import type { PoolView } from '../demand/view.js';
+import { isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import { ownerFor, ownerKey, type Owner } from '../fleet/owner.js';
+import { UNREAD } from '../fleet/reading.js';
+import { inEnvironment } from '../fleet/tags.js';
+import { isHeld, runKey, type JobRecord } from '../ledger/job-record.js';
+import type { LedgerServices } from '../ledger/ledger.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { Reused } from '../runtime/reused.js';
+import { countSlots, listLiveInstances, readPoolRecords, type PoolRecords } from './slots.js';
+import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } from './sources.js';
+
+/** A slot that has come free goes unnoticed for as long as the instances are reused, so that time is the shorter one. */
+const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
+const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: MINUTE_MS };
+
+export type PoolTerms = Pick<PoolView, 'environment' | 'ownerType' | 'bootTimeMs'>;
+
+export interface ObservedPool extends PoolRecords {
+  view: PoolView;
+  /** By owner key. */
+  counts: Map<string, SlotCount>;
+  /** Set if EC2 could not be listed. The view and the counts then have no instance. */
+  failure?: Failure;
+}
+
+export const freeSlots = ({ counts, slots }: ObservedPool, owner: Owner, maximum: number): number =>
+  maximum - slotsTaken(counts.get(ownerKey(owner))!, slots.get(ownerKey(owner))!);
+
+export class PoolObserver {
+  readonly #services: LedgerServices<'instances'>;
+  readonly #terms: PoolTerms;
+  readonly #source: Reused<Source>;
+  readonly #live: Reused<{ instances: Instance[]; counts: ObservedPool['counts'] }>;
+  readonly #others: Reused<Instance[]>;
+
+  constructor(services: LedgerServices<'instances'>, { environment, ownerType, bootTimeMs }: PoolTerms) {
+    this.#services = services;
+    this.#terms = { environment, ownerType, bootTimeMs };
+    this.#source = new Reused(services.clock, REUSE_JOBS);
+    this.#live = new Reused(services.clock, REUSE_INSTANCES);
+    this.#others = new Reused(services.clock, REUSE_INSTANCES);
+  }
+
+  /** `inHand` gives the records of the jobs that the caller has dispatches for, which are newer than the source's. */
+  async observe(
+    owners: Owner[],
+    inHand: Promise<JobRecord[]> | JobRecord[],
+    deadline: Deadline,
+  ): Promise<ObservedPool> {
+    const keys = [...new Set(owners.map(ownerKey))];
+    const known = this.#source.value;
+    // Instances that are older than the list of jobs would show runners as free whose jobs have started since.
+    const mayReuse = known !== undefined || !this.#services.ledger.isShared;
+    const [source, fleet, ownJobs] = await Promise.all([
+      known ?? this.#readSource(deadline),
+      this.#readFleet(keys, mayReuse, deadline),
+      inHand,
+    ]);
+    const { instances, ...rest } = fleet;
+    const view = viewOf(this.#terms, { source, instances, ...rest }, ownJobs, this.#services.clock.now());
+    view.isComplete &&= this.#services.ledger.isShared;
+    const heldRuns = [...view.jobs.values()].filter(isHeld).map(runKey);
+    view.heldRuns = await this.#services.ledger.readMany('held-run', heldRuns, deadline);
+    return { ...rest, view };
+  }
+
+  /** The instances that have stopped or ended, as far as EC2 still shows them. */
+  async listOthers(deadline: Deadline): Promise<Instance[] | Failure> {
+    const known = this.#others.value;
+    if (known) return known;
+    const tags = inEnvironment(this.#terms.environment);
+    const listed = await attempt(
+      this.#services.instances.describe({ states: ['stopped', 'shutting-down', 'terminated'], tags }, deadline),
+    );
+    return failed(listed) ? listed : this.#others.keep(listed, listed.length);
+  }
+
+  async #readSource(deadline: Deadline): Promise<Source> {
+    const { ledger, clock } = this.#services;
+    const completeAt = clock.now();
+    const all = ledger.isShared ? await readWaitingJobs(this.#services, deadline) : [];
+    if (!ledger.isShared) return TAGS_ALONE;
+    const jobs = all.filter(({ environment }) => environment === this.#terms.environment);
+    return this.#source.keep({ jobs, completeAt }, all.length);
+  }
+
+  async #readFleet(owners: string[], mayReuse: boolean, deadline: Deadline) {
+    const { environment } = this.#terms;
+    const records = await readPoolRecords(this.#services, environment, owners, deadline);
+    const known = mayReuse ? this.#live.value : undefined;
+    if (known && owners.every((owner) => known.counts.has(owner))) return { ...records, ...known };
+
+    const listed = await attempt(listLiveInstances(this.#services, environment, records.slots, deadline));
+    const instances = failed(listed) ? [] : listed;
+    const counts = countSlots(records.slots, instances, this.#services.clock.now());
+    if (failed(listed)) return { ...records, instances, counts, failure: listed };
+    return { ...records, ...this.#live.keep({ instances, counts }, instances.length) };
+  }
+}
+
+/** Puts together what has been read of the owners in `slots`. It asks GitHub nothing, so every runner is unread. */
+export function viewOf(
+  terms: PoolTerms,
+  read: Pick<ObservedPool, 'slots' | 'counts'> & { source: Source; instances: Instance[] },
+  inHand: JobRecord[],
+  now: number,
+): PoolView {
+  const { slots, counts, source } = read;
+  const jobs = new Map<number, JobRecord>();
+  for (const job of source.jobs)
+    if (slots.has(ownerKey(ownerFor(job.repository, terms.ownerType)))) jobs.set(job.id, job);
+  for (const job of inHand) jobs.set(job.id, job);
+
+  // An instance that has ended may have lost its tags.
+  const instances = read.instances.filter(
+    (one) => !isUnclaimedStandby(one) && (!one.owner || slots.has(ownerKey(one.owner))),
+  );
+  for (const instance of instances) {
+    const isNewer = instance.launchedAt >= (source.completeAt ?? Infinity) - SECOND_MS;
+    if (isNewer && instance.launchedFor && !jobs.has(instance.launchedFor.id))
+      jobs.set(instance.launchedFor.id, namedJob(instance));
+  }
+  addTagEvidence(jobs, instances, now);
+
+  return {
+    ...terms,
+    isComplete: source.completeAt !== undefined,
+    jobs,
+    fleet: new Map(instances.map((instance) => [instance.id, { instance, reading: UNREAD }])),
+    instanceRecords: new Map(),
+    claims: new Map([...slots].map(([owner, record]) => [owner, standingClaims(record, counts.get(owner)!, now)])),
+    heldRuns: new Map(),
+  };
+}
