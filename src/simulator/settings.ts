@@ -45,12 +45,12 @@ export function poolEnvironment(
   { pool, pools, ledger }: { pool: SimulatedPool; pools: SimulatedPool[]; ledger: boolean },
 ): Environment {
   const chosen = layer({ RUNNER_OWNER: 'acme', SUBNET_IDS: 'subnet-1', INSTANCE_TYPES: 'm7g.large' }, ...layers);
-  const { organizationRunners } = parseSettings(chosen, { organizationRunners: scaleUp.organizationRunners });
+  const { ownerType } = parseSettings(chosen, { ownerType: scaleUp.ownerType });
   const routes = pools.map(({ key, queueUrl, environment, labels, exactMatch }, priority) => ({
     key,
     queueUrl,
     environment,
-    organizationRunners,
+    organizationRunners: ownerType === 'Org',
     labelMatchers: [labels],
     exactMatch,
     priority,

@@ -29,7 +29,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
   const { world, queues } = harness;
   const { clock, ec2, github, webhooks } = world;
 
-  const { organizationRunners, runnerLabels } = launch;
+  const { runnerLabels } = launch;
+  const organizationRunners = launch.ownerType === 'Org';
   const labels = [...new Set([...FLEET_LABELS, ...(runnerLabels ?? [])])];
   const pool = { key: 'default', queueUrl: BUILD_QUEUE, environment: launch.environment, organizationRunners };
   const pools = [{ ...pool, labelMatchers: [labels], exactMatch: true, enableDynamicLabels: true }];
