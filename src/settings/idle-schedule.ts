@@ -32,8 +32,50 @@ function wallClock(timeZone: string): (ms: number) => Date {
   return (ms) => new Date(ms + offsetMs(ms));
 }
 
+const FIELDS = ['second', 'minute', 'hour', 'dayOfMonth', 'month', 'dayOfWeek'] as const;
+type Field = (typeof FIELDS)[number];
+
+/** An item such as `L`, `5L`, `1#2` or `H`, which only cron-parser can resolve. */
+const NOT_NUMBERS = /(?<!JU)L$|#|^H/;
+
+/** The numbers that one item of a field stands for. Sunday is 0. */
+function numbersOf(item: string, field: Field): number[] {
+  const cron = FIELDS.map((each) => (each === field ? item : '*')).join(' ');
+  const { values } = CronExpressionParser.parse(cron).fields[field];
+  return [...new Set(values.map((value) => (field === 'dayOfWeek' ? Number(value) % 7 : Number(value))))];
+}
+
+/** Lists the values of a range that wraps around, such as the hours `21-5` or the days `FRI-MON`. */
+function unwrapped(item: string, field: Field): number[] | undefined {
+  const [, from, to, step = '1'] = /^(\d+|[a-z]{3})-(\d+|[a-z]{3})(?:\/([1-9]\d*))?$/i.exec(item) ?? [];
+  if (!from || !to) return undefined;
+  const all = numbersOf('*', field);
+  // A range of weekdays may start or end at 7, which is Sunday again.
+  const place = (end: string) => (field === 'dayOfWeek' && end === '7' ? 7 : all.indexOf(numbersOf(end, field)[0]!));
+  const [first, last] = [place(from), place(to)];
+  if (first <= last) return undefined;
+  return [...all.slice(first), ...all.slice(0, last + 1)].filter((_, index) => index % Number(step) === 0);
+}
+
+/** Rewrites what other crons take and cron-parser refuses: a range that wraps around, and a list whose items overlap. */
+function normalised(cron: string): string {
+  const texts = cron.split(/\s+/);
+  if (texts.length !== 5 && texts.length !== 6) return cron;
+  return texts
+    .map((text, index) => {
+      const field = FIELDS.at(index - texts.length)!;
+      const items = text.split(',');
+      const values = items.flatMap((item): (string | number)[] => {
+        const mayOverlap = items.length > 1 && item !== '' && !NOT_NUMBERS.test(item);
+        return unwrapped(item, field) ?? (mayOverlap ? numbersOf(item, field) : [item]);
+      });
+      return [...new Set(values)].join(',');
+    })
+    .join(' ');
+}
+
 function activityTest(cron: string, timeZone: string): IdlePeriod['isActive'] {
-  const expression = CronExpressionParser.parse(cron, { tz: 'UTC', hashSeed: cron });
+  const expression = CronExpressionParser.parse(normalised(cron), { tz: 'UTC', hashSeed: cron });
   const localTime = wallClock(timeZone);
   const hasSeconds = cron.split(/\s+/).length === 6;
   if (hasSeconds) {
