@@ -43,7 +43,9 @@ export class SettingsError extends Error {
 
 function describeIssue(issue: v.BaseIssue<unknown>): string {
   const path = v.getDotPath(issue);
-  if (issue.path?.at(-1)?.origin === 'key') return `${path} is ${issue.expected === 'never' ? 'not known' : 'missing'}`;
+  if (issue.path?.at(-1)?.origin === 'key') {
+    return issue.expected === 'never' ? `${path} is not known (${issue.message})` : `${path} is missing`;
+  }
   // Valibot's own messages already say what they received.
   const showsInput =
     typeof issue.input !== 'object' && issue.input !== undefined && !issue.message.includes('received');

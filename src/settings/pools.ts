@@ -11,30 +11,27 @@ const labelKey = v.pipe(
 );
 
 // Strict, because a misspelt key in a policy would silently allow what it was meant to forbid.
-const rule = sparse(
-  v.strictObject({ allowed: v.optional(names), denied: v.optional(names), max: v.optional(decimal(0)) }),
-);
-const policy = sparse(
-  v.strictObject({
-    blocked_keys: v.optional(v.array(labelKey), []),
-    restricted_keys: v.optional(v.record(labelKey, rule), {}),
-  }),
-);
+const strict = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  sparse(v.strictObject(entries, `the fields are ${Object.keys(entries).join(', ')}`));
 
-const pool = sparse(
-  v.strictObject({
-    key: name,
-    queueUrl: url,
-    environment: name,
-    organizationRunners: v.optional(flag, false),
-    labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
-    exactMatch: v.optional(flag, true),
-    bidirectionalLabelMatch: v.optional(flag, false),
-    priority: v.optional(integer(0, 999), 999),
-    enableDynamicLabels: v.optional(flag, false),
-    dynamicLabelPolicy: v.optional(policy, {}),
-  }),
-);
+const rule = strict({ allowed: v.optional(names), denied: v.optional(names), max: v.optional(decimal(0)) });
+const policy = strict({
+  blocked_keys: v.optional(v.array(labelKey), []),
+  restricted_keys: v.optional(v.record(labelKey, rule), {}),
+});
+
+const pool = strict({
+  key: name,
+  queueUrl: url,
+  environment: name,
+  organizationRunners: v.optional(flag, false),
+  labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
+  exactMatch: v.optional(flag, true),
+  bidirectionalLabelMatch: v.optional(flag, false),
+  priority: v.optional(integer(0, 999), 999),
+  enableDynamicLabels: v.optional(flag, false),
+  dynamicLabelPolicy: v.optional(policy, {}),
+});
 
 export const pools: v.GenericSchema<string, Pool[]> = json(
   v.pipe(

@@ -101,7 +101,12 @@ it.each([
   ['ssmHousekeeper', 'SSM_CLEANUP_CONFIG', '{"tokenPath":"/t","minimumDaysOld":0}', 'minimumDaysOld'],
   [WEBHOOK, 'RUNNER_POOLS', '', 'set either'],
   [WEBHOOK, 'RUNNER_POOLS', JSON.stringify([POOL, POOL]), 'the same key'],
-  [WEBHOOK, 'RUNNER_POOLS', poolsWith({ dynamicLabelPolicy: { blockedKeys: [] } }), 'blockedKeys is not known'],
+  [
+    WEBHOOK,
+    'RUNNER_POOLS',
+    poolsWith({ dynamicLabelPolicy: { blockedKeys: [] } }),
+    'blockedKeys is not known (the fields are blocked_keys, restricted_keys)',
+  ],
 ])('%s refuses %s=%j', (handler, variable, text, problem) => {
   expect(problemsOf(handler, { [variable]: text })).toEqual([{ variable, problem: expect.stringContaining(problem) }]);
 });
