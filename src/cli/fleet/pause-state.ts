@@ -36,7 +36,7 @@ export function pauseOf({ recorded, buildQueues = [], warmPoolSchedules = [] }: 
     since: recorded ? toIsoTime(recorded.at) : null,
     note: recorded?.note ?? null,
     inLedger: recorded !== undefined,
-    /** The triggers that are still on, as they are again after `terraform apply`. */
+    /** The triggers that are still on, such as a schedule that was added during the pause. */
     stillOn: [
       ...buildQueues.filter(({ mapping }) => mapping.enabled),
       ...warmPoolSchedules.filter(({ enabled }) => enabled),

@@ -1,6 +1,6 @@
 // A pause has two parts, and each covers a weakness of the other. The pool's triggers are turned off, which needs no
 // ledger and leaves dispatches unread, so that none nears its dead-letter limit. The pause is also written to the
-// ledger, which takes effect at once, outlasts a `terraform apply`, and tells the reconciler to leave the jobs alone.
+// ledger, which takes effect at once, holds if a trigger is turned on, and tells the reconciler to leave the jobs alone.
 import { setMappingEnabled } from '../../aws/lambda.js';
 import { retentionMsOf } from '../../aws/queue-details.js';
 import { setScheduleEnabled } from '../../aws/schedules.js';
@@ -168,7 +168,6 @@ const whatFollows = ({ ledger }: Sources, pools: DeployedPool[]): string[] => [
         `Warm runners and standbys are released within ${LONGEST_LEASE_MS / MINUTE_MS} minutes, or sooner by "runnerctl drain".`,
       ]
     : []),
-  ledger
-    ? '"terraform apply" turns the triggers on again. The pause then holds only while the ledger can be read.'
-    : 'There is no ledger, so launches stop only when Lambda stops polling, and "terraform apply" ends the pause.',
+  ...(ledger ? [] : ['There is no ledger, so launches stop only when Lambda stops polling.']),
+  'Our module keeps a pause through "terraform apply". After an apply of terraform-aws-github-runner, pause again.',
 ];

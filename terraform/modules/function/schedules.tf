@@ -1,4 +1,5 @@
 # EventBridge's rules know only UTC. So if any schedule has a time zone, all of the function's schedules use the Scheduler.
+# Either kind is made enabled, and is then left as it is, so that an apply does not undo `runnerctl pause`.
 locals {
   uses_scheduler = anytrue([for schedule in var.schedules : schedule.time_zone != null])
   rule_count     = local.uses_scheduler ? 0 : length(var.schedules)
@@ -9,7 +10,12 @@ resource "aws_cloudwatch_event_rule" "schedule" {
 
   name                = "${var.name}-${count.index}"
   schedule_expression = var.schedules[count.index].expression
+  state               = "ENABLED"
   tags                = var.lambda.tags
+
+  lifecycle {
+    ignore_changes = [state]
+  }
 }
 
 resource "aws_lambda_permission" "schedule" {
@@ -55,6 +61,10 @@ resource "aws_scheduler_schedule" "this" {
   }
 
   depends_on = [aws_iam_role_policy.scheduler]
+
+  lifecycle {
+    ignore_changes = [state]
+  }
 }
 
 resource "aws_iam_role" "scheduler" {

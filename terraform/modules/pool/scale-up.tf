@@ -72,4 +72,9 @@ resource "aws_lambda_event_source_mapping" "builds" {
       maximum_concurrency = scaling_config.value
     }
   }
+
+  # `runnerctl pause` disables the mapping, and only `resume` may enable it again.
+  lifecycle {
+    ignore_changes = [enabled]
+  }
 }
