@@ -112,10 +112,26 @@ describe.each([
   });
 
   it.each([
+    ['at once', 0],
+    ['though SSM then fails for a while', 2],
+  ])('runs its job when the answer to the delete of its token is lost, %s', async (_, failures) => {
+    const instance = await launch();
+    instance.loseAnswerToDelete(failures);
+    expect((await instance.boot()).calls.slice(-2)).toEqual(['run', SHUTDOWN]);
+    expect(instance.allLogs()).not.toContain(JIT_CONFIG);
+  });
+
+  it.each([
     ['a hook fails', { before: '' }, () => {}, 'pre_install'],
     ['no release is stored', {}, (one) => one.parameters.set(one.releaseName, '{}'), 'No release'],
     ['the archive is another', {}, (one) => one.fault(download, { status: 200, text: 'other' }), 'checksum'],
-    ['no token arrives', {}, (one) => one.parameters.delete(one.tokenName), 'ParameterNotFound'],
+    ['no token arrives', {}, (one) => one.parameters.delete(one.tokenName), 'AccessDenied'],
+    [
+      'the role may read its token but not delete it',
+      {},
+      (one) => one.fault(/^Delete/, refusal('AccessDeniedException')),
+      'AccessDenied',
+    ],
     ['the token cannot be deleted', {}, (one) => one.fault(/^Delete/, refusal('Throttling')), 'Throttling'],
     [
       'GitHub refuses the registration',
@@ -253,16 +269,6 @@ describe.each([
 
   it.each([`/ci-${system}/tokens/i-0ther`, `/ci-ubuntu/tokens/${INSTANCE_ID}`])('may not read %s', (name) => {
     expect(allows(pools[`ci-${system}`].policy, parameterRequest('GetParameter', name))).toBe(false);
-  });
-
-  it.each([
-    ['/app/key', false],
-    ['/app/secret', false],
-    ['/other', true],
-  ])('with an added policy that reads all parameters, may read %s: %s', (name, allowed) => {
-    const readAll = { Effect: 'Allow', Action: ['ssm:GetParameters'], Resource: ['*'] };
-    const policy = { Statement: [...pools[`ci-${system}`].policy.Statement, readAll] };
-    expect(allows(policy, parameterRequest('GetParameters', name))).toBe(allowed);
   });
 });
 

@@ -48,11 +48,15 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
   const parameters = new Map();
   const streams = new Map();
   const tagKeys = ['Name', 'ghr:environment'];
+  let afterDelete;
+
+  // The grant on a token depends on its tag, which a missing one does not have.
+  const missing = (name) => refusal(name === tokenName ? 'AccessDeniedException' : 'ParameterNotFound');
 
   const answers = {
     GetParameter: ({ Name }) =>
-      parameters.has(Name) ? ok({ Parameter: { Value: parameters.get(Name) } }) : refusal('ParameterNotFound'),
-    DeleteParameter: ({ Name }) => (parameters.delete(Name) ? ok({}) : refusal('ParameterNotFound')),
+      parameters.has(Name) ? ok({ Parameter: { Value: parameters.get(Name) } }) : missing(Name),
+    DeleteParameter: ({ Name }) => (parameters.delete(Name) ? ok({}) : missing(Name)),
     CreateLogStream({ logStreamName }) {
       if (streams.has(logStreamName)) return refusal('ResourceAlreadyExistsException', 'The log stream already exists');
       streams.set(logStreamName, []);
@@ -76,7 +80,8 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
     if (!allows(pool.policy, request)) throw new Error(`The role may not ${request.action} on ${request.resource}`);
     const name = input.Name ? `${action} ${input.Name}` : action;
     if (input.Name) onCall(name);
-    return (await faults.take(name)) ?? answers[action](input);
+    const answer = (await faults.take(name)) ?? answers[action](input);
+    return action === 'DeleteParameter' && afterDelete ? afterDelete() : answer;
   }
 
   async function answerEc2(form) {
@@ -114,6 +119,14 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
   return {
     url: server.url,
     fault: (...args) => faults.add(...args),
+    /** The next delete takes effect, but its answer does not say so, and nor do those of the next `failures` calls. */
+    loseAnswerToDelete(failures) {
+      afterDelete = () => {
+        afterDelete = undefined;
+        if (failures > 0) faults.add(/Parameter /, refusal('ThrottlingException'), failures);
+        return { status: 504, text: '' };
+      };
+    },
     parameters,
     tagKeys,
     releaseName,

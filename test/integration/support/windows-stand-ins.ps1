@@ -1,10 +1,16 @@
 # Stand-ins for the cmdlets that only a Windows instance has. Those of AWS pass their calls to the test's server.
 
+class AmazonServiceException : Exception { [string]$ErrorCode }
+
 function Invoke-FakeAws($action, $request) {
   $body = [Text.Encoding]::UTF8.GetBytes((ConvertTo-Json -Depth 4 $request))
   $answer = Invoke-WebRequest -NoProxy -SkipHttpErrorCheck -Method Post -Uri $env:AWS_ENDPOINT_URL -Headers @{ 'X-Amz-Target' = "Fake.$action" } -Body $body
   $text = [Text.Encoding]::UTF8.GetString($answer.RawContentStream.ToArray())
-  if ($answer.StatusCode -ne 200) { throw $text }
+  if ($answer.StatusCode -ne 200) {
+    # AWS's cmdlets wrap the SDK's exception, which has the error's code.
+    $code = [regex]::Match($text, '"__type":"(\w+)"').Groups[1].Value
+    throw [InvalidOperationException]::new($text, [AmazonServiceException]@{ ErrorCode = $code })
+  }
   ConvertFrom-Json $text
 }
 

@@ -123,13 +123,19 @@ try_for_token() {
   token=$(read_parameter "$1")
 }
 
+# A delete whose answer was lost cannot be repeated, so what counts is that the token can no longer be read.
+# The role's grant depends on the token's tag, which makes a missing token answer AccessDenied.
+discard_token() {
+  delete_parameter "$1" || [[ $(read_parameter "$1" 2>&1 >/dev/null) =~ AccessDenied|ParameterNotFound ]]
+}
+
 # The token is either a JIT configuration or the arguments of config.sh.
 collect_token() {
   local parameter=$TOKEN_PATH/$instance_id token arguments
   say "Waiting for $parameter"
   retry 90 2 try_for_token "$parameter"
   # A job has this instance's role, so the token must be gone before one starts.
-  retry 20 3 delete_parameter "$parameter"
+  retry 20 3 discard_token "$parameter"
 
   if [[ $token != --* ]]; then
     export ACTIONS_RUNNER_INPUT_JITCONFIG=$token

@@ -150,13 +150,28 @@ function Register-Runner($arguments) {
   if ($flags -notcontains '--ephemeral') { New-Item $registered | Out-Null }
 }
 
+function Test-Unreadable($name) {
+  try { Read-Parameter $name | Out-Null } catch {
+    for ($cause = $_.Exception; $cause; $cause = $cause.InnerException) {
+      if ($cause.ErrorCode -match 'AccessDenied|ParameterNotFound') { return $true }
+    }
+  }
+  $false
+}
+
+# A delete whose answer was lost cannot be repeated, so what counts is that the token can no longer be read.
+# The role's grant depends on the token's tag, which makes a missing token answer AccessDenied.
+function Remove-Token($name) {
+  try { Remove-SSMParameter @aws -Name $name -Force | Out-Null } catch { if (-not (Test-Unreadable $name)) { throw } }
+}
+
 # Returns nothing on a standby that is due to stop. The tags are read before every try, because EC2 can be slow to show them.
 function Receive-Token {
   $parameter = "$($settings.token_path)/$instanceId"
   Write-Step "Waiting for $parameter"
   $token = Invoke-WithRetry 90 2 { if (-not (Test-DueToStop)) { Read-Parameter $parameter } }
   # A job has this instance's role, so the token must be gone before one starts.
-  if ($token) { Invoke-WithRetry 20 3 { Remove-SSMParameter @aws -Name $parameter -Force | Out-Null } }
+  if ($token) { Invoke-WithRetry 20 3 { Remove-Token $parameter } }
   $token
 }
 
