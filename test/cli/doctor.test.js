@@ -76,6 +76,15 @@ it("says whose rights it tested when it cannot ask IAM about the function's role
   expect(stdout).toContain('0 failures, 1 warning\n');
 });
 
+it.each([
+  ['5', []],
+  ['10', [finding('warn', 'settings', 'SSM deletes 5 at most', 'SSM_WRITES_PER_SECOND to 5')]],
+])('compares %s tokens a second with what SSM can delete', async (rate, expected) => {
+  const { examine } = await startPatient();
+  const { problems } = await examine({ ...LAUNCH, SSM_WRITES_PER_SECOND: rate });
+  expect(problems.filter(({ check }) => check === 'settings')).toEqual(expected);
+});
+
 it('assumes no schedule for local settings', async () => {
   const { examine } = await startPatient();
   const { findings, problems } = await examine({}, []);

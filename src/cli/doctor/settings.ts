@@ -1,5 +1,6 @@
 import { groupBy } from '../../runtime/collections.js';
 import { SettingsError } from '../../settings/parse.js';
+import { MOST_TOKENS_PER_SECOND } from '../../settings/ssm-quota.js';
 import { readSettings } from '../../wiring/handlers.js';
 import { allHandlers, type ConfiguredHandler, type Deployment } from '../deployment/deployment.js';
 import { isStray, misspellings } from '../settings/misspellings.js';
@@ -27,11 +28,22 @@ export function checkSettings(deployment: Deployment): { handlers: ValidHandler[
       );
     }
   }
+  findings.push(...handlers.flatMap(checkTokenRate));
   const names = [...new Set(handlers.map(({ name }) => name))];
   const summary = deployment.isWhole
     ? `${handlers.length} of ${allHandlers(deployment).length} functions`
     : names.join(', ');
   return { handlers, findings: handlers.length > 0 ? [ok(`valid for ${summary}`), ...findings] : findings };
+}
+
+function checkTokenRate({ settings, label }: ValidHandler): Finding[] {
+  if (!('tokenPath' in settings) || settings.ssmWritesPerSecond <= MOST_TOKENS_PER_SECOND) return [];
+  return labelled(label, [
+    warn(
+      `tokens are stored at ${settings.ssmWritesPerSecond} a second, but SSM deletes ${MOST_TOKENS_PER_SECOND} at most, so boots fail in a long burst`,
+      `Set SSM_WRITES_PER_SECOND to ${MOST_TOKENS_PER_SECOND} if SSM's higher throughput is on, and otherwise to 3.`,
+    ),
+  ]);
 }
 
 function readAll(

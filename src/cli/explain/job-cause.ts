@@ -40,7 +40,7 @@ const DISPATCH_ADVICE: Partial<Record<DispatchReason, string>> = {
   'pool-paused': 'The pool has been resumed since, so the dispatch is about to be read again.',
   'repository-not-in-group': "Give the repository access to the pool's runner group on GitHub.",
   'token-writes-limited':
-    "Wait for the burst to pass. If it recurs, turn on SSM's higher throughput and raise SSM_WRITES_PER_SECOND.",
+    "Wait for the burst to pass. If it recurs, turn on SSM's higher throughput and set SSM_WRITES_PER_SECOND to 5.",
   'registration-limited': "Wait for GitHub's limit to pass. If it recurs, add a second App.",
   'launch-in-progress': NOTHING,
   'no-capacity': 'Give the pool more instance types or subnets, let it fall back to on-demand, or raise the EC2 quota.',
