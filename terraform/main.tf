@@ -8,35 +8,31 @@ locals {
     parameter_key_arn    = var.parameter_key_arn
     ledger               = one(module.ledger[*].table)
     tracing              = var.tracing
-    vpc                  = var.lambda_vpc
+    vpc                  = module.inputs.lambda_vpc
     tags                 = var.tags
-    sizes                = var.function_sizes
+    sizes                = module.inputs.function_sizes
   }
 
   github = {
     parameters = concat(
-      var.github_apps[*].id_parameter,
-      var.github_apps[*].key_base64_parameter,
-      compact(var.github_apps[*].installation_id_parameter),
+      module.inputs.github_apps[*].id_parameter,
+      module.inputs.github_apps[*].key_base64_parameter,
+      compact(module.inputs.github_apps[*].installation_id_parameter),
     )
     environment = {
-      PARAMETER_GITHUB_APP_ID_NAME              = join(":", var.github_apps[*].id_parameter)
-      PARAMETER_GITHUB_APP_KEY_BASE64_NAME      = join(":", var.github_apps[*].key_base64_parameter)
-      PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME = join(":", var.github_apps[*].installation_id_parameter)
+      PARAMETER_GITHUB_APP_ID_NAME              = join(":", module.inputs.github_apps[*].id_parameter)
+      PARAMETER_GITHUB_APP_KEY_BASE64_NAME      = join(":", module.inputs.github_apps[*].key_base64_parameter)
+      PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME = join(":", module.inputs.github_apps[*].installation_id_parameter)
       GHES_URL                                  = var.ghes_url
-      GITHUB_POINTS_PER_MINUTE                  = var.github_budget.points_per_minute
+      GITHUB_POINTS_PER_MINUTE                  = module.inputs.github_budget.points_per_minute
     }
     scan_environment = {
-      GITHUB_SCAN_MAX_REQUESTS = var.github_budget.scan_max_requests
-      GITHUB_QUOTA_RESERVE     = var.github_budget.quota_reserve
+      GITHUB_SCAN_MAX_REQUESTS = module.inputs.github_budget.scan_max_requests
+      GITHUB_QUOTA_RESERVE     = module.inputs.github_budget.quota_reserve
     }
   }
 
-  environments = { for key in keys(var.runner_config) : key => "${var.prefix}-${key}" }
-
-  function_kinds = [
-    "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
-  ]
+  environments = { for key in keys(local.pools) : key => "${var.prefix}-${key}" }
 
   functions = merge(
     { webhook = module.webhook },
@@ -49,7 +45,7 @@ locals {
 
 module "ledger" {
   source = "./modules/ledger"
-  count  = var.ledger.enabled ? 1 : 0
+  count  = module.inputs.ledger.enabled ? 1 : 0
 
   prefix = var.prefix
   tags   = var.tags
@@ -62,13 +58,13 @@ module "pool" {
   environment           = local.environments[each.key]
   config                = each.value
   github                = local.github
-  reconciler_enabled    = var.reconciler.enabled
-  ssm_writes_per_second = var.ssm_writes_per_second
+  reconciler_enabled    = module.inputs.reconciler.enabled
+  ssm_writes_per_second = min(var.ssm_writes_per_second, 5)
+  job_denials           = module.job_denials.statements
   lambda                = local.lambda
 
   instances = {
     release_parameter    = one([for parameter in aws_ssm_parameter.runner_release : { name = parameter.name, arn = parameter.arn }])
-    secret_parameters    = concat(var.github_apps[*].key_base64_parameter, [var.webhook_secret_parameter])
     log_retention_days   = var.log_retention_days
     permissions_boundary = var.permissions_boundary_arn
     tags                 = var.tags
@@ -77,17 +73,17 @@ module "pool" {
 
 module "job_events" {
   source = "./modules/job-events"
-  count  = var.job_events == null ? 0 : 1
+  count  = module.inputs.job_events == null ? 0 : 1
 
   prefix         = var.prefix
-  event_bus_name = var.job_events.event_bus_name
+  event_bus_name = module.inputs.job_events.event_bus_name
   environments   = values(local.environments)
   lambda         = local.lambda
 }
 
 module "instance_events" {
   source = "./modules/instance-events"
-  count  = var.instance_events.enabled ? 1 : 0
+  count  = module.inputs.instance_events.enabled ? 1 : 0
 
   prefix       = var.prefix
   environments = values(local.environments)
@@ -103,18 +99,18 @@ module "monitoring" {
   reconciler            = one([for function in module.reconciler : { function_name = function.name, environment = var.prefix }])
   metrics_namespace     = var.metrics_namespace
   alarms                = var.alarms
-  github_quota_reserve  = var.github_budget.quota_reserve
+  github_quota_reserve  = module.inputs.github_budget.quota_reserve
   tags                  = var.tags
 
   instance_events_function_name = one(module.instance_events[*].function.name)
-  unthrottled_function_names    = concat([module.webhook.name], [for pool in module.pool : pool.functions.scale_up.name if var.ledger.enabled])
+  unthrottled_function_names    = concat([module.webhook.name], [for pool in module.pool : pool.functions.scale_up.name if module.inputs.ledger.enabled])
 
   runner_release = one([
     for function in module.runner_release : {
       function_name = function.name
       environment   = var.prefix
       # GitHub Enterprise Server accepts old releases, so a pin does not run out there.
-      pin_expires = var.runner_release.version != null && (var.ghes_url == null || can(regex("\\.ghe\\.com/*$", var.ghes_url)))
+      pin_expires = module.inputs.runner_release.version != null && (var.ghes_url == null || can(regex("\\.ghe\\.com/*$", var.ghes_url)))
     }
   ])
 

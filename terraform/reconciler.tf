@@ -1,17 +1,12 @@
 locals {
   launches_per_job = 10
 
-  # The first dispatch launches once, and each retry once more.
-  scale_up_launches_per_job = max([
-    for config in var.runner_config : min(try(config.job_retry.max_attempts, 0) + 1, config.scale_up_max_launches_per_job)
-  ]...)
-
-  reconcile_minutes = var.reconciler.interval_minutes
+  reconcile_minutes = module.inputs.reconciler.interval_minutes
 }
 
 module "reconciler" {
   source = "./modules/function"
-  count  = var.reconciler.enabled ? 1 : 0
+  count  = module.inputs.reconciler.enabled ? 1 : 0
 
   name                = "${var.prefix}-reconciler"
   kind                = "reconciler"
@@ -27,10 +22,10 @@ module "reconciler" {
 
   environment = merge(local.github.environment, local.github.scan_environment, local.routing_environment, {
     RUNNER_BOOT_TIME_IN_MINUTES  = max(values(local.pools)[*].boot_time_minutes...)
-    RECONCILE_MIN_QUEUED_SECONDS = var.reconciler.min_queued_seconds
-    RECONCILE_REDELIVER_WEBHOOKS = var.reconciler.redeliver_webhooks
-    ENABLE_SPOT_RERUN            = var.reconciler.spot_rerun
-    RECONCILE_LAUNCHES_PER_JOB   = local.launches_per_job - local.scale_up_launches_per_job
+    RECONCILE_MIN_QUEUED_SECONDS = module.inputs.reconciler.min_queued_seconds
+    RECONCILE_REDELIVER_WEBHOOKS = module.inputs.reconciler.redeliver_webhooks
+    ENABLE_SPOT_RERUN            = module.inputs.reconciler.spot_rerun
+    RECONCILE_LAUNCHES_PER_JOB   = local.launches_per_job - module.inputs.scale_up_launches_per_job
   })
 
   rights = {

@@ -1,8 +1,8 @@
 # Which release of the runner the instances install. Only pools that the module boots need it.
 
 locals {
-  boots_instances      = anytrue([for pool in var.runner_config : pool.os != null])
-  runner_release_count = local.boots_instances && var.runner_release.enabled ? 1 : 0
+  boots_instances      = anytrue([for pool in local.pools : pool.os != null])
+  runner_release_count = local.boots_instances && module.inputs.runner_release.enabled ? 1 : 0
 }
 
 # The function writes the value. Terraform owns the parameter, so that it is tagged and goes with the deployment.
@@ -39,8 +39,8 @@ module "runner_release" {
   environment = {
     ENVIRONMENT                   = var.prefix
     PARAMETER_RUNNER_RELEASE_NAME = aws_ssm_parameter.runner_release[0].name
-    RUNNER_RELEASE_VERSION        = var.runner_release.version
-    RUNNER_RELEASES_URL           = var.runner_release.releases_url
+    RUNNER_RELEASE_VERSION        = module.inputs.runner_release.version
+    RUNNER_RELEASES_URL           = module.inputs.runner_release.releases_url
   }
 
   rights = {

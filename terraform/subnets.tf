@@ -13,13 +13,13 @@ data "aws_subnets" "in_zone" {
 
   filter {
     name   = "subnet-id"
-    values = distinct(flatten(values(var.runner_config)[*].subnet_ids))
+    values = distinct(flatten(values(local.pools)[*].subnet_ids))
   }
 
   lifecycle {
     # A dedicated host's launch uses only the first subnet.
     postcondition {
-      condition     = alltrue([for pool in var.runner_config : pool.dedicated_host || length(setintersection(pool.subnet_ids, self.ids)) <= 1])
+      condition     = alltrue([for pool in local.pools : pool.dedicated_host || length(setintersection(pool.subnet_ids, self.ids)) <= 1])
       error_message = "A pool may have one subnet in each zone, or EC2 refuses its launches. These are all in ${each.key}: ${join(", ", self.ids)}."
     }
   }

@@ -1,3 +1,5 @@
+# An input that holds objects is `any` here, so that inputs.tf sees every field that was given. modules/inputs has its type.
+
 variable "prefix" {
   description = "Start of every name. A pool's `ghr:environment` is `<prefix>-<pool key>`."
   type        = string
@@ -8,26 +10,16 @@ variable "prefix" {
   }
 }
 
+variable "runner_config" {
+  description = "The pools, by key. docs/terraform.md describes each field."
+  type        = any
+  nullable    = false
+}
+
 variable "github_apps" {
   description = "SSM parameter names for each GitHub App. The first App owns the webhook; more Apps add quota."
-  type = list(object({
-    id_parameter              = string
-    key_base64_parameter      = string
-    installation_id_parameter = optional(string, "")
-  }))
-
-  validation {
-    condition     = length(var.github_apps) > 0
-    error_message = "github_apps needs at least one App."
-  }
-
-  validation {
-    condition = alltrue([
-      for name in concat(var.github_apps[*].id_parameter, var.github_apps[*].key_base64_parameter, compact(var.github_apps[*].installation_id_parameter)) :
-      can(regex("^(/|arn:)[\\w./:-]+$", name))
-    ])
-    error_message = "github_apps takes SSM parameter names that start with a slash, or ARNs; never the values."
-  }
+  type        = any
+  nullable    = false
 }
 
 variable "webhook_secret_parameter" {
@@ -35,7 +27,7 @@ variable "webhook_secret_parameter" {
   type        = string
 
   validation {
-    condition     = can(regex("^(/|arn:)[\\w./:-]+$", var.webhook_secret_parameter))
+    condition     = can(regex("^(arn:[\\w-]+:ssm:[\\w-]+:\\d+:parameter)?(/[\\w.-]+)+$", var.webhook_secret_parameter))
     error_message = "webhook_secret_parameter takes an SSM parameter name that starts with a slash, or an ARN; never the secret."
   }
 }
@@ -52,7 +44,7 @@ variable "ghes_url" {
   default     = null
 
   validation {
-    condition     = var.ghes_url == null || can(regex("^https?://[^/]", var.ghes_url))
+    condition     = var.ghes_url == null || can(regex("^https?://[\\w.-]+(:\\d{1,5})?(/\\S*)?$", var.ghes_url))
     error_message = "ghes_url must be an http(s) URL."
   }
 }
@@ -61,6 +53,7 @@ variable "repository_allow_list" {
   description = "The `owner/name` of each repository that is served, or `owner/*` for all of an owner's. Empty serves all."
   type        = list(string)
   default     = []
+  nullable    = false
 
   validation {
     condition     = alltrue([for name in var.repository_allow_list : can(regex("^[^/\\s*?]+/([^/\\s*?]+|\\*)$", name))])
@@ -78,6 +71,7 @@ variable "pool_selection" {
   description = "Which of several matching pools gets a job."
   type        = string
   default     = "first"
+  nullable    = false
 
   validation {
     condition     = contains(["first", "random", "all"], var.pool_selection)
@@ -87,123 +81,64 @@ variable "pool_selection" {
 
 variable "reconciler" {
   description = "The scheduled search for queued jobs that have no runner on its way."
-  type = object({
-    enabled            = optional(bool, true)
-    interval_minutes   = optional(number, 5)
-    min_queued_seconds = optional(number, 300)
-    redeliver_webhooks = optional(bool, true)
-    spot_rerun         = optional(bool, true)
-  })
-  default = {}
-
-  validation {
-    condition     = contains([1, 2, 3, 4, 5], var.reconciler.interval_minutes)
-    error_message = "reconciler.interval_minutes must be a whole number from 1 to 5."
-  }
-
-  validation {
-    condition     = var.reconciler.min_queued_seconds >= 60 && var.reconciler.min_queued_seconds <= 900
-    error_message = "reconciler.min_queued_seconds must be from 60 to 900."
-  }
-
-  validation {
-    condition     = !var.reconciler.enabled || local.scale_up_launches_per_job <= 5
-    error_message = "The reconciler needs five of a job's ten launches. In every pool, keep job_retry.max_attempts at 4 or less, or scale_up_max_launches_per_job at 5 or less."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "ledger" {
   description = "The DynamoDB table in which the functions remember jobs and instances."
-  type        = object({ enabled = optional(bool, true) })
+  type        = any
   default     = {}
+  nullable    = false
 }
 
 variable "runner_release" {
   description = "The release of actions/runner for pools with an `os`. It follows the latest unless `version` pins it."
-  type = object({
-    enabled      = optional(bool, true)
-    version      = optional(string)
-    releases_url = optional(string)
-  })
-  default = {}
-
-  validation {
-    condition     = var.runner_release.version == null || can(regex("^v?\\d+\\.\\d+\\.\\d+$", var.runner_release.version))
-    error_message = "runner_release.version must be a version such as 2.336.0."
-  }
-
-  validation {
-    condition     = var.runner_release.releases_url == null || can(regex("^https?://[^/]", var.runner_release.releases_url))
-    error_message = "runner_release.releases_url must be an http(s) URL."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "function_sizes" {
   description = "Memory and reserved concurrency, by the keys of the `function_names` outputs. -1 reserves none."
-  type        = map(object({ memory_mb = optional(number), reserved_concurrency = optional(number) }))
+  type        = any
   default     = {}
-
-  validation {
-    condition     = length(setsubtract(keys(var.function_sizes), local.function_kinds)) == 0
-    error_message = "The keys of function_sizes must be among ${join(", ", local.function_kinds)}."
-  }
-
-  validation {
-    condition = alltrue([
-      for size in var.function_sizes :
-      coalesce(size.memory_mb, 128) >= 128 && coalesce(size.memory_mb, 128) <= 10240 && coalesce(size.memory_mb, 128) % 1 == 0 &&
-      coalesce(size.reserved_concurrency, 1) >= -1 && coalesce(size.reserved_concurrency, 1) % 1 == 0
-    ])
-    error_message = "function_sizes takes whole numbers: memory_mb from 128 to 10240, and reserved_concurrency from -1."
-  }
-
-  validation {
-    condition     = var.ledger.enabled || contains([0, 1], try(coalesce(var.function_sizes.scale_up.reserved_concurrency), 1))
-    error_message = "Without the ledger, scale_up needs a reserved_concurrency of 1: two invocations would count the same free slots."
-  }
+  nullable    = false
 }
 
 check "scale_up_is_not_throttled" {
   assert {
-    condition     = !var.ledger.enabled || try(var.function_sizes.scale_up.reserved_concurrency, null) != 1
+    condition     = !module.inputs.ledger.enabled || try(module.inputs.function_sizes.scale_up.reserved_concurrency, null) != 1
     error_message = "With a reserved_concurrency of 1 for scale_up, Lambda throttles a burst into waves 90 s apart. Leave it out, or give 2 or more."
   }
 }
 
 variable "instance_events" {
   description = "The function that takes EC2's spot interruption warnings and state changes."
-  type        = object({ enabled = optional(bool, true) })
+  type        = any
   default     = {}
+  nullable    = false
 }
 
 variable "job_events" {
   description = "An EventBridge bus with `workflow_job` events, if they do not all reach this module's webhook."
-  type        = object({ event_bus_name = string })
+  type        = any
   default     = null
 }
 
 variable "github_budget" {
   description = "How much of GitHub's limits each function may use. Unset fields take the handlers' defaults."
-  type = object({
-    points_per_minute = optional(number)
-    scan_max_requests = optional(number)
-    quota_reserve     = optional(number)
-  })
-  default = {}
-
-  validation {
-    condition = alltrue([
-      for field, least in { points_per_minute = 5, scan_max_requests = 10, quota_reserve = 0 } :
-      var.github_budget[field] == null ? true : var.github_budget[field] >= least && var.github_budget[field] % 1 == 0
-    ])
-    error_message = "github_budget takes whole numbers: points_per_minute from 5, scan_max_requests from 10, quota_reserve from 0."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "ssm_writes_per_second" {
-  description = "Pace of SSM writes, which the pools share through the ledger. An account gets 3, or 10 with higher throughput."
+  description = "How many tokens are stored a second: 3, or 5 with SSM's higher throughput. Each is also deleted, and SSM deletes no more than that."
   type        = number
   default     = 3
+  nullable    = false
 
   validation {
     condition     = contains(range(1, 1001), var.ssm_writes_per_second)
@@ -211,24 +146,25 @@ variable "ssm_writes_per_second" {
   }
 }
 
+check "tokens_can_be_deleted" {
+  assert {
+    condition     = var.ssm_writes_per_second <= 5
+    error_message = "ssm_writes_per_second counts as 5. Every boot deletes its token, and SSM deletes 5 a second at most."
+  }
+}
+
 variable "alarms" {
   description = "ARNs to notify, and thresholds."
-  type = object({
-    actions                 = optional(list(string))
-    census_silence_minutes  = optional(number)
-    oldest_dispatch_seconds = optional(number)
-    job_wait_seconds        = optional(number)
-    failed_boots            = optional(number)
-    interrupted_jobs        = optional(number)
-    github_quota_remaining  = optional(number)
-  })
-  default = {}
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "metrics_namespace" {
   description = "CloudWatch namespace of the handlers' metrics."
   type        = string
   default     = "GitHub Runners"
+  nullable    = false
 }
 
 variable "lambda_zip" {
@@ -239,7 +175,7 @@ variable "lambda_zip" {
 
 variable "lambda_vpc" {
   description = "Runs the functions in a VPC, which must reach GitHub, EC2, SSM, SQS and DynamoDB."
-  type        = object({ subnet_ids = list(string), security_group_ids = list(string) })
+  type        = any
   default     = null
 }
 
@@ -247,6 +183,7 @@ variable "log_level" {
   description = "Least severe level that is logged."
   type        = string
   default     = "info"
+  nullable    = false
 
   validation {
     condition     = contains(["debug", "info", "warn", "error"], var.log_level)
@@ -258,12 +195,14 @@ variable "log_retention_days" {
   description = "How long logs are kept."
   type        = number
   default     = 30
+  nullable    = false
 }
 
 variable "tracing" {
   description = "Sends traces to X-Ray."
   type        = bool
   default     = false
+  nullable    = false
 }
 
 variable "permissions_boundary_arn" {
@@ -276,4 +215,5 @@ variable "tags" {
   description = "Tags of everything that the module creates, and of the instances of pools with an `os`."
   type        = map(string)
   default     = {}
+  nullable    = false
 }

@@ -62,13 +62,13 @@ test('the settings reference has every variable, with its default and its reader
 
 const terraformSources = readdirSync(new URL('terraform', root), { recursive: true, encoding: 'utf8' })
   .filter((path) => /^(modules\/[\w-]+\/)?[\w-]+\.tf$/.test(path))
-  .map((path) => ({ isRoot: !path.includes('/'), text: read(`terraform/${path}`) }));
+  .map((path) => ({ isInput: /^(modules\/inputs\/)?[^/]+$/.test(path), text: read(`terraform/${path}`) }));
 const terraform = terraformSources.map(({ text }) => text).join('\n');
 
 /** The root module's variables and a pool's fields, with their own fields written as `reconciler.enabled`. */
 function terraformInputs() {
   const variables = terraformSources
-    .filter(({ isRoot }) => isRoot)
+    .filter(({ isInput }) => isInput)
     .flatMap(({ text }) => [...text.matchAll(/^variable "(\w+)" \{(.*?)^(?:\}| {2}validation)/gms)]);
   const inputs = new Set();
   for (const [, variable, body] of variables) {

@@ -196,7 +196,10 @@ it.each([
   ],
   [
     'runner_config fields',
-    namesIn(read('terraform/runner-config.tf'), /^ {4}(\w+) += (?:optional|object|list|map|string|number|bool)\b/gm),
+    namesIn(
+      read('terraform/modules/inputs/runner-config.tf'),
+      /^ {4}(\w+) += (?:optional|object|list|map|string|number|bool)\b/gm,
+    ),
     `
     allocation_strategy ami_id_parameter boot_time_minutes capacity_type check_every_job dedicated_host
     reclaims_before_on_demand scale_up_follow_displaced scale_up_waited_check
@@ -213,6 +216,7 @@ it.each([
     'add-on variables',
     declaredIn('terraform/modules/add-on', 'variable'),
     `
+    job_denials
     alarms dead_letter_queue_names environments event_bus_name github_quota_reserve handler_metrics lambda_zip ledger
     instance_events log_level
     log_retention_days metrics_namespace permissions_boundary_arn prefix runner_directory tags`,

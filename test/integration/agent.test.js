@@ -7,7 +7,7 @@ const MODULE = 'terraform/modules/agent';
 
 let workspace;
 beforeAll(async () => {
-  workspace = await createWorkspace();
+  workspace = createWorkspace();
   await workspace.init(MODULE);
 });
 afterAll(() => workspace?.remove());

@@ -2,8 +2,8 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { createWorkspace } from './support/workspace.js';
 
 let workspace;
-beforeAll(async () => {
-  workspace = await createWorkspace();
+beforeAll(() => {
+  workspace = createWorkspace();
 });
 afterAll(() => workspace?.remove());
 
@@ -17,7 +17,7 @@ describe.each(['terraform', 'terraform/modules/add-on', 'terraform/examples/comp
 
   it('is valid, with no warning', async () => {
     const report = JSON.parse(await workspace.tofu(directory, 'validate', '-json'));
-    expect(report).toMatchObject({ valid: true, diagnostics: [] });
+    expect(report.diagnostics.map(({ summary }) => summary)).toEqual(['Provider development overrides are in effect']);
   });
 
   it('passes its tests against a mocked provider', async () => {

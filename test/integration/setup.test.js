@@ -52,7 +52,7 @@ beforeAll(async () => {
   stops.push(() => github.close());
   const simulator = await startPolicySimulator(moto);
   stops.push(() => simulator.close());
-  workspace = await createWorkspace({ AWS_ENDPOINT_URL: moto.url });
+  workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
   stops.push(workspace.remove);
   deployment = await deployExample({
     moto,

@@ -1,7 +1,7 @@
 // Terraform, the handlers and the manual share names that no compiler checks.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { TAG } from '../../src/fleet/tags.js';
 import { HANDLERS } from '../../src/wiring/handlers.js';
 
@@ -35,12 +35,46 @@ it('names only tags that the handlers use', () => {
   expect(tags.filter((tag) => !Object.values(TAG).includes(tag))).toEqual([]);
 });
 
+describe.each([
+  ['terraform', ['modules/inputs/variables.tf', 'modules/inputs/runner-config.tf', 'modules/monitoring/variables.tf']],
+  ['terraform/modules/add-on', ['inputs/main.tf', '../monitoring/variables.tf']],
+])('the inputs of %s that hold objects', (module, typeFiles) => {
+  const variablesIn = (path) => [
+    ...read(`${module}/${path}`).matchAll(/^variable "(\w+)" \{(.*?)^(?:\}| {2}validation)/gms),
+  ];
+  const declared = variablesIn('variables.tf');
+  const untyped = declared.filter(([, , body]) => /type += any/.test(body)).map(([, name]) => name);
+
+  it('are left untyped, so that no unknown field is dropped', () => {
+    expect(declared.filter(([, , body]) => body.includes('object(')).map(([, name]) => name)).toEqual([]);
+  });
+
+  it('are checked for exactly the fields that their types have', () => {
+    const types = typeFiles.flatMap(variablesIn);
+    const typed = untyped
+      .map((wanted) => types.find(([, name]) => name === wanted))
+      // A launch template may be a whole resource, with any number of other attributes.
+      .map(([, , body]) => body.replace(/(?<=launch_template += optional\().*/, ''))
+      .flatMap((body) => namesIn(body, /(?<!^ {2})\b(\w+) += (?:optional|list|string|number|bool)\b/gm));
+    const lists = namesIn(read(`${module}/inputs.tf`), /known = \[(.*?)\]/gs);
+    expect(new Set(namesIn(lists.join(), /"(\w+)"/g))).toEqual(new Set(typed));
+  });
+
+  it('have their fields read only where they have their defaults', () => {
+    const files = readdirSync(join(import.meta.dirname, '../..', module)).filter((file) =>
+      /(?<!^inputs)\.tf$/.test(file),
+    );
+    const rawRead = new RegExp(`\\bvar\\.(${untyped.join('|')})[.[]|\\bvar\\.runner_config`);
+    expect(files.filter((file) => rawRead.test(read(`${module}/${file}`)))).toEqual([]);
+  });
+});
+
 it.each([
   ['docs/terraform.md', 'terraform/variables.tf', /^variable "(\w+)"/gm],
   ['docs/terraform.md', 'terraform/outputs.tf', /^output "(\w+)"/gm],
   [
     'docs/terraform.md docs/instances.md',
-    'terraform/runner-config.tf',
+    'terraform/modules/inputs/runner-config.tf',
     /^ +(\w+) += (?:optional|object|list|string)/gm,
   ],
   ['docs/terraform.md', 'terraform/modules/add-on/variables.tf', /^variable "(\w+)"/gm],

@@ -48,6 +48,12 @@ module "add_on" {
     app_key_base64_parameter = local.secrets["app-key-base64"].name
   }
 
+  job_denials = {
+    role_names        = flatten([module.runners.runners.role_runner])[*].name
+    secret_parameters = [local.secrets["app-key-base64"].name, local.secrets["webhook-secret"].name]
+    token_paths       = ["/github-action-runners/${var.prefix}/runners/tokens"]
+  }
+
   ledger = {
     role_names = [module.runners.runners.role_scale_up.name, module.runners.runners.role_scale_down.name]
   }

@@ -1,6 +1,6 @@
 module "ledger" {
   source = "../ledger"
-  count  = var.ledger.enabled ? 1 : 0
+  count  = module.inputs.ledger.enabled ? 1 : 0
 
   prefix = var.prefix
   tags   = var.tags
@@ -16,9 +16,9 @@ locals {
 }
 
 resource "aws_iam_role_policy" "ledger" {
-  count = var.ledger.enabled ? length(var.ledger.role_names) : 0
+  count = module.inputs.ledger.enabled ? length(module.inputs.ledger.role_names) : 0
 
   name   = "${var.prefix}-ledger"
-  role   = var.ledger.role_names[count.index]
+  role   = module.inputs.ledger.role_names[count.index]
   policy = local.ledger_policy_json
 }

@@ -1,13 +1,11 @@
 locals {
-  environments = coalesce(var.environments, [var.prefix])
-
   lambda = {
     zip                  = coalesce(var.lambda_zip, "${path.module}/../../../dist/runners.zip")
     log_level            = var.log_level
     log_retention_days   = var.log_retention_days
     metrics_namespace    = var.metrics_namespace
     permissions_boundary = var.permissions_boundary_arn
-    parameter_key_arn    = try(var.instance_events.parameter_key_arn, null)
+    parameter_key_arn    = try(module.inputs.instance_events.parameter_key_arn, null)
     ledger               = one(module.ledger[*].table)
     tags                 = var.tags
   }
@@ -24,18 +22,18 @@ module "job_events" {
 
 module "instance_events" {
   source = "../instance-events"
-  count  = var.instance_events == null ? 0 : 1
+  count  = module.inputs.instance_events == null ? 0 : 1
 
   prefix       = var.prefix
   environments = local.environments
   lambda       = local.lambda
 
   github = {
-    parameters = [var.instance_events.app_id_parameter, var.instance_events.app_key_base64_parameter]
+    parameters = [module.inputs.instance_events.app_id_parameter, module.inputs.instance_events.app_key_base64_parameter]
     environment = {
-      PARAMETER_GITHUB_APP_ID_NAME         = var.instance_events.app_id_parameter
-      PARAMETER_GITHUB_APP_KEY_BASE64_NAME = var.instance_events.app_key_base64_parameter
-      GHES_URL                             = var.instance_events.ghes_url
+      PARAMETER_GITHUB_APP_ID_NAME         = module.inputs.instance_events.app_id_parameter
+      PARAMETER_GITHUB_APP_KEY_BASE64_NAME = module.inputs.instance_events.app_key_base64_parameter
+      GHES_URL                             = module.inputs.instance_events.ghes_url
     }
   }
 }

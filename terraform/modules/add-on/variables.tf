@@ -1,3 +1,5 @@
+# An input that holds an object is `any` here, so that inputs.tf sees every field that was given.
+
 variable "prefix" {
   description = "The `prefix` of the terraform-aws-github-runner deployment."
   type        = string
@@ -23,6 +25,7 @@ variable "dead_letter_queue_names" {
   description = "Its dead-letter queues, by environment."
   type        = map(list(string))
   default     = {}
+  nullable    = false
 
   validation {
     condition     = length(setsubtract(keys(var.dead_letter_queue_names), local.environments)) == 0
@@ -32,19 +35,21 @@ variable "dead_letter_queue_names" {
 
 variable "ledger" {
   description = "The ledger's table, and the roles of that deployment's functions that may use it."
-  type        = object({ enabled = optional(bool, true), role_names = optional(list(string), []) })
+  type        = any
   default     = {}
+  nullable    = false
 }
 
 variable "instance_events" {
   description = "Adds the function that takes EC2's events. It needs the SSM parameters of that deployment's GitHub App, by name or ARN."
-  type = object({
-    app_id_parameter         = string
-    app_key_base64_parameter = string
-    parameter_key_arn        = optional(string)
-    ghes_url                 = optional(string)
-  })
-  default = null
+  type        = any
+  default     = null
+}
+
+variable "job_denials" {
+  description = "The roles of its instances, and the secrets and token paths that they are denied whatever else they are granted."
+  type        = any
+  default     = null
 }
 
 variable "handler_metrics" {
@@ -56,20 +61,14 @@ variable "metrics_namespace" {
   description = "Its metrics namespace."
   type        = string
   default     = "GitHub Runners"
+  nullable    = false
 }
 
 variable "alarms" {
   description = "ARNs to notify, and thresholds."
-  type = object({
-    actions                 = optional(list(string))
-    census_silence_minutes  = optional(number)
-    oldest_dispatch_seconds = optional(number)
-    job_wait_seconds        = optional(number)
-    failed_boots            = optional(number)
-    interrupted_jobs        = optional(number)
-    github_quota_remaining  = optional(number)
-  })
-  default = {}
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "github_quota_reserve" {
@@ -88,6 +87,7 @@ variable "log_level" {
   description = "Least severe level that is logged."
   type        = string
   default     = "info"
+  nullable    = false
 
   validation {
     condition     = contains(["debug", "info", "warn", "error"], var.log_level)
@@ -99,6 +99,7 @@ variable "log_retention_days" {
   description = "How long logs are kept."
   type        = number
   default     = 30
+  nullable    = false
 }
 
 variable "permissions_boundary_arn" {
@@ -111,4 +112,5 @@ variable "tags" {
   description = "Tags of everything that the module creates."
   type        = map(string)
   default     = {}
+  nullable    = false
 }

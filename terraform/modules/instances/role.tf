@@ -1,10 +1,3 @@
-locals {
-  secret_arns = [
-    for name in var.deployment.secret_parameters : startswith(name, "arn:") ? name :
-    "arn:${data.aws_partition.current.partition}:ssm:${local.region}:${data.aws_caller_identity.current.account_id}:parameter${name}"
-  ]
-}
-
 resource "aws_iam_role" "this" {
   name                 = local.name
   permissions_boundary = var.deployment.permissions_boundary
@@ -41,13 +34,6 @@ resource "aws_iam_role_policy" "boot" {
           Effect   = "Allow"
           Action   = ["logs:CreateLogStream", "logs:PutLogEvents"]
           Resource = ["${aws_cloudwatch_log_group.this.arn}:*"]
-        },
-        # Managed policies that are often added to this role, such as Session Manager's, can read every parameter.
-        {
-          Sid      = "KeepAppSecretsFromJobs"
-          Effect   = "Deny"
-          Action   = ["ssm:GetParameter*"]
-          Resource = local.secret_arns
         },
       ],
       [

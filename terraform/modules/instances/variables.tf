@@ -14,7 +14,7 @@ variable "token_path" {
 }
 
 variable "runner_policy_json" {
-  description = "The policy that lets an instance collect its token, and stop itself as a standby."
+  description = "The policy that lets an instance collect its token, and stop itself as a standby, and that denies it the secrets."
   type        = string
 }
 
@@ -22,7 +22,6 @@ variable "deployment" {
   description = "What the instances of all pools have in common."
   type = object({
     release_parameter    = optional(object({ name = string, arn = string }))
-    secret_parameters    = list(string)
     log_retention_days   = number
     permissions_boundary = optional(string)
     tags                 = map(string)

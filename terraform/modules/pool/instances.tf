@@ -16,6 +16,10 @@ locals {
   runner_role_arn = var.config.os == null ? var.config.runner_role_arn : module.instances[0].role.arn
   image_parameter = var.config.ami_id_parameter != null ? var.config.ami_id_parameter : one(module.instances[*].image_parameter)
 
+  # EC2 looks up an image of the form `resolve:ssm:NAME`, or `resolve:ssm:NAME:VERSION`, with the rights of whoever launches.
+  template_image         = var.config.os == null ? var.config.launch_template.image_id : var.config.image_id
+  image_alias_parameters = try(regex("^resolve:ssm:((?:arn:(?:[^:]*:){4})?[^:]+)", local.template_image), [])
+
   collect_token_statement = {
     Sid       = "CollectOwnToken"
     Effect    = "Allow"
@@ -26,6 +30,6 @@ locals {
 
   runner_policy_json = jsonencode({
     Version   = "2012-10-17"
-    Statement = concat([local.collect_token_statement], [for statement in [local.stop_self_statement] : statement if var.config.has_standby])
+    Statement = concat([local.collect_token_statement], [for statement in [local.stop_self_statement] : statement if var.config.has_standby], var.job_denials)
   })
 }

@@ -1,7 +1,7 @@
 # What scale-up and the warm pool share: both launch instances and store their tokens.
 
 locals {
-  launch_parameters = concat(var.github.parameters, local.image_parameter[*])
+  launch_parameters = concat(var.github.parameters, local.image_parameter[*], local.image_alias_parameters)
 
   launch_environment = merge(local.github_environment, {
     RUNNER_LABELS                        = join(",", var.config.labels)

@@ -8,7 +8,7 @@ locals {
   account_id = data.aws_caller_identity.current.account_id
   ec2_arn    = "arn:${local.partition}:ec2:${local.region}:${local.account_id}"
 
-  token_path     = coalesce(var.config.token_path, "/${var.environment}/tokens")
+  token_path     = var.config.token_path
   token_path_arn = "arn:${local.partition}:ssm:${local.region}:${local.account_id}:parameter${local.token_path}"
 
   github_environment = merge(var.github.environment, { ENVIRONMENT = var.environment })

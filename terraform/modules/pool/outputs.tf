@@ -28,7 +28,7 @@ output "token_path" {
 }
 
 output "runner_policy_json" {
-  description = "Lets an instance read and delete its own token, and stop itself while it is an unclaimed standby."
+  description = "Lets an instance read and delete its own token, and stop itself while it is an unclaimed standby. Denies it the secrets and all other tokens."
   value       = local.runner_policy_json
 }
 

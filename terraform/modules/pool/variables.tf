@@ -4,7 +4,7 @@ variable "environment" {
 }
 
 variable "config" {
-  description = "One entry of the root module's `runner_config`, which types and validates it."
+  description = "One entry of the root module's `runner_config`, as the inputs module types and completes it."
   type        = any
 }
 
@@ -21,6 +21,11 @@ variable "reconciler_enabled" {
 variable "ssm_writes_per_second" {
   description = "Pace of each function's SSM writes."
   type        = number
+}
+
+variable "job_denials" {
+  description = "The statements that keep secrets and other instances' tokens from jobs."
+  type        = any
 }
 
 variable "lambda" {

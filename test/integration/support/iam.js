@@ -8,6 +8,7 @@ const isLikeAny = (value, patterns) => patterns.some((pattern) => isLike(value, 
 const OPERATORS = {
   StringEquals: (value, accepted) => accepted.includes(value),
   StringLike: (value, patterns) => value !== undefined && isLikeAny(value, patterns),
+  StringNotLike: (value, patterns) => value === undefined || !isLikeAny(value, patterns),
   'ForAllValues:StringLike': (values = [], patterns) => values.every((value) => isLikeAny(value, patterns)),
   Null: (value, accepted) => accepted.includes(String(value === undefined)),
 };

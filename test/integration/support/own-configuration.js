@@ -10,7 +10,7 @@ const DIRECTORY = 'terraform/examples/own';
 export async function startOwnConfiguration(onStop) {
   const moto = await startMoto();
   onStop(moto.stop);
-  const workspace = await createWorkspace({ AWS_ENDPOINT_URL: moto.url });
+  const workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
   onStop(workspace.remove);
   mkdirSync(join(workspace.root, DIRECTORY));
   const { Subnets: subnets } = await moto.ec2.send(new DescribeSubnetsCommand({}));

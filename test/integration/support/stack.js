@@ -31,7 +31,7 @@ export async function startStack(onStop, example = 'complete') {
   onStop(() => releases.close());
   const gate = await startIamGate(moto);
   onStop(() => gate.close());
-  const workspace = await createWorkspace({ AWS_ENDPOINT_URL: moto.url });
+  const workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
   onStop(workspace.remove);
 
   const installation = github.install('acme');

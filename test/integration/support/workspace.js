@@ -1,29 +1,33 @@
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bundleLambda } from '../../../esbuild.config.mjs';
+import { inject } from 'vitest';
 import { REPOSITORY, runTool, TOOLS } from './tools.js';
 
+function providerDirectory() {
+  const versions = join(TOOLS, 'plugins/registry.terraform.io/hashicorp/aws');
+  const platforms = join(versions, readdirSync(versions)[0]);
+  return join(platforms, readdirSync(platforms)[0]);
+}
+
 /** A scratch copy of the modules and a fresh zip, laid out as in the npm package. No state lands in the checkout. */
-export async function createWorkspace(env = {}) {
+export function createWorkspace(env = {}) {
   const root = mkdtempSync(join(tmpdir(), 'runner-terraform-'));
   cpSync(join(REPOSITORY, 'terraform'), join(root, 'terraform'), { recursive: true });
-  await bundleLambda(join(root, 'dist'));
+  cpSync(inject('zipPath'), join(root, 'dist/runners.zip'));
 
-  // conda-forge files the provider under Terraform's registry, and OpenTofu looks under its own.
-  const plugins = join(root, 'plugins');
-  const installed = join(TOOLS, 'plugins/registry.terraform.io/hashicorp/aws');
-  const [version] = readdirSync(installed);
-  const [platform] = readdirSync(join(installed, version));
-  const linked = join(plugins, 'registry.opentofu.org/hashicorp/aws', version);
-  mkdirSync(linked, { recursive: true });
-  symlinkSync(join(installed, version, platform), join(linked, platform));
+  // The provider is 1.3 GB. If `tofu init` installed it, every command would start by hashing it.
+  writeFileSync(
+    join(root, '.tofurc'),
+    `provider_installation {\n  dev_overrides { "hashicorp/aws" = ${JSON.stringify(providerDirectory())} }\n}\n`,
+  );
 
   /** Resolves to the standard output, and rejects with all of it. */
   async function tofu(directory, command, ...args) {
     const result = await runTool('tofu', [command, '-no-color', ...args], {
       cwd: join(root, directory),
-      env: { HOME: root, TF_IN_AUTOMATION: '1', TF_INPUT: '0', ...env },
+      // The provider spends much of its short life collecting garbage unless it is told to wait.
+      env: { HOME: root, TF_IN_AUTOMATION: '1', TF_INPUT: '0', GOGC: '400', ...env },
     });
     if (!result.passed) throw new Error(`tofu ${command} failed in ${directory}:\n${result.output}`);
     return result.stdout;
@@ -32,7 +36,7 @@ export async function createWorkspace(env = {}) {
   return {
     root,
     tofu,
-    init: (directory) => tofu(directory, 'init', '-backend=false', `-plugin-dir=${plugins}`),
+    init: (directory) => tofu(directory, 'get'),
     remove: () => rmSync(root, { recursive: true, force: true }),
   };
 }

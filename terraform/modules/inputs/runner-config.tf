@@ -1,6 +1,4 @@
 variable "runner_config" {
-  description = "The pools, by key. docs/terraform.md describes each field."
-
   type = map(object({
     labels         = optional(list(string))
     label_matchers = optional(list(list(string)))
@@ -34,7 +32,7 @@ variable "runner_config" {
     post_install       = optional(string, "")
     security_group_ids = optional(list(string))
 
-    launch_template           = optional(object({ name = string, arn = string }))
+    launch_template           = optional(object({ name = string, arn = string, image_id = optional(string) }))
     runner_role_arn           = optional(string)
     subnet_ids                = list(string)
     instance_types            = list(string)
@@ -105,9 +103,9 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.labels == null ? pool.os != null : length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,]+$", label))])
+      pool.labels == null ? pool.os != null : length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,\\s\\[][^,]*$", label))])
     ])
-    error_message = "labels needs at least one label, and none may be empty or hold a comma. Only a pool with an os may leave it out."
+    error_message = "labels needs at least one label, and none may be empty, hold a comma, or start with a space or a bracket. Only a pool with an os may leave it out."
   }
 
   validation {
@@ -153,6 +151,19 @@ variable "runner_config" {
   }
 
   validation {
+    condition     = alltrue([for pool in var.runner_config : pool.image_id == null || can(regex("^(ami-\\w+|resolve:ssm:[\\w./:-]+)$", pool.image_id))])
+    error_message = "image_id must be an id such as ami-0123abcd, or resolve:ssm: and the name of a parameter."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      pool.ami_id_parameter == null || (can(regex("^${local.parameter_arn_prefix}[\\w./-]+$", pool.ami_id_parameter)) && !can(regex("^ami-[0-9a-f]+$", pool.ami_id_parameter)))
+    ])
+    error_message = "ami_id_parameter must be the name or ARN of an SSM parameter. An image's id, or resolve:ssm: with a version or label, goes in image_id."
+  }
+
+  validation {
     condition = alltrue([
       for pool in var.runner_config :
       pool.disk_gb == null ? true : pool.disk_gb % 1 == 0 && pool.disk_gb >= (can(regex("^windows", pool.os)) ? 30 : 8)
@@ -168,9 +179,40 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.label_matchers == null ? true : length(pool.label_matchers) > 0 && !contains(flatten(pool.label_matchers), "")
+      pool.label_matchers == null ? true : length(pool.label_matchers) > 0 && alltrue([for label in flatten(pool.label_matchers) : can(regex("\\S", label))])
     ])
     error_message = "label_matchers needs at least one list, and no label may be empty."
+  }
+
+  # Such a runner gets these as arguments of its config command. src/fleet/config-argument.ts has the same rule.
+  validation {
+    condition = alltrue(flatten([
+      for pool in var.runner_config : [
+        for labels in [join(",", coalesce(pool.labels, [can(regex("^windows", pool.os)) ? "windows" : "linux"]))] : [
+          for text in compact([labels, pool.organization_runners ? pool.runner_group : ""]) : !startswith(text, "--") && (
+            can(regex("^[\\pL\\pN_,./:+=%~^-][\\pL\\pN_,./:+=%@#~^-]*$", text)) ||
+            (can(regex(local.unix_label, labels)) && !can(regex(local.windows_label, labels)) && !can(regex("[\\pZ\\p{Cc}*?]", text))) ||
+            (can(regex(local.windows_label, labels)) && !can(regex(local.unix_label, labels)) && !can(regex("[\"\\p{Cc}]", text)))
+          )
+        ]
+      ] if !(pool.ephemeral && pool.jit_config)
+    ]))
+    error_message = "The labels and runner_group of a runner that is not JIT cannot hold a space, * or ? on Linux, or a double quote on Windows. For other punctuation, the labels must include one of linux, osx and windows."
+  }
+
+  validation {
+    condition = alltrue([
+      for policy in flatten([for pool in var.runner_config : pool.dynamic_labels[*]]) : alltrue(concat(
+        [for key in concat(policy.blocked_keys, keys(policy.restricted_keys)) : can(regex("\\S", key))],
+        [
+          for rule in policy.restricted_keys : try(
+            coalesce(rule.max, 0) >= 0 && alltrue([for glob in concat(coalesce(rule.allowed, []), coalesce(rule.denied, [])) : can(regex("\\S", glob))]),
+            false,
+          )
+        ],
+      ))
+    ])
+    error_message = "In dynamic_labels, no key, rule or glob may be empty, and max must be 0 or more."
   }
 
   validation {
@@ -184,18 +226,44 @@ variable "runner_config" {
   }
 
   validation {
-    condition     = alltrue([for pool in var.runner_config : length(pool.runner_name_prefix) <= 45])
-    error_message = "runner_name_prefix may have 45 characters at most."
+    condition     = alltrue([for pool in var.runner_config : can(regex("^\\S{0,45}$", pool.runner_name_prefix))])
+    error_message = "runner_name_prefix may have 45 characters at most, and no spaces."
   }
 
   validation {
-    condition     = alltrue([for pool in var.runner_config : pool.token_path == null || can(regex("^(/[\\w.-]+)+$", pool.token_path))])
-    error_message = "token_path must be an SSM path such as /runners/tokens, with no slash at the end."
+    condition     = alltrue([for pool in var.runner_config : pool.token_path == null || (can(regex("^(/[\\w.-]+)+$", pool.token_path)) && !can(regex("(?i)^/(aws|ssm)", pool.token_path)))])
+    error_message = "token_path must be an SSM path such as /runners/tokens, with no slash at the end. SSM reserves those that start with /aws or /ssm."
+  }
+
+  # A pool's functions may overwrite, read and delete all that is below its token path.
+  validation {
+    condition = !anytrue(flatten([
+      for key, pool in var.runner_config : [
+        for name in concat(
+          [for other, its in var.runner_config : coalesce(its.token_path, "/${var.prefix}-${other}/tokens") if other != key],
+          flatten([for app in var.github_apps : values(app)]),
+          compact(values(var.runner_config)[*].ami_id_parameter),
+          [var.webhook_secret_parameter, "/${var.prefix}/pools", "/${var.prefix}/allow-list"],
+        ) : startswith("${replace(name, "/^${local.parameter_arn_prefix}/", "")}/", "${coalesce(pool.token_path, "/${var.prefix}-${key}/tokens")}/")
+      ]
+    ]))
+    error_message = "A token_path must hold only its pool's tokens, since the housekeeper deletes what is below it. It cannot be, or be above, another pool's path, a secret or /<prefix>/pools."
   }
 
   validation {
-    condition     = alltrue([for pool in var.runner_config : length(pool.subnet_ids) > 0 && length(pool.instance_types) > 0])
-    error_message = "subnet_ids and instance_types each need at least one entry."
+    condition = alltrue([
+      for pool in var.runner_config :
+      try(length(pool.subnet_ids) > 0 && alltrue([for id in pool.subnet_ids : can(regex("^subnet-[\\w-]+$", id))]), false)
+    ])
+    error_message = "subnet_ids needs at least one entry, and each must be one id, such as subnet-0123abcd."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      try(length(pool.instance_types) > 0 && alltrue([for type in pool.instance_types : can(regex("^[a-z0-9-]+\\.[a-z0-9-]+$", type))]), false)
+    ])
+    error_message = "instance_types needs at least one entry, and each must be one type, such as m6i.large."
   }
 
   validation {
@@ -274,7 +342,7 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for schedule in flatten([for pool in var.runner_config : pool.warm_pool[*].schedules]) :
-      schedule.time_zone == null || can(regex("^[A-Z][\\w+-]*(/[\\w+-]+)*$", schedule.time_zone))
+      contains(local.time_zones, schedule.time_zone == null ? "UTC" : schedule.time_zone)
     ])
     error_message = "A schedule's time_zone must be an IANA name, such as Europe/Berlin."
   }
@@ -307,7 +375,7 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.warm_pool == null ? true : can(regex(pool.organization_runners ? "^[\\w-]+$" : "^[\\w-]+/[\\w.-]+$", pool.warm_pool.owner))
+      pool.warm_pool == null ? true : can(regex(pool.organization_runners ? "^\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}/[\\w.-]{1,100}$", pool.warm_pool.owner)) && !can(regex("/\\.\\.?$", pool.warm_pool.owner))
     ])
     error_message = "warm_pool.owner must be an organisation for organization_runners, and owner/repository otherwise."
   }
@@ -351,11 +419,34 @@ variable "runner_config" {
       for pool in var.runner_config :
       alltrue([
         for period in pool.idle_config :
-        can(regex("^\\S+( +\\S+){4,5}$", period.cron)) && period.idleCount >= 0 && period.idleCount % 1 == 0 && contains(["oldest_first", "newest_first"], period.evictionStrategy)
+        period.idleCount >= 0 && period.idleCount % 1 == 0 && contains(["oldest_first", "newest_first"], period.evictionStrategy)
       ])
     ])
-    error_message = "Each idle_config entry needs a cron of five or six fields, a whole idleCount of 0 or more, and an evictionStrategy of oldest_first or newest_first."
+    error_message = "Each idle_config entry needs a whole idleCount of 0 or more, and an evictionStrategy of oldest_first or newest_first."
   }
+
+  validation {
+    condition = alltrue([
+      for period in flatten(values(var.runner_config)[*].idle_config) :
+      can(regex(local.cron, period.cron)) && !can(regex(local.cron_of_no_date, period.cron))
+    ])
+    error_message = "A cron in idle_config has the fields second (optional), minute, hour, day of month, month and day of week, such as \"* * 9-17 * * 1-5\". These are out of range or malformed: ${jsonencode([
+      for period in flatten(values(var.runner_config)[*].idle_config) :
+      period.cron if !can(regex(local.cron, period.cron)) || can(regex(local.cron_of_no_date, period.cron))
+    ])}."
+  }
+
+  validation {
+    condition = alltrue([for period in flatten(values(var.runner_config)[*].idle_config) : can(regex(local.idle_time_zone, period.timeZone))])
+    error_message = "A timeZone in idle_config must be an IANA name such as Europe/Amsterdam, or an offset such as UTC+1. These are not: ${jsonencode([
+      for period in flatten(values(var.runner_config)[*].idle_config) : period.timeZone if !can(regex(local.idle_time_zone, period.timeZone))
+    ])}."
+  }
+}
+
+locals {
+  unix_label    = "(?i)(^|,)(linux|osx|macos)(,|$)"
+  windows_label = "(?i)(^|,)windows(,|$)"
 }
 
 locals {
@@ -365,6 +456,7 @@ locals {
   pools = {
     for key, pool in var.runner_config : key => merge(pool, {
       labels            = coalesce(pool.labels, distinct(["self-hosted", local.is_windows[key] ? "windows" : "linux", pool.architecture, key]))
+      token_path        = coalesce(pool.token_path, "/${var.prefix}-${key}/tokens")
       boot_time_minutes = coalesce(pool.boot_time_minutes, local.is_windows[key] ? 15 : 5)
       has_standby       = anytrue([for schedule in flatten(pool.warm_pool[*].schedules) : schedule.standby > 0])
     })
