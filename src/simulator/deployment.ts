@@ -149,6 +149,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
       scanMaxRequests: sweep.scanMaxRequests,
       isCapped: !!sweep.maxTerminations,
     },
+    warmOwner: warmSchedule ? settingsOf('adjustPool').owner.name : '',
     warmSizeAt: (at) => warmSchedule?.eventAt(Math.max(at, world.startAt)).poolSize ?? 0,
     isSweeping: () => sweeps.some((active) => active.size > 0),
     keepHouse: () => housekeeper.invoke(undefined),

@@ -18,7 +18,14 @@ const SWEEP = { handler: 'scaleDownHandler' };
 function watched({ faults, ...configuration } = {}) {
   const bare = bareWorld({ faults, outOfTurn: 0 });
   const { world } = bare;
-  const defaults = { ledger: true, reconciler: true, pools: [POOL], removal: REMOVAL, warmSizeAt: () => 0 };
+  const defaults = {
+    ledger: true,
+    reconciler: true,
+    pools: [POOL],
+    removal: REMOVAL,
+    warmOwner: 'acme',
+    warmSizeAt: () => 0,
+  };
   const checkers = attachCheckers(world, { ...defaults, ...configuration });
   const { violations, excused } = checkers.findings;
   return {

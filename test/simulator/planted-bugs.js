@@ -16,18 +16,18 @@ export const PLANTED_BUGS = {
     edits: [['scale-down/job-check.ts', "withFailure(candidate, 'job-check-failed', found)", 'candidate']],
     settings: JOB_CHECK_ALONE,
     caughtBy: 'job-killed',
-    seed: 1,
+    seed: 32,
   },
   'reads-only-the-jobs-that-events-named': {
     edits: [['scale-down/job-check.ts', '?? scan?.running.get(instance.id) ', '']],
     settings: JOB_CHECK_ALONE,
     caughtBy: 'job-killed',
-    seed: 1,
+    seed: 19,
   },
   'halves-the-window': {
     edits: [['idle-confirmation/window.ts', 'now - since >= windowMs', 'now - since >= windowMs / 2']],
     caughtBy: 'no-evidence',
-    seed: 1,
+    seed: 19,
   },
   'keeps-the-window-open-across-a-busy-reading': {
     edits: [
@@ -38,22 +38,22 @@ export const PLANTED_BUGS = {
       ],
     ],
     caughtBy: 'no-evidence',
-    seed: 1,
+    seed: 71,
   },
   'gives-a-hung-runner-no-grace': {
     edits: [['scale-down/plan.ts', 'windowMs = settings.hungGraceMs', 'windowMs = 1']],
     caughtBy: 'no-evidence',
-    seed: 1,
+    seed: 82,
   },
   'terminates-after-a-failed-deregistration': {
     edits: [['scale-down/remove.ts', 'if (failed(result)) {', 'if (false) {']],
     caughtBy: 'no-evidence',
-    seed: 1,
+    seed: 53,
   },
   'sweeps-another-deployment': {
     edits: [['fleet/tags.ts', '[TAG.environment]: environments,', '']],
     caughtBy: 'no-evidence',
-    seed: 1,
+    seed: 28,
   },
 
   // No job is stranded.
@@ -62,6 +62,6 @@ export const PLANTED_BUGS = {
       ['scale-down/plan.ts', 'instance.launchedAt + settings.bootTimeMs', 'instance.launchedAt + 25 * 60 * MINUTE_MS'],
     ],
     caughtBy: 'wait-too-long',
-    seed: 1,
+    seed: 25,
   },
 };

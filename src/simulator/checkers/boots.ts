@@ -104,9 +104,9 @@ export class BootChecker {
     return isUnchecked && by.startedAt - leftAt <= UNREPAIRED_MS ? 'event-missing' : undefined;
   }
 
-  #warmSize({ pool, dynamicLabels }: RunnerClass): number {
+  #warmSize({ pool, owner, dynamicLabels }: RunnerClass): number {
     const { world, configuration } = this.#simulation;
-    if (pool !== configuration.pools[0] || dynamicLabels.length > 0) return 0;
+    if (pool !== configuration.pools[0] || owner !== configuration.warmOwner || dynamicLabels.length > 0) return 0;
     let size = 0;
     for (let minutes = 0; minutes <= WARM_SIZE_LAG_MINUTES; minutes++)
       size = Math.max(size, configuration.warmSizeAt(world.clock.now() - minutes * MINUTE_MS));

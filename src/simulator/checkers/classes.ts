@@ -29,7 +29,7 @@ export class Classes {
       const { repository } = job.spec;
       const fixed = job.labels.filter((label) => !isDynamic(label));
       const pool = this.#pools.find(({ labels }) => hasLabels(labels, fixed)) ?? this.#pools[0]!;
-      this.#ofJob.set(job, this.#of(pool, pool.organizationRunners ? accountOf(repository) : repository, job.labels));
+      this.#ofJob.set(job, this.of(pool, pool.organizationRunners ? accountOf(repository) : repository, job.labels));
     }
     return this.#ofJob.get(job);
   }
@@ -39,12 +39,12 @@ export class Classes {
     const known = this.#ofInstance.get(instance);
     if (known) return known;
     const pool = this.#pools.find(({ environment }) => environment === environmentOf(instance));
-    const own = pool && this.#of(pool, ownerOf(instance), instance.token?.labels ?? []);
+    const own = pool && this.of(pool, ownerOf(instance), instance.token?.labels ?? []);
     if (own && instance.token) this.#ofInstance.set(instance, own);
     return own;
   }
 
-  #of(pool: DeployedPool, owner: string, labels: string[]): RunnerClass {
+  of(pool: DeployedPool, owner: string, labels: string[]): RunnerClass {
     const dynamicLabels = labels.filter(isDynamic).sort();
     const name = [pool.environment, owner, ...dynamicLabels].join(' ');
     if (!this.all.has(name)) this.all.set(name, { name, pool, owner, dynamicLabels, queued: new Set() });

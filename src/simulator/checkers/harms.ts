@@ -50,8 +50,8 @@ export class Harms {
     this.harm(job, fault, this.#now, from);
   }
 
-  invocationHarmed({ handler, environment, jobs = [] }: Invocation, fault: string): void {
-    const { classes } = this.#simulation;
+  invocationHarmed({ handler, jobs = [] }: Invocation, fault: string): void {
+    const { classes, configuration } = this.#simulation;
     if (handler === 'webhookHandler') for (const job of jobs) this.loseJob(job, fault);
     else if (handler === 'scaleUpHandler') {
       for (const job of jobs) {
@@ -61,8 +61,7 @@ export class Harms {
         if (victim) this.harm(victim, fault);
       }
     } else if (handler === 'adjustPool') {
-      for (const one of classes.all.values())
-        if (one.pool.environment === environment && one.dynamicLabels.length === 0) this.harm(one, fault);
+      this.harm(classes.of(configuration.pools[0]!, configuration.warmOwner, []), fault);
     } else if (handler === 'reconcileHandler') {
       // The jobs that depend on the reconciler are those that an earlier fault has harmed.
       for (const one of classes.all.values()) {

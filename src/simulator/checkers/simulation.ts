@@ -25,7 +25,8 @@ export interface Configuration {
     /** Whether a sweep may remove only so many instances. */
     isCapped: boolean;
   };
-  /** The size of the first pool's warm pool. */
+  /** Only the first pool has a warm pool, which is for this owner. */
+  warmOwner: string;
   warmSizeAt(at: number): number;
 }
 

@@ -124,6 +124,7 @@ export class WaitChecker {
     const { faults } = this.#simulation.world;
     const down = NEEDED_TO_LAUNCH.find((service) => faults.isDown(service));
     if (down) this.#harms.harm(own, `outage-of-${down}`);
+    if (faults.incident('noCapacity', own.dynamicLabels)) this.#harms.harm(own, 'no-capacity');
     if (faults.incident('unreadQueues')) this.#harms.harm(job, 'unread-queue');
     if (faults.incident('noAssignments')) {
       this.#harms.loseJob(job, 'no-assignments');

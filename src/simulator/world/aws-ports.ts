@@ -42,10 +42,11 @@ export function awsPorts(
 
   /** How many of the instances EC2 has capacity for. */
   function grant(count: number, call: string, labels: string[]): number {
-    const hasNone = faults.incidentStrikes('noCapacity', labels);
-    if (!hasNone && !faults.strikes('capacityError')) return count;
+    // A lasting lack harms only the runners that it is about, and not the rest of the invocation's batch.
+    if (faults.incidentStrikes('noCapacity', labels)) return 0;
+    if (!faults.strikes('capacityError')) return count;
     connection.noteHarm(call, 'no-capacity');
-    return hasNone ? 0 : random.between(0, count - 1);
+    return random.between(0, count - 1);
   }
 
   /** AWS does not say that a call starts all or none, so one that fails for capacity starts some. */
