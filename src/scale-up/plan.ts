@@ -2,8 +2,9 @@
 // A job is checked with GitHub only when nothing else stands between it and a launch, so waiting costs no request.
 import { countDemand, type Demand, type Standing } from '../demand/demand.js';
 import { classOfJob } from '../demand/holds.js';
+import type { PoolView } from '../demand/view.js';
 import { dispatchKey, isRetry } from '../fleet/dispatch.js';
-import { isLive } from '../fleet/instance.js';
+import { isLive, type Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
 import { isLeased } from '../fleet/lease.js';
 import { hasBootTrouble } from '../launch/breakers.js';
@@ -115,16 +116,26 @@ function otherSubject(
     return job ? { candidate, job } : dropped;
   }
 
-  const key = dispatchKey(candidate.message);
-  const earlier = [...view.fleet.values()].find(
-    ({ instance }) =>
-      instance.dispatch === key && isLive(instance) && candidate.sentAt < instance.launchedAt + COPY_LAG_MS,
-  );
-  if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.instance.id });
+  const earlier = launchByCopy(candidate, view);
+  if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.id });
   if (!own.runnerName && !check) return { about: 'job', job: own, candidate };
   const found = fromTags(own, snapshot, settings);
   if (!found) return dropped;
   return 'question' in found ? found.question : { candidate, job: own, ...found };
+}
+
+/** The live instance that a copy of this dispatch has launched, if there is one. */
+function launchByCopy({ message, sentAt }: Candidate, { fleet }: PoolView): Instance | undefined {
+  const key = dispatchKey(message);
+  for (const { instance } of fleet.values()) {
+    if (
+      instance.dispatch === key &&
+      isLive(instance) &&
+      (isRetry(message) || sentAt < instance.launchedAt + COPY_LAG_MS)
+    )
+      return instance;
+  }
+  return undefined;
 }
 
 function withoutLaunch(
@@ -162,6 +173,8 @@ function admit(
   const { view } = snapshot.observed;
   const classKey = classOfJob(job, view);
   const check = snapshot.checks.get(job.id);
+  const earlier = job.launches.length > 0 && isOwn(subject) ? launchByCopy(candidate, view) : undefined;
+  if (earlier?.startedJobs.length === 0) return decide(subject, 'duplicate', { instanceId: earlier.id });
   if (snapshot.isShutOut.get(job.repository)) return decide(subject, 'repository-not-in-group');
   if (check === 'out-of-time') return decide(subject, 'out-of-time');
   const shared = limits.reachedFor(candidate.owner);
