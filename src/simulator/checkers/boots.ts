@@ -77,7 +77,7 @@ function whyNeverOnline(simulation: Simulation, instance: TrueInstance): string 
   const { overlapped, unanswered, startedAt } = launchedBy!;
   if (overlapped && unanswered?.has('RegisterJit') && !ledgerWorked(simulation, startedAt, lastStartOf(instance)))
     return 'side-by-side-without-ledger';
-  return endedBy === 'spot' ? 'spot-reclaim' : faultOf(launchedBy!);
+  return endedBy === 'spot' || instance.warned ? 'spot-reclaim' : faultOf(launchedBy!);
 }
 
 const faultOf = ({ crashed, faulted }: Invocation) => (crashed ? 'crash' : faulted ? 'failed-call' : undefined);
@@ -87,7 +87,7 @@ const faultOf = ({ crashed, faulted }: Invocation) => (crashed ? 'crash' : fault
  * instance's job to the runner that took it, and that runner to the job that it was launched for, until it finds why.
  */
 function whyNeedless(simulation: Simulation, idle: TrueInstance): string | undefined {
-  if (idle.endedBy === 'spot') return 'spot-reclaim';
+  if (idle.endedBy === 'spot' || idle.warned) return 'spot-reclaim';
   const chain = new Map<TrueJob, TrueInstance>();
   for (let instance = idle; ;) {
     const job = instance.launchedFor;

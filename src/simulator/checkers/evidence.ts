@@ -40,7 +40,8 @@ export class EvidenceChecker {
     const instance = world.ec2.find(instanceIdsIn(runner.name)[0] ?? '');
     if (isOfAnotherPool(instance, by))
       return findings.violate('no-evidence', `${by.handler} deregistered ${runner.name}, which is not its own`);
-    const instanceIsUp = instance && instance.endedAt === undefined;
+    // No window or boot time is owed to an instance that EC2 is about to take back.
+    const instanceIsUp = instance && instance.endedAt === undefined && !instance.warned;
     const spanMs = world.clock.now() - (this.#notBusyAt.get(runner)?.[0] ?? Infinity);
     if (by.handler === 'scaleDownHandler' && instanceIsUp && spanMs < configuration.scaleDownSettings.windowMs)
       findings.violate('no-evidence', `${runner.name} was deregistered after not-busy reports that span ${spanMs} ms`);
@@ -56,13 +57,15 @@ export class EvidenceChecker {
     const { bootTimeMs, hungGraceMs } = this.#simulation.configuration.scaleDownSettings;
     const cameOnline = instance.onlineAt !== undefined;
     if (isOfAnotherPool(instance, by)) return 'although it is not its own';
-    if (by.handler !== 'scaleDownHandler') return cameOnline ? 'after it had come online' : undefined;
+    const mayRemove = by.handler === 'scaleDownHandler' || (by.handler === 'instanceEventHandler' && instance.warned);
+    if (!mayRemove) return cameOnline ? 'after it had come online' : undefined;
 
     if ([...github.runners.values()].some(({ name }) => name.includes(instance.id))) {
       const hungSince = (instance.hungAt !== undefined && this.#firstShownHungAt.get(instance.runner!)) || Infinity;
       const hadGrace = clock.now() - hungSince >= hungGraceMs;
       return hadGrace ? undefined : 'with its runner registered, and not hung for the grace period';
     }
+    if (instance.warned) return undefined;
     // No job counts on a standby until it has been started.
     if (instance.standby && instance.standby.startedAt === undefined) return undefined;
     return !cameOnline && clock.now() - lastStartOf(instance) < bootTimeMs ? 'within its boot time' : undefined;

@@ -216,7 +216,11 @@ export class Ec2 {
 
   #reclaimAfter(instance: TrueInstance, delayMs: number): void {
     const { clock } = this.#context;
-    clock.after(Math.max(0, delayMs - SPOT_WARNING_MS), () => this.running.has(instance) && this.onWarning(instance));
+    clock.after(Math.max(0, delayMs - SPOT_WARNING_MS), () => {
+      if (!this.running.has(instance)) return;
+      instance.warned = true;
+      this.onWarning(instance);
+    });
     clock.after(delayMs, () => this.end(instance, 'spot'));
   }
 

@@ -110,6 +110,8 @@ export interface TrueInstance {
   standby?: TrueStandby;
   onlineAt?: number;
   hungAt?: number;
+  /** EC2 has said that it will take it back. */
+  warned?: boolean;
   runner?: TrueRunner;
   jobs: TrueJob[];
   endedAt?: number;
