@@ -4,7 +4,7 @@ import { SCENARIOS, simulate } from '../dist/lib/simulator/index.js';
 const MOST_EXTRA = 0.02;
 /** One day's figure moves by about a percentage point from seed to seed, so several days are added up. */
 const SEEDS = [1, 2, 3, 4, 5];
-const settings = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
+const settings = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'false' };
 
 async function run(agents) {
   const total = { killed: 0, offeredAgain: 0, hours: 0, workingHours: 0 };

@@ -87,7 +87,7 @@ module "instance_events" {
 
   prefix       = var.prefix
   environments = values(local.environments)
-  github       = { parameters = local.github.parameters, environment = local.github.environment }
+  github       = { parameters = local.github.parameters, environment = merge(local.github.environment, local.github.scan_environment) }
   lambda       = local.lambda
 }
 

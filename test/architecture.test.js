@@ -27,7 +27,7 @@ const USE_CASES = {
   housekeeper: [],
   'job-events': [],
   webhook: ['job-events'],
-  'instance-events': [],
+  'instance-events': ['scale-down'],
   'spot-rerun': [],
   reconcile: ['spot-rerun'],
   'runner-release': [],

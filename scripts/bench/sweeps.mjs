@@ -1,6 +1,8 @@
 import { withStack } from './stack.mjs';
 
 const HOUR_MS = 3_600_000;
+/** So that one sweep removes the idle ones. */
+const SINGLE_READING = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'false' };
 const TAGS = {
   'ghr:Application': 'github-action-runner',
   'ghr:environment': 'ci',
@@ -15,7 +17,7 @@ export const coldSweep = ({ size, idle, table, latency, bundle, execArgv }) =>
       const { id } = aws.addInstance({ tags: { ...TAGS }, launchedAt: Date.now() - HOUR_MS });
       github.addRunner('acme', { name: id, busy: index >= idle });
     }
-    const { loadMs, invoke } = await startContainer({ bundle, execArgv });
+    const { loadMs, invoke } = await startContainer({ settings: SINGLE_READING, bundle, execArgv });
     const { result, ms, cpuMs, peakMb } = await invoke('scaleDownHandler');
     if (result.evaluated !== size || result.terminated !== idle)
       throw new Error(`the sweep went wrong: ${JSON.stringify(result)}`);

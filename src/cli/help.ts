@@ -93,7 +93,7 @@ the zip, as settings.env. A function's own environment wins over them. The same
 settings give the same bytes.
 
 Example:
-  runnerctl package --set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300`,
+  runnerctl package --set ENABLE_METRICS=true`,
 
   history: `
 Reads GitHub with the token in GH_TOKEN or GITHUB_TOKEN, or as the App of the

@@ -1,4 +1,4 @@
-import { endedItself, hasEnded, isLive, isUnclaimedStandby } from './instance.js';
+import { endedItself, hasEnded, isLive, isUnclaimedStandby, type Instance } from './instance.js';
 import type { ObservedInstance } from './reading.js';
 import { hasRetired } from './retirement.js';
 
@@ -7,6 +7,8 @@ export type Phase =
   | 'booting'
   | 'idle'
   | 'working'
+  /** EC2 is about to take it back, and it has no job. It must get none, so it is no longer supply. */
+  | 'warned'
   /** Its runner is offline and busy. */
   | 'hung'
   /** It is running, and its runner has been online but is now offline or gone. */
@@ -21,6 +23,9 @@ export type Phase =
   | 'ended'
   /** Its runners could not be read. */
   | 'unknown';
+
+/** A warning from before a stop and start has been carried out. */
+export const isWarned = ({ spotWarnedAt = -Infinity, launchedAt }: Instance): boolean => spotWarnedAt >= launchedAt;
 
 /** The one answer to what an instance is doing, for every handler and the CLI. */
 export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: number): Phase {
@@ -38,7 +43,9 @@ export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: num
   if (!isLive(instance)) return 'stopped';
   if (!isRead) return 'unknown';
   if (reading.state === 'busy') return 'working';
-  if (reading.state === 'hung' || reading.state === 'idle') return reading.state;
+  if (reading.state === 'hung') return 'hung';
+  if (isWarned(instance)) return 'warned';
+  if (reading.state === 'idle') return 'idle';
 
   const isExpected = now - instance.launchedAt < bootTimeMs && !instance.orphan && instance.startedJobs.length === 0;
   if (isExpected) return 'booting';

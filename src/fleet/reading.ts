@@ -26,6 +26,8 @@ export interface Reading {
   otherNames?: string[];
   /** It is unlisted because its job has just ended, so it was not looked up. */
   jobJustEnded?: boolean;
+  /** Why it was left unread on purpose, between two listings of a large owner. */
+  skipped?: 'presumed-busy' | 'too-young';
 }
 
 /** One entry of a fleet's snapshot. */

@@ -21,9 +21,12 @@ export const TAG = {
   agent: 'ghr:agent',
   retire: 'ghr:retire',
   retireRefused: 'ghr:retire_refused',
+  refusingSince: 'ghr:refusing_since',
+  spotWarnedAt: 'ghr:spot_warned_at',
   orphan: 'ghr:orphan',
   orphanSince: 'ghr:orphan_detected_at',
   idleSince: 'ghr:idle_detected_at',
+  beyondScanAt: 'ghr:beyond_scan_at',
   hungSince: 'ghr:offline_busy_detected_at',
   launchId: 'ghr:launch_id',
   launchedFor: 'ghr:launched_for',
@@ -62,15 +65,22 @@ export interface TagValues {
   bypassRemoval: boolean;
   /** When an operator asked for it to be drained. */
   drainedAt?: number;
+  /** When EC2 said that it will take the instance back. `isWarned` says whether that still holds. */
+  spotWarnedAt?: number;
   /** The incumbent, and a launch that could not be undone, set this flag without a time. */
   orphan?: { since: number | undefined };
-  /** These two are left as text for the window's rule, which treats a damaged time as a reason to start again. */
+  /** These three are left as text for the window's rule, which treats a damaged time as a reason to start again. */
   idleMark?: string;
   hungMark?: string;
+  refusingMark?: string;
+  /** When a job check last found that its owner is too large to scan in full. */
+  beyondScanAt?: number;
   /** It has an agent that has proved that it can see jobs arrive. */
   hasAgent: boolean;
   /** The request to retire. It has no time if the tag is damaged. */
   retireRequest?: { at: number | undefined; refused: boolean };
+  /** The time of the last request that it refused, which may have been withdrawn since. */
+  lastRefusalAt?: number;
   launchId?: string;
   launchedFor?: JobRef;
   /** The key of the dispatch that it was launched by. */
@@ -99,12 +109,16 @@ export function decodeTags(tags: Tags): TagValues {
     runnerLabels: labels && labels.length < LABEL_TAGS.length * TAG_VALUE_LENGTH ? labels.split(',') : undefined,
     bypassRemoval: isTrue(TAG.bypassRemoval),
     drainedAt: parseIsoTime(tags[TAG.drain]),
+    spotWarnedAt: parseIsoTime(tags[TAG.spotWarnedAt]),
     orphan: isTrue(TAG.orphan) ? { since: parseIsoTime(tags[TAG.orphanSince]) } : undefined,
     idleMark: tags[TAG.idleSince],
     hungMark: tags[TAG.hungSince],
+    refusingMark: tags[TAG.refusingSince],
+    beyondScanAt: parseIsoTime(tags[TAG.beyondScanAt]),
     hasAgent: tags[TAG.agent] === '1',
     retireRequest:
       request === undefined ? undefined : { at: parseIsoTime(request), refused: tags[TAG.retireRefused] === request },
+    lastRefusalAt: parseIsoTime(tags[TAG.retireRefused]),
     launchId: tags[TAG.launchId],
     launchedFor: parseJobKey(tags[TAG.launchedFor]),
     dispatch: tags[TAG.dispatch],
@@ -160,6 +174,12 @@ export function runnerTags(runnerId: number, labels: string[]): Tags {
 }
 
 export const idleTag = (since: number): Tags => ({ [TAG.idleSince]: toIsoTime(since) });
+
+export const beyondScanTag = (at: number): Tags => ({ [TAG.beyondScanAt]: toIsoTime(at) });
+
+export const refusingTag = (since: number): Tags => ({ [TAG.refusingSince]: toIsoTime(since) });
+
+export const spotWarningTag = (at: number): Tags => ({ [TAG.spotWarnedAt]: toIsoTime(at) });
 
 export const drainTag = (at: number): Tags => ({ [TAG.drain]: toIsoTime(at) });
 

@@ -15,10 +15,16 @@ export interface Span {
   since: number;
 }
 
+/** The time of the span's first reading, unless the tag is missing, damaged or void. */
+export function startOfSpan({ tag, brokenAt, now }: Omit<SpanQuestion, 'windowMs'>): number | undefined {
+  const since = parseIsoTime(tag);
+  return since !== undefined && since <= now && since > brokenAt ? since : undefined;
+}
+
 /** Where one more reading of the same kind leaves a span. It measures time, so extra invocations change nothing. */
 export function extendSpan({ tag, brokenAt, now, windowMs }: SpanQuestion): Span {
   if (windowMs === 0) return { state: 'complete', since: now };
-  const since = parseIsoTime(tag);
-  if (since === undefined || since > now || since <= brokenAt) return { state: 'start', since: now };
+  const since = startOfSpan({ tag, brokenAt, now });
+  if (since === undefined) return { state: 'start', since: now };
   return { state: now - since >= windowMs ? 'complete' : 'open', since };
 }

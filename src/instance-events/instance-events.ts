@@ -1,8 +1,10 @@
-// Takes EC2's interruption warnings and state changes from EventBridge. It only does at once what a sweep would do later,
-// so an event that is lost, repeated or out of order does no harm.
-import { hasEnded, wasReclaimed } from '../fleet/instance.js';
+// Takes EC2's interruption warnings and state changes from EventBridge. Apart from tagging a warning, it only does at once
+// what a sweep would do later, so an event that is repeated or out of order does no harm.
+import { hasEnded, isLive, wasReclaimed } from '../fleet/instance.js';
 import { endedBefore, jobKey, type JobRef } from '../fleet/job.js';
+import { isWarned } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
+import { spotWarningTag } from '../fleet/tags.js';
 import { endSeenInEc2, withEnd, withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordReclaim } from '../ledger/reclaims.js';
@@ -10,12 +12,14 @@ import type { InstanceEnd, InstanceRecord } from '../ledger/records.js';
 import { describeLeftover, findLeftovers, removeLeftovers } from '../observe/leftovers.js';
 import type { Report } from '../report/decision.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { failed } from '../runtime/failure.js';
+import { attempt, failed, tolerate } from '../runtime/failure.js';
 import { INSTANCE_EVENT_TIME } from '../runtime/time-budgets.js';
+import { SCALE_DOWN_REPORT } from '../scale-down/report.js';
 import type { InstanceEventSettings } from '../settings/handlers.js';
 import type { InstanceEventDecision, InstanceEventReason } from './decision.js';
 import { parseInstanceEvent, type Ec2Event } from './event.js';
 import { findOwnInstance, readRegistrations, type OwnInstance } from './observe.js';
+import { takeOut } from './take-out.js';
 
 type Outcome = Report<InstanceEventDecision, { reason: string }>;
 
@@ -31,7 +35,7 @@ function reasonFor({ instance }: ObservedInstance, end: InstanceEnd): InstanceEv
 }
 
 export function createInstanceEvents(
-  services: LedgerServices<'instances' | 'runners'>,
+  services: LedgerServices<'instances' | 'runners' | 'jobs'>,
   settings: InstanceEventSettings,
 ): (event: Ec2Event, deadline: Deadline) => Promise<Outcome> {
   const { ledger, clock } = services;
@@ -44,10 +48,30 @@ export function createInstanceEvents(
     return wasOver ? undefined : job;
   }
 
-  async function onWarning({ record }: OwnInstance, warnedAt: number, deadline: Deadline): Promise<Outcome> {
-    if (!settings.dryRun) await recordReclaim(services, record, { warnedAt }, deadline);
-    const job = await jobOn(record, warnedAt, deadline);
-    return outcomeOf({ reason: 'interruption-warning', instanceId: record.id, job: job && jobKey(job) });
+  async function isKnownToWork({ jobs: [job] }: InstanceRecord, deadline: Deadline): Promise<boolean> {
+    return job !== undefined && (await ledger.readJobs([job.id], deadline)).get(job.id)?.status === 'in_progress';
+  }
+
+  async function onWarning(own: OwnInstance, warnedAt: number, deadline: Deadline): Promise<Outcome> {
+    const { record } = own;
+    const instance = { ...own.instance, spotWarnedAt: warnedAt };
+    const isDoomed = isLive(instance) && isWarned(instance);
+    const noteBy = INSTANCE_EVENT_TIME.noteWarning(deadline);
+    // The tag tells every other handler that the instance is no longer supply, and lets a sweep finish what fails here.
+    const tag = () =>
+      services.instances.tag([record.id], spotWarningTag(warnedAt), noteBy).catch(tolerate('not-found'));
+    const [job, isWorking, tagged] = await Promise.all([
+      jobOn(record, warnedAt, noteBy),
+      isKnownToWork(record, noteBy),
+      isDoomed && !settings.dryRun && attempt(tag()),
+      !settings.dryRun && recordReclaim(services, record, { warnedAt }, noteBy),
+    ]);
+    const swept = isDoomed && !isWorking ? await takeOut(services, settings, instance, deadline) : undefined;
+    return {
+      ...outcomeOf({ reason: 'interruption-warning', instanceId: record.id, job: job && jobKey(job) }),
+      sideDecisions: swept?.decisions.map((decision) => SCALE_DOWN_REPORT.describe(decision, !settings.dryRun)),
+      failure: failed(tagged) ? `could not tag ${record.id}: ${tagged.message}` : swept?.failure,
+    };
   }
 
   /** Says whether this is the first event to tell of the reclaim. */

@@ -141,6 +141,14 @@ export interface SpansRecord {
   allBrokenAt?: number;
 }
 
+/** A pool's last listing of an owner's runners. It is kept only if it took several pages. */
+export interface LastListing {
+  at: number;
+  pages: number;
+  /** The pool's live instances that it did not show as busy. */
+  notBusy: string[];
+}
+
 /** A workflow run in which GitHub holds jobs back, as it does the legs of a `max-parallel` matrix. */
 export interface HeldRunRecord {
   since: number;
@@ -176,6 +184,8 @@ export interface Records {
   pool: PoolRecord;
   rechecks: BudgetRecord;
   spans: SpansRecord;
+  /** Within the record, by owner in lower case. */
+  listings: Record<string, LastListing>;
   standbys: StandbysRecord;
   /** By run id. */
   'held-run': HeldRunRecord;
@@ -195,6 +205,7 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   returns: DAY_MS,
   rechecks: DAY_MS,
   spans: DAY_MS,
+  listings: DAY_MS,
   standbys: DAY_MS,
   'held-run': 2 * DAY_MS,
   scan: 7 * DAY_MS,

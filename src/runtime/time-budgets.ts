@@ -84,7 +84,7 @@ export const RECONCILE_TIME = {
   confirm: share(1 / 2),
 };
 
-export const INSTANCE_EVENT_TIME = { readRunners: share(1 / 2) };
+export const INSTANCE_EVENT_TIME = { noteWarning: share(1 / 4), readRunners: share(1 / 2) };
 
 /** The rest is for storing the pinned release. */
 export const RUNNER_RELEASE_TIME = { latestUnderPin: share(1 / 2) };

@@ -28,18 +28,34 @@ export async function confirm(
   const query = { ids, states: LIVE_STATES, tags: inEnvironment(context.settings.environment) };
   const instances = await attempt(services.instances.describe(query, SCALE_DOWN_TIME.confirmationRead(deadline)));
 
-  return reread.map((candidate): InstanceDecision => {
+  return reread.map((candidate, index): InstanceDecision => {
     if (failed(instances)) return withFailure(candidate, 'reading-failed', instances);
     const instance = instances.find(({ id }) => id === candidate.instance.id);
     if (!instance) return { ...candidate, reason: 'changed-meanwhile' };
-    const fresh = decide({ instance, reading: candidate.reading }, context);
+    // EC2 may not show a warning that was tagged a moment ago.
+    const spotWarnedAt = instance.spotWarnedAt ?? candidate.instance.spotWarnedAt;
+    const fresh = decide({ instance: { ...instance, spotWarnedAt }, reading: candidate.reading }, context);
     // Its agent has only just announced itself. The next sweep asks it, within that sweep's cap.
     if (isRequest(fresh)) return { ...fresh, reason: 'changed-meanwhile', retiringAs: undefined };
     if (!isRemoval(fresh)) return fresh;
-    const isUnchanged = fresh.reason === candidate.reason && !hasNewJob(instance, candidate.instance);
-    return isUnchanged ? { ...fresh, jobCheck: candidate.jobCheck } : { ...fresh, reason: 'changed-meanwhile' };
+    return isUnchanged(fresh, candidates[index]!)
+      ? { ...fresh, jobCheck: candidate.jobCheck }
+      : { ...fresh, reason: 'changed-meanwhile' };
   });
 }
+
+/** The job check was made for the earlier decision, and says nothing about another one. */
+const isUnchanged = (fresh: InstanceDecision, before: InstanceDecision) =>
+  fresh.reason === before.reason &&
+  fresh.idleSince === before.idleSince &&
+  fresh.overruled === before.overruled &&
+  !hasConnected(fresh, before) &&
+  !hasNewJob(fresh.instance, before.instance);
+
+const hasConnected = ({ reading: fresh }: InstanceDecision, { reading: before }: InstanceDecision) =>
+  before.runners.some(
+    ({ id, neverConnected }) => neverConnected && fresh.runners.some((now) => now.id === id && !now.neverConnected),
+  );
 
 const hasNewJob = (fresh: Instance, before: Instance) =>
   fresh.startedJobs.some(({ id }) => !before.startedJobs.some((known) => known.id === id));

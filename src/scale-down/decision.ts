@@ -19,6 +19,7 @@ export type SweepCategory = (typeof SWEEP_CATEGORIES)[number];
 /** Reason code to census category and meaning. The codes are promised for good. */
 export const SWEEP_REASONS = {
   busy: ['busy', 'GitHub reports the runner busy'],
+  'presumed-busy': ['busy', 'busy at the last listing or given a job since, so it is read at the next listing'],
   'busy-on-deregister': ['busy', 'GitHub refused to deregister the runner because it is busy'],
   'job-running': ['busy', 'a job in progress names the runner'],
   'retirement-refused': ['busy', 'the agent refused to end the instance: it holds a job, or is in doubt'],
@@ -28,6 +29,7 @@ export const SWEEP_REASONS = {
   offline: ['terminated', 'offline and not busy for as long as the window asks'],
   'max-age': ['terminated', 'past the maximum age, and not busy for as long as the window asks'],
   drained: ['terminated', 'marked by runnerctl drain, and not busy for as long as the window asks'],
+  'spot-warned': ['terminated', 'EC2 is about to take it back, and it has no job'],
   orphan: ['terminated', 'no runner, by direct look-ups in two sweeps'],
   hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],
   'standby-released': ['terminated', 'a standby that is drained, or whose lease has been ended or has lapsed'],
@@ -41,6 +43,7 @@ export const SWEEP_REASONS = {
   stopped: ['kept', 'stopped by someone else; its disk is billed until it is started or terminated'],
   'shutting-down': ['kept', 'its job has just ended and its runner is gone, so it should end itself'],
   'minimum-running-time': ['kept', 'within the minimum running time'],
+  'too-young': ['kept', 'within its boot time or minimum running time, so it is not read between listings'],
   'idle-reserve': ['kept', 'one of the idle runners that SCALE_DOWN_CONFIG keeps'],
   'warm-reserve': ['kept', 'an idle runner on which the warm pool has a lease'],
   'standby-ready': ['kept', 'a stopped standby on which the warm pool has a lease'],
@@ -73,6 +76,10 @@ export interface InstanceDecision extends ObservedInstance {
   reason: SweepReason;
   /** The first reading of the span that the decision rests on. */
   since?: number;
+  /** The start of its unbroken idle span, if a tag holds one. With the window at 0, `since` does not say. */
+  idleSince?: number;
+  /** Its owner is too large to scan in full, so its span must be a long one. */
+  longWindow?: boolean;
   /** The earliest time at which it could go, if the readings stay as they are. */
   removableAt?: number;
   /** `window-alone`: the owner is too large to scan in full, and no job tagged on the instance is running. */
@@ -84,6 +91,8 @@ export interface InstanceDecision extends ObservedInstance {
   retiringAs?: SweepReason;
   /** Its agent has left a request unanswered, so it is treated as an instance without one. */
   agentSilent?: boolean;
+  /** It has refused to retire when that can protect no job, so it is treated as an instance without an agent. */
+  overruled?: boolean;
   failure?: Failure;
 }
 

@@ -11,29 +11,38 @@ import { failed, Failure } from '../runtime/failure.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { withFailure, type InstanceDecision } from './decision.js';
 import { readJobEvidence, type JobEvidence } from './job-evidence.js';
+import { inLongWindow, needsCompleteScan } from './long-window.js';
+import { hasOutlastedAnyJob } from './retirement.js';
 
 /** GitHub gives a runner this long to pick a job up. */
 const PICK_UP_MS = MINUTE_MS;
 /** A runner that has been passed over for this long is in a group that the arriving jobs may not use. */
 const LONGEST_WAIT_FOR_A_JOB_MS = 15 * MINUTE_MS;
 
-/**
- * A hung runner says that it is busy, so nothing but the jobs API can clear it for removal. A drained one is checked
- * even without a window, because the minimum running time no longer protects its first job.
- */
-const needsCheck = ({ reason }: InstanceDecision, settings: ScaleDownSettings) =>
-  reason === 'hung' || (settings.jobCheck ?? (settings.windowMs > 0 || reason === 'drained'));
+/** It is hung, or has refused to retire. Either way it claims a job, and only the jobs API can disprove that. */
+const claimsJob = ({ reason, overruled }: InstanceDecision) => reason === 'hung' || overruled === true;
 
-/**
- * Reads the evidence for each owner's candidates, and decides about them again. `onChecked` gets each owner's
- * decisions as soon as they are made, because the evidence goes stale while a slower owner is read.
- */
+/** A warned instance has no time to spare, and a runner that has never connected has no job to find. */
+const isWarnedWhileBooting = ({ reason, reading: { runners } }: InstanceDecision) =>
+  reason === 'spot-warned' && runners.length > 0 && runners.every(({ neverConnected }) => neverConnected);
+
+const needsCheck = (candidate: InstanceDecision, { jobCheck }: ScaleDownSettings) =>
+  claimsJob(candidate) || (jobCheck && !isWarnedWhileBooting(candidate));
+
+export interface CheckOptions {
+  /** Job events place jobs on these instances, so a scan of a very large organisation would add little. */
+  hasJobEvents?: boolean;
+  /** Gets each owner's decisions as soon as they are made, because the evidence goes stale while a slower owner is read. */
+  onChecked?: (decisions: InstanceDecision[]) => void;
+}
+
+/** Reads the evidence for each owner's candidates, and decides about them again. */
 export async function checkJobs(
   services: LedgerServices<'jobs'>,
   settings: ScaleDownSettings,
   candidates: InstanceDecision[],
   deadline: Deadline,
-  onChecked: (decisions: InstanceDecision[]) => void = () => {},
+  { hasJobEvents = false, onChecked = () => {} }: CheckOptions = {},
 ): Promise<InstanceDecision[]> {
   const unchecked = candidates
     .filter((candidate) => !needsCheck(candidate, settings))
@@ -43,7 +52,12 @@ export async function checkJobs(
   const toCheck = candidates.filter((candidate) => needsCheck(candidate, settings));
   const byOwner = groupBy(toCheck, ({ instance }) => ownerKey(instance.owner!));
   const checked = await mapConcurrently(rotate([...byOwner.values()], services.random), async (ofOwner) => {
-    const question = { owner: ofOwner[0].instance.owner!, instances: ofOwner.map(({ instance }) => instance) };
+    const question = {
+      owner: ofOwner[0].instance.owner!,
+      instances: ofOwner.map(({ instance }) => instance),
+      hasJobEvents,
+      mustBeComplete: ofOwner.every((candidate) => needsCompleteScan(candidate, services.clock.now())),
+    };
     const evidence = await readJobEvidence(services, settings, question, deadline);
     const decisions = ofOwner.map((candidate) => weighJobEvidence(candidate, evidence, services.clock.now()));
     onChecked(decisions);
@@ -57,10 +71,11 @@ export function weighJobEvidence(candidate: InstanceDecision, evidence: JobEvide
   const found = jobOrDoubt(candidate.instance, evidence, now);
   if (failed(found)) return withFailure(candidate, 'job-check-failed', found);
   if (found) return { ...candidate, reason: 'job-running', job: jobKey(found), removableAt: undefined };
+  if (evidence.scan?.tooLarge && needsCompleteScan(candidate, now)) return inLongWindow(candidate, now);
   if (isAboutToGetAJob(candidate, evidence.scan?.queued ?? [], now)) return { ...candidate, reason: 'job-arriving' };
   if (!evidence.scan?.tooLarge) return { ...candidate, jobCheck: 'no-job' };
   if (mayGoAfterIncompleteScan(candidate, now)) return { ...candidate, jobCheck: 'window-alone' };
-  const doubt = new Failure('rejected', 'it says that it is busy, has no job event, and the scan cannot be complete');
+  const doubt = new Failure('rejected', 'it claims to be working, has no job event, and the scan cannot be complete');
   return withFailure(candidate, 'job-check-failed', doubt);
 }
 
@@ -72,14 +87,19 @@ function jobOrDoubt(instance: Instance, { knownJobs, scan }: JobEvidence, now: n
 }
 
 /** A job that has just been queued could start between this check and the DELETE, with the flag still false. */
-function isAboutToGetAJob({ reading, removableAt = Infinity }: InstanceDecision, queued: Job[], now: number): boolean {
-  if (now - removableAt >= LONGEST_WAIT_FOR_A_JOB_MS) return false;
+function isAboutToGetAJob(candidate: InstanceDecision, queued: Job[], now: number): boolean {
+  const { reason, reading, removableAt = Infinity } = candidate;
+  // A warned runner must go all the sooner, because that job would be lost with it.
+  if (reason === 'spot-warned' || now - removableAt >= LONGEST_WAIT_FOR_A_JOB_MS) return false;
   const arriving = queued.filter((job) => now - job.createdAt < PICK_UP_MS);
   return reading.runners.some(
     ({ online, labels }) => online && arriving.some((job) => hasAllLabels(labels, job.labels)),
   );
 }
 
-/** Every reading of a hung runner has said busy. It needs a job event that has ended, or more time than any job can take. */
-const mayGoAfterIncompleteScan = ({ reason, instance, since = Infinity }: InstanceDecision, now: number) =>
-  reason !== 'hung' || instance.startedJobs.length > 0 || now - since >= LONGEST_JOB_MS;
+/** An instance that claims a job needs a job event that has ended, or more time than any job can take. */
+function mayGoAfterIncompleteScan(candidate: InstanceDecision, now: number): boolean {
+  const { instance, since = Infinity } = candidate;
+  if (!claimsJob(candidate) || instance.startedJobs.length > 0) return true;
+  return now - since >= LONGEST_JOB_MS || hasOutlastedAnyJob(instance, now);
+}

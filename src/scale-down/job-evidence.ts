@@ -1,6 +1,5 @@
 import type { Instance } from '../fleet/instance.js';
 import { LONGEST_JOB_MS, type Job } from '../fleet/job.js';
-import type { Owner } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
 import { lookUpJob } from '../observe/job-lookup.js';
@@ -9,7 +8,7 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, type Failure } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
-import { findRunningJobs, runsOn, type RunningJobs } from './running-jobs.js';
+import { findRunningJobs, runsOn, type JobQuestion, type RunningJobs } from './running-jobs.js';
 
 /** What the jobs API says about one owner's instances. */
 export interface JobEvidence {
@@ -23,9 +22,10 @@ export interface JobEvidence {
 export async function readJobEvidence(
   services: LedgerServices<'jobs'>,
   limits: ScanLimits,
-  { owner, instances: candidates }: { owner: Owner; instances: Instance[] },
+  question: JobQuestion,
   deadline: Deadline,
 ): Promise<JobEvidence> {
+  const candidates = question.instances;
   const knownJobs: JobEvidence['knownJobs'] = new Map();
   const knownBy = SCALE_DOWN_TIME.knownJobs(deadline);
   const records = await services.ledger.readMany(
@@ -41,7 +41,7 @@ export async function readJobEvidence(
   // Events can be late or lost, so a known job that has ended does not rule out a newer one.
   const open = instances.filter(({ id }) => !knownJobs.has(id));
   if (open.length === 0) return { knownJobs };
-  return { knownJobs, scan: await findRunningJobs(services, limits, { owner, instances: open }, deadline) };
+  return { knownJobs, scan: await findRunningJobs(services, limits, { ...question, instances: open }, deadline) };
 }
 
 /** The ledger can know of a job whose tag was never written. It only says where to look, and clears nothing for removal. */

@@ -1,14 +1,25 @@
-// The marks are the tags in which one sweep leaves its readings for the next: idle, hung and orphan. The request to
+// The marks are the tags in which one sweep leaves its readings for the next: idle, hung, orphan and refusing. The request to
 // retire is written and withdrawn with them.
 import type { Services } from '../fleet/ports.js';
 import { isNotBusy } from '../fleet/reading.js';
-import { hungTag, idleTag, ORPHAN_TAG_KEYS, orphanTags, retireTag, TAG, type Tags } from '../fleet/tags.js';
+import {
+  beyondScanTag,
+  hungTag,
+  idleTag,
+  ORPHAN_TAG_KEYS,
+  orphanTags,
+  refusingTag,
+  retireTag,
+  TAG,
+  type Tags,
+} from '../fleet/tags.js';
 import { clearSpanTag } from '../idle-confirmation/span-tags.js';
 import { callInBatches } from '../runtime/batches.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
-import { withFailure, type InstanceDecision, type SweepReason } from './decision.js';
-import { needsWithdrawal } from './retirement.js';
+import { categoryOf, withFailure, type InstanceDecision, type SweepReason } from './decision.js';
+import { startsLongWindow } from './long-window.js';
+import { isRefusal, needsWithdrawal, refusingSince } from './retirement.js';
 
 const foundWorking = ({ reason }: InstanceDecision) =>
   reason === 'job-running' || reason === 'busy-on-deregister' || reason === 'retirement-refused';
@@ -16,6 +27,14 @@ const foundWorking = ({ reason }: InstanceDecision) =>
 /** Holds for every instance, whatever it is kept for. */
 export const breaksIdleSpan = (decision: InstanceDecision): boolean =>
   foundWorking(decision) || !(isNotBusy(decision.reading) || decision.reading.state === 'unread');
+
+/** With the window at 0 there is no span yet when jobs are arriving, and it is the span that limits the wait for them. */
+export const startsIdleSpan = ({ reason, idleSince }: InstanceDecision): boolean =>
+  reason === 'window-started' || (reason === 'job-arriving' && idleSince === undefined);
+
+/** It was seen working, or is wanted, so a later refusal may be for another job. */
+const breaksRefusals = (decision: InstanceDecision) =>
+  decision.reading.state === 'busy' || decision.reason === 'job-running' || categoryOf(decision) === 'kept';
 
 const breaksHungSpan = ({ reading }: InstanceDecision) => reading.state !== 'hung' && reading.state !== 'unread';
 
@@ -36,13 +55,12 @@ export async function writeMarks(
   if (decisions.length === 0) return { decisions, staleIdleTags: 0 };
   const idsWhere = (test: (decision: InstanceDecision) => unknown) =>
     decisions.filter(test).map(({ instance }) => instance.id);
-  const set = (reason: SweepReason, tagsAt: (now: number) => Tags) =>
-    callInBatches(
-      idsWhere((decision) => decision.reason === reason),
-      (batch) => instances.tag(batch, tagsAt(now), deadline),
-    );
+  const is = (reason: SweepReason) => (decision: InstanceDecision) => decision.reason === reason;
+  const set = (test: (decision: InstanceDecision) => boolean, tagsAt: (now: number) => Tags) =>
+    callInBatches(idsWhere(test), (batch) => instances.tag(batch, tagsAt(now), deadline));
   const noLongerIdle = idsWhere((one) => one.instance.idleMark !== undefined && breaksIdleSpan(one));
   const noLongerHung = idsWhere((one) => one.instance.hungMark !== undefined && breaksHungSpan(one));
+  const noLongerRefusing = idsWhere((one) => one.instance.refusingMark !== undefined && breaksRefusals(one));
   const noLongerOrphans = idsWhere((one) => one.instance.orphan && disprovesOrphan(one));
 
   // This is later than every reading, so a span is never counted from before its first one.
@@ -52,10 +70,13 @@ export async function writeMarks(
     clearSpanTag(instances, TAG.hungSince, noLongerHung, deadline),
     callInBatches(noLongerOrphans, (batch) => instances.untag(batch, ORPHAN_TAG_KEYS, deadline)),
     clearSpanTag(instances, TAG.retire, idsWhere(needsWithdrawal), deadline),
-    set('retirement-requested', retireTag),
-    set('window-started', idleTag),
-    set('hung-suspected', hungTag),
-    set('orphan-suspected', orphanTags),
+    clearSpanTag(instances, TAG.refusingSince, noLongerRefusing, deadline),
+    set(is('retirement-requested'), retireTag),
+    set(startsIdleSpan, idleTag),
+    set((one) => startsLongWindow(one, now), beyondScanTag),
+    set((one) => isRefusal(one) && refusingSince(one.instance, now) === undefined, refusingTag),
+    set(is('hung-suspected'), hungTag),
+    set(is('orphan-suspected'), orphanTags),
   ]);
   const failures = new Map(results.flatMap(ofExistingInstances));
   return {

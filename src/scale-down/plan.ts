@@ -1,11 +1,12 @@
 import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
-import { phaseOf } from '../fleet/phase.js';
+import { isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
-import { extendSpan } from '../idle-confirmation/window.js';
+import { extendSpan, startOfSpan } from '../idle-confirmation/window.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
+import { LONG_WINDOW_MS, needsLongWindow } from './long-window.js';
 import { isRetiring, withRequestsCapped, withRetirement } from './retirement.js';
 import { isStandbyRemoval, reasonForStandby, reasonForStopped } from './standby.js';
 
@@ -20,7 +21,7 @@ export interface PlanContext {
   brokenAt(instanceId: string): number;
 }
 
-type Conclusion = Pick<InstanceDecision, 'reason' | 'since' | 'removableAt' | 'failure'>;
+type Conclusion = Pick<InstanceDecision, 'reason' | 'since' | 'idleSince' | 'longWindow' | 'removableAt' | 'failure'>;
 
 /** One decision for each instance, in the order in which to remove them. */
 export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceDecision[] {
@@ -34,15 +35,18 @@ export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceD
   // The warm pool's runners count towards the reserve, so that a deployment with both keeps the larger number.
   const places = (period?.idleCount ?? 0) - decisions.filter(({ reason }) => reason === 'warm-reserve').length;
   const reserved = new Set(reservable.slice(Math.max(0, reservable.length - places)));
+  const canWait = ({ instance }: InstanceDecision) => Number(!isWarned(instance));
   // If the cap leaves some for later, those should be the ones that can still take a job.
   const canTakeJobs = ({ reading }: InstanceDecision) => Number(reading.state === 'idle');
+  // Those that have refused to retire come last, and take turns, so that they cannot use up the cap.
+  const lastRefusal = ({ instance }: InstanceDecision) => instance.lastRefusalAt ?? 0;
   const inOrder = decisions
     .filter((decision) => !isStandbyRemoval(decision))
     .map((decision): InstanceDecision => {
       const { instance, reading } = decision;
       return reserved.has(decision) ? { instance, reading, reason: 'idle-reserve' } : decision;
     })
-    .sort((a, b) => canTakeJobs(a) - canTakeJobs(b));
+    .sort((a, b) => canWait(a) - canWait(b) || lastRefusal(a) - lastRefusal(b) || canTakeJobs(a) - canTakeJobs(b));
   return [
     ...withRequestsCapped(inOrder, terminationCap(context.settings, fleet)),
     ...decisions.filter(isStandbyRemoval),
@@ -79,11 +83,15 @@ function conclude(observed: ObservedInstance, context: PlanContext): Conclusion 
     case 'ended':
       return { reason: 'changed-meanwhile' };
     case 'unknown':
+      if (reading.skipped) return { reason: reading.skipped };
       return { reason: reading.state === 'unread' ? 'out-of-time' : 'reading-failed', failure: reading.failure };
     case 'working':
       return { reason: 'busy' };
     case 'hung':
       return concludeHung(instance, context);
+    case 'warned':
+      // There is no time for a window: a job that it took now would be lost.
+      return { reason: 'spot-warned' };
     case 'idle':
       return concludeNotBusy(observed, context);
     case 'booting':
@@ -110,19 +118,22 @@ function concludeNotOnline(observed: ObservedInstance, context: PlanContext): Co
 
 function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanContext): Conclusion {
   const { settings, now } = context;
-  const { windowMs } = settings;
   // No span starts this early: a true idle reading before the first job, and a false one during it, would complete it.
   const matureAt = minimumRunningTimeEnd(instance, settings);
-  if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + windowMs };
+  if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + settings.windowMs };
 
   // A start in the future is no more to be trusted than an idle tag there, and must not block for ever.
   const lastJobStart = instance.startedJobs.find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
   // A stop and start resets the launch time, and keeps the tags.
   const brokenAt = Math.max(context.brokenAt(instance.id), lastJobStart, instance.launchedAt);
-  const { state, since } = extendSpan({ tag: instance.idleMark, brokenAt, now, windowMs });
+  const span = { tag: instance.idleMark, brokenAt, now };
+  const idleSince = startOfSpan(span);
+  const longWindow = settings.jobCheck && needsLongWindow(instance, idleSince, now);
+  const windowMs = Math.max(settings.windowMs, longWindow ? LONG_WINDOW_MS : 0);
+  const { state, since } = extendSpan({ ...span, windowMs });
   const removal = reasonToReplace(instance, context) ?? (reading.state === 'idle' ? 'idle' : 'offline');
   const reasons = { start: 'window-started', open: 'window-open', complete: removal } as const;
-  return { reason: reasons[state], since, removableAt: since + windowMs };
+  return { reason: reasons[state], since, idleSince, longWindow, removableAt: (idleSince ?? since) + windowMs };
 }
 
 function concludeHung({ hungMark, launchedAt }: Instance, { settings, now }: PlanContext): Conclusion {
@@ -150,6 +161,7 @@ function reasonToReplace({ launchedAt, drainedAt }: Instance, { settings, now }:
 }
 
 function canBeReserved(decision: InstanceDecision, context: PlanContext): boolean {
+  if (isWarned(decision.instance)) return false;
   const isLeaving = isRemoval(decision) || isRetiring(decision) || categoryOf(decision) === 'idle-deferred';
   return isLeaving && decision.reading.state === 'idle' && !reasonToReplace(decision.instance, context);
 }

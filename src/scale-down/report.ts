@@ -35,25 +35,30 @@ function actionsFor(decision: InstanceDecision): [done: string, planned: string]
 
 function describe(decision: InstanceDecision, applied: boolean): Decision<SweepReason> {
   const { instance, reading, reason, since, removableAt, jobCheck, job, deregistered, failure } = decision;
-  const { retiringAs, agentSilent } = decision;
+  const { retiringAs, agentSilent, overruled, longWindow } = decision;
   const removal = isRemoval(decision);
   const category = removal && !applied ? 'would-terminate' : categoryOf(decision);
   const [done, planned] = actionsFor(decision);
   const action = applied ? done : planned;
-  const silence = agentSilent ? '; its agent did not answer for 15 minutes' : '';
   const isTrouble =
     category === 'unknown' ||
     category === 'failed' ||
     reason === 'stopped' ||
     reason === 'standby-stuck' ||
     reason === 'standby-never-started' ||
-    agentSilent;
-  const caveat = jobCheck === 'window-alone' ? '; too large to scan in full, so the window alone decided' : '';
+    agentSilent ||
+    overruled;
+  const notes = [
+    jobCheck === 'window-alone' && 'too large to scan in full, so the window alone decided',
+    longWindow && !removal && 'too large to scan in full, so the window is at least 30 minutes',
+    agentSilent && 'its agent did not answer for 15 minutes',
+    overruled && 'it refused to retire when that could protect no job',
+  ].filter(Boolean);
   return {
     reason,
     category,
     level: isTrouble ? 'warn' : 'info',
-    message: `${action} ${instance.id}: ${SWEEP_REASONS[reason][1]}${caveat}${silence}`,
+    message: `${action} ${instance.id}: ${[SWEEP_REASONS[reason][1], ...notes].join('; ')}`,
     instanceId: instance.id,
     job,
     error: failure?.message,
@@ -69,6 +74,7 @@ function describe(decision: InstanceDecision, applied: boolean): Decision<SweepR
         deregistered,
         retiringAs,
         agentSilent,
+        overruled,
       },
       removableAt: removal ? undefined : timeOf(removableAt),
     },

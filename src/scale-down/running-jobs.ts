@@ -2,7 +2,7 @@ import type { Instance } from '../fleet/instance.js';
 import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../observe/job-scan.js';
 import type { Job } from '../fleet/job.js';
 import { accountOf, serves, type Owner } from '../fleet/owner.js';
-import type { Services } from '../fleet/ports.js';
+import type { JobPort, Services } from '../fleet/ports.js';
 import { namesInstance } from '../fleet/runner.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -18,6 +18,14 @@ const REPOSITORIES_WITHOUT_STAGGER = 30;
 
 export const runsOn = (job: Job, instance: Instance): boolean =>
   job.status === 'in_progress' && namesInstance(job.runnerName, instance.id);
+
+export interface JobQuestion {
+  owner: Owner;
+  instances: Instance[];
+  hasJobEvents: boolean;
+  /** Only a complete scan could let any of them go, so it ends as soon as it is known that it cannot be one. */
+  mustBeComplete: boolean;
+}
 
 export interface RunningJobs {
   /** By instance id. */
@@ -35,9 +43,10 @@ export interface RunningJobs {
 export async function findRunningJobs(
   { jobs, clock, random }: Services<'jobs'>,
   limits: ScanLimits,
-  { owner, instances }: { owner: Owner; instances: Instance[] },
+  question: JobQuestion,
   deadline: Deadline,
 ): Promise<RunningJobs> {
+  const { owner, instances, mustBeComplete } = question;
   const found: RunningJobs = { running: new Map(), queued: [], tooLarge: false, hidden: new Map() };
   function note(job: Job): void {
     if (job.status === 'queued') found.queued.push(job);
@@ -45,15 +54,15 @@ export async function findRunningJobs(
   }
 
   const scan = new JobScan(jobs, accountOf(owner.name), limits, deadline);
-  const listed = owner.type === 'Repo' ? { names: [owner.name], complete: true } : await attempt(scan.repositories());
+  const listed = await attempt(repositoriesToScan(jobs, scan, question, deadline));
   if (failed(listed)) return { ...found, failure: listed };
 
   const { names, complete } = listed;
   const likely = new Set(owner.type === 'Repo' ? names : likelyRepositories(owner, instances));
   const reachesAll = complete && names.length <= scan.requestsLeft;
   const affordsEveryStatus = reachesAll && names.length <= scan.affordableRepositories;
-  // Far out of reach, the rest of the budget would add little.
-  const reach = names.length > 2 * scan.requestsLeft ? scan.requestsLeft / 2 : Infinity;
+  if (mustBeComplete && !affordsEveryStatus) return { ...found, tooLarge: true };
+  const reach = isFarOutOfReach(names.length, scan) ? scan.requestsLeft / 2 : Infinity;
   const repositories = [...new Set([...likely, ...names.slice(0, reach)])];
   found.tooLarge = !reachesAll;
 
@@ -65,7 +74,7 @@ export async function findRunningJobs(
     read: (item: Item) => Promise<void>,
   ): Promise<void> {
     const readOne = async (item: Item) => {
-      if (found.running.size === instances.length) return;
+      if (found.running.size === instances.length || (mustBeComplete && found.tooLarge)) return;
       const result = await attempt(read(item));
       if (!failed(result) || result.code === BLOCKED) return;
       if (result.code === SCAN_LIMIT.size) found.tooLarge = true;
@@ -100,6 +109,22 @@ export async function findRunningJobs(
   await readEach(partlyRead, listNotStarted);
   await readEach(notStarted, ({ repository, runId }) => scan.visitJobs(repository, runId, note));
   return found;
+}
+
+/** The rest of the budget would then add little. */
+const isFarOutOfReach = (repositories: number, scan: JobScan) => repositories > 2 * scan.requestsLeft;
+
+async function repositoriesToScan(
+  jobs: JobPort,
+  scan: JobScan,
+  { owner, hasJobEvents }: JobQuestion,
+  deadline: Deadline,
+): Promise<{ names: string[]; complete: boolean }> {
+  if (owner.type === 'Repo') return { names: [owner.name], complete: true };
+  // Where job events say which job to read, it is not worth listing thousands of repositories to search a few of them.
+  if (hasJobEvents && isFarOutOfReach((await jobs.listRepositories(owner.name, 1, deadline)).total, scan))
+    return { names: [], complete: false };
+  return scan.repositories();
 }
 
 function likelyRepositories(owner: Owner, instances: Instance[]): string[] {

@@ -99,8 +99,8 @@ export const scaleDown = {
   runnerNamePrefix,
   minimumRunningTimeMs: defaulted('MINIMUM_RUNNING_TIME_IN_MINUTES', duration(MINUTE_MS), '5'),
   idleSchedule: defaulted('SCALE_DOWN_CONFIG', idleSchedule, '[]'),
-  windowMs: defaulted('SCALE_DOWN_IDLE_CONFIRMATION_SECONDS', duration(SECOND_MS), '0'),
-  jobCheck: optional('SCALE_DOWN_JOB_CHECK', flag),
+  windowMs: defaulted('SCALE_DOWN_IDLE_CONFIRMATION_SECONDS', duration(SECOND_MS), '240'),
+  jobCheck: defaulted('SCALE_DOWN_JOB_CHECK', flag, 'true'),
   maxTerminations: optional('SCALE_DOWN_MAX_TERMINATIONS', countOrPercentage),
   hungGraceMs: defaulted('SCALE_DOWN_HUNG_GRACE_MINUTES', duration(MINUTE_MS, 30), '180'),
   maxAgeMs: optional('SCALE_DOWN_MAX_AGE_MINUTES', duration(MINUTE_MS, 1)),
@@ -256,6 +256,7 @@ export const jobEvents = {
 export const instanceEvents = {
   ...common,
   ...github,
+  ...scan,
   environments: optional('INSTANCE_EVENT_ENVIRONMENTS', nonEmptyList),
 };
 

@@ -15,9 +15,8 @@ interface Ablation extends Conditions {
 
 /** Each protection, as the conditions that turn it off, and the checker that must then fail. */
 export const ABLATIONS: Record<string, Ablation> = {
-  // The job check is on by default only with a window, so it is kept on by hand.
   window: {
-    settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' },
+    settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' },
     caughtBy: 'job-killed',
     isNeededIn: ({ scaleDownSettings, jobEvents, agents }) => !!scaleDownSettings && !jobEvents && !agents,
   },
@@ -38,11 +37,11 @@ export interface SeedResult {
 
 export async function runSeed(seed: number, conditions: Conditions = {}): Promise<SeedResult> {
   const result = await simulate(chaos, { ...conditions, seed });
-  const { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, jobsOfferedAgain, violations } = result;
-  if (conditions.agents && jobsKilledInRace + jobsKilledBeyondScan > 0)
+  const { jobs, boots, needlessBoots, jobsKilledInRace, jobsOfferedAgain, violations } = result;
+  if (conditions.agents && jobsKilledInRace > 0)
     violations.push({
       checker: 'job-killed',
-      detail: 'a job was killed in a race or beyond the scan, which agents rule out',
+      detail: 'a job was killed in a race, which agents rule out',
     });
   const faults = Object.values(result.faultsStruck).reduce((sum, count) => sum + count, 0);
   const excused = Object.entries(result.excused).flatMap(([checker, causes]) =>
@@ -51,7 +50,7 @@ export async function runSeed(seed: number, conditions: Conditions = {}): Promis
   return {
     seed,
     violations,
-    totals: { jobs, boots, needlessBoots, jobsKilledInRace, jobsKilledBeyondScan, jobsOfferedAgain, faults },
+    totals: { jobs, boots, needlessBoots, jobsKilledInRace, jobsOfferedAgain, faults },
     excused: Object.fromEntries(excused),
   };
 }

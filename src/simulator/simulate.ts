@@ -37,8 +37,6 @@ export interface SimulateOptions {
 export interface SimulationResult extends Figures {
   /** Those of `jobsKilled` that started after our last read of the jobs that could have shown them. */
   jobsKilledInRace: number;
-  /** Those of `jobsKilled` whose organisation is too large to scan, and whose `in_progress` event had not come. */
-  jobsKilledBeyondScan: number;
   /** How often a job was sent to a listener that its agent had just killed, and waited a minute for that. */
   jobsOfferedAgain: number;
   faultsStruck: Faults['struck'];
@@ -118,6 +116,6 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   if (world.parameters.size > 0) await clock.finish(deployment.keepHouse());
   checkers.checkOutcome();
   const { violations, excused } = checkers.findings;
-  const { race = 0, 'beyond-scan': beyondScan = 0 } = excused['job-killed'] ?? {};
-  return { ...result, jobsKilledInRace: race, jobsKilledBeyondScan: beyondScan, violations, excused };
+  const { race = 0 } = excused['job-killed'] ?? {};
+  return { ...result, jobsKilledInRace: race, violations, excused };
 }

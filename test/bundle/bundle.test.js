@@ -87,7 +87,7 @@ it('runs every handler, without loading tracing.js', async () => {
     scaleDownHandler: {},
     webhookHandler: deliveryOf(payloadOf('queued')),
     scaleUpHandler: batch,
-    adjustPool: { poolSize: 2 },
+    adjustPool: { poolSize: 3 },
     jobRetryCheck: batch,
     ssmHousekeeper: {},
     reconcileHandler: {},
@@ -99,7 +99,7 @@ it('runs every handler, without loading tracing.js', async () => {
     runnerReleaseHandler: { reason: 'stored' },
     instanceEventHandler: { reason: 'other-event' },
     jobEventHandler: { reason: 'recorded' },
-    scaleDownHandler: { terminated: 1 },
+    scaleDownHandler: { 'idle-deferred': 1 },
     webhookHandler: { statusCode: 201 },
     scaleUpHandler: { batchItemFailures: [] },
     reconcileHandler: { evaluated: 0 },
@@ -118,15 +118,15 @@ it('keeps an idle runner on a schedule, for which it loads cron-parser late', as
   world.addIdle();
   const SCALE_DOWN_CONFIG = JSON.stringify([{ cron: '* * * * * *', timeZone: 'Europe/Amsterdam', idleCount: 1 }]);
   const { results } = await runBundle(world, { scaleDownHandler: {} }, { SCALE_DOWN_CONFIG });
-  expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, terminated: 0 });
+  expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, kept: 1 });
 });
 
 it('takes defaults from settings.env, below the real environment', async () => {
   const world = await startWorld(Date);
   world.addIdle();
-  const defaults = { 'settings.env': 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300\nENVIRONMENT=other\n' };
+  const defaults = { 'settings.env': 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=0\nENVIRONMENT=other\n' };
   const { results } = await runBundle(world, { scaleDownHandler: {} }, {}, defaults);
-  expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, 'idle-deferred': 1 });
+  expect(results.scaleDownHandler).toMatchObject({ evaluated: 1, terminated: 1 });
 });
 
 it('warns once when the environment overrides a packaged setting', async () => {

@@ -182,7 +182,7 @@ it.each([
     'too many repositories for the job check',
     addRepositories(600),
     'warn scan',
-    'the job check can scan 394 repositories, and acme has 600',
+    'the job check can scan 131 repositories, and acme has 600',
   ],
   [
     'an App that cannot run a job again',
@@ -219,7 +219,8 @@ it("leaves out another fleet's old runners, and the repositories that the allow 
   world.github.addRunner('acme', { name: 'laptop', version: '2.200.0' });
   addRepositories(140)(world);
   world.fn('reconciler').variables.REPOSITORY_ALLOW_LIST = 'acme/api';
-  expect((await world.examine()).problems).toEqual([]);
+  // The allow list does not stop a repository's jobs from taking a runner, so the job check must read them all.
+  expect((await world.examine()).problems).toEqual([finding('warn', 'scan', 'the job check can scan 132')]);
 });
 
 it.each([

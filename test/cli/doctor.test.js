@@ -72,8 +72,8 @@ it("says whose rights it tested when it cannot ask IAM about the function's role
     "your own credentials, not the function's role (arn:aws:iam::123456789012:role/ci-scale-down)",
   );
   expect(stdout).toMatch(/skip +role +could not read .* AccessDenied\n +fix: .* iam:SimulatePrincipalPolicy/);
-  expect(stdout).toMatch(/warn +window +300 s with a sweep every 5m: .*\n +fix: Sweep every minute/);
-  expect(stdout).toContain('0 failures, 1 warning\n');
+  expect(stdout).toMatch(/ok +window +300 s with a sweep every 5m: /);
+  expect(stdout).toContain('0 failures, 0 warnings\n');
 });
 
 it.each([
@@ -145,7 +145,7 @@ it('reports every bad, missing and misspelt setting at once, before any call', a
 it.each([
   [{ [WINDOW]: '0' }, '1', 'the window is off'],
   [{ [WINDOW]: '30' }, '1', 'outlast a window this short'],
-  [{ [WINDOW]: '120' }, '5', 'after 2 readings, within 10m'],
+  [{ [WINDOW]: '120' }, '10', 'after 2 readings, within 20m'],
   [{ SCALE_DOWN_JOB_CHECK: 'no' }, '1', 'the job check is off'],
 ])('warns of %j with a sweep every %s min', async (changes, minutes, text) => {
   const { examine } = await startPatient();

@@ -127,7 +127,7 @@ describe('the assumptions', () => {
   });
 
   it('set how often the busy flag is wrong', async () => {
-    const unprotected = ['--jobs', jobsFile(20), '--set', `${WINDOW}=0`];
+    const unprotected = ['--jobs', jobsFile(20), '--set', `${WINDOW}=0`, '--set', 'SCALE_DOWN_JOB_CHECK=false'];
     expect(await figures(...unprotected, '--flag-lag-rate', '0', '--stale-flag-rate', '0%')).toMatchObject({
       jobsKilled: 0,
       faultsStruck: {},

@@ -70,7 +70,9 @@ describe('status', () => {
   it('warns when the settings in force would kill a job', async () => {
     const { addInstance, run } = await startDeployment();
     const { id, job } = addInstance({ working: true });
-    expect((await run(['status', '--job-lookup'], { [WINDOW]: '0' })).stderr).toContain(`would kill ${job} on ${id}`);
+    expect((await run(['status', '--job-lookup'], { [WINDOW]: '0', SCALE_DOWN_JOB_CHECK: 'false' })).stderr).toContain(
+      `would kill ${job} on ${id}`,
+    );
   });
 
   it('asks for no job with --no-job-lookup', async () => {

@@ -4,10 +4,11 @@ import { refusal } from '../support/fake-aws.js';
 import { deploy } from './deploy.js';
 
 const WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' };
+const SINGLE_READING = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'false' };
 const listingOf = (owner) => (call) => call.scope === owner && call.route.endsWith('/runners');
 
 /** An idle runner in `acme`, which is well, and one in `troubled`. */
-async function setUp(settings) {
+async function setUp(settings = SINGLE_READING) {
   const world = await deploy(settings);
   const troubledInstallation = world.github.install('troubled');
   const sweep = (ms) => world.invoke('scaleDownHandler', {}, ms);

@@ -93,6 +93,6 @@ it('refuses another token store in the handlers that launch, and only there', as
   expect(aws.calls).toEqual([]);
 
   addIdle();
-  expect(await invoke('scaleDownHandler')).toMatchObject({ terminated: 1 });
+  expect(await invoke('scaleDownHandler')).toMatchObject({ 'idle-deferred': 1 });
   expect(await invoke('ssmHousekeeper')).toMatchObject({ evaluated: 0 });
 });

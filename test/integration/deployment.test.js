@@ -322,6 +322,14 @@ describe('the rest of the control plane', () => {
       expect((await stack.invoke('ci-instance-events', event)).result.reason).toMatch(/^(ended|failed-boot)$/);
     }
   });
+
+  it('takes out a booting runner that EC2 has warned', async () => {
+    await stack.invoke('ci-large-warm-pool', warmPoolEvent({ standbySize: 0 }));
+    const detail = { 'instance-id': (await onlyInstance('ci-large')).id };
+    const event = { source: 'aws.ec2', 'detail-type': 'EC2 Spot Instance Interruption Warning', detail };
+    expect((await stack.invoke('ci-instance-events', event)).log).toContain('"reason":"spot-warned"');
+    expect(await stack.instancesOf('ci-large')).toEqual([]);
+  });
 });
 
 describe('the roles', () => {
@@ -362,7 +370,8 @@ describe('the roles', () => {
     ['ci-webhook', []],
     ['ci-reconciler', []],
     ['ci-runner-release', []],
-    ['ci-instance-events', []],
+    // This is for the marks of a warned instance that turns out to be working.
+    ['ci-instance-events', ['ec2:DeleteTags']],
     ['stock-job-events', []],
   ])('grant %s no action that it did not use, besides %j', async (role, expected) => {
     const used = stack.gate.allowed.filter((call) => call.role === role).map(({ action }) => action);

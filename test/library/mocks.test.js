@@ -16,6 +16,7 @@ import { dispatchOf, queueEventOf } from '../control-plane/deploy.js';
 const ID = 'i-0123456789abcdef0';
 const RUNNER = { id: 7, name: ID, status: 'online', busy: false };
 const CONTEXT = { getRemainingTimeInMillis: () => 60_000 };
+const SINGLE_READING = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'false' };
 const LAUNCH_SETTINGS = {
   LAUNCH_TEMPLATE_NAME: 'runner',
   SUBNET_IDS: 'subnet-1',
@@ -61,7 +62,7 @@ it.each([
 ])('scales down with only EC2 and a stub, when the settings name %s', async (_, settings) => {
   const { ec2, terminated } = mockedEc2();
   const actions = runnerActions();
-  await planeOn({ ec2, octokit: { actions } }, settings).scaleDownHandler({}, CONTEXT);
+  await planeOn({ ec2, octokit: { actions } }, { ...SINGLE_READING, ...settings }).scaleDownHandler({}, CONTEXT);
   expect(actions.deleteSelfHostedRunnerFromOrg.mock.calls).toEqual([[{ org: 'acme', runner_id: 7 }]]);
   expect(terminated()).toEqual([ID]);
 });
@@ -71,7 +72,7 @@ it('keeps the instance when the stub refuses to delete its runner', async () => 
   const actions = runnerActions();
   actions.deleteSelfHostedRunnerFromOrg.mockRejectedValue(Object.assign(new Error('busy'), { status: 422 }));
   const onDecision = vi.fn();
-  await planeOn({ ec2, octokit: { actions }, onDecision }).scaleDownHandler({}, CONTEXT);
+  await planeOn({ ec2, octokit: { actions }, onDecision }, SINGLE_READING).scaleDownHandler({}, CONTEXT);
   expect(onDecision.mock.calls).toMatchObject([[{ instanceId: ID, reason: 'busy-on-deregister' }]]);
   expect(terminated()).toEqual([]);
 });
@@ -79,7 +80,7 @@ it('keeps the instance when the stub refuses to delete its runner', async () => 
 it('completes a window once the stub answers the job check, and names the method until then', async () => {
   const { ec2, terminated } = mockedEc2({ 'ghr:idle_detected_at': new Date(Date.now() - 600_000).toISOString() });
   const rest = { actions: runnerActions() };
-  const plane = planeOn({ ec2, octokit: { rest } }, { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' });
+  const plane = planeOn({ ec2, octokit: { rest } });
   await expect(plane.scaleDownHandler({}, CONTEXT)).rejects.toThrow('rest.apps.listReposAccessibleToInstallation');
   expect(terminated()).toEqual([]);
 

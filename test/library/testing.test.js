@@ -25,8 +25,10 @@ it.each([
   const [instance] = fleet.instances;
   expect([job.status, job.instanceId, instance.runner]).toEqual(['in_progress', instance.id, 'busy']);
 
-  await fleet.clock.advance(30 * MINUTE);
-  await fleet.handlers.scaleDownHandler({});
+  for (const minutes of [30, 5]) {
+    await fleet.clock.advance(minutes * MINUTE);
+    await fleet.handlers.scaleDownHandler({});
+  }
   expect([job.status, fleet.instances.map(({ state }) => state)]).toEqual(['success', ['terminated']]);
   expect(fleet.receiveDispatches().Records).toEqual([]);
 });
@@ -46,8 +48,8 @@ it('holds an added instance for the window, and shows its tags and decisions', a
 });
 
 it.each([
-  [{}, 'killed'],
-  [WINDOW, 'success'],
+  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'false' }, 'killed'],
+  [{}, 'success'],
 ])('with %j, a job whose runner GitHub reports as idle ends as %s', async (settings, status) => {
   const fleet = createTestFleet({ settings });
   fleet.addInstance();

@@ -7,7 +7,7 @@ const WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' };
 function withCandidate(repositories) {
   const fleet = new SimulatedFleet(WINDOW);
   for (let index = 1; index < repositories; index++) fleet.world.github.repositories.add(`acme/quiet-${index}`);
-  return { fleet, instance: fleet.addRunner({ tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } }) };
+  return { fleet, instance: fleet.addRunner({ ageMs: HOUR, tags: { [TAG.idleSince]: fleet.ago(31 * MINUTE) } }) };
 }
 
 describe.each([20, 200, 600, 3000])('in an organisation of %i repositories, the removal waits', (size) => {

@@ -2,13 +2,13 @@ import { expect, test } from 'vitest';
 import { startedJobTag } from '../../src/fleet/tags.js';
 import { DAY, HOUR, isUp, MINUTE, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
 
-function withCandidate({ owner = 'acme', repositories = 0, ageMs = HOUR, settings } = {}) {
+function withCandidate({ owner = 'acme', repositories = 0, ageMs = HOUR, idleMinutes = 31, settings } = {}) {
   const fleet = new SimulatedFleet({ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300', ...settings });
   const { github, ec2 } = fleet.world;
   github.repositories.clear();
   for (let index = 0; index < repositories; index++) github.repositories.add(`acme/quiet-${index}`);
   github.repositories.add('acme/api');
-  const machine = fleet.addRunner({ owner, ageMs, tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } });
+  const machine = fleet.addRunner({ owner, ageMs, tags: { [TAG.idleSince]: fleet.ago(idleMinutes * MINUTE) } });
   const tagJob = (id, ageMs = HOUR, repository = 'acme/api') =>
     ec2.retag(machine, startedJobTag({ repository, id, startedAt: fleet.now() - ageMs }));
   return { fleet, machine, tagJob };
@@ -40,17 +40,16 @@ test('an orphan that a job names is spared and untagged', async () => {
 });
 
 test.each([
-  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' }, 'idle'],
-  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' }, 'job-running'],
+  [{ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' }, 'job-running'],
   [{ SCALE_DOWN_JOB_CHECK: 'false' }, 'idle'],
-])('the switch follows the window unless set: %j', async (settings, reason) => {
+])('the check is on unless it is turned off, whatever the window: %j', async (settings, reason) => {
   const { fleet, machine } = withCandidate({ settings });
   fleet.startJob(machine, { hidden: true });
   expect(await fleet.reasonFor(machine)).toBe(reason);
 });
 
 test('there is no scan without a candidate, and one for any number of them', async () => {
-  const { fleet } = withCandidate({ settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '900' } });
+  const { fleet } = withCandidate({ idleMinutes: 10, settings: { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '900' } });
   for (let index = 0; index < 60; index++) fleet.addRunner();
   await fleet.sweep();
   expect(fleet.count('ListRepositories')).toBe(0);

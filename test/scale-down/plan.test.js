@@ -78,7 +78,13 @@ test.each([
   ['hung', () => ({}), { reason: 'hung', jobCheck: 'no-job' }],
   ['hung', () => ({ tooLarge: true }), { reason: 'job-check-failed' }],
 ])('the job check of an instance that is %s, case %#', (reason, found, expected) => {
-  const candidate = { ...observed(reason), reason, since: minutesAgo(200), removableAt: NOW };
+  const candidate = {
+    ...observed(reason),
+    reason,
+    since: minutesAgo(200),
+    idleSince: minutesAgo(200),
+    removableAt: NOW,
+  };
   const scan = { running: new Map(), queued: [], hidden: new Map(), ...found(candidate.instance.id) };
   expect(weighJobEvidence(candidate, { knownJobs: new Map(), scan }, NOW)).toMatchObject(expected);
 });

@@ -133,7 +133,7 @@ describe('batches', () => {
   });
 
   test('a rate limit ends the removals of that owner alone', async () => {
-    const fleet = new SimulatedFleet();
+    const fleet = new SimulatedFleet({ SCALE_DOWN_JOB_CHECK: 'false' });
     times(100, () => fleet.addRunner({ ageMs: HOUR }));
     const other = fleet.addRunner({ owner: 'globex' });
     fleet.fail('DeleteRunner', 'rate-limited', 25);

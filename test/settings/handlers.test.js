@@ -22,7 +22,7 @@ function problemsOf(handler, changes) {
 
 describe("the stock module's environment", () => {
   it.each([
-    [DOWN, { windowMs: 0, minimumRunningTimeMs: 300_000, idleSchedule: [], dryRun: false, metrics: false }],
+    [DOWN, { windowMs: 240_000, jobCheck: true, minimumRunningTimeMs: 300_000, idleSchedule: [], dryRun: false, metrics: false }],
     [UP, { organizationRunners: false, maximumCount: 3, checkWaitedJobs: true, jobRetry: { enable: false } }],
     [
       'adjustPool',

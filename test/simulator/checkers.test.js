@@ -51,7 +51,7 @@ describe('a kill', () => {
     ['with no read at all, in the job’s first second', 'start', {}, 'violation'],
     ['that a read could have shown', 'start scan', {}, 'violation'],
     ['that the second read could have shown', 'scan start scan', {}, 'violation'],
-    ['where no scan reaches and no event has come', 'start', { repositories: 20 }, 'beyond-scan'],
+    ['where no scan reaches and no event has come', 'start', { repositories: 20 }, 'violation'],
     ['where no scan reaches, although the event had come', 'start event', { repositories: 20 }, 'violation'],
     ['where no scan reaches, with no window', 'start', { repositories: 20, windowMs: 0 }, 'violation'],
   ])('%s', async (_, steps, { repositories = 0, ...settings }, expected) => {

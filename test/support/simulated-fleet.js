@@ -140,7 +140,9 @@ export class SimulatedFleet {
 
   #start(handler) {
     const { world } = this;
-    const environment = simulatedEnvironment({ ENABLE_METRICS: 'true' }, this.settings);
+    // With no window, a test that is about something else needs only one sweep to see a removal.
+    const base = { ENABLE_METRICS: 'true', SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0' };
+    const environment = simulatedEnvironment(base, this.settings);
     const settings = readSettings(handler, { ...environment, LEDGER_TABLE: this.settings.LEDGER_TABLE });
     const connection = world.network.connect({ handler, crashed: false });
     const ports = world.ports(connection, settings);

@@ -121,7 +121,7 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
       case 'jobEventHandler':
         return onInstances(`${TAG.startedJobPrefix}1`, 'ec2:CreateTags', 'ec2:DeleteTags');
       case 'instanceEventHandler':
-        return onInstances('');
+        return onInstances(TAG.spotWarnedAt, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
       case 'reconcileHandler':
         return [...onInstances(''), ...routes.map(({ queueUrl }) => onQueue(queueUrl, 'sqs:GetQueueAttributes'))];
       case 'runnerReleaseHandler':

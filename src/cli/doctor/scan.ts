@@ -21,7 +21,7 @@ export async function checkScans(
 ): Promise<Finding[]> {
   function scansWholeAccounts({ settings }: ValidHandler<'scaleDownHandler'>): boolean {
     const types = ownerTypesOf(handlers.filter((other) => other.settings.environment === settings.environment));
-    return (settings.jobCheck ?? settings.windowMs > 0) && (types.length === 0 || types.includes('Org'));
+    return settings.jobCheck && (types.length === 0 || types.includes('Org'));
   }
   const scanners = [
     ...only(handlers, 'scaleDownHandler').filter(scansWholeAccounts),
@@ -46,13 +46,12 @@ export async function checkScans(
       const isReconciler = scanner.name === 'reconcileHandler';
       const allowList = isReconciler ? await attempt(allowListLoader(aws, scanner.settings)(inAMinute())) : [];
       const count = listed.names.filter((name) => failed(allowList) || isAllowed(allowList, name)).length;
-      // The job check needs only the runs in progress, but the reconciler lists runs in each unfinished status.
-      const reach = Math.max(0, isReconciler ? scan.affordableRepositories : scan.requestsLeft);
+      const reach = Math.max(0, scan.affordableRepositories);
       const summary = `${isReconciler ? 'the reconciler' : 'the job check'} can scan ${formatNumber(reach)} repositories, and ${account} has ${listed.complete ? '' : 'at least '}${formatNumber(count)}`;
       if (listed.complete && count <= reach) return [ok(summary)];
       const consequence = isReconciler
         ? 'they take turns, so a job whose webhook was lost waits longer'
-        : 'a job in one that it does not reach is protected less well';
+        : 'an idle runner is therefore kept for 30 minutes';
       return [warn(`${summary}: ${consequence}`, RAISE)];
     });
     findings.push(...checked);

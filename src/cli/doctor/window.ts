@@ -8,22 +8,28 @@ const { ok, warn, skip } = findingsOf('window');
 const WINDOW = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
 /** GitHub has been seen to report a runner as not busy for over a minute of its job. */
 const SHORTEST_USEFUL_WINDOW_MS = 2 * MINUTE_MS;
+/** The default window is made for the incumbent's schedule. */
+const STOCK_SWEEP_MS = 5 * MINUTE_MS;
 
 /** `sweepMs` is the time between two runs of scale-down, if that is known. */
 export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMs: number | undefined): Finding[] {
   if (windowMs === 0) {
-    const risk = jobCheck
-      ? 'only the job check stands between a false "not busy" and a killed job'
-      : 'one false "not busy" from GitHub kills a running job';
-    const fix = `Set ${WINDOW}=300: with the stock module 7.x by "runnerctl package --set", with 8.x by its input scale_down_idle_confirmation_seconds.`;
-    return [warn(`the window is off: ${risk}`, fix)];
+    const setWindow = `Unset ${WINDOW}, or with the stock module 8.x set its input scale_down_idle_confirmation_seconds to 240.`;
+    return [
+      jobCheck
+        ? warn('the window is off: only the job check stands between a false "not busy" and a killed job', setWindow)
+        : warn(
+            'the window is off, and so is the job check: one false "not busy" from GitHub kills a running job',
+            `${setWindow} Unset SCALE_DOWN_JOB_CHECK.`,
+          ),
+    ];
   }
 
   const findings =
     sweepMs === undefined
       ? [skip(`${windowMs / SECOND_MS} s, but how often scale-down runs is not known`, 'Pass --sweep-minutes.')]
       : checkAgainstSchedule(windowMs, sweepMs);
-  if (jobCheck === false) {
+  if (!jobCheck) {
     findings.push(
       warn('the job check is off: a flag that stays wrong for the window kills the job', 'Unset SCALE_DOWN_JOB_CHECK.'),
     );
@@ -38,7 +44,7 @@ function checkAgainstSchedule(windowMs: number, sweepMs: number): Finding[] {
     `${windowMs / SECOND_MS} s with a sweep every ${formatDuration(sweepMs)}: ` +
     `an idle instance goes after ${sweepsWaited + 1} readings, within ${formatDuration((sweepsWaited + 1) * sweepMs)}`;
   const findings = [
-    sweepMs > MINUTE_MS && sweepMs >= windowMs
+    sweepMs > STOCK_SWEEP_MS && sweepMs >= windowMs
       ? warn(
           `${summary}, and a whole job can fall between two readings`,
           'Sweep every minute: scale_down_interval_minutes = 1, or in the stock module scale_down_schedule_expression = "rate(1 minute)".',
@@ -46,7 +52,7 @@ function checkAgainstSchedule(windowMs: number, sweepMs: number): Finding[] {
       : ok(summary),
   ];
   if (sweepsWaited * sweepMs < SHORTEST_USEFUL_WINDOW_MS) {
-    findings.push(warn('a stale "not busy" can outlast a window this short', `Set ${WINDOW}=300.`));
+    findings.push(warn('a stale "not busy" can outlast a window this short', `Set ${WINDOW} to 240 or more.`));
   }
   return findings;
 }

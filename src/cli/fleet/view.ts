@@ -54,7 +54,7 @@ export type InstanceView = ReturnType<typeof viewOf>;
 /** A warning, if the settings in force would let the next sweep kill the instance's job. */
 export const dangerTo = ({ verdict, job, instanceId }: InstanceView): string | undefined =>
   verdict === 'terminate' && job
-    ? `the next sweep would kill ${job} on ${instanceId}; set SCALE_DOWN_IDLE_CONFIRMATION_SECONDS=300 and leave SCALE_DOWN_JOB_CHECK on`
+    ? `the next sweep would kill ${job} on ${instanceId}; leave SCALE_DOWN_JOB_CHECK on, and SCALE_DOWN_IDLE_CONFIRMATION_SECONDS above 0`
     : undefined;
 
 export const CATEGORY_STYLES: Partial<Record<SweepCategory, Style>> = {

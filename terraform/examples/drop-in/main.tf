@@ -15,7 +15,7 @@ module "runners" {
   source  = "github-aws-runners/github-runner/aws"
   version = "7.11.0"
 
-  # The swap, and a schedule that reads each runner several times in a 300 s window.
+  # The swap, and a schedule that reads each runner several times in each window.
   runners_lambda_zip             = var.runners_zip
   scale_down_schedule_expression = "rate(1 minute)"
 

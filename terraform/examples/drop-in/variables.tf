@@ -32,7 +32,7 @@ variable "alarm_actions" {
 }
 
 variable "runners_zip" {
-  description = "This project's zip, packaged with its settings by `runnerctl package`."
+  description = "This project's runners.zip. The add-on's alarms need ENABLE_METRICS=true, which `runnerctl package` can put in it."
   type        = string
 }
 

@@ -1,15 +1,38 @@
+data "aws_partition" "current" {}
+data "aws_region" "current" {}
+data "aws_caller_identity" "current" {}
+
+locals {
+  instances    = ["arn:${data.aws_partition.current.partition}:ec2:${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}:instance/*"]
+  in_our_pools = { StringEquals = { "ec2:ResourceTag/ghr:environment" = var.environments } }
+}
+
 module "function" {
   source = "../function"
 
   name                = "${var.prefix}-instance-events"
   kind                = "instance_events"
   handler             = "instanceEventHandler"
-  description         = "Deregisters the runners of instances that have ended, and records spot interruptions"
+  description         = "Takes out idle runners that EC2 has warned, and deregisters those of instances that have ended"
   lambda              = var.lambda
   readable_parameters = var.github.parameters
   timeout_seconds     = 30
   memory_mb           = 256
-  rights              = { DescribeInstances = { actions = ["ec2:DescribeInstances"], resources = ["*"] } }
+
+  # After a spot warning it takes the instance out as scale-down would, and so needs the same rights.
+  rights = {
+    DescribeInstances = { actions = ["ec2:DescribeInstances"], resources = ["*"] }
+    TagInstances = {
+      actions   = ["ec2:CreateTags", "ec2:DeleteTags"]
+      resources = local.instances
+      conditions = merge(local.in_our_pools, {
+        "ForAllValues:StringLike" = { "aws:TagKeys" = ["ghr:*"] }
+        # DeleteTags with no keys removes every tag, and would pass the test above.
+        Null = { "aws:TagKeys" = ["false"] }
+      })
+    }
+    TerminateInstances = { actions = ["ec2:TerminateInstances"], resources = local.instances, conditions = local.in_our_pools }
+  }
 
   environment = merge(var.github.environment, {
     ENVIRONMENT                 = var.prefix
