@@ -119,6 +119,8 @@ export class TrueInstance {
   refusesInBadFaith?: boolean;
   onlineAt?: number;
   hungAt?: number;
+  /** EC2 has said that it will take it back. */
+  warned?: boolean;
   runner?: TrueRunner;
   jobs: TrueJob[] = [];
   endedAt?: number;
