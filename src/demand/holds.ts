@@ -17,8 +17,8 @@ import type { PoolView } from './view.js';
 /** Nothing says which leg GitHub will let go next, so legs with different labels each get a trial, up to this many. */
 const CLASSES_ON_TRIAL = 3;
 
-export const classOfJob = ({ repository, labels, launches }: JobRecord, { ownerType }: PoolView): string =>
-  classKey(ownerFor(repository, ownerType), (!labels && launches.at(-1)?.labelSet) || labelSetOf(labels));
+export const classOfJob = ({ repository, labels, launches }: JobRecord, { scope }: PoolView): string =>
+  classKey(ownerFor(repository, scope), (!labels && launches.at(-1)?.labelSet) || labelSetOf(labels));
 
 /** A runner that was free for a class's jobs, from one time to another. */
 interface IdleRunner {

@@ -99,7 +99,7 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const record = view.instanceRecords.get(instanceId);
     if (!isUnlisted || record?.end || record?.jobs.length) continue;
     supply.push({
-      classKey: classKey(ownerFor(jobs.get(jobId)!.repository, view.ownerType), labelSet),
+      classKey: classKey(ownerFor(jobs.get(jobId)!.repository, view.scope), labelSet),
       state: 'booting',
       instanceId,
       launchedFor: String(jobId),

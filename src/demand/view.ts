@@ -1,4 +1,4 @@
-import type { OwnerType } from '../fleet/owner.js';
+import type { Scope } from '../fleet/owner.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { Claim, HeldRunRecord, InstanceRecord } from '../ledger/records.js';
@@ -6,7 +6,7 @@ import type { Claim, HeldRunRecord, InstanceRecord } from '../ledger/records.js'
 /** What a handler knows of one pool's jobs and runners. It may know little: each part can be filled in as it is needed. */
 export interface PoolView {
   environment: string;
-  ownerType: OwnerType;
+  scope: Scope;
   bootTimeMs: number;
   /**
    * Whether `jobs` has every job that waits, and the instances show the jobs that start on them. If not, a runner is counted

@@ -7,7 +7,7 @@ export interface JobRef {
   /** `owner/name` */
   repository: string;
   id: number;
-  /** As in `Owner`. */
+  /** The first App's installation, where a webhook has named it. It is only a hint. */
   installationId?: number;
 }
 

@@ -1,42 +1,57 @@
-/** Where runners are registered: an organisation (`acme`) or a repository (`acme/api`). */
-export type Owner = OwnerOfType<'Org'> | OwnerOfType<'Repo'>;
+/** Where runners are registered: an organisation (`acme`), a repository (`acme/api`) or an enterprise (`enterprises/big`). */
+export type Owner = OwnerOfType<'Org'> | OwnerOfType<'Repo'> | Enterprise;
+
+export type Enterprise = OwnerOfType<'Enterprise'>;
 
 export type OwnerType = Owner['type'];
 
 interface OwnerOfType<Type> {
   type: Type;
+  /** The owner's path on GitHub's website. */
   name: string;
-  /** The first App's installation, where a webhook has named it. It is only a hint. */
-  installationId?: number;
 }
+
+/** Where a pool registers the runner for a job: with the job's organisation, with its repository, or with one enterprise. */
+export type Scope = { type: 'Org' } | { type: 'Repo' } | Enterprise;
 
 export const ACCOUNT_NAME = /^\w[\w-]{0,99}$/;
 export const REPOSITORY_NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
 
-/** The organisation or user in `account` or `account/repository`. */
-export const accountOf = (name: string): string => name.split('/')[0]!;
+/** GitHub reserves this name, so no repository can be mistaken for an enterprise. */
+const ENTERPRISES = 'enterprises';
+
+export const isEnterpriseName = (name: string): boolean => name.toLowerCase().startsWith(`${ENTERPRISES}/`);
+
+/** The organisation or user in `account` or `account/repository`. An enterprise is an account of its own. */
+export const accountOf = (name: string): string => (isEnterpriseName(name) ? name : name.split('/')[0]!);
 
 /** Reads an owner from a setting, a tag or a command line. From there on, its `type` says what it is. */
 export function parseOwner(name: string): Owner | undefined {
-  const [account = '', repository, ...rest] = name.split('/');
+  const [account = '', inner, ...rest] = name.split('/');
   if (!ACCOUNT_NAME.test(account) || rest.length > 0) return undefined;
-  if (repository === undefined) return { type: 'Org', name };
-  return REPOSITORY_NAME.test(repository) ? { type: 'Repo', name } : undefined;
+  if (inner === undefined) return organization(name);
+  if (isEnterpriseName(name)) return ACCOUNT_NAME.test(inner) ? enterprise(inner) : undefined;
+  return REPOSITORY_NAME.test(inner) ? repositoryNamed(name) : undefined;
 }
 
 export const isOwnerName = (name: string): boolean => parseOwner(name) !== undefined;
 
 export const organization = (name: string): Owner => ({ type: 'Org', name });
 export const repositoryNamed = (name: string): Owner => ({ type: 'Repo', name });
+export const enterprise = (slug: string): Enterprise => ({ type: 'Enterprise', name: `${ENTERPRISES}/${slug}` });
+
+export const slugOf = ({ name }: Enterprise): string => name.slice(ENTERPRISES.length + 1);
 
 /** The owner whose runners serve a repository's jobs. */
-export const ownerFor = (repository: string, type: OwnerType): Owner =>
-  type === 'Org' ? organization(accountOf(repository)) : repositoryNamed(repository);
+export function ownerFor(repository: string, scope: Scope): Owner {
+  if (scope.type === 'Enterprise') return scope;
+  return scope.type === 'Org' ? organization(accountOf(repository)) : repositoryNamed(repository);
+}
 
 /** GitHub ignores letter case in names, so owners are compared and grouped by this. */
 export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
 
 export const isSameOwner = (a: Owner | undefined, b: Owner): boolean => a !== undefined && ownerKey(a) === ownerKey(b);
 
-export const serves = (owner: Owner, repository: string): boolean =>
-  isSameOwner(owner, ownerFor(repository, owner.type));
+/** Whether the owner's runners could take the repository's jobs. A name does not say which enterprise it is in, so any could. */
+export const serves = (owner: Owner, repository: string): boolean => isSameOwner(owner, ownerFor(repository, owner));

@@ -1,4 +1,4 @@
-import type { OwnerType } from './owner.js';
+import type { Scope } from './owner.js';
 
 export interface LabelRule {
   allowed?: string[];
@@ -12,7 +12,7 @@ export interface Pool {
   queueUrl: string;
   /** The `ghr:environment` of its instances. */
   environment: string;
-  ownerType: OwnerType;
+  scope: Scope;
   /** The most instances that one owner may have. These two are absent if the routing table leaves them out. */
   maximumCount?: number;
   bootTimeMs?: number;

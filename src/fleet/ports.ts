@@ -124,8 +124,10 @@ export interface RunnerPort {
   appCount(owner: Owner): number;
   registrationToken(owner: Owner, deadline: Deadline): Promise<string>;
   listGroups(owner: Owner, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
-  /** Those of an organisation's groups that one of its repositories may use. */
-  listGroupsOpenTo(repository: string, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+  /** Those of the owner's groups that a repository may use. An enterprise says only whether its organisation may. */
+  listGroupsOpenTo(owner: Owner, repository: string, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+  /** Passes on the installation that a webhook named, which can spare a look-up. It makes no request. */
+  noteInstallation(account: string, id: number): void;
 }
 
 export interface JobPort {

@@ -95,7 +95,7 @@ export function decodeTags(tags: Tags): TagValues {
   const claim = tags[TAG.standbyClaimedAt];
   return {
     environment: tags[TAG.application] === APPLICATION ? tags[TAG.environment] : undefined,
-    owner: owner?.type === tags[TAG.ownerType] ? owner : undefined,
+    owner: owner?.type === 'Enterprise' || owner?.type === tags[TAG.ownerType] ? owner : undefined,
     createdBy: (Object.keys(CREATED_BY) as Creator[]).find((creator) => CREATED_BY[creator] === tags[TAG.createdBy]),
     namePrefix: tags[TAG.namePrefix],
     runnerId: /^\d{1,15}$/.test(tags[TAG.runnerId] ?? '') ? Number(tags[TAG.runnerId]) : undefined,
@@ -131,7 +131,11 @@ function decodeStartedJobs(tags: Tags): StartedJob[] {
   return jobs.sort((a, b) => b.startedAt - a.startedAt);
 }
 
-export const ownerTags = ({ type, name }: Owner): Tags => ({ [TAG.ownerType]: type, [TAG.owner]: name });
+/** The incumbent takes every type but `Org` for a repository, and skips an instance that has none. So an enterprise's has none. */
+export const ownerTags = ({ type, name }: Owner): Tags => ({
+  ...(type !== 'Enterprise' && { [TAG.ownerType]: type }),
+  [TAG.owner]: name,
+});
 
 export const launchTags = (launch: {
   environment: string;

@@ -34,7 +34,7 @@ interface Installation {
   token?: Token;
 }
 
-export type AuthenticatedInstallation = Required<Installation>;
+type AuthenticatedInstallation = Required<Installation>;
 
 /** One GitHub App, with its installations and their tokens. */
 export class App {
@@ -79,11 +79,11 @@ export class App {
     return { value: parseResponse(endpoint, response), link: response.headers.link };
   }
 
-  /** Returns the scope's installation with a valid token. To save a request, it tries an id that it already has first. */
-  async authenticate(scope: Owner, deadline: Deadline): Promise<AuthenticatedInstallation> {
+  /** Returns the scope's installation with a valid token. To save a request, it first tries an id that it has, or `hint`. */
+  async authenticate(scope: Owner, deadline: Deadline, hint?: number): Promise<AuthenticatedInstallation> {
     const account = accountKey(scope.name);
     const known = this.#installationIds.get(account);
-    const likelyId = known?.id ?? this.credentials.installationId ?? scope.installationId;
+    const likelyId = known?.id ?? this.credentials.installationId ?? hint;
     if (likelyId) {
       const result = await attempt(this.#withToken(likelyId, deadline));
       if (!failed(result)) {

@@ -48,6 +48,9 @@ export class AuthenticatedClient implements GitHubApi {
     return { value: parseResponse(endpoint, response), link: response.headers.link };
   }
 
+  /** The Octokit has its installation already. */
+  noteInstallation(): void {}
+
   waitMs(_: string, route: string): number {
     return this.#limiter.waitMs(route);
   }

@@ -1,6 +1,6 @@
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
-import type { Owner } from '../fleet/owner.js';
+import { isEnterpriseName, type Owner } from '../fleet/owner.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -9,7 +9,8 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { accountKey, App, suggestsWrongInstallation, type AuthenticatedInstallation, type Connection } from './app.js';
+import { accountKey, App, suggestsWrongInstallation, type Connection } from './app.js';
+import { ClassicToken, TOKEN_ID, type Bearer } from './classic-token.js';
 import { readCredentials } from './credentials.js';
 import { apiUrl, type Endpoint, type GitHubApi } from './endpoint.js';
 import { acceptNotModified, EtagCache } from './etag-cache.js';
@@ -19,7 +20,10 @@ const QUOTA_STEP = 500;
 /** An App that was denied access to an account is tried last there for this long. */
 const REMEMBER_DENIAL_MS = 5 * MINUTE_MS;
 
-/** Authenticates as the GitHub Apps in the settings, and sends each request through the App with the most quota left. */
+/**
+ * Finds the credentials that reach an owner. An enterprise is reached with the classic token, and any other owner through
+ * the App that has the most quota left.
+ */
 export class GitHubClient implements GitHubApi {
   readonly #connection: Connection;
   readonly #loadApps: (deadline: Deadline) => Promise<App[]>;
@@ -27,6 +31,9 @@ export class GitHubClient implements GitHubApi {
   readonly #tieBreak: number;
   readonly #etags = new EtagCache();
   readonly #deniedAt = new QuickLRU<string, number>({ maxSize: 1000 });
+  readonly #token: ClassicToken;
+  /** By account. They are kept here because they can come before the Apps have been read. */
+  readonly #hints = new QuickLRU<string, number>({ maxSize: 1000 });
   #apps: App[] = [];
 
   constructor(
@@ -42,6 +49,7 @@ export class GitHubClient implements GitHubApi {
     });
     this.#connection = { request, clock, pointsPerMinute: settings.pointsPerMinute };
     this.#tieBreak = runtime.random();
+    this.#token = new ClassicToken(this.#connection, parameters, settings.tokenParameter);
     this.#loadApps = cached(clock, async (deadline) => {
       this.#apps = (await readCredentials(parameters, settings, deadline)).map((credentials) => {
         // An App that is already known keeps its tokens and rate limits when its key is read again.
@@ -58,22 +66,29 @@ export class GitHubClient implements GitHubApi {
   }
 
   quotas(): { appId: string; remaining: number }[] {
-    return this.#apps.flatMap(({ credentials, remainingQuota: remaining }) =>
-      remaining === undefined ? [] : { appId: credentials.appId, remaining },
-    );
+    return [
+      ...this.#apps.map((app) => ({ appId: app.credentials.appId, remaining: app.remainingQuota })),
+      { appId: TOKEN_ID, remaining: this.#token.limiter?.remainingQuota },
+    ].flatMap(({ appId, remaining }) => (remaining === undefined ? [] : { appId, remaining }));
+  }
+
+  noteInstallation(account: string, id: number): void {
+    this.#hints.set(accountKey(account), id);
   }
 
   remainingQuota(account: string): number | undefined {
+    if (isEnterpriseName(account)) return this.#token.limiter?.remainingQuota;
     return this.#appsByPreference(account)[0]?.limiterFor(account)?.remainingQuota;
   }
 
   waitMs(scopeName: string, route: string): number {
+    if (isEnterpriseName(scopeName)) return this.#token.limiter?.waitMs(route) ?? 0;
     const waits = this.#usableApps(scopeName).map((app) => app.limiterFor(scopeName)?.waitMs(route) ?? 0);
     return waits.length > 0 ? Math.min(...waits) : 0;
   }
 
   appCount(scopeName: string): number {
-    return Math.max(1, this.#usableApps(scopeName).length);
+    return isEnterpriseName(scopeName) ? 1 : Math.max(1, this.#usableApps(scopeName).length);
   }
 
   async requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
@@ -81,16 +96,22 @@ export class GitHubClient implements GitHubApi {
     return webhookApp!.request(endpoint, deadline);
   }
 
+  request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+    return scope.type === 'Enterprise'
+      ? this.#token.use((bearer) => this.#send(bearer, endpoint, deadline), deadline)
+      : this.#requestThroughApps(scope, endpoint, deadline);
+  }
+
   /** Tries each App in turn, until one succeeds or fails in a way that another App would too. */
-  async request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  async #requestThroughApps<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
     const unanswered = () => failures.find(({ inDoubt }) => inDoubt);
     const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route) ?? 0) > 0);
     for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       // The installation id in a webhook is valid only for the App that owns the webhook.
-      const scopeForApp = app === webhookApp ? scope : { ...scope, installationId: undefined };
-      const result = await attempt(this.#requestAsInstallation(app, scopeForApp, endpoint, deadline));
+      const hint = app === webhookApp ? this.#hints.get(accountKey(scope.name)) : undefined;
+      const result = await attempt(this.#requestAsInstallation(app, scope, hint, endpoint, deadline));
       if (!failed(result)) return result;
       // Each App can be installed on different repositories of an account, so another App might see this one.
       const mayBeHidden = result.kind === 'not-found' && scope.type === 'Repo';
@@ -124,13 +145,19 @@ export class GitHubClient implements GitHubApi {
    * A 401 means either that the token was revoked, or that it is too new to have reached all of GitHub's servers.
    * So the first 401 renews the token, and a later one only waits and tries again.
    */
-  #requestAsInstallation<T>(app: App, scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  #requestAsInstallation<T>(
+    app: App,
+    scope: Owner,
+    hint: number | undefined,
+    endpoint: Endpoint<T>,
+    deadline: Deadline,
+  ): Promise<T> {
     const { clock } = this.#connection;
     let hasFailed = false;
     return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && hasFailed }, async () => {
       // These routes name no account. With a wrong installation id they would succeed, and return another account's data.
       if (endpoint.route.includes(' /installation/')) await app.verifyInstallation(scope, deadline);
-      const installation = await app.authenticate(scope, deadline);
+      const installation = await app.authenticate(scope, deadline, hint);
       const { token } = installation;
       const result = await attempt(this.#send(installation, endpoint, deadline));
       if (!failed(result)) return result;
@@ -148,7 +175,7 @@ export class GitHubClient implements GitHubApi {
     });
   }
 
-  #send<T>({ id, limiter, token }: AuthenticatedInstallation, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  #send<T>({ id, limiter, token }: Bearer, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const { route, parameters } = endpoint;
     return this.#etags.read(id, endpoint, (conditionalHeaders) => {
       const headers = { authorization: `token ${token.value}`, ...conditionalHeaders };

@@ -82,6 +82,13 @@ export async function readCredentials(
   });
 }
 
+export async function readToken(parameters: ParameterPort, parameter: string, deadline: Deadline): Promise<string> {
+  const [value = ''] = await readParameters(parameters, [parameter], deadline);
+  // `fetch` quotes a header that it cannot send, and its message would reach the log.
+  if (!/^[\w.-]+$/.test(value.trim())) throw new Failure('denied', `${parameter} does not hold a token`);
+  return value.trim();
+}
+
 export function parseKey(parameter: string, value: string): KeyObject {
   const pem = value.startsWith('-----') ? value : Buffer.from(value, 'base64').toString();
   try {

@@ -1,4 +1,4 @@
-import { organization, repositoryNamed, type Owner } from '../fleet/owner.js';
+import { accountOf, organization, repositoryNamed, type Owner } from '../fleet/owner.js';
 import { PAGE_SIZE, type AppPort, type JobPort, type RunnerPort } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
@@ -14,7 +14,7 @@ const groupPage = responses.page('runner_groups', responses.runnerGroup);
 const runPage = responses.page('workflow_runs', responses.run);
 const repositoryPage = responses.page('repositories', responses.repository);
 
-/** Returns a function that sends a request. `{scope}` in its route stands for the path of the organisation or repository. */
+/** Returns a function that sends a request. `{scope}` in its route stands for the owner's path. */
 function scopedCaller(client: GitHubApi) {
   return <T>(
     scope: Owner,
@@ -60,16 +60,13 @@ export function githubRunners(client: GitHubApi): RunnerPort {
       call(owner, 'POST {scope}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>
       call(owner, 'GET {scope}/actions/runner-groups', { page }, groupPage, deadline),
-    listGroupsOpenTo(repository, page, deadline) {
-      const [name = '', visible_to_repository] = repository.split('/');
-      return call(
-        organization(name),
-        'GET {scope}/actions/runner-groups',
-        { page, visible_to_repository },
-        groupPage,
-        deadline,
-      );
+    listGroupsOpenTo(owner, repository, page, deadline) {
+      const [account, name] = repository.split('/');
+      const filter =
+        owner.type === 'Enterprise' ? { visible_to_organization: account } : { visible_to_repository: name };
+      return call(owner, 'GET {scope}/actions/runner-groups', { page, ...filter }, groupPage, deadline);
     },
+    noteInstallation: (account, id) => client.noteInstallation(account, id),
   };
 }
 
@@ -83,14 +80,16 @@ function classifyRerunRefusal(error: unknown): never {
 export function githubJobs(client: GitHubApi): JobPort {
   const call = scopedCaller(client);
   return {
-    get: ({ repository: name, id: job_id, installationId }, deadline) =>
-      call(
-        { ...repositoryNamed(name), installationId },
+    get({ repository: name, id: job_id, installationId }, deadline) {
+      if (installationId) client.noteInstallation(accountOf(name), installationId);
+      return call(
+        repositoryNamed(name),
         'GET {scope}/actions/jobs/{job_id}',
         { job_id },
         responses.jobIn(name),
         deadline,
-      ),
+      );
+    },
     getRun: (name, run_id, deadline) =>
       call(repositoryNamed(name), 'GET {scope}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
     getRepository: (name, deadline) => call(repositoryNamed(name), 'GET {scope}', {}, responses.repository, deadline),

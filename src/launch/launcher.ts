@@ -3,7 +3,7 @@
 import { allowanceOf } from '../demand/breaker.js';
 import { classKey, labelSetOf, labelSetOfInstance } from '../demand/class.js';
 import { isLive, type Instance } from '../fleet/instance.js';
-import type { OwnerType } from '../fleet/owner.js';
+import type { Scope } from '../fleet/owner.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { canBeStarted } from '../fleet/standby.js';
 import type { Creator } from '../fleet/tags.js';
@@ -31,7 +31,7 @@ import type { Turn } from './turns.js';
 import { findLatecomers } from './unanswered.js';
 
 export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
-type LauncherSettings = LaunchSettings & { maximumCount: number; ownerType: OwnerType };
+type LauncherSettings = LaunchSettings & { maximumCount: number; scope: Scope };
 
 /** What the orders were planned on. */
 export interface LaunchBasis {

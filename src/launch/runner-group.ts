@@ -15,7 +15,7 @@ const GROUP_CACHE_MS = 10 * MINUTE_MS;
 const ACCESS_CACHE_MS = MINUTE_MS;
 const JUST_NOW_MS = SECOND_MS;
 
-/** The group named by RUNNER_GROUP_NAME, in each organisation. */
+/** The group named by RUNNER_GROUP_NAME, in each organisation or enterprise. */
 export class RunnerGroups {
   readonly #services: Services<'runners'>;
   readonly #name: string;
@@ -73,16 +73,16 @@ export class RunnerGroups {
   async shutOutAmong(owner: Owner, repositories: string[], deadline: Deadline): Promise<string[]> {
     const group = await attempt(this.groupOf(owner, deadline));
     if (failed(group) || !group.restricted) return [];
-    const shutOut = await mapConcurrently(repositories, (name) => this.#shutsOut(group, name, deadline));
+    const shutOut = await mapConcurrently(repositories, (name) => this.#shutsOut(owner, group, name, deadline));
     return repositories.filter((_, index) => shutOut[index]);
   }
 
-  async #shutsOut(group: RunnerGroup, repository: string, deadline: Deadline): Promise<boolean> {
+  async #shutsOut(owner: Owner, group: RunnerGroup, repository: string, deadline: Deadline): Promise<boolean> {
     const { runners, clock } = this.#services;
     const known = this.#access.get(repository);
     if (known && clock.now() - known.readAt < ACCESS_CACHE_MS) return known.shutOut;
 
-    const open = await attempt(readAllPages((page) => runners.listGroupsOpenTo(repository, page, deadline)));
+    const open = await attempt(readAllPages((page) => runners.listGroupsOpenTo(owner, repository, page, deadline)));
     const shutOut = !failed(open) && open.steady && !open.items.some(({ id }) => id === group.id);
     this.#access.set(repository, { shutOut, readAt: clock.now() });
     return shutOut;

@@ -19,7 +19,7 @@ import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } fr
 const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
 const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: MINUTE_MS };
 
-export type PoolTerms = Pick<PoolView, 'environment' | 'ownerType' | 'bootTimeMs'>;
+export type PoolTerms = Pick<PoolView, 'environment' | 'scope' | 'bootTimeMs'>;
 
 export interface ObservedPool extends PoolRecords {
   view: PoolView;
@@ -39,9 +39,9 @@ export class PoolObserver {
   readonly #live: Reused<{ instances: Instance[]; counts: ObservedPool['counts'] }>;
   readonly #others: Reused<Instance[]>;
 
-  constructor(services: LedgerServices<'instances'>, { environment, ownerType, bootTimeMs }: PoolTerms) {
+  constructor(services: LedgerServices<'instances'>, { environment, scope, bootTimeMs }: PoolTerms) {
     this.#services = services;
-    this.#terms = { environment, ownerType, bootTimeMs };
+    this.#terms = { environment, scope, bootTimeMs };
     this.#source = new Reused(services.clock, REUSE_JOBS);
     this.#live = new Reused(services.clock, REUSE_INSTANCES);
     this.#others = new Reused(services.clock, REUSE_INSTANCES);
@@ -113,8 +113,7 @@ export function viewOf(
 ): PoolView {
   const { slots, counts, source } = read;
   const jobs = new Map<number, JobRecord>();
-  for (const job of source.jobs)
-    if (slots.has(ownerKey(ownerFor(job.repository, terms.ownerType)))) jobs.set(job.id, job);
+  for (const job of source.jobs) if (slots.has(ownerKey(ownerFor(job.repository, terms.scope)))) jobs.set(job.id, job);
   for (const job of inHand) jobs.set(job.id, job);
 
   // An instance that has ended may have lost its tags.

@@ -98,8 +98,8 @@ async function readFailing(
   routed: { job: JobRecord; pools: Pool[] }[],
   deadline: Deadline,
 ): Promise<(job: JobRecord, pool: Pool) => boolean> {
-  const idOf = ({ repository, labels }: JobRecord, { environment, ownerType }: Pool) =>
-    breakerId(environment, classKey(ownerFor(repository, ownerType), labelSetOf(labels)));
+  const idOf = ({ repository, labels }: JobRecord, { environment, scope }: Pool) =>
+    breakerId(environment, classKey(ownerFor(repository, scope), labelSetOf(labels)));
   const withChoice = selectionStrategy === 'first' ? [] : routed.filter(({ pools }) => pools.length > 1);
   const ids = withChoice.flatMap(({ job, pools }) => pools.map((pool) => idOf(job, pool)));
   const records = await ledger.readMany('breaker', ids, deadline);
@@ -116,8 +116,8 @@ async function observePool(
   deadline: Deadline,
 ): Promise<PoolSnapshot> {
   const { queues, instances: ec2, clock } = services;
-  const { environment, ownerType, bootTimeMs = settings.bootTimeMs } = pool;
-  const ownerOf = ({ repository }: JobRecord) => ownerFor(repository, ownerType);
+  const { environment, scope, bootTimeMs = settings.bootTimeMs } = pool;
+  const ownerOf = ({ repository }: JobRecord) => ownerFor(repository, scope);
   const owners = groupBy(aged.map(ownerOf), ownerKey);
 
   // In the order in which a dispatch becomes an instance, so that one in transit is counted twice and not missed.
@@ -127,7 +127,7 @@ async function observePool(
   const now = clock.now();
   const counts = countSlots(records.slots, instances, now);
   const source = { jobs: waiting, completeAt: now };
-  const view = viewOf({ environment, ownerType, bootTimeMs }, { ...records, counts, source, instances }, [], now);
+  const view = viewOf({ environment, scope, bootTimeMs }, { ...records, counts, source, instances }, [], now);
 
   const unreadOwners = new Map<string, Failure>();
   const byOwner = groupBy(view.fleet.values(), ({ instance: { owner } }) => owner && ownerKey(owner));

@@ -33,7 +33,7 @@ export function plan({ pool, jobs, snapshot }: PoolDemand, settings: Settings, n
     if (snapshot === 'paused') return { reason: 'pool-paused' };
     const failure = failed(snapshot)
       ? snapshot
-      : read?.unreadOwners.get(ownerKey(ownerFor(job.repository, pool.ownerType)));
+      : read?.unreadOwners.get(ownerKey(ownerFor(job.repository, pool.scope)));
     if (failure) return { reason: 'supply-unknown', error: failure.message };
     return read?.view.jobs.has(job.id) ? undefined : { reason: 'too-recent' };
   }
@@ -108,7 +108,7 @@ function withDispatchOnQueue(
   const inDoubt = oldestFirst.filter((job) => {
     if (standings.get(job.id)!.is !== 'uncovered') return false;
     if (stateOf(job) !== 'unknown') return stateOf(job) === 'silent';
-    const owner = ownerFor(job.repository, pool.ownerType);
+    const owner = ownerFor(job.repository, pool.scope);
     const place = older.get(ownerKey(owner)) ?? 0;
     older.set(ownerKey(owner), place + 1);
     return place >= freeSlots(snapshot, owner, maximum);

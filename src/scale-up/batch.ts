@@ -46,7 +46,8 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   const { message, job } = dispatch;
   const { eventType = 'workflow_job', retryCounter = -1 } = message;
   if (settings.ephemeral && eventType !== 'workflow_job') return decisionFor(dispatch, 'unsupported-event');
-  if (settings.ownerType === 'Org' && message.repoOwnerType === 'User') return decisionFor(dispatch, 'user-repository');
+  if (settings.scope.type !== 'Repo' && message.repoOwnerType === 'User')
+    return decisionFor(dispatch, 'user-repository');
 
   const customisation = readLabels(message.labels ?? [], message, settings);
   if ('problem' in customisation) return decisionFor(dispatch, 'invalid-label', { error: customisation.problem });
@@ -55,7 +56,7 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   const launches = message.launches ?? Math.min(retryCounter + 1, settings.maxLaunchesPerJob - 1);
   if (launches >= settings.maxLaunchesPerJob) return decisionFor(dispatch, 'launch-cap');
 
-  const owner = { installationId: job.installationId, ...ownerFor(job.repository, settings.ownerType) };
+  const owner = ownerFor(job.repository, settings.scope);
   return { owner, customisation, launches, ...dispatch };
 }
 

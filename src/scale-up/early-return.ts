@@ -64,7 +64,7 @@ export function lateReturnSeconds(receives: number, ageMs: number): number {
 /** If this fails, the dispatches come back after the visibility timeout. */
 export async function returnEarly(
   { ledger, queues, clock, log }: LedgerServices<'queues'>,
-  { environment, ownerType, earlyReturnQueueUrl }: ScaleUpSettings,
+  { environment, scope, earlyReturnQueueUrl }: ScaleUpSettings,
   decisions: DispatchDecision[],
   records: QueueRecord[],
   deadline: Deadline,
@@ -80,7 +80,7 @@ export async function returnEarly(
       messages.push({ receiptHandle, seconds: lateReturnSeconds(receives, clock.now() - dispatch.sentAt) });
     else if (WAITS_BRIEFLY.includes(reason)) messages.push({ receiptHandle, seconds: BRIEF_WAIT_SECONDS });
     else if (WAITS_FOR_SLOT.includes(reason))
-      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, ownerType)) });
+      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, scope)) });
   }
 
   if (waitingForSlot.length > 0) {

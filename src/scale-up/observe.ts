@@ -181,7 +181,7 @@ function inThisPool(instance: Instance, view: PoolView): Instance {
   if (instance.environment !== undefined) return { ...instance, owner: undefined };
   for (const job of view.jobs.values()) {
     const launch = job.launches.find(({ instanceId }) => instanceId === instance.id);
-    if (launch) return { ...instance, owner: ownerFor(job.repository, view.ownerType), labelSet: launch.labelSet };
+    if (launch) return { ...instance, owner: ownerFor(job.repository, view.scope), labelSet: launch.labelSet };
   }
   return instance;
 }

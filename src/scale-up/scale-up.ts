@@ -1,5 +1,6 @@
 // One batch of dispatches: read it, count the demand, and launch what is missing.
 import type { QueueEvent } from '../fleet/dispatch.js';
+import { accountOf } from '../fleet/owner.js';
 import { Launcher } from '../launch/launcher.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { Report } from '../report/decision.js';
@@ -68,6 +69,8 @@ export function createScaleUp(
 
   return async (event, deadline) => {
     const batch = readBatch(event.Records, settings, clock.now());
+    for (const { job } of batch.candidates)
+      if (job.installationId) services.runners.noteInstallation(accountOf(job.repository), job.installationId);
     const decisions = [...batch.decisions, ...(await serve(batch.candidates, deadline))];
     await apply.returnEarly(decisions, event.Records, deadline);
     return {

@@ -1,5 +1,5 @@
 import { configArgument } from '../fleet/config-argument.js';
-import type { Owner, OwnerType } from '../fleet/owner.js';
+import type { Owner, Scope } from '../fleet/owner.js';
 import {
   parseSettings,
   parseVariable,
@@ -54,8 +54,8 @@ const labelsArrive: Rule<LaunchSettings> = (settings) =>
   undeliverable(settings, variables.launch.runnerLabels, settings.runnerLabels?.join(','));
 
 /** A repository's runners have no group. */
-const groupArrives: Rule<LaunchSettings & { ownerType?: OwnerType; owner?: Owner }> = (settings) =>
-  (settings.ownerType ?? settings.owner?.type) === 'Repo'
+const groupArrives: Rule<LaunchSettings & { scope?: Scope; owner?: Owner }> = (settings) =>
+  (settings.scope ?? settings.owner)?.type === 'Repo'
     ? undefined
     : undeliverable(settings, variables.launch.runnerGroup, settings.runnerGroup);
 
@@ -69,7 +69,28 @@ const dedicatedHostsNeedOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capac
 const standbyNeedsTable: Rule<LaunchSettings> = ({ standby, ledgerTable }) =>
   problemIf(standby && !ledgerTable, variables.launch.standby, 'needs LEDGER_TABLE');
 
-const LAUNCH_RULES = [jitNeedsLabels, labelsArrive, groupArrives, dedicatedHostsNeedOnDemand, standbyNeedsTable];
+const enterpriseNeedsToken: Rule<LaunchSettings & { scope?: Scope; owner?: Owner }> = ({
+  scope,
+  owner,
+  tokenParameter,
+}) =>
+  problemIf(
+    (scope ?? owner)?.type === 'Enterprise' && !tokenParameter,
+    variables.github.tokenParameter,
+    "is required, because no App may manage an enterprise's runners",
+  );
+
+const warmPoolHasOwner: Rule<WarmPoolSettings> = ({ owner }) =>
+  problemIf(!owner, variables.warmPool.namedOwner, 'is required');
+
+const LAUNCH_RULES = [
+  enterpriseNeedsToken,
+  jitNeedsLabels,
+  labelsArrive,
+  groupArrives,
+  dedicatedHostsNeedOnDemand,
+  standbyNeedsTable,
+];
 
 const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
   problemIf(jobRetry?.enable && !jobRetry.queueUrl, variables.scaleUp.jobRetry, 'queueUrl is missing');
@@ -84,7 +105,7 @@ function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf
 // What each handler reads. `read` throws a `SettingsError`.
 export const scaleDown = reader(variables.scaleDown, everyAppHasKey);
 export const scaleUp = reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue);
-export const warmPool = reader(variables.warmPool, everyAppHasKey, ...LAUNCH_RULES);
+export const warmPool = reader(variables.warmPool, everyAppHasKey, warmPoolHasOwner, ...LAUNCH_RULES);
 export const jobRetry = reader(variables.jobRetry, everyAppHasKey);
 export const housekeeper = {
   variables: variables.housekeeper,

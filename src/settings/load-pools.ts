@@ -13,12 +13,15 @@ export function poolsLoader(
   { parameters, clock }: Services<'parameters'>,
   settings: RoutingSettings,
 ): (deadline: Deadline) => Promise<Pool[]> {
-  return cached(clock, async (deadline) => {
+  async function read(deadline: Deadline): Promise<Pool[]> {
     if (settings.pools) return settings.pools;
     const name = settings.poolsParameter!;
     const [value] = await parameters.read([name], deadline);
     return parseStored(required(name, poolsSchema), value);
-  });
+  }
+  const withEnterprise = (pool: Pool): Pool =>
+    settings.enterprise && pool.scope.type !== 'Enterprise' ? { ...pool, scope: settings.enterprise } : pool;
+  return cached(clock, async (deadline) => (await read(deadline)).map(withEnterprise));
 }
 
 /**

@@ -1,7 +1,8 @@
 import * as v from 'valibot';
+import { slugOf, type Scope } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { decimal, flag, integer, json, maximumCount, oneOf, sparse, url } from './values.js';
+import { decimal, enterpriseSlug, flag, integer, json, maximumCount, oneOf, sparse, url } from './values.js';
 
 const name = v.pipe(v.string(), v.trim(), v.nonEmpty('expected a name'));
 const names = v.array(name);
@@ -26,6 +27,7 @@ const poolFields = strict({
   queueUrl: url,
   environment: name,
   organizationRunners: v.optional(flag, false),
+  enterprise: v.optional(enterpriseSlug),
   maximumCount: v.optional(maximumCount),
   bootTimeMinutes: v.optional(decimal(0)),
   labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
@@ -38,12 +40,16 @@ const poolFields = strict({
 
 const pool = v.pipe(
   poolFields,
-  v.transform(({ organizationRunners, bootTimeMinutes, ...rest }): Pool => ({
+  v.transform(({ organizationRunners, enterprise, bootTimeMinutes, ...rest }): Pool => ({
     ...rest,
-    ownerType: organizationRunners ? 'Org' : 'Repo',
+    scope: enterprise ?? { type: organizationRunners ? 'Org' : 'Repo' },
     bootTimeMs: bootTimeMinutes === undefined ? undefined : bootTimeMinutes * MINUTE_MS,
   })),
 );
+
+/** How a pool in RUNNER_POOLS states its scope. */
+export const scopeFields = (scope: Scope) =>
+  scope.type === 'Enterprise' ? { enterprise: slugOf(scope) } : { organizationRunners: scope.type === 'Org' };
 
 export const pools: v.GenericSchema<string, Pool[]> = json(
   v.pipe(

@@ -1,5 +1,6 @@
 // Schemas for the text of one variable, and for the values inside the JSON that Terraform writes.
 import * as v from 'valibot';
+import { ACCOUNT_NAME, enterprise } from '../fleet/owner.js';
 
 const TRUE_WORDS = ['true', 'yes', 'y', 'on', '1'];
 const FALSE_WORDS = ['false', 'no', 'n', 'off', '0'];
@@ -86,4 +87,10 @@ export const sparse = <Schema extends v.GenericSchema>(schema: Schema) =>
 export const maximumCount = v.pipe(
   integer(-1),
   v.transform((count) => (count === -1 ? Infinity : count)),
+);
+
+export const enterpriseSlug = v.pipe(
+  v.string(),
+  v.regex(ACCOUNT_NAME, "expected an enterprise's slug, such as big for github.com/enterprises/big"),
+  v.transform(enterprise),
 );

@@ -1,13 +1,14 @@
 // Every variable, grouped by the handlers that read it. Released names and defaults must never change.
 import * as v from 'valibot';
-import { isOwnerName, parseOwner, type OwnerType } from '../fleet/owner.js';
+import { isOwnerName, parseOwner, type Owner, type Scope } from '../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { idleSchedule } from './idle-schedule.js';
-import { defaulted, optional, required } from './parse.js';
+import { defaulted, optional, required, type Variable } from './parse.js';
 import { pools, selectionStrategy } from './pools.js';
 import {
   decimal,
   duration,
+  enterpriseSlug,
   flag,
   integer,
   json,
@@ -65,6 +66,7 @@ export const github = {
   appKeyParameters: required('PARAMETER_GITHUB_APP_KEY_BASE64_NAME', requiredNamePerApp),
   installationIdParameters: optional('PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME', namePerApp),
   appManifestParameter: optional('PARAMETER_GITHUB_APPS_MANIFEST_NAME', text),
+  tokenParameter: optional('PARAMETER_GITHUB_TOKEN_NAME', text),
   ghesUrl: optional('GHES_URL', webRoot),
   userAgent: defaulted('USER_AGENT', text, 'github-aws-runners'),
   pointsPerMinute: defaulted('GITHUB_POINTS_PER_MINUTE', integer(5), '850'),
@@ -78,14 +80,20 @@ const runnerNamePrefix = defaulted(
   v.pipe(text, v.maxLength(45, 'expected 45 characters at most')),
   '',
 );
-const ownerType = defaulted(
+const enterprise = optional('RUNNER_ENTERPRISE', enterpriseSlug);
+const scopeOutsideEnterprise = defaulted(
   'ENABLE_ORGANIZATION_RUNNERS',
   v.pipe(
     flag,
-    v.transform((isOn): OwnerType => (isOn ? 'Org' : 'Repo')),
+    v.transform((isOn): Scope => ({ type: isOn ? 'Org' : 'Repo' })),
   ),
   'true',
 );
+
+export const runnerScope = {
+  scope: { ...enterprise, alternative: scopeOutsideEnterprise } as Variable<Scope>,
+  scopeOutsideEnterprise,
+};
 
 const scan = {
   scanMaxRequests: defaulted('GITHUB_SCAN_MAX_REQUESTS', integer(10), '400'),
@@ -197,7 +205,7 @@ const jobRetryConfig = json(
 export const scaleUp = {
   ...launch,
   quotaReserve: scan.quotaReserve,
-  ownerType,
+  ...runnerScope,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '3'),
   checkEveryJob: defaulted('ENABLE_JOB_QUEUED_CHECK', flag, 'true'),
   checkWaitedJobs: defaulted('SCALE_UP_WAITED_CHECK', flag, 'true'),
@@ -212,17 +220,20 @@ export const scaleUp = {
   reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };
 
+const namedOwner = optional(
+  'RUNNER_OWNER',
+  v.pipe(
+    text,
+    v.check(isOwnerName, 'expected an organisation, owner/repository or enterprises/slug'),
+    v.transform((name) => parseOwner(name)!),
+  ),
+);
+
 export const warmPool = {
   ...launch,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '-1'),
-  owner: required(
-    'RUNNER_OWNER',
-    v.pipe(
-      text,
-      v.check(isOwnerName, 'expected an organisation or owner/repository'),
-      v.transform((name) => parseOwner(name)!),
-    ),
-  ),
+  owner: { ...enterprise, alternative: namedOwner } as Variable<Owner>,
+  namedOwner,
   includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
   standbyMaxAgeMs: defaulted('STANDBY_MAX_AGE_MINUTES', duration(MINUTE_MS, 30), '1440'),
 };
@@ -265,6 +276,8 @@ export const instanceEvents = {
 
 const routing = {
   pools: optional('RUNNER_POOLS', pools),
+  /** For the pools that name no enterprise of their own. */
+  enterprise,
   poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
   repositoryAllowList: defaulted('REPOSITORY_ALLOW_LIST', list, '[]'),
   allowListParameters: defaulted('PARAMETER_REPOSITORY_ALLOW_LIST_NAMES', list, '[]'),

@@ -100,7 +100,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     triggers.schedule(sweepEveryMs, scaleDown, undefined);
 
     world.network.limit('PutParameter', Math.max(STANDARD_SSM_WRITES, settings.ssmWritesPerSecond));
-    return { ...pool, maximumCount: settings.maximumCount, organizationRunners: settings.ownerType === 'Org' };
+    return { ...pool, maximumCount: settings.maximumCount, scope: settings.scope };
   }
 
   const deployedPools = pools.map(deployPool);

@@ -1,6 +1,7 @@
 import { parseSettings, type Environment } from '../settings/parse.js';
 import { layer } from '../settings/environment.js';
-import { scaleUp } from '../settings/variables.js';
+import { scopeFields } from '../settings/pools.js';
+import { runnerScope } from '../settings/variables.js';
 import type { PoolSpec, Setup } from './scenario.js';
 import { FLEET_LABELS } from './world/github.js';
 import { BUILD_QUEUE, ENVIRONMENT, RETRY_QUEUE, WEBHOOK_SECRET_PARAMETER } from './world/world.js';
@@ -45,12 +46,12 @@ export function poolEnvironment(
   { pool, pools, ledger }: { pool: SimulatedPool; pools: SimulatedPool[]; ledger: boolean },
 ): Environment {
   const chosen = layer({ RUNNER_OWNER: 'acme', SUBNET_IDS: 'subnet-1', INSTANCE_TYPES: 'm7g.large' }, ...layers);
-  const { ownerType } = parseSettings(chosen, { ownerType: scaleUp.ownerType });
+  const { scope } = parseSettings(chosen, runnerScope);
   const routes = pools.map(({ key, queueUrl, environment, labels, exactMatch }, priority) => ({
     key,
     queueUrl,
     environment,
-    organizationRunners: ownerType === 'Org',
+    ...scopeFields(scope),
     labelMatchers: [labels],
     exactMatch,
     priority,

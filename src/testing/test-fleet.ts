@@ -1,4 +1,6 @@
 // The public view of the harness. It shows none of the simulator's types, which are free to change.
+import { ownerFor, parseOwner } from '../fleet/owner.js';
+import { scopeFields } from '../settings/pools.js';
 import type { QueueEvent } from '../fleet/dispatch.js';
 import { HOUR_MS, MINUTE_MS } from '../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
@@ -13,7 +15,6 @@ import { Harness } from './harness.js';
 import type { TestFleet, TestFleetOptions, TestHandlers, TestInstance, TestJob } from './types.js';
 
 const DEFAULT_START = Date.UTC(2026, 0, 5, 12);
-const DEFAULT_ORGANIZATION = 'acme';
 const DEFAULT_REPOSITORY = 'acme/app';
 const DEFAULT_CONTEXT: InvocationContext = { getRemainingTimeInMillis: () => MINUTE_MS };
 
@@ -30,9 +31,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
   const { clock, ec2, github, webhooks } = world;
 
   const { runnerLabels } = launch;
-  const organizationRunners = launch.ownerType === 'Org';
   const labels = [...new Set([...FLEET_LABELS, ...(runnerLabels ?? [])])];
-  const pool = { key: 'default', queueUrl: BUILD_QUEUE, environment: launch.environment, organizationRunners };
+  const pool = { key: 'default', queueUrl: BUILD_QUEUE, environment: launch.environment, ...scopeFields(launch.scope) };
   const pools = [{ ...pool, labelMatchers: [labels], exactMatch: true, enableDynamicLabels: true }];
   const environment = simulatedEnvironment(settings, {
     RUNNER_LABELS: labels.join(','),
@@ -71,8 +71,8 @@ export function createTestFleet(options: TestFleetOptions = {}): TestFleet {
     },
 
     addInstance({ owner, ageMs = HOUR_MS, tags, runner = true } = {}) {
-      owner ??= organizationRunners ? DEFAULT_ORGANIZATION : DEFAULT_REPOSITORY;
-      if (owner.includes('/')) github.repositories.add(owner);
+      owner ??= ownerFor(DEFAULT_REPOSITORY, launch.scope).name;
+      if (parseOwner(owner)?.type === 'Repo') github.repositories.add(owner);
       const instance = world.addInstance(owner, checkMs('ageMs', ageMs), tags);
       if (runner) ec2.bringOnline(instance, github.register(owner, ec2.namePrefix + instance.id, labels, false));
       return viewOfInstance(instance);

@@ -26,7 +26,7 @@ export function createWarmPool(
   services: LaunchServices,
   settings: WarmPoolSettings,
 ): (event: PoolEvent, deadline: Deadline) => Promise<Report<OwnedPlace>> {
-  const launcher = new Launcher(services, { ...settings, ownerType: settings.owner.type }, 'warmPool');
+  const launcher = new Launcher(services, { ...settings, scope: settings.owner }, 'warmPool');
 
   return async (event, deadline) => {
     const parsed = v.safeParse(eventSchema, event);

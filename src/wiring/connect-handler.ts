@@ -18,8 +18,9 @@ import { HANDLERS, readSettings, type HandlerName, type SettingsFor } from './ha
 import { connectLedgerTable } from './ledger-table.js';
 import { startHandler, type StartedHandler } from './start.js';
 
-/** These two variables are required, but nothing reads their parameters when the Octokit has credentials of its own. */
-const UNUSED_APP: Environment = {
+/** These variables are required, but nothing reads their parameters when the Octokit has credentials of its own. */
+const UNUSED_CREDENTIALS: Environment = {
+  [githubVariables.tokenParameter.name]: 'unused',
   [githubVariables.appIdParameters.name]: 'unused',
   [githubVariables.appKeyParameters.name]: 'unused',
 };
@@ -50,7 +51,7 @@ export async function connectHandler<Name extends HandlerName>(
   const { octokit } = clients;
   if (!octokit) throw missingClient('octokit');
   if (!(await needsAppCredentials(octokit))) {
-    const settings = readSettings(name, { ...environment, ...UNUSED_APP }) as Settings;
+    const settings = readSettings(name, { ...environment, ...UNUSED_CREDENTIALS }) as Settings;
     return start(connectAuthenticated({ ...clients, octokit }, runtime, settings), settings);
   }
 

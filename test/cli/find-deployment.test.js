@@ -22,7 +22,7 @@ it('finds the pools, functions, queues, schedules and ledger of our module', asy
   expect(deployment.pools.map(({ key }) => key)).toEqual(['linux', 'windows']);
   expect(functionNames(deployment.shared)).toEqual(['ci-runner-release', 'ci-webhook', 'ci-reconciler']);
   expect(functionNames(linux.handlers)).toEqual(['ci-linux-scale-up', 'ci-linux-scale-down', 'ci-linux-housekeeper']);
-  expect(settingsOf(linux.handlers, 'scaleUpHandler')).toMatchObject({ organizationRunners: false });
+  expect(settingsOf(linux.handlers, 'scaleUpHandler')).toMatchObject({ scope: { type: 'Repo' } });
   expect(settingsOf(linux.handlers, 'adjustPool')).toBeUndefined();
   expect(world.account.callsTo('download')).toHaveLength(1);
 

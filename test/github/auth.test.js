@@ -59,13 +59,17 @@ describe('installation ids', () => {
   it('uses a stored id, in preference to a hint, without a look-up', async () => {
     const { github, installation, stored, connect, within } = await setUp();
     stored['/installation'] = `${installation.id}\n`;
-    await connect(STORED_ID).runners.list({ ...ORG, installationId: 7 }, 1, within());
+    const { runners } = connect(STORED_ID);
+    runners.noteInstallation('acme', 7);
+    await runners.list(ORG, 1, within());
     expect(github.calls.map(({ route }) => route)).toEqual([MINT, LIST]);
   });
 
   it('uses a hint without a look-up', async () => {
     const { github, installation, connect, within } = await setUp();
-    await connect().runners.list({ ...ORG, installationId: installation.id }, 1, within());
+    const { runners } = connect();
+    runners.noteInstallation('ACME', installation.id);
+    await runners.list(ORG, 1, within());
     expect(github.calls.map(({ route }) => route)).toEqual([MINT, LIST]);
   });
 
@@ -180,9 +184,10 @@ it.each([
   arrange(world);
   for (const installationId of [undefined, world.installation.id]) {
     const { runners, jobs } = world.connect();
+    if (installationId) runners.noteInstallation('acme', installationId);
     const calls = [
-      runners.get({ ...ORG, installationId }, id, world.within()),
-      runners.deregister({ ...ORG, installationId }, id, world.within()),
+      runners.get(ORG, id, world.within()),
+      runners.deregister(ORG, id, world.within()),
       jobs.get({ repository: 'acme/api', id: 1, installationId }, world.within()),
     ];
     expect((await Promise.all(calls.map(failureOf))).map(({ kind }) => kind)).toEqual(['denied', 'denied', 'denied']);
@@ -206,7 +211,8 @@ describe('several Apps', () => {
 
   it("keeps the webhook's hint, and the deliveries, to the first", async () => {
     const { github, installation, second, runners, app, within } = await setUpTwo(0.9);
-    await runners.list({ ...ORG, installationId: installation.id }, 1, within());
+    runners.noteInstallation('acme', installation.id);
+    await runners.list(ORG, 1, within());
     expect(github.callsTo(MINT).map(({ path }) => Number(path.installation_id))).toEqual([second.id]);
     await app.listFailedDeliveries(undefined, within());
     expect(github.calls.at(-1).app).toBe(github.app);

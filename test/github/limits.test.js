@@ -31,7 +31,7 @@ it('lists the runner groups that a repository may use', async () => {
   github.addGroup('acme', { name: 'web', visibility: 'selected', repositories: ['web'] });
   const { runners } = connect();
   expect((await runners.listGroups(ORG, 1, within())).items.at(-1)).toMatchObject({ name: 'web', restricted: true });
-  expect((await runners.listGroupsOpenTo('acme/api', 1, within())).items).toMatchObject([{ name: 'Default' }]);
+  expect((await runners.listGroupsOpenTo(ORG, 'acme/api', 1, within())).items).toMatchObject([{ name: 'Default' }]);
 });
 
 describe('rate limits', () => {

@@ -109,7 +109,7 @@ describe.each([['true'], ['false']])('a restricted runner group (ephemeral: %s)'
     const fleet = new SimulatedFleet({ ...STOCK, ENABLE_EPHEMERAL_RUNNERS: ephemeral, RUNNER_GROUP_NAME: 'ci' });
     fleet.patch = ({ runners }) => {
       runners.listGroups = async () => ({ total: 1, items: [group] });
-      runners.listGroupsOpenTo = async (repository) => ({ total: 1, items: listOpen(repository) });
+      runners.listGroupsOpenTo = async (_, repository) => ({ total: 1, items: listOpen(repository) });
     };
     return fleet;
   }

@@ -23,7 +23,7 @@ function problemsOf(handler, changes) {
 describe("the stock module's environment", () => {
   it.each([
     [DOWN, { windowMs: 0, minimumRunningTimeMs: 300_000, idleSchedule: [], dryRun: false, metrics: false }],
-    [UP, { organizationRunners: false, maximumCount: 3, checkWaitedJobs: true, jobRetry: { enable: false } }],
+    [UP, { scope: { type: 'Repo' }, maximumCount: 3, checkWaitedJobs: true, jobRetry: { enable: false } }],
     [
       'adjustPool',
       {
@@ -52,7 +52,7 @@ describe("the stock module's environment", () => {
 
   it('has the same fallbacks where a variable is absent', () => {
     const absent = { ENABLE_ORGANIZATION_RUNNERS: '', ENABLE_JOB_QUEUED_CHECK: '', RUNNERS_MAXIMUM_COUNT: undefined };
-    expect(read(UP, absent)).toMatchObject({ organizationRunners: true, checkEveryJob: true, maximumCount: 3 });
+    expect(read(UP, absent)).toMatchObject({ scope: { type: 'Org' }, checkEveryJob: true, maximumCount: 3 });
     expect(read('adjustPool', absent).maximumCount).toBe(Infinity);
   });
 });

@@ -1,5 +1,5 @@
 // The rights that a deployment needs of its GitHub App. `setup` asks for them, and `doctor` checks them.
-import { parseOwner, type Owner } from '../../fleet/owner.js';
+import { parseOwner, type OwnerType } from '../../fleet/owner.js';
 import { defaulted, parseVariable } from '../../settings/parse.js';
 import { flag } from '../../settings/values.js';
 import type { ConfiguredHandler } from './deployment.js';
@@ -12,7 +12,10 @@ export interface AppRight {
   label: string;
 }
 
-export const RUNNER_RIGHTS: Record<Owner['type'], AppRight> = {
+/** No App may manage an enterprise's runners. */
+export type AppOwnerType = Exclude<OwnerType, 'Enterprise'>;
+
+export const RUNNER_RIGHTS: Record<AppOwnerType, AppRight> = {
   Org: { permission: 'organization_self_hosted_runners', level: 'write', label: 'Self-hosted runners: write' },
   Repo: { permission: 'administration', level: 'write', label: 'Administration: write' },
 };
@@ -30,9 +33,11 @@ export function actionsRight(handlers: ConfiguredHandler[]): AppRight {
   return reruns ? ACTIONS_WRITE : ACTIONS_READ;
 }
 
-/** Where the handlers register runners: with organisations, with repositories, or both. */
-export function ownerTypesOf(handlers: ConfiguredHandler[]): Owner['type'][] {
-  const types = handlers.flatMap((handler): Owner['type'][] => {
+/** The kinds of owner with which the handlers register runners. */
+export function ownerTypesOf(handlers: ConfiguredHandler[]): OwnerType[] {
+  const types = handlers.flatMap((handler): OwnerType[] => {
+    const launches = handler.name === 'scaleUpHandler' || handler.name === 'adjustPool';
+    if (launches && handler.source.environment.RUNNER_ENTERPRISE?.trim()) return ['Enterprise'];
     if (handler.name === 'scaleUpHandler')
       return [isOn(handler, 'ENABLE_ORGANIZATION_RUNNERS', 'true') ? 'Org' : 'Repo'];
     if (handler.name === 'adjustPool')
@@ -41,3 +46,6 @@ export function ownerTypesOf(handlers: ConfiguredHandler[]): Owner['type'][] {
   });
   return [...new Set(types)].sort();
 }
+
+export const appOwnerTypesOf = (handlers: ConfiguredHandler[]): AppOwnerType[] =>
+  ownerTypesOf(handlers).filter((type) => type !== 'Enterprise');

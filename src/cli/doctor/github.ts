@@ -1,6 +1,6 @@
 // Checks each GitHub App: its key, its installations, their rights and their quota.
 import type { Instance } from '../../fleet/instance.js';
-import { accountOf, organization, ownerKey, type Owner } from '../../fleet/owner.js';
+import { accountOf, organization, ownerKey, type Enterprise, type Owner } from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
@@ -8,7 +8,14 @@ import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
 import { scaleDown } from '../../settings/variables.js';
 import { connectAll } from '../../wiring/connect.js';
-import { ACTIONS_READ, actionsRight, ownerTypesOf, RUNNER_RIGHTS, type AppRight } from '../deployment/app-rights.js';
+import {
+  ACTIONS_READ,
+  actionsRight,
+  appOwnerTypesOf,
+  RUNNER_RIGHTS,
+  type AppOwnerType,
+  type AppRight,
+} from '../deployment/app-rights.js';
 import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { formatNumber } from '../format.js';
 import { inAMinute, only, type Examination } from './examination.js';
@@ -29,9 +36,9 @@ export interface WorkingApp {
 
 interface Expectations {
   /** Those that have runners, or were named. With none, every account on which the App is installed is checked. */
-  owners: Owner[];
+  owners: Exclude<Owner, Enterprise>[];
   /** Where new runners are registered. It is empty if these handlers register none. */
-  ownerTypes: Owner['type'][];
+  ownerTypes: AppOwnerType[];
   actions: AppRight;
   quotaReserve: number;
 }
@@ -48,8 +55,10 @@ export async function checkApps(
   ];
   const [scanner] = only(handlers, 'scaleDownHandler', 'reconcileHandler');
   const expectations: Expectations = {
-    owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()],
-    ownerTypes: ownerTypesOf(handlers),
+    owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()].filter(
+      (owner) => owner.type !== 'Enterprise',
+    ),
+    ownerTypes: appOwnerTypesOf(handlers),
     actions: actionsRight(handlers),
     quotaReserve: scanner?.settings.quotaReserve ?? Number(scaleDown.quotaReserve.fallback),
   };
@@ -150,7 +159,7 @@ async function checkApp(
     return everywhere(fail(`${app} has no active installation`, 'Install it on the account whose jobs need runners.'));
   }
   return mapConcurrently(accounts, async ({ login, isOrganization }) => {
-    const possible: Owner['type'][] = isOrganization ? ['Org', 'Repo'] : ['Repo'];
+    const possible: AppOwnerType[] = isOrganization ? ['Org', 'Repo'] : ['Repo'];
     const needs = expected.ownerTypes.length > 0 ? expected.ownerTypes.map((type) => [type]) : [possible];
     const read = await attempt(services.jobs.listRepositories(login, 1, inAMinute()));
     const rights = failed(read)

@@ -2,7 +2,13 @@
 import { functionUrl } from '../../aws/lambda.js';
 import { parseSettings } from '../../settings/parse.js';
 import { github } from '../../settings/variables.js';
-import { actionsRight, METADATA_RIGHT, ownerTypesOf, RUNNER_RIGHTS, type AppRight } from '../deployment/app-rights.js';
+import {
+  actionsRight,
+  METADATA_RIGHT,
+  appOwnerTypesOf,
+  RUNNER_RIGHTS,
+  type AppRight,
+} from '../deployment/app-rights.js';
 import { allHandlers, handlerNamed, type Deployment } from '../deployment/deployment.js';
 import { UsageError } from '../exit.js';
 import { MANIFEST } from '../manifest.js';
@@ -55,7 +61,7 @@ export async function planApp(deployment: Deployment, org: string, givenWebhookU
     prefix,
     org,
     ghesUrl: app.ghesUrl,
-    rights: [actionsRight(handlers), METADATA_RIGHT, ...ownerTypesOf(handlers).map((type) => RUNNER_RIGHTS[type])],
+    rights: [actionsRight(handlers), METADATA_RIGHT, ...appOwnerTypesOf(handlers).map((type) => RUNNER_RIGHTS[type])],
     webhookUrl,
     parameters: {
       id: nameOf(app.id),

@@ -1,4 +1,4 @@
-import { ownerFor, type OwnerType } from '../../fleet/owner.js';
+import { ownerFor, type Scope } from '../../fleet/owner.js';
 import type { PastJob } from '../../simulator/index.js';
 import { UsageError } from '../exit.js';
 
@@ -7,16 +7,16 @@ export const UNKNOWN_ACCOUNT = 'YOUR-ORGANISATION';
 const MOST_NAMED = 5;
 
 /** The one owner that the warm runners would be registered with, and the jobs, each with a repository. */
-export function withOwner(jobs: PastJob[], ownerType: OwnerType): { owner: string; jobs: PastJob[] } {
-  const ownerOf = (repository: string) => ownerFor(repository, ownerType).name;
+export function withOwner(jobs: PastJob[], scope: Scope): { owner: string; jobs: PastJob[] } {
+  const ownerOf = (repository: string) => ownerFor(repository, scope).name;
   const repositories = jobs.flatMap(({ repository }) => repository ?? []);
   const owners = [...new Map(repositories.map((name) => [ownerOf(name).toLowerCase(), ownerOf(name)])).values()];
   if (owners.length > 1) {
-    const kind = ownerType === 'Org' ? 'organisation' : 'repository';
+    const kind = scope.type === 'Org' ? 'organisation' : 'repository';
     const names = [...owners.slice(0, MOST_NAMED), ...(owners.length > MOST_NAMED ? ['others'] : [])].join(', ');
     throw new UsageError(
       `a warm pool serves one ${kind}, but the jobs are of ${names}`,
-      `Save one ${kind}'s jobs, with "runnerctl history --org NAME${ownerType === 'Org' ? '' : ' --repo NAME'}".`,
+      `Save one ${kind}'s jobs, with "runnerctl history --org NAME${scope.type === 'Org' ? '' : ' --repo NAME'}".`,
     );
   }
   const fallback = repositories[0] ?? `${UNKNOWN_ACCOUNT}/YOUR-REPOSITORY`;

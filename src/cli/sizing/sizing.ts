@@ -1,8 +1,8 @@
 // Finds warm and standby sizes for a history: the model proposes, and the simulator checks.
-import type { OwnerType } from '../../fleet/owner.js';
+import type { Scope } from '../../fleet/owner.js';
 import { SECOND_MS } from '../../runtime/clock.js';
 import { parseSettings } from '../../settings/parse.js';
-import { scaleUp } from '../../settings/variables.js';
+import { runnerScope, scaleUp } from '../../settings/variables.js';
 import { assumptionsOf } from '../../simulator/assumptions.js';
 import { historyScenario, withAssumptions, type Assumptions } from '../../simulator/index.js';
 import { Random } from '../../simulator/random.js';
@@ -35,7 +35,7 @@ export interface Sizing extends Parts {
   assumptions: Assumptions;
   calendar: Calendar;
   owner: string;
-  ownerType: OwnerType;
+  scope: Scope;
   maximumCount: number;
   labelSets: History['labelSets'];
   /** The model's estimates for the earlier part. */
@@ -57,11 +57,11 @@ export async function findSizes(
   const { seed } = conditions;
   const scenario = withAssumptions(historyScenario(allJobs), conditions.assumptions);
   const assumptions = assumptionsOf(scenario.build(new Random(seed)));
-  const { ownerType, maximumCount } = parseSettings(
+  const { scope, maximumCount } = parseSettings(
     { ...scenario.settings, ...conditions.settings },
-    { ownerType: scaleUp.ownerType, maximumCount: scaleUp.maximumCount },
+    { ...runnerScope, maximumCount: scaleUp.maximumCount },
   );
-  const { owner, jobs } = withOwner(allJobs, ownerType);
+  const { owner, jobs } = withOwner(allJobs, scope);
   const { earlier, later } = splitHistory(jobs);
   const calendar = { timeZone: goal.timeZone, weekendsApart: daysOf(earlier) >= 7 };
   const prices = {
@@ -102,7 +102,7 @@ export async function findSizes(
       assumptions,
       calendar,
       owner,
-      ownerType,
+      scope,
       maximumCount,
       labelSets,
       earlier,

@@ -1,4 +1,5 @@
 // The sentences that the terminal and the page share.
+import { slugOf } from '../../fleet/owner.js';
 import { counted, formatNumber, formatTime } from '../format.js';
 import { describeAssumptions, formatPrice, secondsRange, type Assumption } from '../simulate/wording.js';
 import { dollarsPerDay, formatDollars, formatShare, formatWait } from './figures.js';
@@ -61,10 +62,12 @@ export function warmPoolOf({ chosen, owner, calendar }: Sizing): WarmPool | unde
 
 /** It names the two other fields that the result rests on, because the module's defaults for them differ. */
 export function terraformOf(sizing: Sizing): string | undefined {
-  const { ownerType, maximumCount } = sizing;
+  const { scope, maximumCount } = sizing;
   const warmPool = warmPoolOf(sizing);
   const maximum = maximumCount === Infinity ? '-1 (no maximum)' : maximumCount;
-  const comment = `# For a pool in runner_config with organization_runners = ${ownerType === 'Org'} and maximum_count = ${maximum}.`;
+  const where =
+    scope.type === 'Enterprise' ? `enterprise = "${slugOf(scope)}"` : `organization_runners = ${scope.type === 'Org'}`;
+  const comment = `# For a pool in runner_config with ${where} and maximum_count = ${maximum}.`;
   return warmPool && `${comment}\n${renderWarmPool(warmPool)}`;
 }
 

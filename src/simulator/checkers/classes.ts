@@ -1,6 +1,7 @@
 // GitHub gives any job to any runner that fits, so the checkers count by class, and never ask whose runner is whose.
+import { ownerFor } from '../../fleet/owner.js';
 import { environmentOf, hasLabels, ownerOf, type TrueInstance, type TrueJob } from '../world/truth.js';
-import { accountOf, type DeployedPool } from './simulation.js';
+import { type DeployedPool } from './simulation.js';
 
 /** The runners of one pool and one owner that have the same dynamic labels, and the jobs that ask for them. */
 export interface RunnerClass {
@@ -29,7 +30,7 @@ export class Classes {
       const { repository } = job.spec;
       const fixed = job.labels.filter((label) => !isDynamic(label));
       const pool = this.#pools.find(({ labels }) => hasLabels(labels, fixed)) ?? this.#pools[0]!;
-      this.#ofJob.set(job, this.of(pool, pool.organizationRunners ? accountOf(repository) : repository, job.labels));
+      this.#ofJob.set(job, this.of(pool, ownerFor(repository, pool.scope).name, job.labels));
     }
     return this.#ofJob.get(job);
   }

@@ -1,3 +1,4 @@
+import type { Scope } from '../../fleet/owner.js';
 import type { World } from '../world/world.js';
 import type { Classes } from './classes.js';
 import type { Findings } from './findings.js';
@@ -7,7 +8,7 @@ export interface DeployedPool {
   queueUrl: string;
   labels: string[];
   maximumCount: number;
-  organizationRunners: boolean;
+  scope: Scope;
 }
 
 /** What the user has deployed and set. The checkers know nothing else of the control plane. */

@@ -122,7 +122,8 @@ export function githubPorts(
       registrationToken: (owner, deadline) => session(owner.name).write('RegistrationToken', deadline, () => 'token'),
       listGroups: (owner, page, deadline) =>
         session(owner.name).get('ListGroups', `${page}`, deadline, () => pageOf(github.runnerGroups, page, groupView)),
-      listGroupsOpenTo: (repository, page, deadline) =>
+      noteInstallation: () => {},
+      listGroupsOpenTo: (_, repository, page, deadline) =>
         session(repository).get('ListGroups', `${repository} ${page}`, deadline, () =>
           pageOf(github.runnerGroups, page, groupView),
         ),
