@@ -121,11 +121,21 @@ const specialMachine: Complication = (setup, random) => {
   addIncident(setup, { kind, label: SPECIAL_MACHINE, fromMs: 0, toMs: random.between(20 * MINUTE_MS, 2 * HOUR_MS) });
 };
 
+/** One repository's boots fail, which must not hold up another's where each has runners of its own. */
+const brokenRepository: Complication = (setup, random) => {
+  const label = random.pick(setup.jobs).repository;
+  addIncident(setup, { kind: 'brokenBoots', label, fromMs: 0, toMs: random.between(20 * MINUTE_MS, 2 * HOUR_MS) });
+};
+
 /** Each lasts a moment, and comes as a run's events or its dispatches arrive. */
 const briefThrottles: Complication = (setup, random) => {
   for (const [{ atMs }] of runsOf(setup).slice(0, 10)) {
     const fromMs = atMs + random.pick([0, setup.buildQueueDelayMs ?? 0]) + random.between(0, 3 * SECOND_MS);
-    addIncident(setup, { kind: 'throttledTable', fromMs, toMs: fromMs + random.between(500, 3 * SECOND_MS) });
+    addIncident(setup, {
+      kind: random.pick(['throttledTable', 'throttledTableWrites'] as const),
+      fromMs,
+      toMs: fromMs + random.between(500, 3 * SECOND_MS),
+    });
   }
 };
 
@@ -152,6 +162,7 @@ export const COMPLICATIONS: { chance: number; add: Complication }[] = [
   { chance: 0.05, add: incident('throttledSsm', [4 * SECOND_MS, 5 * MINUTE_MS]) },
   { chance: 0.02, add: incident('throttledTable', [20 * SECOND_MS, 5 * MINUTE_MS]) },
   { chance: 0.1, add: briefThrottles },
+  { chance: 0.1, add: brokenRepository },
   { chance: 0.01, add: jobThatStaysQueued },
   { chance: 0.15, add: pendingRuns },
   { chance: 0.5, add: pushedRuns },

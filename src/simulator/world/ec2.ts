@@ -193,7 +193,7 @@ export class Ec2 {
     if (!instance) return;
     const labels = this.#jitRunner(value)?.labels ?? /--labels '?([^ ']+)/.exec(value)?.[1]?.split(',') ?? [];
     instance.token = { name, labels };
-    if (this.#context.faults.incidentStrikes('brokenBoots', labels)) instance.bootFails = true;
+    if (this.#context.faults.incidentStrikes('brokenBoots', [...labels, ownerOf(instance)])) instance.bootFails = true;
     for (const [job, left] of this.#bootsToFail) {
       if (left === 0 || job.status !== 'queued' || !fits(ownerOf(instance), labels, job)) continue;
       this.#bootsToFail.set(job, left - 1);

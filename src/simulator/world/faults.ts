@@ -77,6 +77,7 @@ export const INCIDENT_KINDS = [
   // The service works, but others in the account have used up its rate.
   'throttledSsm',
   'throttledTable',
+  'throttledTableWrites',
 ] as const;
 
 export type IncidentKind = (typeof INCIDENT_KINDS)[number];
@@ -85,7 +86,7 @@ export interface Incident {
   kind: IncidentKind;
   fromMs: number;
   toMs: number;
-  /** Limits `brokenBoots` or `noCapacity` to the runners that have this label. */
+  /** Limits `brokenBoots` or `noCapacity` to the runners that have this label. For `brokenBoots` it can be an owner. */
   label?: string;
 }
 

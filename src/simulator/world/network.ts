@@ -16,6 +16,7 @@ const LATENCY_MS: Record<Service, Interval> = {
 /** The pauses between the adapters' attempts at a call that is throttled. They try a write to SSM for longer. */
 const RETRY_PAUSES_MS = [200, 400, 800, 1600];
 const SSM_RETRY_PAUSES_MS = [...RETRY_PAUSES_MS, ...Array<number>(10).fill(2000)];
+const TABLE_WRITES = new Set(['PutItem', 'DeleteItem']);
 /** A table that throttles every call for longer than this is as good as out of reach. */
 const LONGEST_THROTTLE_MS = 10 * SECOND_MS;
 /** What a crashed container waits for, so that none of its code runs again. */
@@ -52,7 +53,9 @@ export class Network {
   throttle(service: Service, name: string): 'incident' | 'own-rate' | undefined {
     if (service !== 'ssm' && service !== 'dynamodb') return undefined;
     const { clock, faults } = this.#context;
-    const incident = faults.incident(service === 'ssm' ? 'throttledSsm' : 'throttledTable');
+    const incident =
+      faults.incident(service === 'ssm' ? 'throttledSsm' : 'throttledTable') ??
+      (TABLE_WRITES.has(name) ? faults.incident('throttledTableWrites') : undefined);
     if (!incident) return this.#rateLimits.get(name)?.admits(clock.now()) === false ? 'own-rate' : undefined;
     faults.count(incident.kind);
     if (incident.toMs - incident.fromMs > LONGEST_THROTTLE_MS) this.lastFailedAt[service] = clock.now();
