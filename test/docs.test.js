@@ -6,9 +6,11 @@ import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
-import { HANDLERS } from '../src/wiring/handlers.js';
+import { simulatedEnvironment } from '../src/simulator/settings.js';
+import { HANDLERS, readSettings } from '../src/wiring/handlers.js';
 import { parseVariable } from '../src/settings/parse.js';
 import { scaleDown, webhook } from '../src/settings/variables.js';
+import { dependsOnAccount, neededActions } from './support/needed-actions.js';
 
 const root = new URL('../', import.meta.url);
 const read = (page) => readFileSync(new URL(page, root), 'utf8');
@@ -58,6 +60,39 @@ test('the settings reference has every variable, with its default and its reader
   ]);
   expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
   expect(documented).toHaveLength(new Map(expected).size);
+});
+
+test('the permissions page gives each handler the actions that the code says it needs', () => {
+  const actionsIn = (cell) => (cell.match(/\b[a-z\d]+:[A-Z]\w+/g) ?? []).filter((action) => !dependsOnAccount(action));
+  const launchRights = rowsUnder('docs/permissions.md', 'Actions', 'On').flatMap(([cell]) => actionsIn(cell));
+  const rows = new Map();
+  let handler;
+  for (const [name, cell] of rowsUnder('docs/permissions.md', 'Handler', 'Actions')) {
+    handler = name || handler;
+    rows.set(handler, [...(rows.get(handler) ?? []), cell]);
+  }
+  const documented = (name) =>
+    rows.get(name).flatMap((cell) => {
+      if (cell.includes('launch rights')) return launchRights;
+      return cell.startsWith('Those of ') ? documented(cell.split(' ')[2]) : actionsIn(cell);
+    });
+
+  const everyOption = {
+    ENABLE_STANDBY: 'true',
+    LEDGER_TABLE: 'ledger',
+    SCALE_UP_EARLY_RETURN_QUEUE_URL: 'https://sqs.example/1/builds',
+    JOB_RETRY_CONFIG: '{"enable":true,"queueUrl":"https://sqs.example/1/retries"}',
+    PARAMETER_RUNNER_RELEASE_NAME: '/ci/runner-release',
+    PARAMETER_RUNNER_POOLS_NAME: '/ci/pools',
+    RUNNER_POOLS: '',
+  };
+  const [, ledgerRights] = rowsUnder('docs/permissions.md', 'When').find(([when]) => when.includes('ledger'));
+  for (const name of Object.keys(HANDLERS)) {
+    const ledger = ['ssmHousekeeper', 'runnerReleaseHandler'].includes(name) ? [] : actionsIn(ledgerRights);
+    expect({ [name]: new Set([...documented(name), ...ledger]) }).toEqual({
+      [name]: neededActions(name, readSettings(name, { ...simulatedEnvironment({}), ...everyOption })),
+    });
+  }
 });
 
 const terraformSources = readdirSync(new URL('terraform', root), { recursive: true, encoding: 'utf8' })

@@ -1,4 +1,4 @@
-// What each handler asks of AWS, in the terms of IAM. docs/permissions.md has the same in prose.
+// What each handler asks of AWS, in the terms of IAM. The Terraform modules and docs/permissions.md are tested against it.
 import type { RightsRequest } from '../../aws/policy-simulator.js';
 import type { Pool } from '../../fleet/pools.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';
@@ -9,6 +9,7 @@ import { destinationsOf } from './queues.js';
 /** Policies tell instances apart by their tags, so any id will do. */
 const ANY_INSTANCE = 'i-0123456789abcdef0';
 const LEDGER_ACTIONS = ['BatchGetItem', 'DeleteItem', 'GetItem', 'PutItem', 'Query', 'UpdateItem'];
+const READ_LAUNCH_TEMPLATE = { actions: ['ec2:DescribeLaunchTemplateVersions'], resource: '*' };
 
 export interface Surroundings {
   functionArn: string;
@@ -108,12 +109,13 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
           ...onInstances(TAG.runnerId, 'ec2:CreateTags', 'ec2:TerminateInstances'),
           ...toLaunch(handler),
           ...toServeSooner(handler),
+          READ_LAUNCH_TEMPLATE,
         ];
       case 'adjustPool':
         return [
           ...onInstances(TAG.runnerId, 'ec2:CreateTags'),
           ...toLaunch(handler),
-          ...(handler.settings.standby ? [{ actions: ['ec2:DescribeLaunchTemplateVersions'], resource: '*' }] : []),
+          ...(handler.settings.standby ? [READ_LAUNCH_TEMPLATE] : []),
         ];
       case 'scaleDownHandler':
         return onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
