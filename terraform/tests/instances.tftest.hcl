@@ -56,19 +56,6 @@ run "an_os_is_enough" {
   }
 }
 
-run "a_pinned_release" {
-  command = plan
-
-  variables {
-    runner_release = { version = "2.336.0" }
-  }
-
-  assert {
-    condition     = module.runner_release[0].environment.RUNNER_RELEASE_VERSION == "2.336.0" && contains(output.alarm_names, "ci-superseded-runner-release")
-    error_message = "A pin must reach the function, and raise an alarm before GitHub refuses it."
-  }
-}
-
 run "a_baked_image_on_an_enterprise_server_with_no_internet" {
   variables {
     ghes_url       = "https://github.example.com"
@@ -84,8 +71,9 @@ run "a_baked_image_on_an_enterprise_server_with_no_internet" {
   }
 }
 
-run "sizes" {
+run "sizes_and_a_pinned_release" {
   variables {
+    runner_release = { version = "2.336.0" }
     function_sizes = { scale_up = { reserved_concurrency = 5 }, scale_down = { memory_mb = 1024 }, reconciler = { reserved_concurrency = -1 } }
   }
 
@@ -96,5 +84,10 @@ run "sizes" {
       module.reconciler[0].size == { memory_mb = 512, reserved_concurrency = -1 }
     )
     error_message = "Each given size must replace its default, and only that."
+  }
+
+  assert {
+    condition     = module.runner_release[0].environment.RUNNER_RELEASE_VERSION == "2.336.0" && contains(output.alarm_names, "ci-superseded-runner-release")
+    error_message = "A pin must reach the function, and raise an alarm before GitHub refuses it."
   }
 }

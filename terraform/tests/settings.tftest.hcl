@@ -75,10 +75,37 @@ run "safe_by_default" {
     ]
     error_message = "The set of alarms changed."
   }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 1501
+    error_message = "Scans stop with 1,500 requests left, which must raise the alarm."
+  }
+
+  assert {
+    condition = alltrue([
+      for role, function in merge(local.functions, module.pool["linux"].functions) :
+      lookup(function.environment, "LEDGER_TABLE", "none") == (role == "housekeeper" ? "none" : "ci-ledger") &&
+      can(function.statements.UseLedger) == (role != "housekeeper")
+    ])
+    error_message = "The table's name and its grant must go together."
+  }
+
+  assert {
+    condition = module.webhook.statements.UseLedger.Resource == module.ledger[0].table.resources && module.webhook.statements.UseLedger.Action == [
+      "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query", "dynamodb:UpdateItem",
+    ]
+    error_message = "The grant must cover item calls and queries on this table, and nothing else."
+  }
+
+  assert {
+    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == ""
+    error_message = "An empty allow list needs no parameter."
+  }
 }
 
-run "the_longest_retry_chain_sets_the_reconcilers_share" {
+run "retries_and_a_larger_reserve" {
   variables {
+    github_budget = { quota_reserve = 2500 }
     runner_config = {
       linux = {
         labels          = ["self-hosted", "linux"]
@@ -104,11 +131,17 @@ run "the_longest_retry_chain_sets_the_reconcilers_share" {
     condition     = module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "6"
     error_message = "Four launches by scale-up leave six."
   }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 3751
+    error_message = "The alarm must follow the reserve."
+  }
 }
 
-run "without_the_reconciler" {
+run "without_the_reconciler_or_a_reserve" {
   variables {
-    reconciler = { enabled = false }
+    github_budget = { quota_reserve = 0 }
+    reconciler    = { enabled = false }
     runner_config = {
       linux = {
         labels                        = ["self-hosted", "linux"]
@@ -132,10 +165,16 @@ run "without_the_reconciler" {
     condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_JIT_CONFIG == "false" && module.pool["linux"].functions.scale_up.environment.ENABLE_JOB_QUEUED_CHECK == "true"
     error_message = "Persistent runners use a registration token and check every job."
   }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 500
+    error_message = "The alarm must fire before the quota is gone."
+  }
 }
 
 run "every_option" {
   variables {
+    alarms            = { github_quota_remaining = 200 }
     parameter_key_arn = "arn:aws:kms:eu-west-1:111122223333:key/1"
     tracing           = true
     lambda_vpc        = { subnet_ids = ["subnet-2"], security_group_ids = ["sg-1"] }
@@ -199,49 +238,6 @@ run "every_option" {
   assert {
     condition     = module.job_events[0].function.environment.JOB_EVENT_ENVIRONMENTS == jsonencode(["ci-linux"])
     error_message = "Job events must be recorded on the pools' instances."
-  }
-}
-
-run "the_quota_alarm_fires_at_the_default_reserve" {
-  command = plan
-
-  assert {
-    condition     = module.monitoring.quota_threshold == 1501
-    error_message = "Scans stop with 1,500 requests left, which must raise the alarm."
-  }
-}
-
-run "the_quota_alarm_follows_the_reserve" {
-  command = plan
-
-  variables {
-    github_budget = { quota_reserve = 2500 }
-  }
-
-  assert {
-    condition     = module.monitoring.quota_threshold == 3751
-    error_message = "The alarm must follow the reserve."
-  }
-}
-
-run "the_quota_alarm_warns_with_no_reserve" {
-  command = plan
-
-  variables {
-    github_budget = { quota_reserve = 0 }
-  }
-
-  assert {
-    condition     = module.monitoring.quota_threshold == 500
-    error_message = "The alarm must fire before the quota is gone."
-  }
-}
-
-run "the_quota_alarm_takes_a_given_threshold" {
-  command = plan
-
-  variables {
-    alarms = { github_quota_remaining = 200 }
   }
 
   assert {

@@ -24,29 +24,6 @@ variables {
   }
 }
 
-run "every_function_but_the_housekeeper_has_the_ledger" {
-  assert {
-    condition = alltrue([
-      for role, function in merge(local.functions, module.pool["linux"].functions) :
-      lookup(function.environment, "LEDGER_TABLE", "none") == (role == "housekeeper" ? "none" : "ci-ledger") &&
-      can(function.statements.UseLedger) == (role != "housekeeper")
-    ])
-    error_message = "The table's name and its grant must go together."
-  }
-
-  assert {
-    condition = module.webhook.statements.UseLedger.Resource == module.ledger[0].table.resources && module.webhook.statements.UseLedger.Action == [
-      "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query", "dynamodb:UpdateItem",
-    ]
-    error_message = "The grant must cover item calls and queries on this table, and nothing else."
-  }
-
-  assert {
-    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == ""
-    error_message = "An empty allow list needs no parameter."
-  }
-}
-
 run "without_the_ledger" {
   variables {
     ledger = { enabled = false }

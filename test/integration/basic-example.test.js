@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GetParameterCommand } from '@aws-sdk/client-ssm';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { removeExamples } from './support/deployment.js';
 import { allows } from './support/iam.js';
 import { createInstance } from './support/instance.js';
 import { VERSION } from './support/instance-services.js';
@@ -11,7 +12,7 @@ import { REPOSITORY_NAME, startStack } from './support/stack.js';
 import { REGION, REPOSITORY } from './support/tools.js';
 
 let stack;
-const stops = [];
+const stops = [removeExamples];
 beforeAll(async () => {
   stack = await startStack((stop) => stops.push(stop), 'basic');
 });

@@ -1,4 +1,4 @@
-// What each role must not be able to read or change in SSM. deployment's tests have the same for EC2.
+// What each role must not be able to read or change in SSM. deployment.suite.js has the same for EC2.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { allows } from './support/iam.js';
 import { applyMocked, POOL } from './support/inputs.js';

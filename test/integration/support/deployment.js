@@ -1,9 +1,10 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DescribeSubnetsCommand } from '@aws-sdk/client-ec2';
-import { ListFunctionsCommand } from '@aws-sdk/client-lambda';
-import { PutParameterCommand } from '@aws-sdk/client-ssm';
+import { ListFunctionsCommand, UpdateFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
+import { startMoto } from './moto.js';
 import { REGION } from './tools.js';
+import { createWorkspace } from './workspace.js';
 
 // The complete example has no event bus, so the add-on is applied beside it to bring in the last handler.
 const ADD_ON = `
@@ -45,11 +46,41 @@ const WITHOUT_MAPPINGS = {
   resource: { aws_lambda_event_source_mapping: { builds: { count: 0 }, retries: { count: 0 } } },
 };
 
-/** Stores the secrets, applies an example, and reads back what moto then holds. */
-export async function deployExample({ moto, workspace, secrets, example, variables }) {
-  for (const [name, Value] of Object.entries(secrets)) {
-    await moto.ssm.send(new PutParameterCommand({ Name: `/github-app/${name}`, Value, Type: 'SecureString' }));
+/** Stand-ins for the addresses of the fakes, which each suite starts for itself. */
+const PLACEHOLDERS = { github: 'http://127.0.0.1:9/github', releases: 'http://127.0.0.1:9/releases' };
+
+const applied = new Map();
+const stops = [];
+
+/** Applies an example once for all the suites of a test file, and points its functions at the caller's fakes. */
+export async function deployedExample(example, urls) {
+  if (!applied.has(example)) applied.set(example, applyExample(example));
+  const { moto, configurations, ...deployment } = await applied.get(example);
+
+  const functions = {};
+  for (const configuration of configurations) {
+    const Variables = Object.fromEntries(
+      Object.entries(configuration.Environment.Variables).map(([name, value]) => {
+        const fake = Object.keys(PLACEHOLDERS).find((one) => PLACEHOLDERS[one] === value);
+        return [name, urls[fake] ?? value];
+      }),
+    );
+    const { FunctionName } = configuration;
+    await moto.lambda.send(new UpdateFunctionConfigurationCommand({ FunctionName, Environment: { Variables } }));
+    functions[FunctionName] = { ...configuration, Environment: { Variables } };
   }
+  return { ...deployment, moto: { ...moto }, functions };
+}
+
+export const removeExamples = () => Promise.all(stops.map(async (stop) => stop()));
+
+/** Applies an example, before its secrets exist, and reads back what moto then holds. */
+async function applyExample(example) {
+  const moto = await startMoto();
+  const workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
+  stops.push(moto.stop, workspace.remove);
+
+  const variables = { ghes_url: PLACEHOLDERS.github, runner_release: { releases_url: PLACEHOLDERS.releases } };
   const [subnet] = (await moto.ec2.send(new DescribeSubnetsCommand({}))).Subnets;
   const directory = `terraform/examples/${example}`;
   const files = EXAMPLE_FILES[example]({ prefix: 'ci', subnet_ids: [subnet.SubnetId], ...variables });
@@ -66,7 +97,16 @@ export async function deployExample({ moto, workspace, secrets, example, variabl
 
   const { Functions } = await moto.lambda.send(new ListFunctionsCommand({}));
   return {
-    functions: Object.fromEntries(Functions.map((configuration) => [configuration.FunctionName, configuration])),
+    moto,
+    configurations: Functions,
+    zipPath: join(workspace.root, 'dist/runners.zip'),
+    /** Plans some resources again, and returns the values that an apply would give them, by type. */
+    async planAgain(targets, moreConfiguration) {
+      writeFileSync(join(workspace.root, directory, 'more.tf.json'), JSON.stringify(moreConfiguration));
+      await tofu('plan', '-out=again.plan', ...targets.map((target) => `-target=${target}`));
+      const { resource_changes } = JSON.parse(await tofu('show', '-json', 'again.plan'));
+      return Object.fromEntries(resource_changes.map(({ type, change }) => [type, change.after]));
+    },
     statePath: join(workspace.root, directory, 'terraform.tfstate'),
     planned: (type) =>
       plan.resource_changes

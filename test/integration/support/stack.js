@@ -1,15 +1,13 @@
-import { createHmac } from 'node:crypto';
-import { join } from 'node:path';
+import { createHmac, randomUUID } from 'node:crypto';
 import { DescribeInstancesCommand } from '@aws-sdk/client-ec2';
 import { DeleteMessageCommand, GetQueueUrlCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
-import { GetParametersByPathCommand } from '@aws-sdk/client-ssm';
+import { GetParametersByPathCommand, PutParameterCommand } from '@aws-sdk/client-ssm';
 import { startFakeGitHub } from '../../support/fake-github.js';
 import { startFakeReleases } from '../../support/fake-releases.js';
-import { deployExample } from './deployment.js';
+import { clearAccount } from './clear-account.js';
+import { deployedExample } from './deployment.js';
 import { startIamGate } from './iam-gate.js';
 import { createLambdaHost } from './lambda-host.js';
-import { startMoto } from './moto.js';
-import { createWorkspace } from './workspace.js';
 
 export const REPOSITORY_NAME = 'acme/api';
 const WEBHOOK_SECRET = 'webhook-secret-of-the-test';
@@ -23,32 +21,29 @@ function createLeadingClock() {
 /** An example on moto, a fake GitHub, and what AWS would do between them. */
 export async function startStack(onStop, example = 'complete') {
   const clock = createLeadingClock();
-  const moto = await startMoto();
-  onStop(moto.stop);
   const github = await startFakeGitHub({ clock });
   onStop(() => github.close());
   const releases = await startFakeReleases();
   onStop(() => releases.close());
+  const deployment = await deployedExample(example, { github: github.url, releases: releases.url });
+  const { moto, zipPath } = deployment;
+  await clearAccount(moto);
   const gate = await startIamGate(moto);
   onStop(() => gate.close());
-  const workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
-  onStop(workspace.remove);
 
   const installation = github.install('acme');
   github.addRepository(REPOSITORY_NAME);
-  const deployment = await deployExample({
-    moto,
-    workspace,
-    secrets: {
-      'app-id': String(github.app.id),
-      'app-key-base64': github.app.keyBase64,
-      'webhook-secret': WEBHOOK_SECRET,
-    },
-    example,
-    variables: { ghes_url: github.url, runner_release: { releases_url: releases.url } },
-  });
-  const zipPath = join(workspace.root, 'dist/runners.zip');
-  const directory = join(workspace.root, 'task');
+  const secrets = {
+    'app-id': String(github.app.id),
+    'app-key-base64': github.app.keyBase64,
+    'webhook-secret': WEBHOOK_SECRET,
+  };
+  for (const [name, Value] of Object.entries(secrets)) {
+    await moto.ssm.send(
+      new PutParameterCommand({ Name: `/github-app/${name}`, Value, Type: 'SecureString', Overwrite: true }),
+    );
+  }
+  const directory = `${zipPath}-${randomUUID()}`;
   const host = createLambdaHost({ zipPath, directory, functions: deployment.functions, awsUrl: gate.url, clock });
 
   const payloadOf = (job) => ({
@@ -118,11 +113,9 @@ export async function startStack(onStop, example = 'complete') {
     ...deployment,
     ...host,
     clock,
-    moto,
     github,
     releases,
     gate,
-    zipPath,
     secrets: [WEBHOOK_SECRET, github.app.keyBase64],
     sendWebhook,
     sendBusEvent,

@@ -30,6 +30,7 @@ run "without_handler_metrics" {
 
 run "multi_runner" {
   variables {
+    github_quota_reserve    = 2500
     handler_metrics         = true
     environments            = ["gh-arm", "gh-x64"]
     dead_letter_queue_names = { gh-arm = ["arm-dlq"] }
@@ -44,6 +45,11 @@ run "multi_runner" {
     condition     = module.job_events.function.statements.RecordStartedJobs.Condition.StringEquals["ec2:ResourceTag/ghr:environment"] == ["gh-arm", "gh-x64"]
     error_message = "Tagging must be confined to the named environments."
   }
+
+  assert {
+    condition     = module.monitoring.quota_threshold == 3751
+    error_message = "The alarm must follow the reserve."
+  }
 }
 
 run "a_dead_letter_queue_of_an_unknown_environment" {
@@ -56,22 +62,9 @@ run "a_dead_letter_queue_of_an_unknown_environment" {
   }
 }
 
-run "the_quota_alarm_follows_the_packaged_reserve" {
-  command = plan
-
+run "the_ledger_and_instance_events" {
   variables {
-    handler_metrics      = true
-    github_quota_reserve = 2500
-  }
-
-  assert {
-    condition     = module.monitoring.quota_threshold == 3751
-    error_message = "The alarm must follow the reserve."
-  }
-}
-
-run "the_stock_roles_get_the_ledger" {
-  variables {
+    instance_events = { app_id_parameter = "/gh/app-id", app_key_base64_parameter = "/gh/app-key" }
     handler_metrics = true
     ledger          = { role_names = ["gh-scale-up", "gh-scale-down"] }
   }
@@ -90,6 +83,11 @@ run "the_stock_roles_get_the_ledger" {
     condition     = jsondecode(aws_iam_role_policy.ledger[0].policy).Statement == [module.job_events.function.statements.UseLedger]
     error_message = "The stock roles must get the same grant as the add-on's own function."
   }
+
+  assert {
+    condition     = module.instance_events[0].function.environment.INSTANCE_EVENT_ENVIRONMENTS == jsonencode(["gh"]) && contains(output.alarm_names, "gh-interrupted-jobs")
+    error_message = "The function must watch the deployment's instances, and interrupted jobs must raise an alarm."
+  }
 }
 
 run "without_the_ledger" {
@@ -101,17 +99,5 @@ run "without_the_ledger" {
   assert {
     condition     = output.ledger_table_name == null && length(aws_iam_role_policy.ledger) == 0 && !can(module.job_events.function.environment.LEDGER_TABLE)
     error_message = "Nothing of the ledger may remain."
-  }
-}
-
-run "instance_events" {
-  variables {
-    handler_metrics = true
-    instance_events = { app_id_parameter = "/gh/app-id", app_key_base64_parameter = "/gh/app-key" }
-  }
-
-  assert {
-    condition     = module.instance_events[0].function.environment.INSTANCE_EVENT_ENVIRONMENTS == jsonencode(["gh"]) && contains(output.alarm_names, "gh-interrupted-jobs")
-    error_message = "The function must watch the deployment's instances, and interrupted jobs must raise an alarm."
   }
 }

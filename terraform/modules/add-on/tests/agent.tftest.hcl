@@ -13,7 +13,7 @@ variables {
   event_bus_name  = "gh-runners"
 }
 
-run "the_install_script" {
+run "the_install_script_and_the_policy" {
   command = plan
 
   assert {
@@ -25,23 +25,6 @@ run "the_install_script" {
     condition     = length(base64gzip(output.agent_install_script)) * 3 / 4 < 5 * 1024
     error_message = "The script must leave most of the 16 KB of user data to the rest of the boot."
   }
-}
-
-run "another_directory" {
-  command = plan
-
-  variables {
-    runner_directory = "/home/ci/actions runner"
-  }
-
-  assert {
-    condition     = strcontains(output.agent_install_script, "install.sh\" '/home/ci/actions runner'")
-    error_message = "The directory must reach the installer as one word."
-  }
-}
-
-run "the_policy" {
-  command = plan
 
   assert {
     condition = alltrue([
@@ -57,5 +40,18 @@ run "the_policy" {
       one(statement.Action) => try(statement.Condition["ForAllValues:StringLike"]["aws:TagKeys"], [])
     } == { "ec2:CreateTags" = ["ghr:agent", "ghr:retire_refused"], "ec2:DescribeInstanceAttribute" = [] }
     error_message = "An instance may write the agent's two tags, and change nothing else."
+  }
+}
+
+run "another_directory" {
+  command = plan
+
+  variables {
+    runner_directory = "/home/ci/actions runner"
+  }
+
+  assert {
+    condition     = strcontains(output.agent_install_script, "install.sh\" '/home/ci/actions runner'")
+    error_message = "The directory must reach the installer as one word."
   }
 }

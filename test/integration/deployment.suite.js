@@ -14,6 +14,7 @@ import { DeleteParameterCommand, ListTagsForResourceCommand } from '@aws-sdk/cli
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { TERRAFORM_MODULES } from '../../src/simulator/terraform.js';
 import { HANDLERS } from '../../src/wiring/handlers.js';
+import { dependsOnAccount, neededActions } from '../support/needed-actions.js';
 import { REPOSITORY_NAME, startStack } from './support/stack.js';
 
 const DAY_SECONDS = 86_400;
@@ -359,6 +360,21 @@ describe('the roles', () => {
 
   const BY_LAMBDA = ['logs:CreateLogStream', 'logs:PutLogEvents'];
   const BY_THE_POLLER = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'];
+
+  // `doctor` tests each of these actions on its resources, in the suite that sets the deployment up.
+  it('grant each function exactly the actions that the code says it needs', async () => {
+    const [granted, needed] = [{}, {}];
+    for (const [role, { Handler, Environment }] of Object.entries(stack.functions)) {
+      const handler = Handler.replace('index.', '');
+      const { Statement } = await stack.moto.rolePolicy(role, 'handler');
+      granted[role] = new Set(Statement.flatMap(({ Action }) => Action).filter((action) => !dependsOnAccount(action)));
+      needed[role] = new Set([
+        ...BY_LAMBDA,
+        ...neededActions(handler, HANDLERS[handler].settings.read(Environment.Variables)),
+      ]);
+    }
+    expect(granted).toEqual(needed);
+  });
 
   it.each([
     // The last two are for an account's first spot launch, and for a dynamic label that changes a volume.

@@ -6,13 +6,11 @@ import { runnerctl } from '../cli/runnerctl.js';
 import { clickThrough, expectNoSecretIn, startSetup } from '../cli/setup-run.js';
 import { startFakeGitHub } from '../support/fake-github.js';
 import { startServer } from '../support/fake-server.js';
-import { deployExample } from './support/deployment.js';
+import { deployedExample } from './support/deployment.js';
 import { allows } from './support/iam.js';
-import { startMoto } from './support/moto.js';
-import { createWorkspace } from './support/workspace.js';
 
 const stops = [];
-let github, deployment, workspace;
+let github, deployment;
 /** An action that every role's policy is taken to lack. */
 let withheld;
 
@@ -46,21 +44,12 @@ function startPolicySimulator(moto) {
 }
 
 beforeAll(async () => {
-  const moto = await startMoto();
-  stops.push(moto.stop);
   github = await startFakeGitHub();
   stops.push(() => github.close());
+  deployment = await deployedExample('complete', { github: github.url });
+  const { moto } = deployment;
   const simulator = await startPolicySimulator(moto);
   stops.push(() => simulator.close());
-  workspace = createWorkspace({ AWS_ENDPOINT_URL: moto.url });
-  stops.push(workspace.remove);
-  deployment = await deployExample({
-    moto,
-    workspace,
-    secrets: {},
-    example: 'complete',
-    variables: { ghes_url: github.url },
-  });
 
   // Nothing runs the schedules here, so the release is stored as its function would.
   const Value = JSON.stringify({ version: '2.330.0', pinned: false, latest: '2.330.0', checkedAt: new Date() });
@@ -73,7 +62,7 @@ beforeAll(async () => {
   vi.stubGlobal('fetch', (url, options) =>
     new URL(url).hostname === '127.0.0.1'
       ? realFetch(url, options)
-      : Promise.resolve(new Response(readFileSync(`${workspace.root}/dist/runners.zip`))),
+      : Promise.resolve(new Response(readFileSync(deployment.zipPath))),
   );
 });
 

@@ -1,6 +1,7 @@
 // The questions that someone on call asks of `runnerctl`, after a run with a parked job, a removal and a spot reclaim.
 import { readFileSync } from 'node:fs';
 import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
+import { DisableRuleCommand, EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import {
   CreateEventSourceMappingCommand,
   GetEventSourceMappingCommand,
@@ -257,6 +258,21 @@ it('how do I stop a pool?', async () => {
   expect((await stack.invoke('ci-large-warm-pool', { poolSize: 2 })).log).toContain('"reason":"pool-paused"');
   expect(await stack.instancesOf('ci-large')).toEqual([]);
   expect((await ask('explain', keyOf({ job }), '--json')).json().reason).toBe('pool-paused');
+
+  const pool = 'module.runners.module.pool["large"]';
+  const mapping = `${pool}.aws_lambda_event_source_mapping.builds`;
+  // A warm pool without a time zone has a rule, of the same kind as this one.
+  await new EventBridgeClient().send(new DisableRuleCommand({ Name: 'ci-large-housekeeper-0' }));
+  const schedules = [
+    `${pool}.module.warm_pool[0].aws_scheduler_schedule.this`,
+    `${pool}.module.housekeeper.aws_cloudwatch_event_rule.schedule`,
+  ];
+  const afterApply = await stack.planAgain([mapping, ...schedules], { import: [{ to: mapping, id: UUID }] });
+  expect(afterApply).toMatchObject({
+    aws_lambda_event_source_mapping: { enabled: false },
+    aws_scheduler_schedule: { state: 'DISABLED' },
+    aws_cloudwatch_event_rule: { state: 'DISABLED' },
+  });
 
   expect((await ask('resume', 'large')).code).toBe(0);
   expect(await triggers()).toEqual(['Enabled', 'ENABLED']);

@@ -1,0 +1,9 @@
+// An apply takes minutes, so these suites share one, in this order. `startStack` clears away what the one before left.
+import { afterAll, describe } from 'vitest';
+import { removeExamples } from './support/deployment.js';
+
+afterAll(removeExamples);
+
+describe('setting up', () => import('./setup.suite.js'));
+describe('a day', () => import('./deployment.suite.js'));
+describe('on call', () => import('./on-call.suite.js'));
