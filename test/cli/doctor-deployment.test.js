@@ -227,6 +227,7 @@ it.each([
   ['arm-scale-down', 'ec2:DeleteTags', 'its instances'],
   ['arm-scale-down', 'dynamodb:Query', arnOf('dynamodb', 'table/ci-ledger')],
   ['arm-scale-up', 'iam:PassRole', 'arn:aws:iam::123456789012:role/runner'],
+  ['arm-scale-up', 'ec2:DescribeLaunchTemplateVersions', '*'],
   ['arm-scale-up', 'ssm:PutParameter', arnOf('ssm', 'parameter/ci-arm/tokens/')],
   ['arm-scale-up', 'sqs:DeleteMessage', arnOf('sqs', 'ci-arm-builds')],
   ['arm-housekeeper', 'ssm:DeleteParameter', arnOf('ssm', 'parameter/ci-arm/tokens/')],
@@ -261,7 +262,8 @@ it.each([
 ])('with standbys and early returns, notices only that %s lacks %s', async (name, action, level) => {
   const { account, fn, examine } = await startWithStandbys();
   account.functionNamed(name).lacks = [action];
-  fn('linux-scale-up').lacks = [action];
+  // Every scale-up reads its launch template, for a label that changes a volume.
+  if (action !== 'ec2:DescribeLaunchTemplateVersions') fn('linux-scale-up').lacks = [action];
   expect((await examine()).problems).toEqual([finding(level, 'role', action)]);
 });
 

@@ -77,6 +77,9 @@ function writeFiles(directory, files) {
   }
 }
 
+/** Each try starts a dozen programs, so a wait of up to 90 tries is cut to 8. That is more than any test needs to succeed. */
+const withFewerTries = (script) => script.replace(/(?<=[Rr]etry |tries=|else \{ )[2-9]\d\b/g, '8');
+
 const LINUX = {
   pack(sandbox, files) {
     writeFiles(join(sandbox, 'release'), files);
@@ -86,7 +89,10 @@ const LINUX = {
     const { write_files: files } = JSON.parse(gunzipSync(userData).toString().replace('#cloud-config\n', ''));
     // The agent's installer has the runner's directory written into it.
     const relocated = (text) => text.replaceAll('/opt/actions-runner', join(sandbox, 'runner'));
-    writeFiles(sandbox, Object.fromEntries(files.map(({ path, content }) => [path, relocated(content)])));
+    writeFiles(
+      sandbox,
+      Object.fromEntries(files.map(({ path, content }) => [path, withFewerTries(relocated(content))])),
+    );
     for (const [name, body] of Object.entries(LINUX_STAND_INS))
       writeFiles(sandbox, { [`bin/${name}`]: program(name, body) });
     const unit = readFileSync(join(sandbox, 'etc/systemd/system/runner-boot.service'), 'utf8');
@@ -105,7 +111,7 @@ const WINDOWS = {
   prepare(sandbox, userData) {
     const [, script] = /^<powershell>(.*)<\/powershell>/s.exec(userData.toString());
     const standIns = readFileSync(join(import.meta.dirname, 'windows-stand-ins.ps1'), 'utf8');
-    writeFiles(sandbox, { 'user-data.ps1': standIns + script });
+    writeFiles(sandbox, { 'user-data.ps1': standIns + withFewerTries(script) });
     return [join(TOOLS, 'bin/pwsh'), ['-NoProfile', '-NonInteractive', '-File', join(sandbox, 'user-data.ps1')]];
   },
 };
