@@ -88,6 +88,7 @@ module "instance_events" {
   prefix       = var.prefix
   environments = values(local.environments)
   github       = { parameters = local.github.parameters, environment = merge(local.github.environment, local.github.scan_environment) }
+  routes       = { parameter = aws_ssm_parameter.routes.name, queue_arns = local.build_queue_arns }
   lambda       = local.lambda
 }
 

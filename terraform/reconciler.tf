@@ -21,7 +21,6 @@ module "reconciler" {
   serial          = true
 
   environment = merge(local.github.environment, local.github.scan_environment, local.routing_environment, {
-    RUNNER_BOOT_TIME_IN_MINUTES  = max(values(local.pools)[*].boot_time_minutes...)
     RECONCILE_MIN_QUEUED_SECONDS = module.inputs.reconciler.min_queued_seconds
     RECONCILE_REDELIVER_WEBHOOKS = module.inputs.reconciler.redeliver_webhooks
     ENABLE_SPOT_RERUN            = module.inputs.reconciler.spot_rerun

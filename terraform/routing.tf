@@ -1,19 +1,22 @@
 # Which pool takes which job. The webhook and the reconciler read the same table.
 
 locals {
+  # Nulls are left out, because the table must fit in one parameter.
   routes = jsonencode([
-    for key, config in local.pools : {
+    for key, config in local.pools : { for name, value in {
       key                     = key
       environment             = local.environments[key]
       queueUrl                = module.pool[key].build_queue.url
       organizationRunners     = config.organization_runners
+      maximumCount            = config.maximum_count
+      bootTimeMinutes         = config.boot_time_minutes
       labelMatchers           = coalesce(config.label_matchers, [config.labels])
       exactMatch              = config.label_match != "any"
-      bidirectionalLabelMatch = config.label_match == "equal"
+      bidirectionalLabelMatch = config.label_match == "equal" ? true : null
       priority                = config.priority
       enableDynamicLabels     = config.dynamic_labels != null
       dynamicLabelPolicy      = config.dynamic_labels
-    }
+    } : name => value if value != null }
   ])
 
   routing_environment = {

@@ -13,10 +13,11 @@ const BASE = ['runtime', 'fleet', 'settings', 'ledger'];
 /** Used by more than one use case. */
 const SHARED = {
   routing: [],
-  observe: ['report'],
+  demand: ['routing'],
+  observe: ['demand', 'report'],
   report: [],
   termination: [],
-  launch: ['routing', 'observe', 'report', 'termination'],
+  launch: ['demand', 'runner-release', 'routing', 'observe', 'report', 'termination'],
   'idle-confirmation': [],
 };
 const USE_CASES = {
@@ -89,8 +90,9 @@ test('only the settings touch process.env', () => {
   ]);
 });
 
-test('the fleet’s vocabulary is pure', () => {
-  const doesIo = ({ path, text }) => partOf(path) === 'fleet' && /\b(async|await)\b|from 'node:/.test(text);
+test('the fleet’s vocabulary and the count of demand are pure', () => {
+  const doesIo = ({ path, text }) =>
+    ['fleet', 'demand'].includes(partOf(path)) && /\b(async|await)\b|from 'node:(?!crypto)/.test(text);
   expect(sources.filter(doesIo).map(({ path }) => path)).toEqual([]);
 });
 

@@ -108,7 +108,7 @@ it.each([
     'scale-up reasons',
     Object.keys(DISPATCH_REASONS),
     `
-    at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable handed-over
+    at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable class-short held-by-github runner-coming
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
     job-held launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group token-writes-limited unchecked unsupported-event user-repository`,
@@ -117,7 +117,7 @@ it.each([
     'reconciler reasons',
     Object.keys(RECONCILE_REASONS),
     `
-    allowance-spent dispatch-waiting launches-failing no-longer-queued probe runner-coming send-failed stranded
+    dispatch-waiting no-longer-queued runner-coming send-failed stranded
     held-by-github hold-probe launch-limit not-ready pausing pool-paused supply-unknown too-recent turn-came`,
   ],
   [
@@ -125,7 +125,7 @@ it.each([
     Object.values(TAG),
     `
     ghr:Application ghr:Owner ghr:Type ghr:bypass-removal ghr:created_by ghr:dispatch ghr:environment
-    ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:kept_until ghr:standby ghr:standby_claimed_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
+    ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:label_set ghr:kept_until ghr:standby ghr:standby_claimed_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:drain ghr:retire ghr:retire_refused
     ghr:beyond_scan_at ghr:refusing_since ghr:spot_warned_at`,

@@ -1,6 +1,6 @@
 // What an instance shows of its class: that boots work, that they fail, or neither.
 import { hasEnded, wasReclaimed, type Instance } from '../fleet/instance.js';
-import { cameOnline, phaseOf } from '../fleet/phase.js';
+import { cameOnline, isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { isStuck, stuckAt } from '../fleet/standby.js';
 import type { InstanceRecord, Outcome } from '../ledger/records.js';
@@ -31,6 +31,7 @@ export function bootOutcome(
   // It was not given its whole boot time. If its launch was undone, that has been counted as a failed launch.
   const wasCutShort =
     wasReclaimed(instance) ||
+    isWarned(instance) ||
     instance.drainedAt !== undefined ||
     record?.end?.by === 'launcher' ||
     (instance.stateReason === 'Client.UserInitiatedShutdown' && (endedAt ?? Infinity) < bootedBy);

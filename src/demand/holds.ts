@@ -3,7 +3,7 @@
 // trips the breaker of its workflow run, and from then on the job counts as demand only when the breaker allows a trial.
 import { endedItself, hasEnded, isLive } from '../fleet/instance.js';
 import { ownerFor } from '../fleet/owner.js';
-import { cameOnline } from '../fleet/phase.js';
+import { cameOnline, isWarned } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { hasRetired } from '../fleet/retirement.js';
 import { isHeld, queuedAt, type JobRecord } from '../ledger/job-record.js';
@@ -83,6 +83,7 @@ function endedUnused(observed: ObservedInstance, record: InstanceRecord | undefi
   const hadAnotherFault =
     instance.orphan ||
     instance.hungMark ||
+    isWarned(instance) ||
     instance.drainedAt !== undefined ||
     instance.stateReason?.startsWith('Server.');
   const cameOnlineInTime =

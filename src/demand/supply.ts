@@ -3,7 +3,7 @@ import { isLive, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor } from '../fleet/owner.js';
-import { phaseOf } from '../fleet/phase.js';
+import { isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { mayStillRetire } from '../fleet/retirement.js';
 import { instanceIdsIn } from '../fleet/runner.js';
@@ -138,7 +138,10 @@ const isYoungEnough = (job: JobRecord | undefined, forJobsAfter: number) =>
   job !== undefined && queuedAt(job) > forJobsAfter;
 
 const isLeaving = (instance: Instance, now: number): boolean =>
-  instance.drainedAt !== undefined || instance.orphan !== undefined || mayStillRetire(instance, now);
+  instance.drainedAt !== undefined ||
+  instance.orphan !== undefined ||
+  isWarned(instance) ||
+  mayStillRetire(instance, now);
 
 type Judge = (
   observed: ObservedInstance,

@@ -33,7 +33,10 @@ const LEVELS: Partial<Record<InstanceEventReason, Decision['level']>> = {
   'other-event': 'debug',
 };
 
-export const INSTANCE_EVENT_REPORT: ReportFormat<InstanceEventDecision, InstanceEventReason | 'instance-terminated'> = {
+export const INSTANCE_EVENT_REPORT: ReportFormat<
+  InstanceEventDecision,
+  InstanceEventReason | 'instance-terminated' | 'runner-lost'
+> = {
   describe: ({ reason, instanceId, end, job }) => ({
     reason,
     level: LEVELS[reason] ?? 'info',

@@ -19,6 +19,7 @@ import type { InstanceEventSettings } from '../settings/handlers.js';
 import type { InstanceEventDecision, InstanceEventReason } from './decision.js';
 import { parseInstanceEvent, type Ec2Event } from './event.js';
 import { findOwnInstance, readRegistrations, type OwnInstance } from './observe.js';
+import { createReplace } from './replace.js';
 import { takeOut } from './take-out.js';
 
 type Outcome = Report<InstanceEventDecision, { reason: string }>;
@@ -35,11 +36,12 @@ function reasonFor({ instance }: ObservedInstance, end: InstanceEnd): InstanceEv
 }
 
 export function createInstanceEvents(
-  services: LedgerServices<'instances' | 'runners' | 'jobs'>,
+  services: LedgerServices<'instances' | 'runners' | 'jobs' | 'parameters' | 'queues'>,
   settings: InstanceEventSettings,
 ): (event: Ec2Event, deadline: Deadline) => Promise<Outcome> {
   const { ledger, clock } = services;
   const environments = settings.environments ?? [settings.environment];
+  const replace = createReplace(services, settings);
 
   /** Its newest job, unless the ledger knows that it was over by then. */
   async function jobOn({ jobs: [job] }: InstanceRecord, at: number, deadline: Deadline): Promise<JobRef | undefined> {
@@ -66,10 +68,14 @@ export function createInstanceEvents(
       isDoomed && !settings.dryRun && attempt(tag()),
       !settings.dryRun && recordReclaim(services, record, { warnedAt }, noteBy),
     ]);
-    const swept = isDoomed && !isWorking ? await takeOut(services, settings, instance, deadline) : undefined;
+    const [swept, replaced = []] =
+      isDoomed && !isWorking
+        ? await Promise.all([takeOut(services, settings, instance, deadline), replace(record, deadline)])
+        : [];
+    const removals = swept?.decisions.map((decision) => SCALE_DOWN_REPORT.describe(decision, !settings.dryRun)) ?? [];
     return {
       ...outcomeOf({ reason: 'interruption-warning', instanceId: record.id, job: job && jobKey(job) }),
-      sideDecisions: swept?.decisions.map((decision) => SCALE_DOWN_REPORT.describe(decision, !settings.dryRun)),
+      sideDecisions: [...removals, ...replaced],
       failure: failed(tagged) ? `could not tag ${record.id}: ${tagged.message}` : swept?.failure,
     };
   }
@@ -136,6 +142,8 @@ export function createInstanceEvents(
     const isNewReclaim = reason === 'reclaimed' && (await noteReclaim(record, instance.endedAt, deadline));
     const isNewEnd = !record.end && (await noteEnd(observed, finished, deadline));
     const leftovers = await removeLeftovers(services, planned, deadline);
+    const wasLost = isNewEnd && (reason === 'failed-boot' || reason === 'reclaimed');
+    const replaced = wasLost ? await replace(record, deadline) : [];
     const counts = {
       SpotInterruptions: Number(isNewReclaim),
       JobsInterrupted: Number(isNewReclaim && job !== undefined),
@@ -143,7 +151,7 @@ export function createInstanceEvents(
     };
     return {
       ...outcome,
-      sideDecisions: leftovers.map(describeLeftover),
+      sideDecisions: [...leftovers.map(describeLeftover), ...replaced],
       otherMetrics: settings.metrics ? [{ counts, dimensions: { Environment: record.environment } }] : [],
       failure: reading.failure && `could not read the runners of ${instanceId}: ${reading.failure.message}`,
     };

@@ -98,7 +98,7 @@ export class Breakers {
     deadline: Deadline,
   ): Promise<BreakerRecord> {
     const { ledger, clock } = this.#services;
-    const { bootTimeMs } = this.#settings;
+    const { bootTimeMs, longestBootMs } = this.#settings;
     const now = clock.now();
     const isTripped = judge(known.boots ?? [], now).tripped !== undefined;
     const isYoung = ({ instance }: ObservedInstance) =>
@@ -115,10 +115,11 @@ export class Breakers {
     const remembered = new Set(known.boots?.map(({ id }) => id));
     const outcomeOf = (one: ObservedInstance) => bootOutcome(one, records.get(one.instance.id), bootTimeMs, now);
     const outcomes = await mapConcurrently(latest, async (one) => {
-      const isOpen = outcomeOf(one) === 'ask-github' && (isYoung(one) || !remembered.has(one.instance.id));
+      const isOpen = outcomeOf(one) === 'ask-github' && (isLive(one.instance) || !remembered.has(one.instance.id));
       if (isOpen) one.reading = await this.#readRunner(one.instance, deadline);
       const outcome = outcomeOf(one);
-      return typeof outcome === 'object' ? outcome : [];
+      const mayYetBoot = isLive(one.instance) && now - one.instance.launchedAt < longestBootMs;
+      return typeof outcome === 'object' && !(outcome.failure && mayYetBoot) ? outcome : [];
     });
     return this.add(classKey, 'boots', outcomes.flat(), known, deadline);
   }

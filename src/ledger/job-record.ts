@@ -48,7 +48,7 @@ export interface JobRecord extends JobRef, Partial<Omit<Job, keyof JobRef>> {
   };
   firstParkedAt?: number;
   launches: Launch[];
-  /** When the reconciler sent each of its dispatches. */
+  /** When each dispatch after the webhook's was sent, by the reconciler or after an instance's end. */
   reconciledAt?: number[];
   /** It stayed queued beside this idle instance, which could have taken it. */
   held?: { at: number; instanceId: string };
@@ -108,7 +108,7 @@ export function withLaunch(record: JobRecord, launch: Launch): JobRecord {
   return { ...record, launches: [...others, launch].sort((a, b) => a.at - b.at).slice(-HISTORY_KEPT) };
 }
 
-export const withReconcilersDispatch = (record: JobRecord, environment: string, at: number): JobRecord => ({
+export const withLaterDispatch = (record: JobRecord, environment: string, at: number): JobRecord => ({
   ...record,
   environment,
   reconciledAt: [...new Set([...(record.reconciledAt ?? []), at])].slice(-HISTORY_KEPT),

@@ -6,17 +6,16 @@ import {
   runKey,
   withFacts,
   withLaunch,
-  withReconcilersDispatch,
+  withLaterDispatch,
   type JobRecord,
   type Launch,
 } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordJob } from '../ledger/record-job.js';
-import { routedMessage } from '../routing/route.js';
+import { dispatchAgain } from '../routing/dispatch-again.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { toIsoTime } from '../runtime/iso-time.js';
 import { isDispatch, type JobDecision } from './decision.js';
 import { redeliver, type Redelivery } from './redeliver.js';
 import { SCAN_BUDGET, type ScannedAccount } from './repair.js';
@@ -38,7 +37,7 @@ export const SKIP_APPLY: Apply = {
 };
 
 export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
-  const { ledger, queues, clock } = services;
+  const { ledger, clock } = services;
 
   async function recordScan(
     { account, jobs, progress, requestsMade }: ScannedAccount,
@@ -64,11 +63,8 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
   }
 
   async function send(decision: JobDecision, deadline: Deadline): Promise<JobDecision> {
-    const { job, pool, attempt: reconcileAttempt } = decision;
     if (!isDispatch(decision)) return decision;
-    const routed = routedMessage({ ...job, labels: job.labels ?? [] }, job.ownerType ?? 'Organization', pool);
-    const message = { ...routed, reconcileAttempt, firstSeenAt: toIsoTime(job.createdAt) };
-    const sent = await attempt(queues.send(pool.queueUrl, JSON.stringify(message), undefined, deadline));
+    const sent = await attempt(dispatchAgain(services, decision.job, decision.pool, deadline));
     return failed(sent) ? { ...decision, reason: 'send-failed', error: sent.message } : decision;
   }
 
@@ -78,7 +74,7 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
     const isNew = ({ instanceId }: Launch) => !known.launches.some((launch) => launch.instanceId === instanceId);
     const updated = { ...job.launches.filter(isNew).reduce(withLaunch, known), recheckedAt: job.recheckedAt };
     const held = hold ? withJobHeld(updated, hold) : updated;
-    return isDispatch(decision) ? withReconcilersDispatch(held, pool.environment, at) : held;
+    return isDispatch(decision) ? withLaterDispatch(held, pool.environment, at) : held;
   }
 
   function hasNews(decision: JobDecision, before: JobRecord | undefined): boolean {

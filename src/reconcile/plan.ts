@@ -3,12 +3,12 @@
 import { countDemand, type Standing } from '../demand/demand.js';
 import { findHolds, withHold, withJobHeld } from '../demand/holds.js';
 import type { PoolView } from '../demand/view.js';
-import { parseDispatchKey } from '../fleet/dispatch.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { dispatchStateOf, MAX_UNUSED_LAUNCHES, runKey, type JobRecord } from '../ledger/job-record.js';
 import { freeSlots } from '../observe/pool.js';
+import { attemptsMade } from '../routing/dispatch-again.js';
 import { HOUR_MS } from '../runtime/clock.js';
 import { failed } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
@@ -115,7 +115,3 @@ function withDispatchOnQueue(
   });
   return new Set([...known, ...inDoubt.toReversed().slice(0, Math.max(0, snapshot.queueDepth - known.length))]);
 }
-
-/** How many dispatches the reconciler has sent for the job. A launch can tell of some that this ledger has not seen. */
-const attemptsMade = ({ reconciledAt = [], launches }: JobRecord): number =>
-  Math.max(reconciledAt.length, ...launches.map(({ dispatch }) => parseDispatchKey(dispatch)?.attempt ?? 0));

@@ -82,9 +82,7 @@ export function createReconcile(
         WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length,
         ...(reruns && { JobsRerun: reruns.decisions.filter(({ reason }) => reason === 'rerun-requested').length }),
       },
-      failure: scanFailure
-        ? `could not look for queued jobs: ${scanFailure.message}`
-        : (failureOfAll(decisions) ?? reruns?.failure),
+      failure: scanFailure ? `could not look for queued jobs: ${scanFailure.message}` : failureOfAll(decisions),
     };
   };
 }

@@ -113,7 +113,10 @@ async function readWithoutListing(
     one.reading = await lookUpRunner(runners, { instance: one.instance, reading }, deadline);
   });
   // A runner with an unexpected name shows only in a listing, so no instance becomes an orphan without one.
-  return !open.some(({ instance, reading }) => reading.state === 'absent' && instance.orphan?.since === undefined && !instance.bypassRemoval);
+  return !open.some(
+    ({ instance, reading }) =>
+      reading.state === 'absent' && instance.orphan?.since === undefined && !instance.bypassRemoval,
+  );
 }
 
 /**

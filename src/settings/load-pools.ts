@@ -11,7 +11,7 @@ import { nonEmptyList } from './values.js';
 /** Loads the pools from the environment or from SSM, since a long list does not fit in a Lambda's 4 KB of environment. */
 export function poolsLoader(
   { parameters, clock }: Services<'parameters'>,
-  settings: RoutingSettings,
+  settings: Pick<RoutingSettings, 'pools' | 'poolsParameter' | 'enterprise'>,
 ): (deadline: Deadline) => Promise<Pool[]> {
   async function read(deadline: Deadline): Promise<Pool[]> {
     if (settings.pools) return settings.pools;

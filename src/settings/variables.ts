@@ -187,6 +187,8 @@ export const launch = {
   parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
   standby: defaulted('ENABLE_STANDBY', flag, 'false'),
   bootTimeMs,
+  // The incumbent does not tell scale-up the boot time, and its Windows and macOS instances take far longer than the default.
+  longestBootMs: { ...bootTimeMs, fallback: '30' },
   releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
 };
 
@@ -268,18 +270,23 @@ export const jobEvents = {
   environments: optional('JOB_EVENT_ENVIRONMENTS', nonEmptyList),
 };
 
-export const instanceEvents = {
-  ...common,
-  ...github,
-  ...scan,
-  environments: optional('INSTANCE_EVENT_ENVIRONMENTS', nonEmptyList),
-};
-
-const routing = {
+const poolTable = {
   pools: optional('RUNNER_POOLS', pools),
   /** For the pools that name no enterprise of their own. */
   enterprise,
   poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
+};
+
+export const instanceEvents = {
+  ...common,
+  ...github,
+  ...scan,
+  ...poolTable,
+  environments: optional('INSTANCE_EVENT_ENVIRONMENTS', nonEmptyList),
+};
+
+const routing = {
+  ...poolTable,
   repositoryAllowList: defaulted('REPOSITORY_ALLOW_LIST', list, '[]'),
   allowListParameters: defaulted('PARAMETER_REPOSITORY_ALLOW_LIST_NAMES', list, '[]'),
   selectionStrategy: defaulted('QUEUE_SELECTION_STRATEGY', selectionStrategy, 'first'),

@@ -26,8 +26,6 @@ interface Outcome {
 
 export interface Reruns {
   decisions: Decision<RerunReason>[];
-  /** Never set: what GitHub refuses is a decision about one job, and does not fail the reconciler. */
-  failure?: string;
 }
 
 /** GitHub's answers to a request for a re-run that asking again would not change. */

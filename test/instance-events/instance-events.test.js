@@ -273,3 +273,32 @@ describe('ENABLE_SPOT_RERUN', () => {
     expect(markets).toEqual(['on-demand', 'spot']);
   });
 });
+
+describe('a runner that is lost before its job', () => {
+  const MODULE = { ...TABLE, ENABLE_EPHEMERAL_RUNNERS: 'true' };
+  const warn = (fleet, machine) => send(fleet, machine);
+  const failBoot = (fleet, machine) => (fleet.world.ec2.end(machine, 'itself'), send(fleet, machine, 'terminated'));
+
+  async function launched(settings) {
+    const fleet = new SimulatedFleet(settings);
+    await fleet.scaleUp([fleet.record(fleet.addJob())]);
+    return { fleet, machine: fleet.machines()[0] };
+  }
+
+  test.each([
+    ['a warning', warn],
+    ['a failed boot', failBoot],
+  ])('is replaced at once after %s, and once', async (_, lose) => {
+    const { fleet, machine } = await launched(MODULE);
+    await lose(fleet, machine);
+    await lose(fleet, machine);
+    await fleet.scaleUp(fleet.takeMessages('build'));
+    expect([fleet.machines().length, fleet.running().length]).toEqual([2, 1]);
+  });
+
+  test('is left to the reconciler if there is no routing table', async () => {
+    const { fleet, machine } = await launched({ ...MODULE, RUNNER_POOLS: '' });
+    await failBoot(fleet, machine);
+    expect(fleet.count('SendMessage')).toBe(0);
+  });
+});

@@ -60,9 +60,20 @@ test('a job that stays queued gets five launches, however long it is held, in a 
   );
 });
 
+test('a retry that comes while the job’s instance is booting waits to see how that goes', async () => {
+  const fleet = fleetWith(1);
+  await fleet.scaleUp([fleet.record(fleet.addJob())]);
+  await fleet.advance(MINUTE);
+  await fleet.retry(fleet.takeMessages('retry'));
+  const retries = fleet.takeMessages('build');
+  expect(reasonsOf(await fleet.scaleUp(retries))).toEqual(['runner-coming']);
+  await fleet.advance(5 * MINUTE);
+  expect(reasonsOf(await fleet.scaleUp(retries))).toEqual(['job-queued']);
+});
+
 test('maxAttempts ends the chain sooner', async () => {
   const fleet = fleetWith(1);
-  await runChain(fleet, fleet.record(fleet.addJob()), MINUTE);
+  await runChain(fleet, fleet.record(fleet.addJob()), 6 * MINUTE);
   expect(fleet.machines()).toHaveLength(2);
 });
 
@@ -72,7 +83,7 @@ test.each([
   [30, 1],
 ])('the incumbent’s retry message with counter %i has %i launches left', async (retryCounter, launches) => {
   const fleet = fleetWith(50);
-  await runChain(fleet, fleet.record(fleet.addJob(), { retryCounter, messageId: 'theirs' }), MINUTE);
+  await runChain(fleet, fleet.record(fleet.addJob(), { retryCounter, messageId: 'theirs' }), 6 * MINUTE);
   expect(fleet.machines()).toHaveLength(launches);
 });
 

@@ -233,12 +233,12 @@ describe('instance, registration and token are one step', () => {
     expect(inventory(fleet)).toEqual([3, 3, 3]);
   });
 
-  test('an hour of launches that are all undone costs three batches and four single probes', async () => {
+  test('an hour of launches that are all undone costs two batches and eight single trials', async () => {
     const fleet = new SimulatedFleet(JIT);
     fleet.fail('RegisterJit', 'denied');
     const records = batchOf(fleet, 10);
     for (let minute = 0; minute < 60; minute++, await fleet.advance(MINUTE)) await fleet.scaleUp(records);
-    expect(fleet.machines()).toHaveLength(34);
+    expect(fleet.machines()).toHaveLength(28);
   });
 
   test('instances beyond those asked for are given back', async () => {
@@ -248,15 +248,15 @@ describe('instance, registration and token are one step', () => {
     expect(inventory(fleet)).toEqual([2, 2, 2]);
   });
 
-  test('launches that are all undone pause after three, and resume', async () => {
+  test('launches that are all undone pause after two, and resume', async () => {
     const fleet = new SimulatedFleet(JIT);
     fleet.fail('PutParameter', 'denied');
     const records = batchOf(fleet, 1);
     for (let delivery = 0; delivery < 8; delivery++) await fleet.scaleUp(records);
-    expect(fleet.machines()).toHaveLength(3);
+    expect(fleet.machines()).toHaveLength(2);
     fleet.heal();
-    await fleet.advance(5 * MINUTE);
-    expect(reasonsOf(await fleet.scaleUp(records))).toEqual(['job-queued']);
+    await fleet.advance(MINUTE);
+    expect(reasonsOf(await fleet.scaleUp(records))).toEqual(['unchecked']);
   });
 });
 

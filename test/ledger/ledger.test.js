@@ -5,6 +5,7 @@ import { MemoryStore } from '../../src/ledger/memory-store.js';
 import { Failure } from '../../src/runtime/failure.js';
 import { Random } from '../../src/simulator/random.js';
 import { DAY, isUp, MINUTE, reasonsOf, SimulatedFleet } from '../support/simulated-fleet.js';
+import { deliveryOf, payloadOf } from '../webhook/deliveries.js';
 
 const JOB = { repository: 'acme/api', id: 1, labels: ['self-hosted'], createdAt: 10 };
 const EVENTS = [
@@ -114,4 +115,17 @@ test('a new container counts the registrations that others have just made', asyn
   expect(await twoJobs()).toEqual(['job-queued', 'job-queued']);
   fleet.coldStart();
   expect(await twoJobs()).toEqual(['job-queued', 'registration-limited']);
+});
+
+test.each([
+  ['queued', 'unavailable', 1],
+  ['queued', 'rate-limited', 1],
+  ['in_progress', 'unavailable', 0],
+  ['completed', 'rate-limited', 0],
+])('a %s event is refused while the table is %s, so that it is sent again', async (action, kind, dispatches) => {
+  const fleet = new SimulatedFleet({ LEDGER_TABLE: 'ledger' });
+  fleet.patch = ({ parameters }) => (parameters.read = async () => ['secret']);
+  fleet.fail('PutItem', kind);
+  const { statusCode } = await fleet.webhook(deliveryOf(payloadOf(action), { secret: 'secret' }));
+  expect([statusCode, fleet.takeMessages('build').length]).toEqual([503, dispatches]);
 });

@@ -22,7 +22,7 @@ test('a job whose webhook was lost gets a dispatch that scale-up launches', asyn
 });
 
 test.each([
-  ['an idle runner', 'held-by-github', (fleet) => fleet.addRunner()],
+  ['a runner that has just passed it over', 'held-by-github', (fleet) => fleet.addRunner({ ageMs: 5.5 * MINUTE })],
   ['a booting instance', 'runner-coming', (fleet) => fleet.addInstance({ ageMs: MINUTE })],
   ['a dispatch that waits for a slot', 'dispatch-waiting', (fleet) => fleet.world.queues.get(BUILD_QUEUE).send('{}')],
   ['a busy runner', 'stranded', (fleet) => fleet.addRunner({ busy: true })],
@@ -61,20 +61,6 @@ test.each([
   fleet.addJob(spec);
   await fleet.reconcile();
   expect(sentJobs(fleet)).toEqual([]);
-});
-
-test('while launches never come online, one probe goes at a time, until one does', async () => {
-  const fleet = new SimulatedFleet();
-  for (let index = 0; index < 3; index++) {
-    fleet.addJob(STUCK);
-    fleet.world.ec2.end(fleet.addInstance({ ageMs: 6 * MINUTE }), 'itself');
-  }
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['launches-failing', 'launches-failing', 'probe']);
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting', 'launches-failing', 'launches-failing']);
-  fleet.takeMessages('build');
-  await fleet.advance(15 * MINUTE);
-  fleet.addRunner({ ageMs: MINUTE, busy: true });
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded', 'stranded', 'stranded']);
 });
 
 test('every repository of an organisation too large for one scan gets its turn', async () => {
@@ -125,7 +111,7 @@ describe.each([
 });
 
 test('a dispatch past the wait bound stays on the queue', async () => {
-  const fleet = new SimulatedFleet({ ENABLE_RECONCILER: 'true', RUNNERS_MAXIMUM_COUNT: '0' });
+  const fleet = new SimulatedFleet({ RUNNERS_MAXIMUM_COUNT: '0' });
   const job = fleet.addJob({ ageMs: 6 * HOUR });
   expect(reasonsOf(await fleet.scaleUp([fleet.record(job, { ageMs: 6 * HOUR })]))).toEqual(['overdue']);
 });
@@ -141,30 +127,47 @@ test.each(['ListInstallations', 'ListRepositories', 'ListRuns'])(
 );
 
 describe('redelivery', () => {
-  /** Newest first, so the last is the original. */
-  const attempts = (statuses, rest) =>
+  /** Newest first, so the last is the original. The attempts are `apart` minutes apart, and the latest was at time 0. */
+  const attempts = (statuses, { apart = 5, ...rest }) =>
     statuses.map((statusCode, index) => ({
       id: `${index}`,
       guid: 'g',
       event: 'workflow_job',
       action: 'queued',
       redelivery: index < statuses.length - 1,
+      deliveredAt: -index * apart * MINUTE,
       statusCode,
       ...rest,
     }));
 
   test.each([
-    [[502], {}, 1],
-    [[0], { action: 'in_progress' }, 1],
-    [[503, 401, 401], {}, 1],
-    [[503, 503, 503, 503], {}, 0],
-    [[201, 502], {}, 0],
-    [[400], {}, 0],
-    [[502], { action: 'completed' }, 0],
-    [[502], { event: 'push' }, 0],
-    [[502], { redelivery: true }, 0],
-  ])('attempts %j with %j call for %i more', (statuses, rest, count) => {
-    expect(undelivered(attempts(statuses, rest))).toHaveLength(count);
+    [[502], {}, 5, 1],
+    [[0], { action: 'in_progress' }, 5, 1],
+    [[502], { action: 'completed' }, 5, 1],
+    [[503, 401, 401], {}, 5, 1],
+    [[503, 503, 503], { apart: 30 }, 29, 0],
+    [[503, 503, 503], { apart: 30 }, 30, 1],
+    [[201, 502], {}, 5, 0],
+    [[400], {}, 5, 0],
+    [[502], { action: 'waiting' }, 5, 0],
+    [[502], { event: 'push' }, 5, 0],
+    [[502], { redelivery: true }, 5, 0],
+  ])('attempts %j with %j, %i minutes later, call for %i more', (statuses, rest, minutes, count) => {
+    expect(undelivered(attempts(statuses, rest), minutes * MINUTE)).toHaveLength(count);
+  });
+
+  test('a failure is asked for once, although the redelivery that worked is not listed', async () => {
+    const fleet = new SimulatedFleet({ LEDGER_TABLE: 'ledger' });
+    const [failure] = attempts([502], { deliveredAt: fleet.now() });
+    const asked = [];
+    fleet.patch = ({ app }) => {
+      app.listFailedDeliveries = async () => ({ items: [failure] });
+      app.redeliver = async (id) => void asked.push(id);
+    };
+    await fleet.reconcile();
+    fleet.coldStart();
+    await fleet.reconcile();
+    expect(asked).toEqual([failure.id]);
   });
 
   test('a webhook that never arrived is asked for again', async () => {

@@ -164,8 +164,8 @@ describe('past the wait bound, with no slot', () => {
     expect(reasonsOf(await fleet.scaleUp([record]))).toEqual(['job-finished']);
   });
 
-  test.each([6, 8, 12])('with the reconciler on, a live job keeps its dispatch at %i hours', async (hours) => {
-    const fleet = fleetWith({ ...FULL, ENABLE_RECONCILER: 'true' });
+  test.each([6, 8, 12])('a live job keeps its dispatch at %i hours', async (hours) => {
+    const fleet = fleetWith(FULL);
     const ageMs = hours * HOUR;
     expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob({ ageMs }), { ageMs })]))).toEqual(['overdue']);
   });
@@ -199,7 +199,7 @@ describe('duplicates', () => {
     const job = fleet.addJob();
     await fleet.scaleUp([fleet.record(job)]);
     await fleet.advance(20 * MINUTE);
-    expect(reasonsOf(await fleet.scaleUp([fleet.record(job)]))).toEqual(['unchecked']);
+    expect(reasonsOf(await fleet.scaleUp([fleet.record(job)]))).toEqual(['job-queued']);
   });
 });
 

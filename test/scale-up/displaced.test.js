@@ -28,7 +28,7 @@ test('the replacement is tagged with the displaced job, and has its labels', asy
 test.each([
   [1, 'displaced-job'],
   [5, 'displaced-job'],
-  [6, 'displaced-unknown'],
+  [12, 'displaced-job'],
 ])('a chain of %i gives %s', async (thieves, reason) => {
   const fleet = new SimulatedFleet(SETTINGS);
   expect(await dispatch(fleet, chain(fleet, thieves))).toBe(reason);
@@ -97,12 +97,4 @@ test('an error on the way launches', async () => {
 test('with persistent runners, a started job is dropped', async () => {
   const fleet = new SimulatedFleet({ ...SETTINGS, ENABLE_EPHEMERAL_RUNNERS: 'false' });
   expect(await dispatch(fleet, chain(fleet, 1))).toBe('job-started');
-});
-
-test('nothing is launched for a displaced job that a runner has since stood idle beside', async () => {
-  const fleet = new SimulatedFleet({ ...SETTINGS, LEDGER_TABLE: 'ledger' });
-  const thief = runOn(fleet, launchedFor(fleet.addJob({ ageMs: HOUR })));
-  fleet.addRunner();
-  expect(reasonsOf(await fleet.reconcile())).toEqual(['held-by-github']);
-  expect(await dispatch(fleet, thief)).toBe('job-started');
 });

@@ -112,6 +112,7 @@ export class SimulatedFleet extends Harness {
   adjustPool = (event) => this.#invoke('adjustPool', event);
   keepHouse = () => this.#invoke('ssmHousekeeper', {});
   instanceEvent = (event) => this.#invoke('instanceEventHandler', event);
+  webhook = (request) => this.#invoke('webhookHandler', request, 10_000);
   reconcile = () => this.#invoke('reconcileHandler', {});
 
   /** Sweeps, and returns one instance's reason code. */

@@ -389,7 +389,7 @@ describe('standbys do not pile up', () => {
       await fleet.refill(2);
       await fleet.advance(11 * MINUTE);
     }
-    expect([fleet.present().length, fleet.failure]).toEqual([6, expect.stringContaining('has not removed')]);
+    expect([fleet.present().length, fleet.failure]).toEqual([6, expect.stringContaining('never stopped')]);
   });
 });
 
@@ -401,14 +401,6 @@ describe('the other handlers', () => {
     expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
     await fleet.scaleUp(fleet.takeMessages('build'));
     expect(reasonsOf(await fleet.reconcile())).toEqual(['runner-coming']);
-  });
-
-  test('the reconciler does not take new standbys for a sign that boots work again', async () => {
-    const fleet = new StandbyFleet(STANDBY);
-    for (let count = 0; count < 3; count++) fleet.addInstance({ ageMs: 10 * MINUTE });
-    await fleet.refill(3);
-    fleet.addJob({ ageMs: 6 * MINUTE });
-    expect(reasonsOf(await fleet.reconcile())).toEqual(['probe']);
   });
 
   test.each([

@@ -18,6 +18,8 @@ export function destinationsOf(handler: ValidHandler, routes: Pool[]): string[] 
     case 'webhookHandler':
     case 'reconcileHandler':
       return routes.map(({ queueUrl }) => queueUrl);
+    case 'instanceEventHandler':
+      return (handler.settings.pools ?? handler.settings.poolsParameter) ? routes.map(({ queueUrl }) => queueUrl) : [];
     case 'jobRetryCheck':
       return [handler.settings.buildQueueUrl];
     case 'scaleUpHandler': {

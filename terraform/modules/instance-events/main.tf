@@ -15,7 +15,7 @@ module "function" {
   handler             = "instanceEventHandler"
   description         = "Takes out idle runners that EC2 has warned, and deregisters those of instances that have ended"
   lambda              = var.lambda
-  readable_parameters = var.github.parameters
+  readable_parameters = concat(var.github.parameters, var.routes[*].parameter)
   timeout_seconds     = 30
   memory_mb           = 256
 
@@ -32,11 +32,13 @@ module "function" {
       })
     }
     TerminateInstances = { actions = ["ec2:TerminateInstances"], resources = local.instances, conditions = local.in_our_pools }
+    SendDispatches     = { actions = ["sqs:SendMessage"], resources = flatten(var.routes[*].queue_arns) }
   }
 
   environment = merge(var.github.environment, {
     ENVIRONMENT                 = var.prefix
     INSTANCE_EVENT_ENVIRONMENTS = jsonencode(var.environments)
+    PARAMETER_RUNNER_POOLS_NAME = one(var.routes[*].parameter)
   })
 }
 

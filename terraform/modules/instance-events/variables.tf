@@ -13,6 +13,12 @@ variable "github" {
   type        = object({ parameters = list(string), environment = map(string) })
 }
 
+variable "routes" {
+  description = "The routing table and the build queues. With them, a runner that is lost before its job is replaced at once."
+  type        = object({ parameter = string, queue_arns = list(string) })
+  default     = null
+}
+
 variable "lambda" {
   description = "Passed to the function module."
   type        = any

@@ -1,12 +1,17 @@
 # What scale-up and the warm pool share: both launch instances and store their tokens.
 
 locals {
-  launch_parameters = concat(var.github.parameters, local.image_parameter[*], local.image_alias_parameters)
+  # A new release replaces the standbys, and ends a breaker's pause. A launch template of the user's own installs a release
+  # of its choice.
+  release_parameter = var.config.os == null ? null : one(var.instances.release_parameter[*].name)
+  launch_parameters = concat(var.github.parameters, local.release_parameter[*], local.image_parameter[*], local.image_alias_parameters)
 
   launch_environment = merge(local.github_environment, {
     RUNNER_LABELS                        = join(",", var.config.labels)
     RUNNER_GROUP_NAME                    = var.config.runner_group
     RUNNER_NAME_PREFIX                   = var.config.runner_name_prefix
+    RUNNER_BOOT_TIME_IN_MINUTES          = var.config.boot_time_minutes
+    PARAMETER_RUNNER_RELEASE_NAME        = local.release_parameter
     RUNNERS_MAXIMUM_COUNT                = var.config.maximum_count
     ENABLE_EPHEMERAL_RUNNERS             = var.config.ephemeral
     ENABLE_JIT_CONFIG                    = var.config.ephemeral && var.config.jit_config
@@ -35,6 +40,7 @@ locals {
   any_owner_ec2_arn = "arn:${local.partition}:ec2:${local.region}:*"
 
   launch_rights = merge(local.fleet_rights, {
+    ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
     LaunchIntoThisPool = {
       actions    = local.launch_actions
       resources  = ["${local.ec2_arn}:instance/*", "${local.ec2_arn}:fleet/*"]

@@ -39,12 +39,11 @@ module "scale_up" {
   })
 
   rights = merge(local.launch_rights, {
-    UndoLaunches       = local.terminate_instances
-    ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
-    ConsumeDispatches  = { actions = local.queue_consumer_actions, resources = [aws_sqs_queue.builds.arn] }
-    ReturnEarly        = { actions = ["sqs:ChangeMessageVisibility"], resources = [aws_sqs_queue.builds.arn] }
-    StartStandbys      = local.start_standbys
-    SendRetries        = { actions = ["sqs:SendMessage"], resources = aws_sqs_queue.retries[*].arn }
+    UndoLaunches      = local.terminate_instances
+    ConsumeDispatches = { actions = local.queue_consumer_actions, resources = [aws_sqs_queue.builds.arn] }
+    ReturnEarly       = { actions = ["sqs:ChangeMessageVisibility"], resources = [aws_sqs_queue.builds.arn] }
+    StartStandbys     = local.start_standbys
+    SendRetries       = { actions = ["sqs:SendMessage"], resources = aws_sqs_queue.retries[*].arn }
   })
 }
 

@@ -1,8 +1,3 @@
-locals {
-  # A standby is replaced when the release changes. A launch template of the user's own installs a release of its choice.
-  standby_release_parameter = var.config.has_standby && var.config.os != null ? one(var.instances.release_parameter[*].name) : null
-}
-
 module "warm_pool" {
   source = "../function"
   count  = var.config.warm_pool == null ? 0 : 1
@@ -14,7 +9,7 @@ module "warm_pool" {
   lambda              = var.lambda
   timeout_seconds     = 60
   serial              = true
-  readable_parameters = concat(local.launch_parameters, local.standby_release_parameter[*])
+  readable_parameters = local.launch_parameters
 
   schedules = [
     for schedule in var.config.warm_pool.schedules : {
@@ -25,14 +20,10 @@ module "warm_pool" {
   ]
 
   environment = merge(local.launch_environment, {
-    RUNNER_OWNER                  = var.config.warm_pool.owner
-    INCLUDE_BUSY_RUNNERS          = var.config.warm_pool.include_busy_runners
-    RUNNER_BOOT_TIME_IN_MINUTES   = var.config.boot_time_minutes
-    STANDBY_MAX_AGE_MINUTES       = var.config.warm_pool.standby_max_age_minutes
-    PARAMETER_RUNNER_RELEASE_NAME = local.standby_release_parameter
+    RUNNER_OWNER            = var.config.warm_pool.owner
+    INCLUDE_BUSY_RUNNERS    = var.config.warm_pool.include_busy_runners
+    STANDBY_MAX_AGE_MINUTES = var.config.warm_pool.standby_max_age_minutes
   })
 
-  rights = merge(local.launch_rights, {
-    ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = var.config.has_standby ? ["*"] : [] }
-  })
+  rights = local.launch_rights
 }
