@@ -179,8 +179,8 @@ it.each([
     'scenarios',
     Object.keys(SCENARIOS),
     `
-    busy-day cancelled-burst chaos flipping-flag held-matrix idle-organization lagging-flag late-loss parallel-scale-up
-    quiet-repositories stale-dispatches stolen-runner stuck-flag`,
+    busy-day cancelled-burst chaos flipping-flag held-matrix idle-organization lagging-flag large-fleet late-loss
+    parallel-scale-up quiet-repositories stale-dispatches stolen-runner stuck-flag`,
   ],
   [
     'Terraform variables',

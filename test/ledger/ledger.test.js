@@ -77,7 +77,7 @@ describe('while the table cannot be reached', () => {
     await fleet.advance(MINUTE);
     const job = fleet.addJob();
     await fleet.scaleUp([fleet.record(job)]);
-    expect((await fleet.world.table.list('waiting-job')).items.map(({ value }) => value.id)).toEqual([job.id]);
+    expect(fleet.world.table.list('waiting-job').items.map(({ value }) => value.id)).toEqual([job.id]);
   });
 
   test('a container still counts the slot that it claimed before the outage', async () => {

@@ -47,13 +47,14 @@ export class BootChecker {
     const own = classes.ofInstance(instance)!;
     const { spares } = this.#countOf(own);
     const wanted = own.queued.size + this.#warmSize(own);
-    const supply = spares.size < wanted ? 0 : [...spares].filter((one) => this.#isSupply(one, by)).length;
+    const supply = spares.size < wanted ? 0 : [...spares].filter((one) => this.#isSupply(one, own, by)).length;
     if (instance.endedAt === undefined) spares.add(instance);
     if (supply < wanted) return;
 
     const excuse =
       this.#doubts(own, by)[supply - wanted] ??
       this.#firstDispatch(own, by) ??
+      this.#lostTrail(own, by) ??
       (by.faulted || by.unanswered ? 'failed-call' : undefined);
     if (excuse) return findings.excuse('needless-boots', excuse);
     const detail = `${by.handler} launched ${instance.id} for ${own.name}, which wanted ${wanted} runner(s) and had ${supply}`;
@@ -61,13 +62,16 @@ export class BootChecker {
   }
 
   /** Whether the invocation could see this runner, and had no reason to doubt it. */
-  #isSupply(spare: TrueInstance, by: Invocation): boolean {
+  #isSupply(spare: TrueInstance, own: RunnerClass, by: Invocation): boolean {
     const { world, configuration } = this.#simulation;
     const { launchedBy, runner, standby } = spare;
     if (isLeaving(spare) || runner?.wedged || runner?.online === false || standby?.revertedAt) return false;
     if (launchedBy !== by && (launchedBy?.faulted || launchedBy?.crashed)) return false;
     const isLate = (spare.onlineAt ?? world.clock.now()) - lastStartOf(spare) >= configuration.removal.bootTimeMs;
-    if (isLate) return false;
+    // GitHub gives an idle runner a job within seconds. One that has left a job waiting may never take any.
+    const [oldest] = own.queued;
+    const idledBesideJobMs = world.clock.now() - Math.max(spare.onlineAt ?? Infinity, oldest?.createdAt ?? Infinity);
+    if (isLate || idledBesideJobMs > RECENT_MS) return false;
     const earlier = { ...by, startedAt: by.startedAt - RECENT_MS };
     return hasHadTable(this.#simulation, earlier.startedAt) || launchedBy === by || !isUnseenBy(earlier, spare);
   }
@@ -91,6 +95,24 @@ export class BootChecker {
       this.#simulation.classes.ofJob(job) === own && (own.queued.has(job) || this.#whyStillCounted(job, by));
     const job = by.jobs?.find((one) => seemsToWait(one) && !this.#spent.has(one) && one.launches.length <= 1);
     return job && this.#spent.add(job) && 'first-dispatch-without-table';
+  }
+
+  /**
+   * A job that has started may have taken another job's runner. With no table, only that runner's instance can say
+   * whose it was, and so on down the line. If EC2 no longer shows one of them, a job may be waiting unseen.
+   */
+  #lostTrail(own: RunnerClass, by: Invocation): string | undefined {
+    const { world, classes } = this.#simulation;
+    if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
+    const trail = new Set(by.jobs?.filter((job) => classes.ofJob(job) === own));
+    for (const { instance } of trail) {
+      if (!instance) continue;
+      const { launchedFor, launchedBy, tagsVanished } = instance;
+      const wasNeverTagged = !launchedFor && (launchedBy?.faulted || launchedBy?.crashed);
+      if (wasNeverTagged || tagsVanished || !world.ec2.isVisible(instance)) return 'trail-lost-without-table';
+      if (launchedFor) trail.add(launchedFor);
+    }
+    return undefined;
   }
 
   /** Why the invocation could take a job that has left the queue for one that still waits. */
