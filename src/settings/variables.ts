@@ -5,6 +5,7 @@ import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { idleSchedule } from './idle-schedule.js';
 import { defaulted, optional, required } from './parse.js';
 import { pools, selectionStrategy } from './pools.js';
+import { MOST_TOKENS_PER_SECOND } from './ssm-quota.js';
 import {
   decimal,
   duration,
@@ -121,16 +122,14 @@ const parameterTags = v.pipe(
 
 /** The stock module's default. It is SSM's quota for reads, so it says nothing of how fast the account may write. */
 const STOCK_DEFAULT_WRITES_PER_SECOND = 40;
-/** SSM's quota for `PutParameter` with higher throughput turned on. */
-const HIGHEST_WRITES_PER_SECOND = 10;
 
-// A pace that SSM does not grant would launch instances whose tokens cannot be stored in time.
+// A pace that SSM does not grant would launch instances whose tokens cannot be stored or deleted in time.
 const stockWritesPerSecond = optional(
   'SSM_PARAMETER_STORE_MAX_WRITES_PER_SECOND',
   v.pipe(
     decimal(1),
     v.transform((pace) =>
-      pace === STOCK_DEFAULT_WRITES_PER_SECOND ? undefined : Math.min(pace, HIGHEST_WRITES_PER_SECOND),
+      pace === STOCK_DEFAULT_WRITES_PER_SECOND ? undefined : Math.min(pace, MOST_TOKENS_PER_SECOND),
     ),
   ),
 );

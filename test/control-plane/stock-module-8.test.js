@@ -73,9 +73,10 @@ describe('token expiry', () => {
 it.each([
   ['', '', 3],
   ['', '1', 1],
-  ['', '10', 10],
+  ['', '5', 5],
+  ['', '10', 5],
   ['', '40', 3],
-  ['', '1000', 10],
+  ['', '1000', 5],
   ['3', '10', 3],
   ['25', '1', 25],
 ])('with our pace at %j and the module’s at %j, tokens are written at %i a second', (ours, theirs, pace) => {
