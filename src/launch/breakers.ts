@@ -6,6 +6,7 @@ import { readingOf, type ObservedInstance } from '../fleet/reading.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { BreakerRecord, Outcome } from '../ledger/records.js';
 import { lookUpRunner } from '../observe/runner-lookup.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
@@ -21,6 +22,12 @@ export const STANDBY_START = 'standby-start';
 
 /** The latest few boots are enough to trip a breaker or to close it. */
 export const BOOTS_READ = 8;
+
+/** Where the boot time is not set, a runner is expected within the first, and a boot is called failed only after the second. */
+const USUAL_BOOT_MS = 5 * MINUTE_MS;
+const SLOWEST_BOOT_MS = 30 * MINUTE_MS;
+
+export const bootTimeOf = ({ bootTimeMs = USUAL_BOOT_MS }: LaunchSettings): number => bootTimeMs;
 
 export const breakerId = (environment: string, classKey: string): string => `${environment} ${classKey}`;
 
@@ -98,7 +105,8 @@ export class Breakers {
     deadline: Deadline,
   ): Promise<BreakerRecord> {
     const { ledger, clock } = this.#services;
-    const { bootTimeMs, longestBootMs } = this.#settings;
+    const bootTimeMs = bootTimeOf(this.#settings);
+    const longestBootMs = this.#settings.bootTimeMs ?? SLOWEST_BOOT_MS;
     const now = clock.now();
     const isTripped = judge(known.boots ?? [], now).tripped !== undefined;
     const isYoung = ({ instance }: ObservedInstance) =>

@@ -18,7 +18,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { Breakers, hasBootTrouble, launchOutcome, STANDBY_START } from './breakers.js';
+import { bootTimeOf, Breakers, hasBootTrouble, launchOutcome, STANDBY_START } from './breakers.js';
 import { claimSlots, settleClaims } from './claims.js';
 import { discard, NO_TOKEN } from './enrol.js';
 import { provision, type Provided } from './provision.js';
@@ -59,7 +59,7 @@ export class Launcher {
     this.#services = services;
     this.#settings = settings;
     this.#createdBy = createdBy;
-    this.observer = new PoolObserver(services, settings);
+    this.observer = new PoolObserver(services, { ...settings, bootTimeMs: bootTimeOf(settings) });
     this.breakers = new Breakers(services, settings);
     this.groups = new RunnerGroups(services, settings.runnerGroup);
     this.turns = new TurnKeeper(services, settings, `${settings.environment} ${createdBy}`);
@@ -180,7 +180,7 @@ export class Launcher {
     const record = await this.breakers.addBoots(STANDBY_START, started, known, deadline);
     const isUndecided = ({ instance }: ObservedInstance) =>
       isLive(instance) &&
-      now - instance.launchedAt < this.#settings.bootTimeMs &&
+      now - instance.launchedAt < observed.view.bootTimeMs &&
       !record.boots?.some(({ id }) => id === instance.id);
     const allowance = allowanceOf(record, { launches: 0, boots: started.filter(isUndecided).length }, now);
     return standbys.slice(0, allowance?.count);

@@ -1,14 +1,18 @@
-// Every launch stores one token in SSM, whose quota the whole account shares, and a JIT launch makes one registration,
-// whose limit the whole App shares. So each launch books a turn in one record of the ledger, before it costs an instance.
+// Two rate limits set the pace of launches. Each launch stores a token in SSM, whose limit the whole AWS account shares,
+// and a JIT launch registers a runner, whose limit the whole App shares. A launch that met either would waste its
+// instance, so it first books a turn: a time at which both limits have room for it.
+//
+// The booked turns form a line. So that one pool's burst does not hold up another pool's single job, a launcher that has
+// nothing in the line goes ahead of it, once.
 import type { TurnsRecord } from '../ledger/records.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import { POINTS_PERIOD_MS } from '../runtime/pacer.js';
 
-/** This share of a minute's registrations is kept for the launchers that go ahead of the line. */
+/** This share of a minute's registrations is kept for launches that go ahead of the line. */
 const RESERVED_SHARE = 0.03;
 /**
- * A line that uses all of SSM's quota leaves nothing for a write that goes ahead of it, which is then throttled again
- * and again. So the writes that must wait longer than LONG_WAIT_MS are spaced out, and SSM's allowance fills up again.
+ * SSM must have room for those too. So turns that are more than LONG_WAIT_MS away are booked a little further apart than
+ * SSM's limit requires.
  */
 const LONG_WAIT_MS = 3 * SECOND_MS;
 const LONG_WAIT_SPACING = 1.1;
@@ -16,7 +20,7 @@ const LONG_WAIT_SPACING = 1.1;
 export interface Turn {
   /** When the launch may register its runner and store its token. */
   at: number;
-  /** The place in SSM's quota that pays for it. */
+  /** The time that is booked for it in SSM's limit. That is later than `at` for a launch that goes ahead of the line. */
   write: number;
   account?: string;
 }
@@ -45,17 +49,14 @@ export interface TurnTerms {
   latest: number;
 }
 
-/**
- * Books the earliest free turn for each request. A launcher that has no turn in the line gets its first one at once,
- * and pays for it at the end of the line, so one pool's burst does not hold up another's single job.
- */
+/** Books the earliest free turn for each request, or says which limit has none before `latest`. */
 export function bookTurns(
   stored: TurnsRecord | undefined,
   requests: TurnRequest[],
   terms: TurnTerms,
 ): { record: TurnsRecord; turns: (Turn | NoTurn)[] } {
   const { launcher, writeIntervalMs, now, latest } = terms;
-  // SSM lets a write use a place that went unused in the last second.
+  // After a quiet second SSM takes that second's writes at once, so times in the recent past can still be booked.
   const firstWrite = now - (terms.writeBurst - 1) * writeIntervalMs;
   const record = withoutPast(stored, firstWrite - writeIntervalMs, now);
 
@@ -66,7 +67,7 @@ export function bookTurns(
       const from = Math.max(now, registration.notBefore, record.blockedUntil[registration.account] ?? now);
       earliest = registrationFrom(from, registration, goesAhead);
       if (earliest > latest) return 'registration-limited';
-      // Waiting for a write can move the turn into a minute that is full, and the other way round.
+      // Moving the turn for one limit can land it where the other has no room, so move it until both agree.
       while (!goesAhead && earliest <= latest) {
         const next = registrationFrom(Math.max(earliest, writeFrom(earliest)), registration, false);
         if (next === earliest) break;
@@ -79,7 +80,8 @@ export function bookTurns(
 
     insert(record.writes, write);
     if (registration) insert((record.registrations[registration.account] ??= []), at);
-    // While only the reserve is left the launcher stays in the line, or a burst would take it all, a batch at a time.
+    // The launcher counts as in the line until an unreserved registration is free. Otherwise a burst could go ahead
+    // with each batch, and use up the reserve.
     const endOfLine = registration ? registrationFrom(at, registration, false) : at;
     record.inLineUntil[launcher] = Math.max(write, endOfLine, record.inLineUntil[launcher] ?? now);
     return { at, write, account: registration?.account };

@@ -185,9 +185,8 @@ export const launch = {
   tokenTtlMs: optional('SSM_TOKEN_TTL_SECONDS', duration(SECOND_MS, 1)),
   parameterTags: defaulted('SSM_PARAMETER_STORE_TAGS', parameterTags, '[]'),
   standby: defaulted('ENABLE_STANDBY', flag, 'false'),
-  bootTimeMs,
-  // The incumbent does not tell scale-up the boot time, and its Windows and macOS instances take far longer than the default.
-  longestBootMs: { ...bootTimeMs, fallback: '30' },
+  /** The incumbent does not give this to scale-up, which then knows that it can only guess. */
+  bootTimeMs: optional(bootTimeMs.name, bootTimeMs.schema),
   releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
 };
 
@@ -232,6 +231,7 @@ const namedOwner = optional(
 
 export const warmPool = {
   ...launch,
+  bootTimeMs,
   maximumCount: defaulted('RUNNERS_MAXIMUM_COUNT', maximumCount, '-1'),
   owner: { ...enterprise, alternative: namedOwner } as Variable<Owner>,
   namedOwner,

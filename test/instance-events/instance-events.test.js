@@ -296,8 +296,8 @@ describe('a runner that is lost before its job', () => {
     expect([fleet.machines().length, fleet.running().length]).toEqual([2, 1]);
   });
 
-  test('is left to the reconciler if there is no routing table', async () => {
-    const { fleet, machine } = await launched({ ...MODULE, RUNNER_POOLS: '' });
+  test('is left to the reconciler if there is no table', async () => {
+    const { fleet, machine } = await launched({ ...MODULE, LEDGER_TABLE: undefined });
     await failBoot(fleet, machine);
     expect(fleet.count('SendMessage')).toBe(0);
   });
