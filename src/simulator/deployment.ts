@@ -1,3 +1,4 @@
+import { ownerFor } from '../fleet/owner.js';
 import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { attempt } from '../runtime/failure.js';
@@ -100,7 +101,11 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     triggers.schedule(sweepEveryMs, scaleDown, undefined);
 
     world.network.limit('PutParameter', Math.max(STANDARD_SSM_WRITES, settings.ssmWritesPerSecond));
-    return { ...pool, maximumCount: settings.maximumCount, scope: settings.scope };
+    return {
+      ...pool,
+      maximumCount: settings.maximumCount,
+      ownerFor: (repository) => ownerFor(repository, settings.scope).name,
+    };
   }
 
   const deployedPools = pools.map(deployPool);

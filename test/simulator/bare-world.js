@@ -6,7 +6,7 @@ import { BUILD_QUEUE, World } from '../../src/simulator/world/world.js';
 export { HOUR_MS as HOUR, MINUTE_MS as MINUTE, SECOND_MS as SECOND } from '../../src/runtime/clock.js';
 
 export const ACME = { type: 'Org', name: 'acme' };
-export const POOL = { ...poolsOf({})[0], maximumCount: 2, scope: { type: 'Org' } };
+export const POOL = { ...poolsOf({})[0], maximumCount: 2, ownerFor: () => 'acme' };
 
 /** A world with no control plane in it, so that a test can play the handlers' part, well or badly. */
 export function bareWorld(options = {}) {

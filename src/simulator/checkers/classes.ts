@@ -1,5 +1,4 @@
 // GitHub gives any job to any runner that fits, so the checkers count by class, and never ask whose runner is whose.
-import { ownerFor } from '../../fleet/owner.js';
 import { environmentOf, hasLabels, ownerOf, type TrueInstance, type TrueJob } from '../world/truth.js';
 import { type DeployedPool } from './simulation.js';
 
@@ -30,7 +29,7 @@ export class Classes {
       const { repository } = job.spec;
       const fixed = job.labels.filter((label) => !isDynamic(label));
       const pool = this.#pools.find(({ labels }) => hasLabels(labels, fixed)) ?? this.#pools[0]!;
-      this.#ofJob.set(job, this.of(pool, ownerFor(repository, pool.scope).name, job.labels));
+      this.#ofJob.set(job, this.of(pool, pool.ownerFor(repository), job.labels));
     }
     return this.#ofJob.get(job);
   }

@@ -1,4 +1,3 @@
-import type { Scope } from '../../fleet/owner.js';
 import type { World } from '../world/world.js';
 import type { Classes } from './classes.js';
 import type { Findings } from './findings.js';
@@ -8,7 +7,8 @@ export interface DeployedPool {
   queueUrl: string;
   labels: string[];
   maximumCount: number;
-  scope: Scope;
+  /** With whom the runners for a repository's jobs are registered. */
+  ownerFor(repository: string): string;
 }
 
 /** What the user has deployed and set. The checkers know nothing else of the control plane. */
