@@ -63,7 +63,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
 
   command('setup', "create a deployment's GitHub App, and store its secrets")
     .addOption(prefixOption().makeOptionMandatory())
-    .requiredOption('--org <name>', 'the organisation that will own the App')
+    .requiredOption('--org <name>', 'the organisation to install the App on; the first one also owns it')
     .option('--webhook-url <url>', "where GitHub sends events, if not to the webhook's function URL")
     .option('--kms-key-id <key>', "encrypt the secrets with this key, not the account's default")
     .option('--overwrite', 'create a new App even if one is stored, and replace its secrets')

@@ -3,7 +3,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Instance, InstanceDescription, InstanceState } from './instance.js';
 import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
-import type { Owner } from './owner.js';
+import type { Enterprise, Owner } from './owner.js';
 import type { Runner, RunnerGroup } from './runner.js';
 import type { RunnerRelease } from './runner-release.js';
 import type { Tags } from './tags.js';
@@ -124,8 +124,10 @@ export interface RunnerPort {
   appCount(owner: Owner): number;
   registrationToken(owner: Owner, deadline: Deadline): Promise<string>;
   listGroups(owner: Owner, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
-  /** Those of the owner's groups that a repository may use. An enterprise says only whether its organisation may. */
-  listGroupsOpenTo(owner: Owner, repository: string, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+  /** Those of an organisation's groups that the repository `name` may use, or of an enterprise's that its organisation may. */
+  listGroupsOpenTo(owner: Owner, name: string, page: number, deadline: Deadline): Promise<Page<RunnerGroup>>;
+  /** The names of the organisations that one of an enterprise's groups is restricted to. */
+  listGroupOrganizations(owner: Enterprise, groupId: number, page: number, deadline: Deadline): Promise<Page<string>>;
   /** Passes on the installation that a webhook named, which can spare a look-up. It makes no request. */
   noteInstallation(account: string, id: number): void;
 }

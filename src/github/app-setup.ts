@@ -12,7 +12,9 @@ import { classify } from './errors.js';
 import { signJwt } from './jwt.js';
 
 const appPage = v.pipe(v.string(), v.url(), v.regex(/^https?:/));
-const app = v.object({ id: v.number(), name: v.string(), html_url: appPage });
+/** An enterprise has no `login`. */
+const account = v.nullish(v.object({ login: v.optional(v.string()) }));
+const app = v.object({ id: v.number(), name: v.string(), html_url: appPage, owner: account });
 const createdApp = v.object({ ...app.entries, pem: v.string() });
 
 export type App = v.InferOutput<typeof app>;
@@ -52,6 +54,12 @@ export function appSetupApi(ghesUrl: string | undefined, clock: Clock) {
     async setWebhookSecret(credentials: Credentials, secret: string): Promise<void> {
       const parameters = { secret, content_type: 'json' };
       await send({ route: 'PATCH /app/hook/config', parameters, schema: v.object({}) }, credentials);
+    },
+
+    /** The first few of the organisations and users that have installed the App. */
+    async installedOn(credentials: Credentials): Promise<string[]> {
+      const endpoint = { route: 'GET /app/installations', schema: v.array(v.object({ account })) };
+      return (await send(endpoint, credentials)).flatMap((installation) => installation.account?.login ?? []);
     },
 
     /** Returns undefined while the App is not installed on the organisation. */

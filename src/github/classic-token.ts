@@ -4,6 +4,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
 import type { Connection } from './app.js';
 import { readToken } from './credentials.js';
+import type { ResponseHeaders } from './endpoint.js';
 import { RateLimiter } from './rate-limiter.js';
 
 /** A token, and the rate limits that go with it. */
@@ -57,4 +58,18 @@ export class ClassicToken {
     if (failed(again)) throw again.after(result);
     return again;
   }
+}
+
+/** A fine-grained token has no scopes, and a token need not expire. */
+export interface TokenDetails {
+  scopes?: string[];
+  expiresAt?: number;
+}
+
+export function tokenDetailsIn(headers: ResponseHeaders): TokenDetails {
+  const scopes = headers['x-oauth-scopes'];
+  return {
+    scopes: scopes === undefined ? undefined : (String(scopes).match(/[^,\s]+/g) ?? []),
+    expiresAt: Date.parse(String(headers['github-authentication-token-expiration'])) || undefined,
+  };
 }

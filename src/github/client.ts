@@ -1,6 +1,6 @@
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
-import { isEnterpriseName, type Owner } from '../fleet/owner.js';
+import { isEnterpriseName, type Enterprise, type Owner } from '../fleet/owner.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -10,9 +10,10 @@ import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
 import { accountKey, App, suggestsWrongInstallation, type Connection } from './app.js';
-import { ClassicToken, TOKEN_ID, type Bearer } from './classic-token.js';
+import { ClassicToken, TOKEN_ID, tokenDetailsIn, type Bearer, type TokenDetails } from './classic-token.js';
 import { readCredentials } from './credentials.js';
-import { apiUrl, type Endpoint, type GitHubApi } from './endpoint.js';
+import { apiUrl, scopeOf, type Endpoint, type GitHubApi } from './endpoint.js';
+import { responseOf } from './errors.js';
 import { acceptNotModified, EtagCache } from './etag-cache.js';
 
 /** Quotas are compared in steps of this size, so that requests do not keep switching Apps and losing their ETags. */
@@ -100,6 +101,20 @@ export class GitHubClient implements GitHubApi {
     return scope.type === 'Enterprise'
       ? this.#token.use((bearer) => this.#send(bearer, endpoint, deadline), deadline)
       : this.#requestThroughApps(scope, endpoint, deadline);
+  }
+
+  /** What GitHub says of the classic token, which it does even when it refuses the request. */
+  async describeToken(owner: Enterprise, deadline: Deadline): Promise<TokenDetails> {
+    const { path, parameters } = scopeOf(owner);
+    const route = `GET ${path}/actions/runners`;
+    const send = ({ limiter, token }: Bearer) =>
+      limiter.send(route, deadline, (signal) => {
+        const options = { ...parameters, headers: { authorization: `token ${token.value}` }, request: { signal } };
+        return this.#connection
+          .request(route, options)
+          .catch((error: unknown) => responseOf(error) ?? Promise.reject(error));
+      });
+    return tokenDetailsIn((await this.#token.use(send, deadline)).headers);
   }
 
   /** Tries each App in turn, until one succeeds or fails in a way that another App would too. */

@@ -11,6 +11,7 @@ const REGISTER_JIT = 'POST {scope}/actions/runners/generate-jitconfig';
 
 const runnerPage = responses.page('runners', responses.runner);
 const groupPage = responses.page('runner_groups', responses.runnerGroup);
+const organizationPage = responses.page('organizations', responses.organizationName);
 const runPage = responses.page('workflow_runs', responses.run);
 const repositoryPage = responses.page('repositories', responses.repository);
 
@@ -66,6 +67,14 @@ export function githubRunners(client: GitHubApi): RunnerPort {
         owner.type === 'Enterprise' ? { visible_to_organization: account } : { visible_to_repository: name };
       return call(owner, 'GET {scope}/actions/runner-groups', { page, ...filter }, groupPage, deadline);
     },
+    listGroupOrganizations: (owner, runner_group_id, page, deadline) =>
+      call(
+        owner,
+        'GET {scope}/actions/runner-groups/{runner_group_id}/organizations',
+        { runner_group_id, page },
+        organizationPage,
+        deadline,
+      ),
     noteInstallation: (account, id) => client.noteInstallation(account, id),
   };
 }

@@ -51,6 +51,11 @@ export const runnerGroup: ResponseSchema<RunnerGroup> = v.pipe(
   })),
 );
 
+export const organizationName = v.pipe(
+  v.object({ login: v.string() }),
+  v.transform(({ login }) => login),
+);
+
 export const jitConfig = v.pipe(
   v.object({ runner: v.object({ id: v.number() }), encoded_jit_config: v.pipe(v.string(), v.nonEmpty()) }),
   v.transform((body) => ({ runnerId: body.runner.id, config: body.encoded_jit_config })),

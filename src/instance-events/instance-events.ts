@@ -35,7 +35,7 @@ function reasonFor({ instance }: ObservedInstance, end: InstanceEnd): InstanceEv
 }
 
 export function createInstanceEvents(
-  services: LedgerServices<'instances' | 'runners' | 'jobs'>,
+  services: LedgerServices<'instances' | 'runners' | 'jobs' | 'app'>,
   settings: InstanceEventSettings,
 ): (event: Ec2Event, deadline: Deadline) => Promise<Outcome> {
   const { ledger, clock } = services;

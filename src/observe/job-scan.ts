@@ -2,6 +2,7 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
 import type { Job, WorkflowRun } from '../fleet/job.js';
+import { accountOf } from '../fleet/owner.js';
 import { readAllPages } from './paging.js';
 import { PAGE_SIZE, type JobPort } from '../fleet/ports.js';
 
@@ -21,17 +22,15 @@ export interface ScanLimits {
   quotaReserve: number;
 }
 
-/** Finds one account's unfinished jobs. GitHub has no list of them, so it goes repository by repository. */
+/** Finds unfinished jobs within one budget. GitHub has no list of them, so it goes repository by repository. */
 export class JobScan {
   readonly #jobs: JobPort;
-  readonly #account: string;
   readonly #quotaReserve: number;
   readonly #deadline: Deadline;
   #requestsLeft: number;
 
-  constructor(jobs: JobPort, account: string, limits: ScanLimits, deadline: Deadline) {
+  constructor(jobs: JobPort, limits: ScanLimits, deadline: Deadline) {
     this.#jobs = jobs;
-    this.#account = account;
     this.#quotaReserve = limits.quotaReserve;
     this.#requestsLeft = limits.scanMaxRequests;
     this.#deadline = deadline;
@@ -46,15 +45,15 @@ export class JobScan {
     return Math.floor(this.#requestsLeft / UNFINISHED_RUN_STATUSES.length);
   }
 
-  /** The repositories that can run jobs, last pushed first. `complete` is false if there are too many to list. */
-  async repositories(): Promise<{ names: string[]; complete: boolean }> {
+  /** An account's repositories that can run jobs, last pushed first. `complete` is false if there are too many to list. */
+  async repositories(account: string): Promise<{ names: string[]; complete: boolean }> {
     const maxPages = Math.ceil(this.#requestsLeft / 4);
     const { items, steady } = await readAllPages(
-      (page) => this.#spend(() => this.#jobs.listRepositories(this.#account, page, this.#deadline)),
+      (page) => this.#spend(account, () => this.#jobs.listRepositories(account, page, this.#deadline)),
       maxPages,
     );
     if (!steady && items.length < maxPages * PAGE_SIZE) {
-      throw new Failure('unavailable', `the repositories of ${this.#account} changed while they were listed`);
+      throw new Failure('unavailable', `the repositories of ${account} changed while they were listed`);
     }
     const active = items.filter((repository) => !repository.dormant).sort((a, b) => b.pushedAt - a.pushedAt);
     return { names: active.map((repository) => repository.name), complete: steady };
@@ -75,7 +74,7 @@ export class JobScan {
   /** A `free` read is not held to the budget, but still to the quota's reserve. */
   async visitJobs(repository: string, runId: number, visit: (job: Job) => void, { free = false } = {}): Promise<void> {
     const { items } = await readAllPages((page) =>
-      this.#spend(() => this.#jobs.listJobs(repository, runId, page, this.#deadline), free),
+      this.#spend(accountOf(repository), () => this.#jobs.listJobs(repository, runId, page, this.#deadline), free),
     );
     items.forEach(visit);
   }
@@ -83,7 +82,8 @@ export class JobScan {
   async #runs(repository: string, status: string): Promise<WorkflowRun[]> {
     const list = () =>
       readAllPages(
-        (page) => this.#spend(() => this.#jobs.listRuns(repository, status, page, this.#deadline)),
+        (page) =>
+          this.#spend(accountOf(repository), () => this.#jobs.listRuns(repository, status, page, this.#deadline)),
         MAX_RUNS_LISTED / PAGE_SIZE,
       );
     const { items, steady } = await list();
@@ -91,10 +91,10 @@ export class JobScan {
     return steady ? items : [...items, ...(await list()).items];
   }
 
-  async #spend<T>(request: () => Promise<T>, free = false): Promise<T> {
+  async #spend<T>(account: string, request: () => Promise<T>, free = false): Promise<T> {
     if (!free && this.#requestsLeft <= 0)
       throw new Failure('rejected', 'the scan budget is spent', { code: SCAN_LIMIT.size });
-    const quota = this.#jobs.remainingQuota(this.#account) ?? Infinity;
+    const quota = this.#jobs.remainingQuota(account) ?? Infinity;
     if (quota <= this.#quotaReserve) {
       throw new Failure('rate-limited', `the last ${quota} requests of the hour are reserved`, {
         code: SCAN_LIMIT.quota,

@@ -65,7 +65,9 @@ export function createReconcile(
     const demands = await observe(services, settings, { jobs: [...known.values()], pools, router }, observeBy);
     const planned = await confirmAndPlan(services, settings, demands, RECONCILE_TIME.confirm(deadline));
     const decisions = await apply.dispatch(planned, stored, deadline);
-    const reruns = settings.spotRerun ? await rerunLostJobs(services, settings, instances, deadline) : undefined;
+    const reruns = settings.spotRerun
+      ? await rerunLostJobs(services, settings, { instances, allowList }, deadline)
+      : undefined;
     return { decisions, refusals: refusalsOf(scanned.jobs, router), scanFailure: scanned.failure, reruns };
   }
 

@@ -7,7 +7,7 @@ import type { JobFacts } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { ScanRecord } from '../ledger/records.js';
 import { reserveForRechecks } from '../observe/job-scan.js';
-import { isAllowed } from '../routing/route.js';
+import { allowsAccount, isAllowed } from '../routing/route.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -49,7 +49,8 @@ export async function scanAccounts(
   deadline: Deadline,
 ): Promise<ScannedAccount[]> {
   const { app, ledger, clock, random } = services;
-  const accounts = await app.listAccounts(deadline);
+  // Anyone can install a public App. A stranger's repositories must take no time from ours, nor put jobs in the ledger.
+  const accounts = (await app.listAccounts(deadline)).filter(({ login }) => allowsAccount(allowList, login));
   const states = await ledger.readMany(
     'scan',
     accounts.map(({ login }) => login.toLowerCase()),

@@ -1,5 +1,6 @@
 import { buildMessage, type DispatchMessage } from '../fleet/dispatch.js';
 import type { JobRef } from '../fleet/job.js';
+import { accountOf } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { readCustomisation } from './customisation.js';
 import { findIneffectiveLabel } from './ineffective-labels.js';
@@ -18,11 +19,20 @@ export interface Route {
   refusal?: Refusal;
 }
 
+/** What our module's allow list holds until the operator names an owner. */
+export const EVERYONE = '*/*';
+
+export const allowsEveryone = (allowList: string[]): boolean => allowList.length === 0 || allowList.includes(EVERYONE);
+
+/** Whether the list allows any of the account's repositories. */
+export const allowsAccount = (allowList: string[], account: string): boolean =>
+  allowsEveryone(allowList) || allowList.some((entry) => accountOf(entry).toLowerCase() === account.toLowerCase());
+
 /** An entry is `owner/name`, or `owner/*` for all of an owner's repositories. An empty list allows every one. */
 export function isAllowed(allowList: string[], repository: string): boolean {
   const name = repository.toLowerCase();
   const entries = [name, `${name.split('/')[0]}/*`];
-  return allowList.length === 0 || allowList.some((entry) => entries.includes(entry.toLowerCase()));
+  return allowsEveryone(allowList) || allowList.some((entry) => entries.includes(entry.toLowerCase()));
 }
 
 /** The rules by which the webhook and the reconciler alike find a job's pools. */

@@ -38,7 +38,7 @@ export interface CheckOptions {
 
 /** Reads the evidence for each owner's candidates, and decides about them again. */
 export async function checkJobs(
-  services: LedgerServices<'jobs'>,
+  services: LedgerServices<'app' | 'jobs' | 'runners'>,
   settings: ScaleDownSettings,
   candidates: InstanceDecision[],
   deadline: Deadline,

@@ -20,7 +20,7 @@ export interface JobEvidence {
 
 /** Reads the jobs that are known to have started on the instances, and scans the owner for any that this leaves open. */
 export async function readJobEvidence(
-  services: LedgerServices<'jobs'>,
+  services: LedgerServices<'app' | 'jobs' | 'runners'>,
   limits: ScanLimits,
   question: JobQuestion,
   deadline: Deadline,

@@ -1,12 +1,13 @@
 import type { Instance } from '../fleet/instance.js';
 import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../observe/job-scan.js';
 import type { Job } from '../fleet/job.js';
-import { accountOf, serves, type Owner } from '../fleet/owner.js';
-import type { JobPort, Services } from '../fleet/ports.js';
+import { serves, type Owner } from '../fleet/owner.js';
+import type { Services } from '../fleet/ports.js';
 import { namesInstance } from '../fleet/runner.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
+import { readEnterpriseReach } from './enterprise-reach.js';
 
 const REPOSITORIES_AT_ONCE = 25;
 /** A run with a job under way is hardly ever shown like this, so these are listed only where a job is likely. */
@@ -18,6 +19,8 @@ const REPOSITORIES_WITHOUT_STAGGER = 30;
 
 export const runsOn = (job: Job, instance: Instance): boolean =>
   job.status === 'in_progress' && namesInstance(job.runnerName, instance.id);
+
+export type JobCheckServices = Services<'app' | 'jobs' | 'runners'>;
 
 export interface JobQuestion {
   owner: Owner;
@@ -31,7 +34,7 @@ export interface RunningJobs {
   /** By instance id. */
   running: Map<string, Job>;
   queued: Job[];
-  /** The owner has more repositories or runs than any one scan can read. */
+  /** The owner has more repositories or runs than any one scan can read, or an organisation that the App cannot. */
   tooLarge: boolean;
   /** Repositories that an instance's tags name, and that the App cannot see. */
   hidden: Map<string, Failure>;
@@ -41,11 +44,12 @@ export interface RunningJobs {
 
 /** Looks for jobs on the instances, spending the budget first where they nearly always are: in runs in progress. */
 export async function findRunningJobs(
-  { jobs, clock, random }: Services<'jobs'>,
+  services: JobCheckServices,
   limits: ScanLimits,
   question: JobQuestion,
   deadline: Deadline,
 ): Promise<RunningJobs> {
+  const { jobs, clock, random } = services;
   const { owner, instances, mustBeComplete } = question;
   const found: RunningJobs = { running: new Map(), queued: [], tooLarge: false, hidden: new Map() };
   function note(job: Job): void {
@@ -53,8 +57,8 @@ export async function findRunningJobs(
     for (const instance of instances) if (runsOn(job, instance)) found.running.set(instance.id, job);
   }
 
-  const scan = new JobScan(jobs, accountOf(owner.name), limits, deadline);
-  const listed = await attempt(repositoriesToScan(jobs, scan, question, deadline));
+  const scan = new JobScan(jobs, limits, deadline);
+  const listed = await attempt(repositoriesToScan(services, scan, question, deadline));
   if (failed(listed)) return { ...found, failure: listed };
 
   const { names, complete } = listed;
@@ -115,16 +119,23 @@ export async function findRunningJobs(
 const isFarOutOfReach = (repositories: number, scan: JobScan) => repositories > 2 * scan.requestsLeft;
 
 async function repositoriesToScan(
-  jobs: JobPort,
+  services: JobCheckServices,
   scan: JobScan,
   { owner, hasJobEvents }: JobQuestion,
   deadline: Deadline,
 ): Promise<{ names: string[]; complete: boolean }> {
   if (owner.type === 'Repo') return { names: [owner.name], complete: true };
+  if (owner.type === 'Enterprise') {
+    const reach = await readEnterpriseReach(services, owner, scan.affordableRepositories, deadline);
+    if (isFarOutOfReach(reach.repositoryCount, scan)) return { names: [], complete: false };
+    const listings = await mapConcurrently(reach.organizations, (name) => scan.repositories(name));
+    const complete = reach.complete && listings.every((listing) => listing.complete);
+    return { names: listings.flatMap(({ names }) => names), complete };
+  }
   // Where job events say which job to read, it is not worth listing thousands of repositories to search a few of them.
-  if (hasJobEvents && isFarOutOfReach((await jobs.listRepositories(owner.name, 1, deadline)).total, scan))
+  if (hasJobEvents && isFarOutOfReach((await services.jobs.listRepositories(owner.name, 1, deadline)).total, scan))
     return { names: [], complete: false };
-  return scan.repositories();
+  return scan.repositories(owner.name);
 }
 
 function likelyRepositories(owner: Owner, instances: Instance[]): string[] {

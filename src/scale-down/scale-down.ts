@@ -18,7 +18,7 @@ import { countDecisions } from './report.js';
 import { isRequest } from './retirement.js';
 import { isStandbyRemoval } from './standby.js';
 
-export type SweepServices = LedgerServices<'instances' | 'runners' | 'jobs'>;
+export type SweepServices = LedgerServices<'instances' | 'runners' | 'jobs' | 'app'>;
 
 export function createScaleDown(
   services: SweepServices,

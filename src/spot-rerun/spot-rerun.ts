@@ -9,6 +9,7 @@ import type { ReclaimRecord } from '../ledger/records.js';
 import { lookUpJob } from '../observe/job-lookup.js';
 import { readAllPages } from '../observe/paging.js';
 import type { Decision } from '../report/decision.js';
+import { isAllowed } from '../routing/route.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
@@ -41,7 +42,7 @@ const FINAL_REFUSALS: Partial<Record<FailureKind, RerunReason>> = {
 export async function rerunLostJobs(
   services: RerunServices,
   settings: ReconcileSettings,
-  instances: Instance[],
+  { instances, allowList }: { instances: Instance[]; allowList: string[] },
   deadline: Deadline,
 ): Promise<Reruns> {
   const { ledger, jobs } = services;
@@ -50,7 +51,8 @@ export async function rerunLostJobs(
   const known = await readReclaims(services, settings, instances, deadline);
   const examined = await mapConcurrently(known, async (reclaim) => {
     const lost = reclaim.lost ?? (await findLostJobs(services, reclaim, deadline));
-    return { reclaim, lost };
+    // A job that is not allowed can take a runner that is there, but its re-run would be launched none.
+    return { reclaim, lost: failed(lost) ? lost : lost.filter(({ repository }) => isAllowed(allowList, repository)) };
   });
 
   const unread = examined.flatMap(({ reclaim, lost }): Outcome[] =>

@@ -1,6 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { enterprise } from '../../src/fleet/owner.js';
 import { appSetupApi } from '../../src/github/app-setup.js';
 import { authenticatedJobs } from '../../src/github/authenticated-ports.js';
 import { historyAsApp } from '../../src/github/history.js';
@@ -8,7 +9,7 @@ import { offeredVersion } from '../../src/github/runner-versions.js';
 import { START } from '../support/fake-clock.js';
 import { ORG, REPO, setUp } from './connect.js';
 
-/** Every route that the source spells out, with `{scope}` for an organisation or a repository. */
+/** Every route that the source spells out, with `{scope}` for an owner. */
 function routesInSource() {
   const folder = new URL('../../src/github/', import.meta.url);
   // The address of the runner's releases is a setting, and they have a fake of their own.
@@ -17,14 +18,17 @@ function routesInSource() {
   const routes = source.join('\n').match(/(?<=['`])(GET|POST|PUT|PATCH|DELETE) [/{$][^'`]*/g);
   return new Set(routes.map(withScope));
 }
-const withScope = (route) => route.replace(/\$\{path\}|\/orgs\/\{org\}|\/repos\/\{owner\}\/\{repo\}/, '{scope}');
+const withScope = (route) =>
+  route.replace(/\$\{path\}|\/orgs\/\{org\}|\/enterprises\/\{enterprise\}|\/repos\/\{owner\}\/\{repo\}/, '{scope}');
 
 it('exercises every route in the source under the OpenAPI check', async () => {
-  const { github, clock, connect, within } = await setUp();
+  const { github, clock, stored, connect, within } = await setUp();
   const job = github.addJob('acme/api');
   const delivery = github.addDelivery();
-  for (const owner of [ORG, REPO]) {
-    const { runners } = connect();
+  github.addClassicToken((stored['/token'] = 'ghp_token'));
+  for (const owner of [ORG, REPO, enterprise('big')]) {
+    const { runners } = connect({ PARAMETER_GITHUB_TOKEN_NAME: '/token' });
+    if (owner.type === 'Enterprise') await runners.listGroupOrganizations(owner, 1, 1, within());
     const { runnerId } = await runners.registerJit(owner, { name: 'one', groupId: 1, labels: ['x64'] }, within());
     await runners.list(owner, 1, within());
     await runners.get(owner, runnerId, within());

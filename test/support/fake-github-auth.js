@@ -26,6 +26,9 @@ export function authenticateApp(state, credential, now) {
 }
 
 export function authenticateInstallation(state, credential, now) {
+  // A user has a quota as an installation does, and sees no organisation.
+  const user = state.classicTokens.get(credential);
+  if (user) return { installation: user, permissions: {} };
   const token = state.tokens.get(credential);
   const installation = state.installations.find(({ id }) => id === token?.installationId);
   if (!installation || token.expiresAt <= now) return refuse(401, 'Bad credentials');

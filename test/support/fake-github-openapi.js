@@ -4,7 +4,8 @@ import { createRequire } from 'node:module';
 import Ajv from 'ajv';
 import addFormats from 'ajv-formats';
 
-const DESCRIPTION_FILE = createRequire(import.meta.url).resolve('@octokit/openapi/generated/api.github.com.json');
+/** Enterprise Cloud's description, which is github.com's with the enterprises' routes added. */
+const DESCRIPTION_FILE = createRequire(import.meta.url).resolve('@octokit/openapi/generated/ghec.json');
 /** GitHub documents these once for the whole API, and only here and there by operation. */
 const COMMON_ERRORS = [401, 403, 404, 429, 500, 502, 503, 504];
 const FILLERS = { uri: 'https://github.test/x', 'date-time': '2020-01-01T00:00:00Z', email: 'x@github.test' };
@@ -100,7 +101,7 @@ function operation({ parameters = [], requestBody, responses }, commonError) {
   };
 }
 
-/** Keeps only the given routes of the 13 MB description. Each schema is compiled when it is first needed. */
+/** Keeps only the given routes of the 14 MB description. Each schema is compiled when it is first needed. */
 export function describedOperations(routes) {
   const description = JSON.parse(readFileSync(DESCRIPTION_FILE, 'utf8'));
   const commonError = inline(description, description.components.responses.not_found);

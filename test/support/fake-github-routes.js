@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { accountOf, sameName } from './fake-github-state.js';
 
 const HOUR_MS = 3_600_000;
+const ENTERPRISE_SCOPE = 'manage_runners:enterprise';
 
 const error = (status, message) => ({ status, body: { message } });
 const NOT_FOUND = error(404, 'Not Found');
@@ -97,6 +98,8 @@ export const APP_ROUTES = {
 
 /** Another account's resources look absent, and a missing right is a 403. */
 const guarded = (permission, answer) => (call) => {
+  if (call.path.enterprise)
+    return call.installation.scopes?.includes(permission) ? answer(call) : error(403, 'Must have admin rights');
   if (!canSee(call.state, call.installation, call.scope)) return NOT_FOUND;
   if (permission && !call.permissions[permission]) return error(403, 'Resource not accessible by integration');
   return answer(call);
@@ -140,10 +143,33 @@ const runnerRoutes = (root, permission) => ({
   }),
 });
 
-/** Routes that take an installation token. */
+/** Routes that take an installation token, or for an enterprise a classic one. */
 export const INSTALLATION_ROUTES = {
   ...runnerRoutes('/orgs/{org}', 'organization_self_hosted_runners'),
   ...runnerRoutes('/repos/{owner}/{repo}', 'administration'),
+  ...runnerRoutes('/enterprises/{enterprise}', ENTERPRISE_SCOPE),
+
+  'GET /enterprises/{enterprise}/actions/runner-groups': guarded(ENTERPRISE_SCOPE, ({ state, scope, query }) => {
+    const name = query.visible_to_organization;
+    const groups = state.groups.filter(
+      ({ owner, organizations }) => sameName(owner, scope) && (!name || (organizations?.includes(name) ?? true)),
+    );
+    return listing('runner_groups', groups, query, ({ id, name, organizations, default: isDefault }) => ({
+      id,
+      name,
+      default: isDefault,
+      allows_public_repositories: true,
+      visibility: organizations ? 'selected' : 'all',
+    }));
+  }),
+
+  'GET /enterprises/{enterprise}/actions/runner-groups/{runner_group_id}/organizations': guarded(
+    ENTERPRISE_SCOPE,
+    ({ state, scope, path, query }) => {
+      const group = state.groups.find(({ owner, id }) => sameName(owner, scope) && id === Number(path.runner_group_id));
+      return listing('organizations', group.organizations ?? [], query, (login) => ({ login }));
+    },
+  ),
 
   'GET /orgs/{org}/actions/runner-groups': guarded('organization_self_hosted_runners', ({ state, scope, query }) => {
     const isOpen = ({ repositories }) =>

@@ -19,6 +19,8 @@ export function createState(clock) {
     installations: [],
     /** Installation tokens by value. Clear it to revoke them. */
     tokens: new Map(),
+    /** Classic tokens by value. Delete one to revoke it. */
+    classicTokens: new Map(),
     repositories: [],
     runners: [],
     groups: [],
@@ -53,6 +55,21 @@ export function createState(clock) {
         state.addGroup(login, { id: 1, name: 'Default', default: true });
       }
       return installation;
+    },
+
+    /** Returns the token's account, which holds its quota. The enterprise `big` gets its default runner group. */
+    addClassicToken(value, fields) {
+      const owner = 'enterprises/big';
+      if (!state.groups.some((group) => group.owner === owner))
+        state.addGroup(owner, { id: 1, name: 'Default', default: true });
+      const user = {
+        scopes: ['manage_runners:enterprise'],
+        remaining: 5000,
+        resetAt: clock.now() + 3_600_000,
+        ...fields,
+      };
+      state.classicTokens.set(value, user);
+      return user;
     },
 
     /** With `hidden: true`, no installation can see it. */

@@ -77,7 +77,11 @@ function readCall({ method, url: target, headers }, text) {
   if (!route) throw new Error('no such route');
   const segments = Object.entries(pattern.exec(line).groups ?? {});
   const path = Object.fromEntries(segments.map(([name, value]) => [name, decodeURIComponent(value)]));
-  const scope = path.repo ? `${path.owner}/${path.repo}` : path.org;
+  const scope = path.repo
+    ? `${path.owner}/${path.repo}`
+    : path.enterprise
+      ? `enterprises/${path.enterprise}`
+      : path.org;
   const body = text ? JSON.parse(text) : undefined;
   return { route, url: url.href, scope, path, query: Object.fromEntries(url.searchParams), body, headers };
 }
@@ -117,6 +121,8 @@ function render(operation, { route, installation, credential, headers: asked }, 
         'x-ratelimit-reset': Math.ceil(installation.resetAt / 1000),
         'x-ratelimit-resource': 'core',
       }),
+      ...(installation?.scopes && { 'x-oauth-scopes': installation.scopes.join(', ') }),
+      ...(installation?.expires && { 'github-authentication-token-expiration': installation.expires }),
       ...headers,
     },
   };

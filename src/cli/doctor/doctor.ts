@@ -33,7 +33,7 @@ const MOST_FUNCTIONS_NAMED = 3;
 export async function doctor(options: DoctorOptions, terminal: Terminal): Promise<ExitCode> {
   const namedOwners = (options.owner ?? []).map((name) => {
     const owner = parseOwner(name);
-    if (!owner) throw new UsageError(`--owner ${name} is not an organisation or owner/repo`);
+    if (!owner) throw new UsageError(`--owner ${name} is not an organisation, owner/repo or enterprises/slug`);
     return owner;
   });
   const diagnosis = await diagnose(await findDeployment(options, terminal), { ...options, namedOwners }, terminal);

@@ -4,18 +4,20 @@ import type { Owner } from '../../fleet/owner.js';
 import { inEnvironment } from '../../fleet/tags.js';
 import { mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
-import { poolsLoader } from '../../settings/load-pools.js';
+import { allowListLoader, poolsLoader } from '../../settings/load-pools.js';
 import { connectAws } from '../../wiring/connect.js';
 import { defaultClients } from '../../wiring/default-clients.js';
 import { SILENT_RUNTIME, type Deployment } from '../deployment/deployment.js';
 import { counted } from '../format.js';
 import type { Terminal } from '../terminal.js';
 import { checkByDryRuns } from './dry-runs.js';
+import { checkEnterprises } from './enterprise.js';
 import { environmentsOf, inAMinute, only, type Examination, type ValidHandler } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 import { checkApps } from './github.js';
 import { checkLaunchTemplates } from './launch.js';
 import { checkLedger } from './ledger.js';
+import { checkOwners } from './owners.js';
 import { checkParameters } from './parameters.js';
 import { checkQueues } from './queues.js';
 import { checkRunnerVersions, checkStoredRelease } from './release.js';
@@ -69,10 +71,15 @@ export async function examine(
 
   step('GitHub');
   const unreadable = new Set([...parameters].filter(([, { level }]) => level === 'fail').map(([name]) => name));
-  const apps = await checkApps(examination, { ...fleet, namedOwners: options.namedOwners, unreadable });
-  findings.push(...apps.findings);
+  // A list that cannot be read has been reported with the parameters.
+  const listed = router && (await attempt(allowListLoader(aws, router.settings)(inAMinute())));
+  const allowList = failed(listed) ? undefined : listed;
+  const known = { ...fleet, namedOwners: options.namedOwners, unreadable, allowList: allowList ?? [] };
+  const apps = await checkApps(examination, known);
+  findings.push(...apps.findings, ...(await checkEnterprises(examination, known)));
   if (apps.working) {
     findings.push(
+      ...(allowList ? await checkOwners(apps.working, allowList) : []),
       ...(await checkScans(examination, apps.working)),
       ...(await checkRunnerVersions(apps.working, fleet.instances)),
     );

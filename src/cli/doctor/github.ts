@@ -3,6 +3,7 @@ import type { Instance } from '../../fleet/instance.js';
 import { accountOf, organization, ownerKey, type Enterprise, type Owner } from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
+import { allowsAccount } from '../../routing/route.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
@@ -12,6 +13,7 @@ import {
   ACTIONS_READ,
   actionsRight,
   appOwnerTypesOf,
+  ownerTypesOf,
   RUNNER_RIGHTS,
   type AppOwnerType,
   type AppRight,
@@ -37,8 +39,9 @@ export interface WorkingApp {
 interface Expectations {
   /** Those that have runners, or were named. With none, every account on which the App is installed is checked. */
   owners: Exclude<Owner, Enterprise>[];
-  /** Where new runners are registered. It is empty if these handlers register none. */
-  ownerTypes: AppOwnerType[];
+  /** Where the App registers new runners. Undefined if these handlers register none, so that it is not known. */
+  ownerTypes: AppOwnerType[] | undefined;
+  allowList: string[];
   actions: AppRight;
   quotaReserve: number;
 }
@@ -46,7 +49,7 @@ interface Expectations {
 /** `unreadable` holds the names of the parameters that could not be read. */
 export async function checkApps(
   { aws, clients, handlers }: Examination,
-  known: { instances: Instance[]; namedOwners: Owner[]; unreadable: Set<string> },
+  known: { instances: Instance[]; namedOwners: Owner[]; unreadable: Set<string>; allowList: string[] },
 ): Promise<{ findings: Finding[]; working: WorkingApp | undefined }> {
   const owners = [
     ...known.namedOwners,
@@ -58,7 +61,11 @@ export async function checkApps(
     owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()].filter(
       (owner) => owner.type !== 'Enterprise',
     ),
-    ownerTypes: appOwnerTypesOf(handlers),
+    ownerTypes:
+      ownerTypesOf(handlers).length > 0 || owners.some(({ type }) => type === 'Enterprise')
+        ? appOwnerTypesOf(handlers)
+        : undefined,
+    allowList: known.allowList,
     actions: actionsRight(handlers),
     quotaReserve: scanner?.settings.quotaReserve ?? Number(scaleDown.quotaReserve.fallback),
   };
@@ -141,7 +148,7 @@ async function checkApp(
       const rights = await mapConcurrently(owners, async (owner) => {
         const read = await attempt(services.runners.list(owner, 1, inAMinute()));
         // Another pool may need the other kind of runner on this organisation, although it has no instance now.
-        const types = new Set([owner.type, ...(owner.type === 'Org' ? expected.ownerTypes : [])]);
+        const types = new Set([owner.type, ...(owner.type === 'Org' ? (expected.ownerTypes ?? []) : [])]);
         const granted = await checkRights(
           owner,
           [...types].map((type) => [RUNNER_RIGHTS[type]]),
@@ -153,14 +160,15 @@ async function checkApp(
     });
   }
 
-  const accounts = await attempt(services.app.listAccounts(inAMinute()));
-  if (failed(accounts)) return everywhere(describeFailure(app, accounts));
+  const installed = await attempt(services.app.listAccounts(inAMinute()));
+  if (failed(installed)) return everywhere(describeFailure(app, installed));
+  const accounts = installed.filter(({ login }) => allowsAccount(expected.allowList, login));
   if (accounts.length === 0) {
     return everywhere(fail(`${app} has no active installation`, 'Install it on the account whose jobs need runners.'));
   }
   return mapConcurrently(accounts, async ({ login, isOrganization }) => {
     const possible: AppOwnerType[] = isOrganization ? ['Org', 'Repo'] : ['Repo'];
-    const needs = expected.ownerTypes.length > 0 ? expected.ownerTypes.map((type) => [type]) : [possible];
+    const needs = expected.ownerTypes?.map((type) => [type]) ?? [possible];
     const read = await attempt(services.jobs.listRepositories(login, 1, inAMinute()));
     const rights = failed(read)
       ? describeFailure(`${app} on ${login}`, read)

@@ -26,6 +26,7 @@ export function parametersOf(handler: ValidHandler): string[] {
   const { settings } = handler;
   const names = [
     ...secretsOf(handler),
+    'tokenParameter' in settings && settings.tokenParameter,
     'amiParameter' in settings && settings.amiParameter,
     'poolsParameter' in settings && settings.poolsParameter,
     'releaseParameter' in settings && settings.releaseParameter,

@@ -28,13 +28,13 @@ export async function checkScans(
     ...only(handlers, 'reconcileHandler'),
   ];
   if (scanners.length === 0) return [];
-  const scanWith = (account: string, scanMaxRequests: number) =>
-    new JobScan(services.jobs, account, { scanMaxRequests, quotaReserve: 0 }, inAMinute());
+  const scanWith = (scanMaxRequests: number) =>
+    new JobScan(services.jobs, { scanMaxRequests, quotaReserve: 0 }, inAMinute());
 
   const findings: Finding[] = [];
   for (const account of accounts) {
     const listed = await attempt(
-      scanWith(account, Math.max(...scanners.map(({ settings }) => settings.scanMaxRequests))).repositories(),
+      scanWith(Math.max(...scanners.map(({ settings }) => settings.scanMaxRequests))).repositories(account),
     );
     if (failed(listed)) {
       findings.push(skip(`could not count the repositories of ${account}: ${listed.message}`, 'Try again.'));
@@ -42,7 +42,7 @@ export async function checkScans(
     }
     const requestsToList = Math.ceil(listed.names.length / PAGE_SIZE);
     const checked = await checkEach(scanners, async (scanner) => {
-      const scan = scanWith(account, scanner.settings.scanMaxRequests - requestsToList);
+      const scan = scanWith(scanner.settings.scanMaxRequests - requestsToList);
       const isReconciler = scanner.name === 'reconcileHandler';
       const allowList = isReconciler ? await attempt(allowListLoader(aws, scanner.settings)(inAMinute())) : [];
       const count = listed.names.filter((name) => failed(allowList) || isAllowed(allowList, name)).length;

@@ -10,6 +10,7 @@ import { diagnose, printDiagnosis } from '../doctor/doctor.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { styled, type Terminal } from '../terminal.js';
 import { createAppInBrowser, installationUrl } from './browser-flow.js';
+import { insistOnNamed, insistOnNoStrangers, otherOwnerOf, readAllowList, type AllowList } from './owners.js';
 import { planApp, type AppPlan } from './plan.js';
 import { credentialsOf, findStoredApp, storeApp, webhookSecret, type StoredApp } from './stored-app.js';
 
@@ -30,6 +31,7 @@ export interface SetupOptions {
 
 interface Setup {
   plan: AppPlan;
+  allowList: AllowList | undefined;
   secrets: SecretStore;
   api: AppSetupApi;
   options: SetupOptions;
@@ -48,7 +50,9 @@ export async function setup(options: SetupOptions, terminal: Terminal): Promise<
   const deployment = await findDeployment(options, terminal);
   const plan = await planApp(deployment, org, webhookUrl);
   const secrets = ssmSecrets(await deployment.session(), options.kmsKeyId);
-  const run: Setup = { plan, secrets, api: appSetupApi(plan.ghesUrl, systemClock), options, terminal };
+  const allowList = await readAllowList(deployment);
+  insistOnNamed(allowList, org);
+  const run: Setup = { plan, allowList, secrets, api: appSetupApi(plan.ghesUrl, systemClock), options, terminal };
 
   const found = options.overwrite ? undefined : await findStoredApp(secrets, run.api, plan);
   if (found) terminal.printError(`Using the App ${found.app.name}, which is already stored.`);
@@ -59,6 +63,7 @@ export async function setup(options: SetupOptions, terminal: Terminal): Promise<
   const installationId = await awaitInstallation(run, stored);
   if (installationId === undefined) return unfinished(run, `the App is not installed on ${org} yet`);
   await storeInstallationId(run, installationId);
+  await narrowAllowList(run, stored);
   terminal.printError(`The App is installed on ${org}.`);
 
   const diagnosis = await diagnose(deployment, { profile: options.profile, namedOwners: [], iam: true }, terminal);
@@ -122,21 +127,39 @@ async function connectWebhook({ plan, secrets, api, options }: Setup, { app, cre
   await patiently(() => api.setWebhookSecret(credentials, secret));
 }
 
-async function awaitInstallation(run: Setup, { app, credentials }: StoredApp): Promise<number | undefined> {
+async function awaitInstallation(run: Setup, stored: StoredApp): Promise<number | undefined> {
   const { plan, api, options, terminal } = run;
   const deadline = new Deadline(systemClock, options.waitSeconds * SECOND_MS);
   for (let isFirst = true; ; isFirst = false) {
-    const id = await attempt(api.installationId(credentials, plan.org));
+    const id = await attempt(api.installationId(stored.credentials, plan.org));
     if (typeof id === 'number') return id;
     if (failed(id) && (deadline.expired || !isWorthWaitingFor(id))) throw id;
+    if (isFirst) askForInstallation(run, stored);
     if (deadline.expired) return undefined;
-    if (isFirst) {
-      terminal.printError(`Now install it on ${plan.org}, for every repository that will use the runners:`);
-      terminal.printError(styled('cyan', `  ${installationUrl(app)}`));
-    }
     terminal.progress('Waiting for the installation...');
     await systemClock.sleep(Math.min(POLL_MS, deadline.remainingMs));
   }
+}
+
+function askForInstallation({ plan: { org }, allowList, terminal }: Setup, { app }: StoredApp): void {
+  const appOwner = otherOwnerOf(app, org);
+  if (appOwner) {
+    insistOnNoStrangers(allowList, appOwner, org);
+    if (!allowList)
+      terminal.warn("Anyone can install a public App, so first set the incumbent's repository_white_list.");
+    terminal.printError(`The App belongs to ${appOwner}, and ${org} cannot install it while it is private.`);
+    terminal.printError(`As an owner of ${appOwner}, click "Make public" under "Advanced" in the App's settings.`);
+  }
+  terminal.printError(`Now install it on ${org}, for every repository that will use the runners:`);
+  terminal.printError(styled('cyan', `  ${installationUrl(app)}`));
+}
+
+/** From now on, making the App public lets nobody in. Another account that has installed it already may be in use. */
+async function narrowAllowList({ plan: { org }, allowList, api, terminal }: Setup, { app, credentials }: StoredApp) {
+  if (!allowList?.narrowTo || !app.owner?.login) return;
+  if ((await api.installedOn(credentials)).some((login) => login.toLowerCase() !== org.toLowerCase())) return;
+  await allowList.narrowTo(org);
+  terminal.printError(`Only ${org} gets runners. To serve others too, name them all in repository_allow_list.`);
 }
 
 /** The parameter is optional, but the handlers cannot sign in while one that they name is missing. */

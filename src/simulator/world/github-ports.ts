@@ -122,9 +122,10 @@ export function githubPorts(
       registrationToken: (owner, deadline) => session(owner.name).write('RegistrationToken', deadline, () => 'token'),
       listGroups: (owner, page, deadline) =>
         session(owner.name).get('ListGroups', `${page}`, deadline, () => pageOf(github.runnerGroups, page, groupView)),
+      listGroupOrganizations: async () => ({ total: 0, items: [] }),
       noteInstallation: () => {},
-      listGroupsOpenTo: (_, repository, page, deadline) =>
-        session(repository).get('ListGroups', `${repository} ${page}`, deadline, () =>
+      listGroupsOpenTo: (owner, repository, page, deadline) =>
+        session(owner.name).get('ListGroups', `${repository} ${page}`, deadline, () =>
           pageOf(github.runnerGroups, page, groupView),
         ),
       jitWaitMs: (owner) => session(owner.name).waitMs('RegisterJit'),
