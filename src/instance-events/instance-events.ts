@@ -36,7 +36,7 @@ function reasonFor({ instance }: ObservedInstance, end: InstanceEnd): InstanceEv
 }
 
 export function createInstanceEvents(
-  services: LedgerServices<'instances' | 'runners' | 'jobs' | 'parameters' | 'queues'>,
+  services: LedgerServices<'instances' | 'runners' | 'jobs' | 'app' | 'parameters' | 'queues'>,
   settings: InstanceEventSettings,
 ): (event: Ec2Event, deadline: Deadline) => Promise<Outcome> {
   const { ledger, clock } = services;
