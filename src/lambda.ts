@@ -62,3 +62,4 @@ export const webhookHandler = entryPoint('webhookHandler');
 export const reconcileHandler = entryPoint('reconcileHandler');
 export const instanceEventHandler = entryPoint('instanceEventHandler');
 export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');
+export const removedPoolsHandler = entryPoint('removedPoolsHandler');

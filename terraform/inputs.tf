@@ -23,7 +23,7 @@ locals {
   pools = module.inputs.pools
 
   function_kinds = [
-    "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
+    "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "removed_pools", "runner_release", "scale_down", "scale_up", "warm_pool", "webhook",
   ]
 
   given_pools = { for key in try(keys(var.runner_config), []) : "runner_config.${key}" => var.runner_config[key] }

@@ -35,7 +35,7 @@ locals {
   environments = { for key in keys(local.pools) : key => "${var.prefix}-${key}" }
 
   functions = merge(
-    { webhook = module.webhook },
+    { webhook = module.webhook, removed_pools = module.removed_pools },
     { for function in module.reconciler : "reconciler" => function },
     { for function in module.runner_release : "runner_release" => function },
     { for job_events in module.job_events : "job_events" => job_events.function },
@@ -120,6 +120,7 @@ module "monitoring" {
   }
 
   other_function_names = concat(
+    [module.removed_pools.name],
     module.job_events[*].function.name,
     flatten([
       for pool in module.pool :

@@ -57,7 +57,7 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    instanceEventHandler runnerReleaseHandler webhookHandler`,
+    instanceEventHandler removedPoolsHandler runnerReleaseHandler webhookHandler`,
   ],
   [
     'settings',

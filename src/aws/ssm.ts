@@ -1,5 +1,6 @@
 import {
   DeleteParameterCommand,
+  GetParameterHistoryCommand,
   GetParametersByPathCommand,
   GetParametersCommand,
   PutParameterCommand,
@@ -14,6 +15,7 @@ import { awsCaller } from './call.js';
 import { tagList } from './launch-request.js';
 
 const MAX_NAMES_PER_CALL = 10;
+const MAX_VERSIONS_PER_CALL = 50;
 const ADVANCED_TIER_BYTES = 4000;
 
 const expirationPolicy = (expiresAt: number) =>
@@ -46,6 +48,20 @@ export function ssmParameters(
       const missing = names.filter((name) => values.get(name) === undefined);
       if (missing.length > 0) throw new Failure('not-found', `no such SSM parameter: ${missing.join(', ')}`);
       return names.map((name) => values.get(name)!);
+    },
+
+    async history(Name, deadline) {
+      const versions = [];
+      let NextToken: string | undefined;
+      do {
+        const command = new GetParameterHistoryCommand({ Name, NextToken, MaxResults: MAX_VERSIONS_PER_CALL });
+        const page = await call('GetParameterHistory', deadline, (options) => client.send(command, options));
+        versions.push(...(page.Parameters ?? []));
+        NextToken = page.NextToken;
+      } while (NextToken);
+      return versions
+        .sort((a, b) => a.Version! - b.Version!)
+        .map(({ Value = '', LastModifiedDate }) => ({ value: Value, modifiedAt: LastModifiedDate!.getTime() }));
     },
 
     async createSecret(Name, Value, tags, deadline) {

@@ -83,6 +83,8 @@ export interface ParameterPage {
 export interface ParameterPort {
   /** Decrypted values in the order of `names`. A missing one is `not-found`. */
   read(names: string[], deadline: Deadline): Promise<string[]>;
+  /** The versions of a plain parameter, oldest first. SSM keeps the last hundred. */
+  history(name: string, deadline: Deadline): Promise<{ value: string; modifiedAt: number }[]>;
   /** Never overwrites: a name that is taken is a `conflict`. */
   createSecret(name: string, value: string, tags: Tags, deadline: Deadline): Promise<void>;
   /** Stores plain text, over any value that the parameter has. */

@@ -34,6 +34,11 @@ export const SCALE_DOWN_TIME = {
   leftovers: share(1, 10),
 };
 
+export const REMOVED_POOLS_TIME = {
+  /** The sweeps have the rest. */
+  observe: share(1 / 4),
+};
+
 export const SCALE_UP_TIME = {
   /** This runs beside the plan. */
   readAppKey: share(1 / 4),

@@ -14,6 +14,7 @@ import * as variables from './variables.js';
 export type CommonSettings = SettingsOf<typeof variables.common>;
 export type GitHubSettings = SettingsOf<typeof variables.github>;
 export type ScaleDownSettings = SettingsOf<typeof variables.scaleDown>;
+export type RemovedPoolsSettings = SettingsOf<typeof variables.removedPools>;
 export type LaunchSettings = SettingsOf<typeof variables.launch>;
 export type ScaleUpSettings = SettingsOf<typeof variables.scaleUp>;
 export type WarmPoolSettings = SettingsOf<typeof variables.warmPool>;
@@ -83,6 +84,7 @@ function reader<Group extends Variables>(group: Group, ...rules: Rule<SettingsOf
 
 // What each handler reads. `read` throws a `SettingsError`.
 export const scaleDown = reader(variables.scaleDown, everyAppHasKey);
+export const removedPools = reader(variables.removedPools, everyAppHasKey);
 export const scaleUp = reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue);
 export const warmPool = reader(variables.warmPool, everyAppHasKey, ...LAUNCH_RULES);
 export const jobRetry = reader(variables.jobRetry, everyAppHasKey);

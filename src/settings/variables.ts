@@ -107,6 +107,11 @@ export const scaleDown = {
   maxAgeMs: optional('SCALE_DOWN_MAX_AGE_MINUTES', duration(MINUTE_MS, 1)),
 };
 
+export const removedPools = {
+  ...scaleDown,
+  poolsParameter: required('PARAMETER_RUNNER_POOLS_NAME', text),
+};
+
 const allocationStrategy = oneOf(
   'lowest-price',
   'diversified',

@@ -19,6 +19,7 @@ import type { Environment, Variables } from '../settings/parse.js';
 import { WARM_POOL_REPORT } from '../warm-pool/report.js';
 import { createWarmPool } from '../warm-pool/warm-pool.js';
 import { createWebhook, WEBHOOK_REPORT } from '../webhook/webhook.js';
+import { createRemovedPools, REMOVED_POOLS_REPORT } from './removed-pools.js';
 
 export interface HandlerDefinition<Settings, Event, Detailed, Reason extends string, Result> {
   /** What the docs and the CLI call it. */
@@ -97,6 +98,12 @@ export const HANDLERS = {
     settings: settings.runnerRelease,
     create: createRunnerRelease,
     report: RUNNER_RELEASE_REPORT,
+  }),
+  removedPoolsHandler: define({
+    title: 'removed pools',
+    settings: settings.removedPools,
+    create: createRemovedPools,
+    report: REMOVED_POOLS_REPORT,
   }),
 };
 

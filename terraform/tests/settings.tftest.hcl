@@ -41,7 +41,7 @@ run "safe_by_default" {
   }
 
   assert {
-    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["instance_events", "reconciler", "webhook"]
+    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["instance_events", "reconciler", "removed_pools", "webhook"]
     error_message = "Optional functions must be absent."
   }
 
@@ -69,6 +69,7 @@ run "safe_by_default" {
       "ci-reconciler-failed-runs",
       "ci-reconciler-low-github-quota",
       "ci-reconciler-no-census",
+      "ci-removed-pools-failed-runs",
       "ci-webhook-failed-deliveries",
       "ci-webhook-failed-runs",
       "ci-webhook-throttled",

@@ -91,6 +91,7 @@ it('runs every handler, without loading tracing.js', async () => {
     jobRetryCheck: batch,
     ssmHousekeeper: {},
     reconcileHandler: {},
+    removedPoolsHandler: {},
   };
   const { exported, results, lines } = await runBundle(world, calls, {}, { 'tracing.js': 'throw new Error("loaded")' });
 

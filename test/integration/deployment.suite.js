@@ -349,6 +349,7 @@ describe('the roles', () => {
     ['ci-webhook', 'start an idle window', tag('ghr:idle_detected_at')],
     ['ci-webhook', 'remove every tag', untagAll],
     ['ci-reconciler', 'terminate', terminate],
+    ['ci-removed-pools', 'terminate an instance of a pool that is still there', terminate],
   ])('do not let %s %s', async (role, _, command) => {
     const client = new EC2Client({
       endpoint: stack.gate.url,

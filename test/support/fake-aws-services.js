@@ -137,6 +137,16 @@ export const ACTIONS = {
     return { json: { Parameters } };
   },
 
+  GetParameterHistory(aws, { Name, MaxResults, NextToken = 0 }) {
+    if (!aws.parameters.has(Name)) return refusal('ParameterNotFound');
+    const versions = aws.parameterVersions
+      .filter(({ name }) => name === Name)
+      .map(({ value, modifiedAt }, at) => ({ Name, Version: at + 1, Value: value, LastModifiedDate: modifiedAt / 1000 }));
+    const end = Number(NextToken) + MaxResults;
+    const Parameters = versions.slice(Number(NextToken), end);
+    return { json: { Parameters, NextToken: end < versions.length ? String(end) : undefined } };
+  },
+
   PutParameter(aws, { Name, Value, Overwrite, Description }) {
     if (aws.parameters.has(Name) && !Overwrite) return refusal('ParameterAlreadyExists', 'The name is taken');
     aws.addParameter(Name, Value);

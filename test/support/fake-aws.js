@@ -55,7 +55,12 @@ export async function startFakeAws({ clock = Date } = {}) {
       aws.instances.push({ id, state: 'running', launchedAt: clock.now(), tags: {}, ...fields });
       return aws.instances.at(-1);
     },
-    addParameter: (name, value) => void aws.parameters.set(name, { value: String(value), modifiedAt: clock.now() }),
+    /** Every version that `addParameter` has stored, oldest first. */
+    parameterVersions: [],
+    addParameter(name, value, modifiedAt = clock.now()) {
+      aws.parameters.set(name, { value: String(value), modifiedAt });
+      aws.parameterVersions.push({ name, value: String(value), modifiedAt });
+    },
 
     environment: {
       AWS_ENDPOINT_URL: server.url,

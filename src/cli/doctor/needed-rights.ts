@@ -69,9 +69,15 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     return { actions, resource: arn('sqs', name, owner) };
   }
 
+  // The rights on removed pools go by the prefix, so any pool that is not in the table will do.
+  const environments =
+    handler.name === 'removedPoolsHandler'
+      ? [`${handler.settings.environment}-a-removed-pool`]
+      : environmentsOf(handler, routes);
+
   const onInstances = (tagKey: string, ...actions: string[]): RightsRequest[] => [
     { actions: ['ec2:DescribeInstances'], resource: '*' },
-    ...(actions.length === 0 ? [] : environmentsOf(handler, routes)).map((environment) => ({
+    ...(actions.length === 0 ? [] : environments).map((environment) => ({
       actions,
       resource: arn('ec2', `instance/${ANY_INSTANCE}`),
       context: {
@@ -126,6 +132,11 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
         return onInstances(TAG.spotWarnedAt, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
       case 'reconcileHandler':
         return [...onInstances(''), ...routes.map(({ queueUrl }) => onQueue(queueUrl, 'sqs:GetQueueAttributes'))];
+      case 'removedPoolsHandler':
+        return [
+          ...onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances'),
+          onParameter(handler.settings.poolsParameter, 'ssm:GetParameterHistory'),
+        ];
       case 'runnerReleaseHandler':
         return [onParameter(handler.settings.releaseParameter, 'ssm:PutParameter')];
       case 'ssmHousekeeper': {

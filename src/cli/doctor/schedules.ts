@@ -16,6 +16,7 @@ const WITHOUT_A_SCHEDULE = {
   reconcileHandler: 'a job whose webhook was lost stays queued',
   adjustPool: 'the warm pool is not filled',
   runnerReleaseHandler: "the runner's release goes out of date",
+  removedPoolsHandler: 'the instances of a removed pool run on',
   ssmHousekeeper: 'unused tokens stay in SSM',
 };
 

@@ -117,6 +117,11 @@ export function awsPorts(
         connection.call('ssm', 'GetParameters', deadline, () =>
           names.map((name) => existing(name, configuration.get(name))),
         ),
+      // A simulated deployment is never reconfigured.
+      history: (name, deadline) =>
+        connection.call('ssm', 'GetParameterHistory', deadline, () => [
+          { value: existing(name, configuration.get(name)), modifiedAt: 0 },
+        ]),
       async createSecret(name, value, tags, deadline) {
         await pace('PutParameter', deadline);
         await connection.call('ssm', 'PutParameter', deadline, () => {

@@ -8,7 +8,7 @@ locals {
     POWERTOOLS_METRICS_NAMESPACE = var.lambda.metrics_namespace
     POWERTOOLS_TRACE_ENABLED     = var.lambda.tracing
     LEDGER_TABLE                 = one(local.ledger[*].name)
-    ENABLE_METRICS               = true
+    ENABLE_METRICS               = lookup(var.environment, "ENABLE_METRICS", true)
   })
 }
 

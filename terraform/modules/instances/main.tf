@@ -68,6 +68,20 @@ resource "aws_security_group" "this" {
   lifecycle {
     create_before_destroy = true
   }
+
+  # EC2 deletes no group that an instance still has. So when the pool is removed, Terraform waits here for its last job,
+  # and only then deletes what the group depends on: the role and the log group that the job is using.
+  depends_on = [
+    aws_cloudwatch_log_group.this,
+    aws_iam_instance_profile.this,
+    aws_iam_role_policy.agent,
+    aws_iam_role_policy.boot,
+    aws_iam_role_policy.token,
+  ]
+
+  timeouts {
+    delete = "1h"
+  }
 }
 
 resource "aws_cloudwatch_log_group" "this" {

@@ -7,6 +7,7 @@ const isLikeAny = (value, patterns) => patterns.some((pattern) => isLike(value, 
 
 const OPERATORS = {
   StringEquals: (value, accepted) => accepted.includes(value),
+  StringNotEquals: (value, refused) => !refused.includes(value),
   StringLike: (value, patterns) => value !== undefined && isLikeAny(value, patterns),
   StringNotLike: (value, patterns) => value === undefined || !isLikeAny(value, patterns),
   'ForAllValues:StringLike': (values = [], patterns) => values.every((value) => isLikeAny(value, patterns)),

@@ -100,6 +100,7 @@ const RULES = {
   'ec2:TerminateInstances': onInstances,
   'ssm:GetParameters': (action, { Names }) => Names.map((name) => onParameter(action, name)),
   'ssm:GetParametersByPath': (action, { Path }) => [onParameter(action, Path)],
+  'ssm:GetParameterHistory': (action, { Name }) => [onParameter(action, Name)],
   'ssm:DeleteParameter': (action, { Name }) => [onParameter(action, Name)],
   'ssm:PutParameter': (action, { Name, Tags }) =>
     [action, ...(Tags ? ['ssm:AddTagsToResource'] : [])].map((each) => onParameter(each, Name)),
