@@ -3,9 +3,7 @@ export {
   type ControlPlane,
   type ControlPlaneOptions,
   type HandlerDecision,
-  type Handlers,
   type InvocationContext,
-  type PartialControlPlaneOptions,
 } from './wiring/control-plane.js';
 export type { OctokitStub } from './github/octokit-stub.js';
 export type { CensusCounts, Decision } from './report/decision.js';

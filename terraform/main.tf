@@ -58,7 +58,6 @@ module "pool" {
   environment           = local.environments[each.key]
   config                = each.value
   github                = local.github
-  reconciler_enabled    = module.inputs.reconciler.enabled
   ssm_writes_per_second = min(var.ssm_writes_per_second, 5)
   job_denials           = module.job_denials.statements
   lambda                = local.lambda

@@ -37,7 +37,6 @@ module "removed_pools" {
     RUNNER_BOOT_TIME_IN_MINUTES          = max(15, values(local.pools)[*].boot_time_minutes...)
     SCALE_DOWN_IDLE_CONFIRMATION_SECONDS = max(300, values(local.pools)[*].scale_down_idle_confirmation_seconds...)
     SCALE_DOWN_HUNG_GRACE_MINUTES        = max(180, values(local.pools)[*].scale_down_hung_grace_minutes...)
-    SSM_WRITES_PER_SECOND                = min(var.ssm_writes_per_second, 5)
 
     # Each metric is billed by the month, and these would nearly always be zero.
     ENABLE_METRICS = false

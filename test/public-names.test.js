@@ -44,8 +44,8 @@ it.each([
     'library types',
     namesIn(read('src/index.ts'), /\btype (\w+),|(?<=export type \{[^}]*)\b(\w+)/g),
     `
-    CensusCounts Decision HandlerDecision Handlers Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics
-    OctokitStub PartialControlPlaneOptions`,
+    CensusCounts Decision HandlerDecision Clock ControlPlane ControlPlaneOptions InvocationContext Logger Metrics
+    OctokitStub`,
   ],
   [
     'package entry points',
@@ -66,7 +66,7 @@ it.each([
     ENABLE_SPOT_RERUN ENABLE_STANDBY STANDBY_MAX_AGE_MINUTES INSTANCE_EVENT_ENVIRONMENTS SPOT_RECLAIMS_BEFORE_ON_DEMAND
     AMI_ID_SSM_PARAMETER_NAME COMPUTE_PROVIDER_TYPE DISABLE_RUNNER_AUTOUPDATE DRY_RUN ENABLE_EPHEMERAL_RUNNERS
     ENABLE_JIT_CONFIG ENABLE_JOB_QUEUED_CHECK ENABLE_METRICS ENABLE_METRIC_GITHUB_APP_RATE_LIMIT
-    ENABLE_METRIC_JOB_RETRY ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS ENABLE_ORGANIZATION_RUNNERS ENABLE_RECONCILER
+    ENABLE_METRIC_JOB_RETRY ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS ENABLE_ORGANIZATION_RUNNERS
     ENVIRONMENT GHES_URL GITHUB_POINTS_PER_MINUTE GITHUB_QUOTA_RESERVE GITHUB_SCAN_MAX_REQUESTS INCLUDE_BUSY_RUNNERS
     INSTANCE_ALLOCATION_STRATEGY INSTANCE_MAX_SPOT_PRICE INSTANCE_TARGET_CAPACITY_TYPE INSTANCE_TYPES
     INSTANCE_TYPE_PRIORITIES JOB_EVENT_ENVIRONMENTS JOB_QUEUE_SCALE_UP_URL JOB_RETRY_CONFIG LAUNCH_TEMPLATE_NAME
@@ -132,7 +132,7 @@ it.each([
   [
     'runnerctl commands',
     commands.map((command) => command.name()),
-    'doctor drain explain history package pause report resume setup simulate status',
+    'doctor drain empty explain history package pause report resume setup simulate status',
   ],
   [
     'flags of status',

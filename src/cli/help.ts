@@ -16,7 +16,7 @@ Examples:
 
 Exit codes:
   ${EXIT.ok}   done
-  ${EXIT.findings}   doctor found a fault, or setup or drain did not finish
+  ${EXIT.findings}   doctor found a fault, or setup, drain or empty did not finish
   ${EXIT.usage}   a mistake in the arguments, the settings or an input file
   ${EXIT.unreachable}   AWS or GitHub could not be read or changed
   ${EXIT.notInFleet}   explain: no such job, or not a live instance of these pools
@@ -24,12 +24,11 @@ Exit codes:
 
   status: `
 Nothing is written. It costs GitHub's quota about one request for each pool and
-owner, unless it looks for the instances' jobs. It does that with --job-lookup,
-and for --json without --prefix.
+owner, unless --job-lookup has it look for the instances' jobs.
 
 Examples:
   runnerctl status --prefix ci --profile prod
-  runnerctl status --env-file ci.env --json | jq '.instances[].reason'`,
+  runnerctl status --env-file ci.env --json | jq '.pools[].instances[].reason'`,
 
   explain: `
 Reads the ledger, or without one the tags and the logs. Nothing is written.
@@ -61,6 +60,14 @@ New instances still launch, unless the pool is paused.
 
 Example:
   runnerctl drain linux --prefix ci --before 2026-03-01T09:00:00Z`,
+
+  empty: `
+Pauses every pool and drains every instance. Running jobs finish, and queued
+ones stay queued. It exits with 0 only when nothing is left, and otherwise says
+what holds each instance. It is safe to interrupt, and to run again.
+
+Example:
+  runnerctl empty --prefix ci && terraform destroy`,
 
   setup: `
 Run it after "terraform apply". It prints an address to open in a browser, where

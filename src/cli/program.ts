@@ -59,7 +59,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
       )
       .option('--profile <name>', 'AWS profile')
       .option('--region <region>', 'AWS region');
-  const noJobLookup = ['--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would"] as const;
 
   command('setup', "create a deployment's GitHub App, and store its secrets")
     .addOption(prefixOption().makeOptionMandatory())
@@ -75,15 +74,15 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
 
   onDeployment('status', "show each pool's queued jobs, instances and pauses, and GitHub's quota")
     .addOption(prefixOption().conflicts(['function', 'envFile']))
-    .option('--instances', 'with --prefix, also show each instance and what the next sweep would do with it')
+    .option('--instances', 'also show each instance and what the next sweep would do with it')
     .option('--job-lookup', "scan GitHub for each instance's job, which can take hundreds of requests")
-    .option(...noJobLookup)
+    .option('--no-job-lookup', 'do not, which is the default')
     .action(async (options) => finish(await (await import('./fleet/status.js')).status(options, terminal)));
 
   onDeployment('explain', 'say why a job waits or died, or why an instance is alive or went')
     .argument('<job-or-instance>', "a job's URL or owner/repo#id, an instance id, or a runner's name")
     .addOption(prefixOption().conflicts(['function', 'envFile']))
-    .option(...noJobLookup)
+    .option('--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would")
     .action(async (name, options) =>
       finish(await (await import('./explain/explain.js')).explain(name, options, terminal)),
     );
@@ -115,6 +114,15 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (pools, options) =>
       finish(await (await import('./operate/drain.js')).drain(pools, options, terminal)),
     );
+
+  command('empty', 'stop all launches and wait until no instance is left, before terraform destroy')
+    .addOption(prefixOption().makeOptionMandatory())
+    .option('--cancel', 'resume the pools, and stop draining their instances')
+    .option('--wait-seconds <seconds>', 'how long to wait; 0 does not wait', seconds(0, 604_800), 21_600)
+    .option('--dry-run', 'show what would be done, and change nothing')
+    .option('--profile <name>', 'AWS profile')
+    .option('--region <region>', 'AWS region')
+    .action(async (options) => finish(await (await import('./operate/empty.js')).empty(options, terminal)));
 
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')
     .addOption(prefixOption().conflicts(['function', 'envFile']))

@@ -44,6 +44,8 @@ export const isInFleet = (instance: Instance): boolean =>
 export const endedItself = (instance: Instance): boolean =>
   hasEnded(instance) && instance.stateReason === 'Client.InstanceInitiatedShutdown';
 
+export const isReclaimCode = (stateReason: string | undefined): boolean =>
+  stateReason?.startsWith('Server.SpotInstance') === true;
+
 /** EC2 has taken a spot instance back. */
-export const wasReclaimed = (instance: Instance): boolean =>
-  hasEnded(instance) && instance.stateReason?.startsWith('Server.SpotInstance') === true;
+export const wasReclaimed = (instance: Instance): boolean => hasEnded(instance) && isReclaimCode(instance.stateReason);

@@ -1,4 +1,4 @@
-import { endedItself, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import { endedItself, isReclaimCode, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { phaseOf, quitWithoutJob } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { hasRetired } from '../fleet/retirement.js';
@@ -55,6 +55,9 @@ export function endSeenInEc2(record: InstanceRecord, instance: Instance, now: nu
   const by = stateReason?.startsWith('Server.') ? 'ec2' : (ENDED_BY[stateReason ?? ''] ?? 'unknown');
   return { at: endedAt ?? now, by, reason: stateReason };
 }
+
+export const isSpotReclaim = ({ by, reason }: Pick<InstanceEnd, 'by' | 'reason'>): boolean =>
+  by === 'ec2' && isReclaimCode(reason);
 
 /** The tags are more recent than the record, but they can vanish from an ended instance. */
 function requestThatEnded({ retirement, jobs }: InstanceRecord, instance: Instance, now: number) {

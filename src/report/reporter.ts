@@ -20,7 +20,7 @@ export function writeReport<Detailed>(
   const counted = report.decisions.map((decision) => format.describe(decision, !settings.dryRun));
   const decisions = [...(report.sideDecisions ?? []), ...counted];
   for (const { level, message, reason, instanceId, job, error, details } of decisions) {
-    log[level](message, { instanceId, job, reason, ...details, error });
+    log[level](message, { instanceId, job, reason, ...details, error, dryRun: settings.dryRun || undefined });
   }
   const census = format.census && logCensus(log, format.census, counted, { dryRun: settings.dryRun });
 

@@ -28,7 +28,7 @@ export const SWEEP_REASONS = {
   idle: ['terminated', 'online and not busy for as long as the window asks'],
   offline: ['terminated', 'offline and not busy for as long as the window asks'],
   'max-age': ['terminated', 'past the maximum age, and not busy for as long as the window asks'],
-  drained: ['terminated', 'marked by runnerctl drain, and not busy for as long as the window asks'],
+  drained: ['terminated', 'being drained, and not busy for as long as the window asks'],
   'spot-warned': ['terminated', 'EC2 is about to take it back, and it has no job'],
   orphan: ['terminated', 'no runner, by direct look-ups in two sweeps'],
   hung: ['terminated', 'offline and busy for the whole grace period, and no job names the runner'],

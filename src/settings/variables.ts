@@ -206,8 +206,6 @@ export const scaleUp = {
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
   earlyReturnQueueUrl: optional('SCALE_UP_EARLY_RETURN_QUEUE_URL', url),
   labelsCheckedByItem: defaulted('SCALE_UP_LABELS_CHECKED_BY_ITEM', flag, 'false'),
-  // Nothing depends on this any more. Deployments that set it must keep working.
-  reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };
 
 export const warmPool = {

@@ -124,7 +124,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     if (job.status === 'queued' || setup.jobEvents !== false) world.webhooks.announce(job);
   };
 
-  const { reconcilerEnabled } = settingsOf('scaleUpHandler');
+  const { reconciler: reconcilerEnabled = true } = setup;
   if (reconcilerEnabled) {
     const reconcile = lambda('reconcileHandler');
     triggers.schedule(reconcileEveryMs, reconcile, undefined);

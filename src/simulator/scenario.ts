@@ -42,6 +42,8 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   reconcileEveryMs?: number;
   /** Whether `in_progress` and `completed` events reach the webhook. Default: yes. */
   jobEvents?: boolean;
+  /** Whether the reconciler is deployed. Default: yes. */
+  reconciler?: boolean;
   /** Whether the instance event handler is deployed. Default: no. */
   instanceEvents?: boolean;
   /** A warm pool, topped up until the last job has been queued. */

@@ -11,7 +11,6 @@ const TOKEN_PATH = '/simulated/tokens';
 export const RECOMMENDED: Environment = {
   ENABLE_EPHEMERAL_RUNNERS: 'true',
   ENABLE_JOB_QUEUED_CHECK: 'false',
-  ENABLE_RECONCILER: 'true',
   SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300',
 };
 

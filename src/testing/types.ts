@@ -2,7 +2,7 @@
 import type { QueueEvent } from '../fleet/dispatch.js';
 import type { Logger } from '../runtime/runtime.js';
 import type { Environment } from '../settings/parse.js';
-import type { HandlerDecision, Handlers, InvocationContext } from '../wiring/control-plane.js';
+import type { ControlPlane, HandlerDecision, InvocationContext } from '../wiring/control-plane.js';
 
 export interface TestFleetOptions {
   /** Variables of the settings reference. None is required, and the names of AWS resources are ignored. */
@@ -15,10 +15,10 @@ export interface TestFleetOptions {
 
 /** The handlers that `createControlPlane` returns. Without a context, an invocation has a minute. */
 export type TestHandlers = {
-  [Name in keyof Handlers]: (
-    event: Parameters<Handlers[Name]>[0],
+  [Name in keyof ControlPlane]: (
+    event: Parameters<ControlPlane[Name]>[0],
     context?: InvocationContext,
-  ) => ReturnType<Handlers[Name]>;
+  ) => ReturnType<ControlPlane[Name]>;
 };
 
 export interface TestClock {

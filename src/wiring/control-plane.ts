@@ -7,7 +7,7 @@ import { WORK_TIME } from '../runtime/time-budgets.js';
 import { readObservability } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
 import { connectHandler } from './connect-handler.js';
-import type { Clients, PartialClients } from './connect.js';
+import type { PartialClients } from './connect.js';
 import {
   HANDLER_NAMES,
   HANDLERS,
@@ -21,7 +21,8 @@ import type { StartedHandler } from './start.js';
 /** One decision. Its `handler` tells which reason codes it can have. */
 export type HandlerDecision = { [Name in HandlerName]: Decision<ReasonFor<Name>> & { handler: Name } }[HandlerName];
 
-export interface ControlPlaneOptions extends Clients {
+/** Only the clients that the handlers in use need must be given. The Octokit may be a stub. */
+export interface ControlPlaneOptions extends PartialClients {
   /** The variables of the settings reference, by name. Each handler reads its own on its first call. */
   settings: Environment;
   clock?: Clock;
@@ -35,10 +36,7 @@ export interface ControlPlaneOptions extends Clients {
   onDecision?: (decision: HandlerDecision) => unknown;
 }
 
-type OptionsWithoutClients = Omit<ControlPlaneOptions, keyof Clients>;
-
-/** The options with only the clients that the handlers in use need. The Octokit may be a stub. */
-export interface PartialControlPlaneOptions extends OptionsWithoutClients, PartialClients {}
+type OptionsWithoutClients = Omit<ControlPlaneOptions, keyof PartialClients>;
 
 /** Lambda's context fits. */
 export interface InvocationContext {
@@ -46,28 +44,12 @@ export interface InvocationContext {
 }
 
 /** Every handler. One that could not do its job rejects, after it has logged its census. */
-export type Handlers = {
+export type ControlPlane = {
   [Name in HandlerName]: (event: EventFor<Name>, context: InvocationContext) => Promise<ResultFor<Name>>;
 };
 
-/** The handlers of the first release. It does not grow, so that code which implements it goes on compiling. */
-export interface ControlPlane extends Pick<
-  Handlers,
-  | 'scaleDownHandler'
-  | 'scaleUpHandler'
-  | 'adjustPool'
-  | 'jobRetryCheck'
-  | 'ssmHousekeeper'
-  | 'jobEventHandler'
-  | 'webhookHandler'
-  | 'reconcileHandler'
-> {}
-
 /** Makes no call. Keep the result between invocations: it holds the tokens, the ETags and the request budgets. */
-export function createControlPlane(options: PartialControlPlaneOptions): Handlers;
-// The released signature comes last, because that is the one that `Parameters<typeof createControlPlane>` gives.
-export function createControlPlane(options: ControlPlaneOptions): Handlers;
-export function createControlPlane(options: PartialControlPlaneOptions): Handlers {
+export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
   return createHandlers(options, (name, runtime) => connectHandler(name, options, options.settings, runtime));
 }
 
@@ -75,7 +57,7 @@ export function createControlPlane(options: PartialControlPlaneOptions): Handler
 export function createHandlers(
   options: OptionsWithoutClients,
   start: <Name extends HandlerName>(name: Name, runtime: Runtime) => Promise<StartedHandler<Name>>,
-): Handlers {
+): ControlPlane {
   let sharedRuntime: Promise<Runtime> | undefined;
 
   function handler<Name extends HandlerName>(name: Name) {
@@ -104,7 +86,7 @@ export function createHandlers(
     };
   }
 
-  return Object.fromEntries(HANDLER_NAMES.map((name) => [name, handler(name)])) as unknown as Handlers;
+  return Object.fromEntries(HANDLER_NAMES.map((name) => [name, handler(name)])) as unknown as ControlPlane;
 }
 
 /** A failed invocation would have its batch delivered again, so a callback must not be able to cause one. */

@@ -36,7 +36,7 @@ run "safe_by_default" {
   }
 
   assert {
-    condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "true" && module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "9"
+    condition     = module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "9"
     error_message = "With no retries the reconciler gets nine of the ten launches."
   }
 
@@ -158,7 +158,7 @@ run "without_the_reconciler_or_a_reserve" {
   }
 
   assert {
-    condition     = length(module.reconciler) == 0 && module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "false"
+    condition     = length(module.reconciler) == 0
     error_message = "Scale-up must keep overdue dispatches when nothing would bring them back."
   }
 

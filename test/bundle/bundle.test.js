@@ -80,6 +80,8 @@ it('runs every handler, without loading tracing.js', async () => {
   onTestFinished(() => releases.close());
   releases.publish('2.336.0');
   Object.assign(world.settings, { PARAMETER_RUNNER_RELEASE_NAME: '/ci/release', RUNNER_RELEASES_URL: releases.url });
+  aws.addParameter('/ci/pools', world.settings.RUNNER_POOLS);
+  Object.assign(world.settings, { RUNNER_POOLS: '', PARAMETER_RUNNER_POOLS_NAME: '/ci/pools' });
   const calls = {
     runnerReleaseHandler: {},
     instanceEventHandler: {},
@@ -90,8 +92,8 @@ it('runs every handler, without loading tracing.js', async () => {
     adjustPool: { poolSize: 3 },
     jobRetryCheck: batch,
     ssmHousekeeper: {},
-    reconcileHandler: {},
     removedPoolsHandler: {},
+    reconcileHandler: {},
   };
   const { exported, results, lines } = await runBundle(world, calls, {}, { 'tracing.js': 'throw new Error("loaded")' });
 

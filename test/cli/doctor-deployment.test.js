@@ -26,7 +26,9 @@ const finding = (level, check, message) =>
   expect.objectContaining({ level, check, message: expect.stringContaining(message) });
 
 it("has nothing to say against our module's defaults, and writes nothing", async () => {
-  const { aws, examine } = await start();
+  const { aws, examine, fn } = await start();
+  // Release 0.1.0 of the module set this.
+  fn('linux-scale-up').variables.ENABLE_RECONCILER = 'true';
   const { code, findings, problems } = await examine();
   expect({ code, problems }).toEqual({ code: 0, problems: [] });
   expect([...new Set(findings.map(({ check }) => check))].join(' ')).toBe(

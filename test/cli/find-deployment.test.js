@@ -20,7 +20,12 @@ it('finds the pools, functions, queues, schedules and ledger of our module', asy
 
   expect(deployment).toMatchObject({ name: 'ci', isWhole: true, ledgerTable: 'ci-ledger', caveats: [] });
   expect(deployment.pools.map(({ key }) => key)).toEqual(['linux', 'windows']);
-  expect(functionNames(deployment.shared)).toEqual(['ci-runner-release', 'ci-webhook', 'ci-reconciler']);
+  expect(functionNames(deployment.shared)).toEqual([
+    'ci-runner-release',
+    'ci-webhook',
+    'ci-removed-pools',
+    'ci-reconciler',
+  ]);
   expect(functionNames(linux.handlers)).toEqual(['ci-linux-scale-up', 'ci-linux-scale-down', 'ci-linux-housekeeper']);
   expect(settingsOf(linux.handlers, 'scaleUpHandler')).toMatchObject({ organizationRunners: false });
   expect(settingsOf(linux.handlers, 'adjustPool')).toBeUndefined();

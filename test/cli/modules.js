@@ -71,6 +71,12 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
     { url: `https://${prefix}.lambda-url.test/` },
   );
   account.addFunction(
+    `${prefix}-removed-pools`,
+    'removedPoolsHandler',
+    { ...github, ...routing, SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' },
+    { schedules: everyMinute },
+  );
+  account.addFunction(
     `${prefix}-reconciler`,
     'reconcileHandler',
     { ...github, ...routing },

@@ -52,7 +52,7 @@ describe('status --prefix', () => {
     expect(code).toBe(3);
     expect(stderr).toContain('the ledger no-such-table could not be read');
     expect(json()).toMatchObject({ ledger: 'unreadable', pools: [{ queuedJobs: null }, { queuedJobs: null }] });
-    expect(await runnerctl(['status', '--function', 'ci-arm-scale-down'])).toMatchObject({ code: 0, stderr });
+    expect(await runnerctl(['status', '--function', 'ci-arm-scale-down'])).toMatchObject({ code: 3, stderr });
   });
 });
 
@@ -269,6 +269,21 @@ describe('pause', () => {
     expect(await world.ctl('pause', 'linx')).toMatchObject(refusedWith('The pools are: arm, linux.'));
     expect(await world.ctl('pause', '--all')).toMatchObject(refusedWith('linux cannot be paused'));
     expect(triggersOf(world, 'arm')).toEqual([true]);
+  });
+});
+
+describe.each(['true', '1', 'Yes', ' on '])('a scale-down with DRY_RUN=%j beside the live one', (DRY_RUN) => {
+  it('is not taken for it, and its removals are not taken for ends', async () => {
+    const { account, aws, fn, addToPool, invoke, ctl } = await startOnCall({ ledger: false });
+    account.addFunction('ci-linux-a-trial', 'scaleDownHandler', { ...fn('linux-scale-down').variables, DRY_RUN });
+    account.functions.unshift(account.functions.pop());
+    const { id } = addToPool('linux', { tags: { 'ghr:idle_detected_at': isoAgo(9) } });
+    expect((await ctl('explain', id, '--json')).json().settingsFrom).toBe('function ci-linux-scale-down');
+
+    fn('linux-scale-down').variables.DRY_RUN = DRY_RUN;
+    for (const name of ['linux-a-trial', 'linux-scale-down']) expect(reasonsOf(await invoke(name))).toEqual(['idle']);
+    aws.instances.length = 0;
+    expect((await ctl('explain', id, '--json')).json().history.end.by).toBe('unknown');
   });
 });
 

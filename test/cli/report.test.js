@@ -168,17 +168,17 @@ it('does not call time idle when no job events arrive', async () => {
 it('answers from EC2, tags and logs without a ledger', async () => {
   const { sources, addInstance } = await start({ incumbent: true });
   const line = (hours, fields) => ({ timestamp: hoursAgo(hours), message: `${JSON.stringify(fields)}\n` });
-  const evidence = { launchedAt: new Date(hoursAgo(10)).toISOString() };
+  const evidence = { reading: 'idle', launchedAt: new Date(hoursAgo(10)).toISOString() };
   addInstance({ launchedAt: hoursAgo(2), tags: { 'ghr:launched_for': 'acme/web#7' } });
   addInstance({ tags: { 'ghr:environment': 'other' } });
   sources.logs['/aws/lambda/ci-scale-up'] = [
-    line(10, { message: 'launched for acme/api#1: fresh', instanceId: 'i-a', launchedFor: 'acme/api#1' }),
+    line(10, { reason: 'unchecked', instanceId: 'i-a', launchedFor: 'acme/api#1' }),
     { timestamp: hoursAgo(9), message: 'TypeError: instanceId is undefined' },
   ];
   sources.logs['/aws/lambda/ci-scale-down'] = [
-    line(9, { message: 'kept i-b: busy', instanceId: 'i-b', evidence }),
-    line(6, { message: 'terminated i-a: idle', instanceId: 'i-a', evidence }),
-    line(1, { message: 'kept i-b: stopped', reason: 'stopped', instanceId: 'i-b', evidence }),
+    line(9, { reason: 'busy', instanceId: 'i-b', evidence }),
+    line(6, { reason: 'idle', instanceId: 'i-a', evidence }),
+    line(1, { reason: 'stopped', instanceId: 'i-b', evidence }),
   ];
 
   const { code, json } = await report('--json', '--hourly-rate', '1');

@@ -25,11 +25,11 @@ describe('status', () => {
     const fleet = addMixedFleet(deployment);
     deployment.addInstance({ tags: { 'ghr:environment': 'other' } });
 
-    const { code, json } = await deployment.run(['status', '--json']);
-    const byReason = Object.fromEntries(json().instances.map((view) => [view.reason, view]));
+    const { code, json } = await deployment.run(['status', '--json', '--job-lookup']);
+    const byReason = Object.fromEntries(json().pools[0].instances.map((view) => [view.reason, view]));
 
     expect(code).toBe(0);
-    expect(json().census).toMatchObject({ evaluated: 8, busy: 2, 'would-terminate': 1, terminated: 0 });
+    expect(json().pools[0].census).toMatchObject({ evaluated: 8, busy: 2, 'would-terminate': 1, terminated: 0 });
     for (const [reason, { id, job = null }] of Object.entries(fleet)) {
       expect(byReason[reason]).toMatchObject({
         instanceId: id,
@@ -75,32 +75,34 @@ describe('status', () => {
     );
   });
 
-  it('asks for no job with --no-job-lookup', async () => {
+  it('asks for no job without --job-lookup', async () => {
     const { addInstance, github, run } = await startDeployment();
     addInstance({ runner: { busy: true }, working: true });
-    const { json } = await run(['status', '--no-job-lookup', '--json']);
-    expect(json().instances).toMatchObject([{ job: null, jobLookup: 'not-asked' }]);
+    const { json } = await run(['status', '--json']);
+    expect(json().pools[0].instances).toMatchObject([{ job: null, jobLookup: 'not-asked' }]);
     expect(github.callsTo(/runs|jobs|repositories/)).toEqual([]);
   });
 
   it('says so when the fleet is empty', async () => {
     const { run } = await startDeployment();
-    expect((await run(['status'])).stdout).toContain('No pending or running instance has ghr:environment=ci.');
+    expect((await run(['status', '--instances'])).stdout).toContain(
+      'No pending or running instance has ghr:environment=ci.',
+    );
   });
 
   it('exits 3, and shows no empty fleet, when EC2 refuses', async () => {
     const { aws, run } = await startDeployment();
     aws.fault('DescribeInstances', refusal('UnauthorizedOperation', 'no', 403));
     const result = await run(['status']);
-    expect(result).toMatchObject({ code: 3, stdout: '' });
-    expect(result.stderr).toMatch(/^error: could not list the instances: .*UnauthorizedOperation: no\n$/);
+    expect(result).toMatchObject({ code: 3, stdout: expect.stringMatching(/^ci +\? +\? +\? +\?$/m) });
+    expect(result.stderr).toMatch(/could not list the instances: .*UnauthorizedOperation: no\n$/);
   });
 
   it('exits 3, and still shows the instances, when GitHub cannot be read', async () => {
     const { addInstance, github, run } = await startDeployment();
     const { id } = addInstance();
     github.installations.length = 0;
-    const { code, stdout, stderr } = await run(['status']);
+    const { code, stdout, stderr } = await run(['status', '--instances']);
     expect(code).toBe(3);
     expect(stdout).toMatch(new RegExp(`${id} .* keep +reading-failed`));
     expect(stderr).toContain('not installed on acme');
@@ -116,6 +118,16 @@ describe('explain', () => {
     expect(stdout).toMatch(new RegExp(`^The next sweep would keep ${id}: not busy, but .* \\[window-open\\]`));
     expect(stdout).toMatch(/Could go +at the first sweep after \S+Z \(in \dm/);
     expect(stdout).toMatch(/Labels +gpu/);
+  });
+
+  it.each([
+    ['retirement-requested', {}],
+    ['retirement-pending', { 'ghr:retire': new Date(minutesAgo(1)).toISOString() }],
+  ])('does not say that a sweep would keep an instance that is due: %s', async (reason, tags) => {
+    const { addInstance, run } = await startDeployment();
+    const { id } = addInstance({ tags: { ...idleFor(9), 'ghr:agent': '1', ...tags } });
+    expect((await run(['explain', id])).stdout).toMatch(new RegExp(`^The next sweep would retire ${id}: .*${reason}`));
+    expect((await run(['status', '--json'])).json().pools[0].instances).toMatchObject([{ verdict: 'retire', reason }]);
   });
 
   it('judges it as part of the fleet', async () => {
@@ -159,7 +171,11 @@ describe('settings', () => {
     const { settings } = await startDeployment();
     const files = { 'settings.env': `${WINDOW}=120\nENVIRONMENT=loses\n` };
     deployFunction({ variables: { ...settings, [WINDOW]: '' }, files });
-    expect((await fromFunction()).json()).toMatchObject({ environment: 'ci', windowSeconds: 120, warnings: [] });
+    expect((await fromFunction()).json().pools[0]).toMatchObject({
+      environment: 'ci',
+      windowSeconds: 120,
+      warnings: [],
+    });
   });
 
   it.each(['GetFunction', 'download'])('come with a warning when the %s is refused', async (refuse) => {
@@ -169,7 +185,7 @@ describe('settings', () => {
     expect(code).toBe(0);
     expect(stderr).toContain('could not read settings.env');
     expect(stderr).not.toContain('signature');
-    expect(json().warnings).toHaveLength(1);
+    expect(json().pools[0].warnings).toHaveLength(1);
   });
 
   it('come with a warning when the function runs other code', async () => {
@@ -191,7 +207,7 @@ describe('settings', () => {
   it('come from a file as Windows saves it, over the environment', async () => {
     const { run } = await startDeployment();
     const file = scratch('ci.env', Buffer.from(`\ufeff# ours\r\nexport ${WINDOW} = "90"\r\n`, 'utf16le'));
-    expect((await run(['status', '--env-file', file, '--json'])).json().windowSeconds).toBe(90);
+    expect((await run(['status', '--env-file', file, '--json'])).json().pools[0].windowSeconds).toBe(90);
   });
 
   it.each([

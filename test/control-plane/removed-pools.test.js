@@ -6,7 +6,13 @@ import { deploy } from './deploy.js';
 const TABLE = '/ci/pools';
 
 /** The deployment `ci`. Each of `tables` is the keys of its pools, and how many hours ago they were applied. */
-async function deployed(tables = [[['linux', 'gpu'], 48], [['linux'], 0.5]], settings = {}) {
+async function deployed(
+  tables = [
+    [['linux', 'gpu'], 48],
+    [['linux'], 0.5],
+  ],
+  settings = {},
+) {
   const world = await deploy({
     PARAMETER_RUNNER_POOLS_NAME: TABLE,
     SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300',
@@ -23,12 +29,12 @@ async function deployed(tables = [[['linux', 'gpu'], 48], [['linux'], 0.5]], set
     ...world,
     hoursAgo,
     run,
-    add(environment, { hours = 1, tags, ...fields } = {}) {
+    add: (environment, { hours = 1, tags, ...fields } = {}) => {
       const added = world.addIdle('acme', { 'ghr:environment': environment, ...tags });
       Object.assign(added.instance, { launchedAt: hoursAgo(hours), ...fields });
       return added;
     },
-    async runPastTheWindow() {
+    runPastTheWindow: async () => {
       await run();
       await clock.sleep(5 * MINUTE_MS);
       return run();
@@ -83,12 +89,42 @@ it.each([
 const unrelatedChanges = Array.from({ length: 60 }, () => [['linux'], 0.2]);
 
 it.each([
-  ['was renamed', [[['gpu'], 48], [['cuda'], 0.5]], 1],
+  [
+    'was renamed',
+    [
+      [['gpu'], 48],
+      [['cuda'], 0.5],
+    ],
+    1,
+  ],
   ['went many changes ago', [[['linux', 'gpu'], 48], [['linux'], 0.5], ...unrelatedChanges], 1],
   ['came back', [[['gpu'], 48], [['linux'], 0.5], ...unrelatedChanges, [['gpu'], 0.1]], 0],
-  ['was away when the instance was launched', [[['gpu'], 48], [['linux'], 2], [['gpu'], 0.6], [['linux'], 0.5]], 0],
-  ['is missing only from a damaged table', [[['gpu'], 48], ['[{"key":', 0.5]], 0],
-  ['is missing only from an empty table', [[['gpu'], 48], [[], 0.5]], 0],
+  [
+    'was away when the instance was launched',
+    [
+      [['gpu'], 48],
+      [['linux'], 2],
+      [['gpu'], 0.6],
+      [['linux'], 0.5],
+    ],
+    0,
+  ],
+  [
+    'is missing only from a damaged table',
+    [
+      [['gpu'], 48],
+      ['[{"key":', 0.5],
+    ],
+    0,
+  ],
+  [
+    'is missing only from an empty table',
+    [
+      [['gpu'], 48],
+      [[], 0.5],
+    ],
+    0,
+  ],
 ])('when the pool %s', async (_, tables, terminated) => {
   const { add, runPastTheWindow } = await deployed(tables);
   add('ci-gpu');
@@ -96,7 +132,10 @@ it.each([
 });
 
 it('deletes the pool’s uncollected tokens when they are a day old, and nobody else’s', async () => {
-  const { aws, hoursAgo, run } = await deployed([[['linux', 'gpu'], 48], [['linux'], 30]]);
+  const { aws, hoursAgo, run } = await deployed([
+    [['linux', 'gpu'], 48],
+    [['linux'], 30],
+  ]);
   const tokens = { '/ci-gpu/tokens/own': 31, '/ci-gpu/tokens/later': 29, '/ci-linux/tokens/other': 31 };
   for (const [name, hours] of Object.entries(tokens)) aws.addParameter(name, 'token', hoursAgo(hours));
   await run();
@@ -104,7 +143,10 @@ it('deletes the pool’s uncollected tokens when they are a day old, and nobody 
 });
 
 it('costs two calls, and none to GitHub, once the pools are long gone', async () => {
-  const { aws, github, clock, run } = await deployed([[['linux', 'gpu', 'arm'], 48], [['linux'], 1]]);
+  const { aws, github, clock, run } = await deployed([
+    [['linux', 'gpu', 'arm'], 48],
+    [['linux'], 1],
+  ]);
   await clock.sleep(7 * DAY_MS);
   await run();
   expect(aws.calls.map(({ action }) => action)).toEqual(['GetParameterHistory', 'DescribeInstances']);

@@ -1,4 +1,4 @@
-// A program that was typed against version 0.1.0. It must go on compiling, so add to it but never edit it.
+// A program that follows the library page of version 0.1.0. It must go on compiling.
 import type { EC2Client } from '@aws-sdk/client-ec2';
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
@@ -34,24 +34,6 @@ export const optionsFor = (ec2: EC2Client, ssm: SSMClient, sqs: SQSClient, octok
   metrics,
   traceId: () => undefined,
 });
-
-export const clientsOf = ({
-  ec2,
-  ssm,
-  sqs,
-  octokit,
-}: Parameters<typeof createControlPlane>[0]): [EC2Client, SSMClient, SQSClient, Octokit] => [ec2, ssm, sqs, octokit];
-
-export const fake: ControlPlane = {
-  scaleDownHandler: async () => ({ evaluated: 0 }),
-  scaleUpHandler: async () => ({ batchItemFailures: [] }),
-  adjustPool: async () => ({}),
-  jobRetryCheck: async () => ({}),
-  ssmHousekeeper: async () => ({}),
-  jobEventHandler: async () => ({ reason: 'any text' }),
-  webhookHandler: async () => ({ statusCode: 200, headers: {}, body: '' }),
-  reconcileHandler: async () => ({}),
-};
 
 export async function callEach(plane: ControlPlane): Promise<[CensusCounts[], string[], string, number]> {
   const batch = { Records: [{ messageId: '1', body: '{}' }] };

@@ -141,7 +141,12 @@ export const ACTIONS = {
     if (!aws.parameters.has(Name)) return refusal('ParameterNotFound');
     const versions = aws.parameterVersions
       .filter(({ name }) => name === Name)
-      .map(({ value, modifiedAt }, at) => ({ Name, Version: at + 1, Value: value, LastModifiedDate: modifiedAt / 1000 }));
+      .map(({ value, modifiedAt }, at) => ({
+        Name,
+        Version: at + 1,
+        Value: value,
+        LastModifiedDate: modifiedAt / 1000,
+      }));
     const end = Number(NextToken) + MaxResults;
     const Parameters = versions.slice(Number(NextToken), end);
     return { json: { Parameters, NextToken: end < versions.length ? String(end) : undefined } };

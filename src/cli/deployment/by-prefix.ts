@@ -3,6 +3,7 @@ import type { AwsSession } from '../../aws/session.js';
 import { ssmParameters } from '../../aws/ssm.js';
 import { defaultClients } from '../../wiring/default-clients.js';
 import type { Pool } from '../../fleet/pools.js';
+import { readRemovedPools } from '../../observe/removed-pools.js';
 import { MINUTE_MS, systemClock } from '../../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { Deadline } from '../../runtime/deadline.js';
@@ -12,7 +13,15 @@ import { parseVariable, required } from '../../settings/parse.js';
 import { pools as poolsSchema } from '../../settings/pools.js';
 import { UsageError } from '../exit.js';
 import { deployedSourceReader, type Caveat } from '../settings/source.js';
-import { allHandlers, isHandlerName, servesOnePool, type DeployedPool, type Deployment } from './deployment.js';
+import {
+  allHandlers,
+  handlerNamed,
+  isHandlerName,
+  servesOnePool,
+  type ConfiguredHandler,
+  type DeployedPool,
+  type Deployment,
+} from './deployment.js';
 import { deploymentOwning, type Router } from './ownership.js';
 
 const environmentOf = ({ environment }: DeployedFunction) => environment.ENVIRONMENT?.trim() ?? '';
@@ -64,12 +73,20 @@ export async function findByPrefix(prefix: string, session: AwsSession): Promise
     return { key, environment, route, handlers: await configure(functions) };
   });
   const handlers = allHandlers({ shared, pools });
+  const removedPools = await attempt(findRemovedPools(shared, session));
+  if (failed(removedPools)) {
+    caveats.push({
+      problem: `could not read the earlier routing tables of ${prefix} (${removedPools.message}), so its removed pools are left out`,
+      fix: 'Get ssm:GetParameterHistory on the parameter that PARAMETER_RUNNER_POOLS_NAME names.',
+    });
+  }
 
   return {
     name: prefix,
     description: `the ${handlers.length} functions of ${prefix}`,
     isWhole: true,
     pools: pools.sort((a, b) => a.key.localeCompare(b.key, 'en')),
+    removedPools: failed(removedPools) ? [] : removedPools,
     shared,
     incumbentWebhook: everyFunction.find(
       ({ name, handler }) => name === `${prefix}-webhook` && !isHandlerName(handler),
@@ -83,6 +100,15 @@ export async function findByPrefix(prefix: string, session: AwsSession): Promise
       })),
     ],
   };
+}
+
+const parametersIn = (session: AwsSession) => ssmParameters(defaultClients(session).ssm, systemClock, 1);
+
+async function findRemovedPools(shared: ConfiguredHandler[], session: AwsSession): Promise<DeployedPool[]> {
+  const table = handlerNamed(shared, 'removedPoolsHandler')?.source.environment.PARAMETER_RUNNER_POOLS_NAME?.trim();
+  if (!table) return [];
+  const pools = await readRemovedPools(parametersIn(session), table, new Deadline(systemClock, MINUTE_MS));
+  return pools.map((removed) => ({ key: removed.key, environment: removed.environment, removed, handlers: [] }));
 }
 
 /** Reads the routing table of `prefix`, and of any deployment that `prefix` could be a pool of. */
@@ -107,9 +133,8 @@ async function readRouters(prefix: string, byEnvironment: Map<string, DeployedFu
 /** Reads only the table, so that a mistake in another setting of the function does not hide the pools. */
 async function readRoutes({ environment }: DeployedFunction, session: AwsSession): Promise<Pool[]> {
   const parameter = environment.PARAMETER_RUNNER_POOLS_NAME?.trim();
-  const parameters = ssmParameters(defaultClients(session).ssm, systemClock, 1);
   const [text] = parameter
-    ? await parameters.read([parameter], new Deadline(systemClock, MINUTE_MS))
+    ? await parametersIn(session).read([parameter], new Deadline(systemClock, MINUTE_MS))
     : [environment.RUNNER_POOLS];
   const { value, problems } = parseVariable(required('RUNNER_POOLS', poolsSchema), text);
   if (!value) throw new Failure('rejected', `${parameter || 'RUNNER_POOLS'}: ${problems.join('; ')}`);

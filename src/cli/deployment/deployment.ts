@@ -2,8 +2,11 @@
 import type { DeployedFunction } from '../../aws/lambda.js';
 import type { AwsSession } from '../../aws/session.js';
 import type { Pool } from '../../fleet/pools.js';
+import type { RemovedPool } from '../../observe/removed-pools.js';
 import { systemClock } from '../../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER, type Runtime } from '../../runtime/runtime.js';
+import { parseVariable } from '../../settings/parse.js';
+import { common } from '../../settings/variables.js';
 import { HANDLERS, readSettings, type HandlerName, type SettingsFor } from '../../wiring/handlers.js';
 import type { Caveat, SettingsSource } from '../settings/source.js';
 
@@ -28,6 +31,8 @@ export interface DeployedPool {
   environment: string;
   /** Its entry in our routing table. A pool behind the incumbent's webhook has none. */
   route?: Pool;
+  /** It has been removed from the deployment, and so has no handlers of its own. */
+  removed?: RemovedPool;
   handlers: ConfiguredHandler[];
 }
 
@@ -40,6 +45,8 @@ export interface Deployment {
   isWhole: boolean;
   /** In the order of their keys. */
   pools: DeployedPool[];
+  /** The pools that it once had, which may still have instances. */
+  removedPools: DeployedPool[];
   /** The handlers that serve all pools, such as the webhook and the reconciler. */
   shared: ConfiguredHandler[];
   /** The incumbent's own webhook function, which does not run our zip. */
@@ -68,7 +75,8 @@ export const allHandlers = ({ shared, pools }: Pick<Deployment, 'shared' | 'pool
   ...pools.flatMap((pool) => pool.handlers),
 ];
 
-const isDryRun = ({ source }: ConfiguredHandler) => source.environment.DRY_RUN?.trim().toLowerCase() === 'true';
+const isDryRun = ({ source }: ConfiguredHandler) =>
+  parseVariable(common.dryRun, source.environment[common.dryRun.name]).value === true;
 
 /** Where a dry run is on trial beside the live function, this is the live one. */
 export function handlerNamed(handlers: ConfiguredHandler[], name: HandlerName): ConfiguredHandler | undefined {

@@ -40,6 +40,7 @@ function fromOneSource(source: SettingsSource): Omit<Deployment, 'session'> {
     description: source.description,
     isWhole: false,
     pools: ofPool.length > 0 ? [{ key: environment, environment, handlers: ofPool }] : [],
+    removedPools: [],
     shared: handlers.filter(({ name }) => !servesOnePool(name)),
     ledgerTable: source.environment.LEDGER_TABLE?.trim() || undefined,
     caveats: [],

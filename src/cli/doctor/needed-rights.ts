@@ -108,6 +108,11 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     ];
   }
 
+  const toDeleteTokens = (path: string): RightsRequest[] => [
+    onParameter(path, 'ssm:GetParametersByPath'),
+    onParameter(`${path}/${ANY_INSTANCE}`, 'ssm:DeleteParameter'),
+  ];
+
   function ownRights(): RightsRequest[] {
     switch (handler.name) {
       case 'scaleUpHandler':
@@ -136,16 +141,12 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
         return [
           ...onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances'),
           onParameter(handler.settings.poolsParameter, 'ssm:GetParameterHistory'),
+          ...environments.flatMap((environment) => toDeleteTokens(`/${environment}/tokens`)),
         ];
       case 'runnerReleaseHandler':
         return [onParameter(handler.settings.releaseParameter, 'ssm:PutParameter')];
-      case 'ssmHousekeeper': {
-        const { tokenPath } = handler.settings.cleanup;
-        return [
-          onParameter(tokenPath, 'ssm:GetParametersByPath'),
-          onParameter(`${tokenPath}/${ANY_INSTANCE}`, 'ssm:DeleteParameter'),
-        ];
-      }
+      case 'ssmHousekeeper':
+        return toDeleteTokens(handler.settings.cleanup.tokenPath);
       default:
         return [];
     }

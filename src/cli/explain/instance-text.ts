@@ -1,12 +1,13 @@
 // How `explain` words an instance for the terminal.
 import { TAG } from '../../fleet/tags.js';
+import { toIsoTime } from '../../runtime/iso-time.js';
 import type { SweepReason } from '../../scale-down/decision.js';
 import type { SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
 import { CATEGORY_STYLES, type InstanceView } from '../fleet/view.js';
 import { formatDuration, formatTime } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
-import type { HistoryView } from './instance-history.js';
+import type { HistoryView } from './history-view.js';
 
 const AFTER_ITS_JOB = 'once its job has ended and it has been idle for the window';
 
@@ -84,7 +85,7 @@ export function factsOfEnded(history: HistoryView, pool: string | undefined, now
 export function printLiveInstance(
   view: InstanceView,
   history: HistoryView,
-  { key, settings, settingsFrom }: SweptPool,
+  { key, removed, settings, settingsFrom }: SweptPool,
   { aws, session }: Sources,
   terminal: Terminal,
 ): void {
@@ -93,6 +94,7 @@ export function printLiveInstance(
     return `${name} (#${id}), reported ${online ? 'online' : 'offline'} and ${busy ? 'busy' : 'not busy'}`;
   });
   const isUnread = view.reading === 'unknown' || view.reading === 'unread';
+  const removal = removed && `removed ${when(toIsoTime(removed.removedAt), now)}`;
   const tags = Object.entries(view.tags).map(([name, value]) => `${name}=${value}`);
   terminal.print(
     styled('bold', `The next sweep would ${view.verdict} ${view.instanceId}`),
@@ -104,7 +106,7 @@ export function printLiveInstance(
       ['Could go', couldGo(view, now)],
       ['Since', view.since && when(view.since, now)],
       ['Error', view.error],
-      ['Pool', view.draining ? `${key}, from which it is being drained` : key],
+      ['Pool', [key, removal, view.draining && 'from which it is being drained'].filter(Boolean).join(', ')],
       ['Instance', `${view.state} in ${session.region}, launched ${when(view.launchedAt, now)}`],
       ['Type', kindOf(history)],
       ['Standby', asStandby(history, now)],
@@ -124,6 +126,7 @@ export function printLiveInstance(
 
 function couldGo({ verdict, removableAt, category, reason }: InstanceView, now: number): string {
   if (verdict === 'terminate') return 'at the next sweep';
+  if (verdict === 'retire') return 'as soon as its agent has been asked, and finds no job';
   if (removableAt && category !== 'unknown')
     return `at the first sweep after ${when(removableAt, now)}, if nothing changes`;
   return CONDITIONS[reason] ?? 'a later sweep decides';

@@ -5,21 +5,23 @@ import { EXIT, type ExitCode } from '../exit.js';
 import { aboutPool, previewSweep, type FleetOptions, type SweptPool } from '../fleet/preview.js';
 import { stepDeadline, type Sources } from '../fleet/sources.js';
 import { dangerTo } from '../fleet/view.js';
+import { readInstanceHistory, type InstanceHistory } from '../records/instance-history.js';
 import { styled, type Terminal } from '../terminal.js';
-import { describeEnd, readInstanceHistory, viewOfHistory, type InstanceHistory } from './instance-history.js';
+import { describeEnd, viewOfHistory } from './history-view.js';
 import { factsOfEnded, printFacts, printLiveInstance } from './instance-text.js';
 
 export async function explainInstance(
   instanceId: string,
   sources: Sources,
-  pools: SweptPool[],
+  allPools: SweptPool[],
   options: FleetOptions,
   terminal: Terminal,
 ): Promise<ExitCode> {
   const describe = async () => (await sources.aws.instances.describe({ ids: [instanceId] }, stepDeadline()))[0];
+  let instance = await describe();
+  const pools = instance ? await poolsThatMayOwn(instance, allPools, sources) : allPools;
   const poolOf = (environment: string | undefined) => pools.find((pool) => pool.environment === environment);
 
-  let instance = await describe();
   const livePool = instance && isInFleet(instance) ? poolOf(instance.environment) : undefined;
   const scan = options.jobLookup === false ? 'as-a-sweep' : 'all';
   const view = livePool && (await previewSweep(sources, livePool, scan, instanceId)).instances[0];
@@ -58,6 +60,14 @@ export async function explainInstance(
     if (known.end) printFacts(factsOfEnded(history, pool?.key ?? known.environment, now), terminal);
   }
   return EXIT.notInFleet;
+}
+
+/** A removed pool's environment may have passed to another deployment since. */
+async function poolsThatMayOwn({ id, environment }: Instance, pools: SweptPool[], sources: Sources) {
+  const removed = pools.find((pool) => pool.removed && pool.environment === environment);
+  if (!removed) return pools;
+  const own = await sources.instancesOf(removed).describe({ ids: [id] }, stepDeadline());
+  return own.length > 0 ? pools : pools.filter((pool) => pool !== removed);
 }
 
 function whyNotInFleet(

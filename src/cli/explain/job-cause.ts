@@ -1,11 +1,13 @@
 // Decides why a job is where it is, and what to do about that.
 import { MAX_LAUNCHES_PER_JOB, ownLaunches } from '../../ledger/job-record.js';
 import type { Refusal } from '../../routing/route.js';
+import { isSpotReclaim } from '../../ledger/instance-record.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { describePause } from '../fleet/pause-state.js';
 import { formatDuration } from '../format.js';
-import { describeEnd, isSpotReclaim, type InstanceHistory, type KnownEnd } from './instance-history.js';
+import type { InstanceHistory, KnownEnd } from '../records/instance-history.js';
+import { describeEnd } from './history-view.js';
 import type { JobStory } from './job-story.js';
 
 export interface Cause {

@@ -5,6 +5,7 @@ import { instanceIdsIn } from '../../fleet/runner.js';
 import { inEnvironment, withLaunchedFor } from '../../fleet/tags.js';
 import { withFacts, withLaunch, type JobRecord } from '../../ledger/job-record.js';
 import { lookUpJob } from '../../observe/job-lookup.js';
+import { RECONCILE_REASONS } from '../../reconcile/decision.js';
 import type { Route } from '../../routing/route.js';
 import { mapConcurrently } from '../../runtime/collections.js';
 import { failed, Failure } from '../../runtime/failure.js';
@@ -14,8 +15,8 @@ import { pauseOf, readPauseState, type PauseView } from '../fleet/pause-state.js
 import type { SweptPool } from '../fleet/preview.js';
 import { readRouter } from '../fleet/routing.js';
 import type { Sources } from '../fleet/sources.js';
-import { readInstanceHistory, type InstanceHistory } from './instance-history.js';
-import { readLoggedDecisions, type LoggedDecision } from './logs.js';
+import { readInstanceHistory, type InstanceHistory } from '../records/instance-history.js';
+import { searchLoggedDecisions, type LoggedDecision } from '../records/logs.js';
 
 export interface JobStory {
   /** The ledger's record, or one that is pieced together from tags and logs, with GitHub's latest news. */
@@ -105,20 +106,24 @@ function poolWith(environment: string, pools: SweptPool[], routes: Pool[] = []) 
 
 /** A job that could not be routed can only be meant for a deployment's one pool, if it has no other. */
 const onlyPool = ({ deployment }: Sources, pools: SweptPool[], route: Route | undefined) =>
-  deployment.isWhole && pools.length === 1 && !route ? pools[0] : undefined;
+  deployment.isWhole && pools.filter(({ removed }) => !removed).length === 1 && !route ? pools[0] : undefined;
 
 async function readLog(sources: Sources, job: JobRecord): Promise<LoggedDecision[]> {
   const handlers = allHandlers(sources.deployment).filter(({ name }) => HANDLERS_THAT_LOG_JOBS.includes(name));
   // The search heeds letter case, which the repository's name may have been typed without, so it is for the id alone.
-  const lines = await readLoggedDecisions(sources, handlers, `#${job.id}`, job.createdAt);
-  return lines.filter((line) => isSameText(line.job, jobKey(job)) || isSameText(line.launchedFor, jobKey(job)));
+  const lines = await searchLoggedDecisions(sources, handlers, `#${job.id}`, job.createdAt);
+  const isAboutIt = (line: LoggedDecision) => [line.job, line.launchedFor].some((key) => isSameText(key, jobKey(job)));
+  return lines.filter((line) => !line.dryRun && isAboutIt(line));
 }
 
 /** Adds what the handler that wrote the line would have written to a ledger. */
 function withLoggedDecision(job: JobRecord, line: LoggedDecision): JobRecord {
   const { at, handler, reason, error, instanceId, environment } = line;
   if (handler === 'webhookHandler' && reason === 'dispatched') return { ...job, dispatchedAt: at };
-  if (handler === 'reconcileHandler' && line.message.startsWith('dispatched ')) {
+  if (
+    handler === 'reconcileHandler' &&
+    RECONCILE_REASONS[reason as keyof typeof RECONCILE_REASONS]?.[0] === 'dispatched'
+  ) {
     return { ...job, reconciledAt: [...new Set([...(job.reconciledAt ?? []), at])] };
   }
   if (handler !== 'scaleUpHandler' || !(reason in DISPATCH_REASONS)) return job;

@@ -5,7 +5,7 @@ import type { FleetOptions, SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
 import { formatDuration, formatTime } from '../format.js';
 import { styled, type Terminal } from '../terminal.js';
-import { describeEnd } from './instance-history.js';
+import { describeEnd } from './history-view.js';
 import { causeOf, meaningOfDispatch } from './job-cause.js';
 import { readJobStory, type JobStory } from './job-story.js';
 

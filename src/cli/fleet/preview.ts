@@ -34,12 +34,14 @@ export interface SweptPool extends DeployedPool {
   warnings: string[];
 }
 
-/** Reads each pool's settings, and warns of any doubt about them. A mistake in them is thrown. */
+/** Reads each pool's settings, with the removed pools last, and warns of any doubt about them. A mistake in them is thrown. */
 export function sweptPools(deployment: Deployment, terminal: Terminal): SweptPool[] {
   for (const { problem } of deployment.caveats) terminal.warn(problem);
   const pools = deployment.isWhole
-    ? deployment.pools.flatMap((pool) => {
-        const handler = handlerNamed(pool.handlers, 'scaleDownHandler');
+    ? [...deployment.pools, ...deployment.removedPools].flatMap((pool) => {
+        const handler = pool.removed
+          ? handlerNamed(deployment.shared, 'removedPoolsHandler')
+          : handlerNamed(pool.handlers, 'scaleDownHandler');
         if (!handler) terminal.warn(`the pool ${pool.key} has no scale-down function, so it is left out`);
         return handler ? withSettings(pool, handler.source) : [];
       })
@@ -68,7 +70,10 @@ function onlyPool(deployment: Deployment): SweptPool {
 }
 
 function withSettings(pool: DeployedPool, source: SettingsSource): SweptPool {
-  const settings = readSettings('scaleDownHandler', source.environment);
+  const settings = {
+    ...readSettings('scaleDownHandler', source.environment),
+    ...(pool.removed && { environment: pool.environment }),
+  };
   const warnings = [
     ...source.caveats.map(({ problem }) => problem),
     ...misspellings(source).map(({ name, meant }) => `${name} is not a setting; did you mean ${meant}?`),
@@ -102,7 +107,7 @@ export async function previewSweep(
   onlyId?: string,
 ): Promise<Preview> {
   const settings = { ...pool.settings, dryRun: true, ...(scan === 'none' && { jobCheck: false }) };
-  const services = sources.withGitHub(settings);
+  const services = { ...sources.withGitHub(settings), instances: sources.instancesOf(pool) };
   const table = sources.ledgerState === 'read' ? sources.table : undefined;
   const report = await startHandler('scaleDownHandler', services, settings, table)({}, stepDeadline());
   if (report.failure && report.detailed.length === 0) throw new Failure('unavailable', report.failure);

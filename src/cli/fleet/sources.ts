@@ -2,17 +2,23 @@ import { ec2Instances } from '../../aws/ec2.js';
 import type { AwsSession } from '../../aws/session.js';
 import { sqsQueues } from '../../aws/sqs.js';
 import { ssmParameters } from '../../aws/ssm.js';
-import type { Services } from '../../fleet/ports.js';
+import type { Instance, InstanceState } from '../../fleet/instance.js';
+import type { InstancePort, Services } from '../../fleet/ports.js';
+import { inEnvironment } from '../../fleet/tags.js';
+import { FallbackStore } from '../../ledger/fallback-store.js';
 import { Ledger } from '../../ledger/ledger.js';
+import { MemoryStore } from '../../ledger/memory-store.js';
 import type { LedgerStore } from '../../ledger/store.js';
+import { instancesOfRemovedPool } from '../../observe/removed-pools.js';
 import { MINUTE_MS, systemClock } from '../../runtime/clock.js';
+import { mapConcurrently } from '../../runtime/collections.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
 import { connectAll, type Clients } from '../../wiring/connect.js';
 import { defaultClients } from '../../wiring/default-clients.js';
 import { connectLedgerTable, defaultDynamoDbClient } from '../../wiring/ledger-table.js';
-import { SILENT_RUNTIME, type Deployment } from '../deployment/deployment.js';
+import { SILENT_RUNTIME, type DeployedPool, type Deployment } from '../deployment/deployment.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import type { Terminal } from '../terminal.js';
 
@@ -60,6 +66,22 @@ export class Sources {
     return connectAll(this.#clients, SILENT_RUNTIME, settings);
   }
 
+  /** EC2 as the pool's sweep sees it. */
+  instancesOf({ removed }: DeployedPool): InstancePort {
+    const { instances } = this.aws;
+    if (!removed) return instances;
+    const store = this.table ? new FallbackStore(this.table, systemClock) : new MemoryStore();
+    return instancesOfRemovedPool({ instances, ledger: new Ledger(store, SILENT_RUNTIME) }, removed);
+  }
+
+  /** The instances of these pools, in any state unless `states` is given. */
+  async listInstances(pools: DeployedPool[], states?: InstanceState[]): Promise<Instance[]> {
+    const listings = await mapConcurrently(pools, (pool) =>
+      this.instancesOf(pool).describe({ tags: inEnvironment(pool.environment), states }, stepDeadline()),
+    );
+    return listings.flat();
+  }
+
   /** Returns undefined if the read fails, and notes that `what` could not be read. */
   async read<T>(what: string, call: (deadline: Deadline) => Promise<T>): Promise<T | undefined> {
     const result = await attempt(call(stepDeadline()));
@@ -102,11 +124,7 @@ export class Sources {
     for (const statement of this.#unknown) terminal.warn(statement);
   }
 
-  /**
-   * A failed read changes the exit code only under `--prefix`. A script that passes `--function` may have no rights
-   * beyond those for the sweep, and must keep its exit code when its deployment gains a ledger.
-   */
   exitCodeOr(code: ExitCode): ExitCode {
-    return this.#hasFailed && this.deployment.isWhole ? EXIT.unreachable : code;
+    return this.#hasFailed ? EXIT.unreachable : code;
   }
 }

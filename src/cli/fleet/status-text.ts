@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../../runtime/clock.js';
 import { SWEEP_CATEGORIES } from '../../scale-down/decision.js';
 import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
-import { counted, formatDuration, formatNumber } from '../format.js';
+import { counted, formatDuration, formatNumber, formatTime } from '../format.js';
 import { styled, type Span, type Terminal } from '../terminal.js';
 import { describePause } from './pause-state.js';
 import type { JobScan, Preview, SweptPool } from './preview.js';
@@ -25,10 +25,10 @@ export function printPools(pools: PoolSummary[], ledger: Sources['ledgerState'],
 }
 
 function poolRow(summary: PoolSummary): Span[] {
-  const { pool, pause, queuedJobs, oldestWaitSeconds, dispatches, fleet } = summary;
+  const { pool, removedAt, pause, queuedJobs, oldestWaitSeconds, dispatches, fleet } = summary;
   const phases = Object.entries({ ...fleet?.byPhase }).map(([phase, count]) => `${count} ${phase}`);
   return [
-    pause ? styled('yellow', `${pool} (paused)`) : pool,
+    removedAt || pause ? styled('yellow', `${pool} (${removedAt ? 'removed' : 'paused'})`) : pool,
     figure(queuedJobs),
     oldestWaitSeconds === null ? (queuedJobs === null ? '?' : '-') : formatDuration(oldestWaitSeconds * SECOND_MS),
     figure(dispatches),
@@ -46,8 +46,12 @@ function againstMaximum({ fleet, maximum }: PoolSummary): Span {
   return styled(most >= maximum ? 'yellow' : undefined, text);
 }
 
-function notesOn({ pool, pause, oldestJob, deadLetters, standbys }: PoolSummary): Span[] {
+function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys }: PoolSummary): Span[] {
   const notes: Span[] = [];
+  if (removedAt)
+    notes.push(
+      `${pool} was removed at ${formatTime(Date.parse(removedAt))}. Each of its instances goes once it is idle.`,
+    );
   if (pause) notes.push(styled('yellow', `Launches are stopped: ${describePause(pool, pause)}.`));
   if (pause && pause.stillOn.length > 0) {
     notes.push(styled('red', `The pause of ${pool} is incomplete: ${pause.stillOn.join(', ')} is on. Pause it again.`));
@@ -106,7 +110,7 @@ function instanceRow(view: InstanceView, now: number): Span[] {
     view.owner ?? '-',
     [view.reading, ...view.runners.map(({ id }) => `#${id}`)].join(' '),
     view.job ?? (view.lastStartedJob ? styled('dim', `last ${view.lastStartedJob}`) : isJobUnknown ? '?' : '-'),
-    styled(view.verdict === 'terminate' ? 'red' : undefined, view.verdict),
+    styled(view.verdict === 'keep' ? undefined : 'red', view.verdict),
     styled(CATEGORY_STYLES[view.category], view.reason),
     waitMs === undefined ? '-' : waitMs > 0 ? `in ${formatDuration(waitMs)}` : 'now',
   ];

@@ -13,51 +13,43 @@ export interface StatusOptions extends FleetOptions {
   instances?: boolean;
 }
 
-/** Programs read each instance's `job` from the JSON of one scale-down, so that form alone scans unless told not to. */
-function jobScanFor({ jobLookup, json, prefix }: StatusOptions): JobScan {
-  if (jobLookup) return 'all';
-  if (!json || prefix !== undefined) return 'none';
-  return jobLookup === false ? 'as-a-sweep' : 'all';
-}
-
 export async function status(options: StatusOptions, terminal: Terminal): Promise<ExitCode> {
   const deployment = await findDeployment(options, terminal);
   const swept = sweptPools(deployment, terminal);
   const sources = await Sources.open(deployment);
-  const scan = jobScanFor(options);
+  const scan: JobScan = options.jobLookup ? 'all' : 'none';
 
   terminal.progress(`Reading the jobs, instances and runners of ${deployment.name}...`);
   const queued = await readQueuedJobs(sources);
-  const pools = await mapConcurrently(swept, async (pool) => {
-    const sweep = () => previewSweep(sources, pool, scan);
-    // Among several pools, one that cannot be read must not hide the others.
-    const preview = await (deployment.isWhole ? sources.read(`the pool ${pool.key}`, sweep) : sweep());
+  const everyPool = await mapConcurrently(swept, async (pool) => {
+    // A pool that cannot be read must not hide the others.
+    const preview = await sources.read(`the pool ${pool.key}`, () => previewSweep(sources, pool, scan));
     const summary = await summarise(sources, pool, preview?.instances, queued && (queued.get(pool.environment) ?? []));
     return { pool, preview, summary };
   });
+  const pools = everyPool.filter(({ pool, preview }) => !pool.removed || preview?.instances.length !== 0);
   const previews = pools.flatMap(({ pool, preview }) => (preview ? { ...preview, pool } : []));
   const quota = await readQuotas(sources, previews);
   const now = sources.aws.clock.now();
   const { region } = sources.session;
 
   if (options.json) {
-    const details = pools.map(({ pool, preview }) => ({
-      ...aboutPool(sources, pool),
-      census: preview?.census ?? null,
-      instances: preview?.instances ?? null,
-    }));
     terminal.printJson({
-      ...(deployment.isWhole ? { deployment: deployment.name, region } : details[0]),
+      deployment: deployment.name,
+      region,
       at: toIsoTime(now),
       ledger: sources.ledgerState,
-      pools: pools.map(({ summary }, index) => ({ ...summary, ...(deployment.isWhole && details[index]) })),
+      pools: pools.map(({ pool, preview, summary }) => ({
+        ...summary,
+        ...aboutPool(sources, pool),
+        census: preview?.census ?? null,
+        instances: preview?.instances ?? null,
+      })),
       quota,
       unknown: sources.unknown,
     });
   } else {
-    const windowMs = deployment.isWhole ? undefined : swept[0]!.settings.windowMs;
-    const window = windowMs === undefined ? '' : `, window ${windowMs > 0 ? `${windowMs / 1000} s` : 'off'}`;
-    terminal.print(styled('bold', deployment.name), ` in ${region}${window}; settings from ${deployment.description}`);
+    terminal.print(styled('bold', deployment.name), ` in ${region}; settings from ${deployment.description}`);
     terminal.print();
     printPools(
       pools.map(({ summary }) => summary),
@@ -65,7 +57,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
       terminal,
     );
     printQuotas(quota, terminal);
-    if (!deployment.isWhole || options.instances || options.jobLookup) {
+    if (options.instances || options.jobLookup) {
       for (const preview of previews) printInstances(preview, scan, now, terminal);
     }
   }

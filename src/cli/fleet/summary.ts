@@ -12,7 +12,7 @@ import { pauseOf, readPauseState } from './pause-state.js';
 import type { Preview, SweptPool } from './preview.js';
 import { readRouter } from './routing.js';
 import { stepDeadline, type Sources } from './sources.js';
-import type { InstanceView } from './view.js';
+import { timeOrNull, type InstanceView } from './view.js';
 
 /** The ledger's queued jobs by environment, oldest first. It is undefined without a ledger that can be read. */
 export async function readQueuedJobs(sources: Sources): Promise<Map<string | undefined, JobRecord[]> | undefined> {
@@ -45,14 +45,16 @@ export async function summarise(
       const depths = await mapConcurrently(urls, (url) => sources.aws.queues.depth(url, deadline));
       return depths.reduce((sum, depth) => sum + depth, 0);
     });
-  const buildUrls = pool.route ? [pool.route.queueUrl] : state.buildQueues?.map(({ url }) => url);
-  const deadLetterUrls = state.buildQueues?.flatMap(({ deadLetters }) => deadLetters?.url ?? []);
+  const buildQueues = pool.removed ? [] : state.buildQueues;
+  const buildUrls = pool.route ? [pool.route.queueUrl] : buildQueues?.map(({ url }) => url);
+  const deadLetterUrls = buildQueues?.flatMap(({ deadLetters }) => deadLetters?.url ?? []);
   const maximum = settingsOf(pool.handlers, 'scaleUpHandler')?.maximumCount;
   const oldest = queued?.[0];
   return {
     pool: pool.key,
     environment: pool.environment,
-    pause: pauseOf(state),
+    removedAt: timeOrNull(pool.removed?.removedAt),
+    pause: pool.removed ? null : pauseOf(state),
     queuedJobs: queued?.length ?? null,
     oldestJob: oldest ? jobKey(oldest) : null,
     oldestWaitSeconds: oldest ? Math.round((sources.aws.clock.now() - oldest.createdAt) / SECOND_MS) : null,

@@ -1,13 +1,9 @@
 import { jobKey } from '../../fleet/job.js';
 import type { Phase } from '../../fleet/phase.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
-import {
-  categoryOf,
-  isRemoval,
-  SWEEP_REASONS,
-  type SweepCategory,
-  type InstanceDecision,
-} from '../../scale-down/decision.js';
+import { isRemoval, SWEEP_REASONS, type SweepCategory, type InstanceDecision } from '../../scale-down/decision.js';
+import { SCALE_DOWN_REPORT } from '../../scale-down/report.js';
+import { isRetiring } from '../../scale-down/retirement.js';
 import type { Style } from '../terminal.js';
 
 export const timeOrNull = (ms: number | undefined) => (ms === undefined ? null : toIsoTime(ms));
@@ -18,6 +14,12 @@ function jobLookupOf({ reason, jobCheck }: InstanceDecision): JobLookup {
   if (reason === 'job-running') return 'found';
   if (reason === 'job-check-failed') return 'failed';
   return jobCheck === 'no-job' ? 'none' : jobCheck === 'window-alone' ? 'incomplete' : 'not-asked';
+}
+
+/** An instance with an agent is not terminated when it is due. It retires: the sweep asks it to end itself. */
+function verdictOf(decision: InstanceDecision): 'terminate' | 'retire' | 'keep' {
+  if (isRemoval(decision)) return 'terminate';
+  return isRetiring(decision) ? 'retire' : 'keep';
 }
 
 /** One instance as `--json` prints it. `afterJobCheck` is the same decision once its job has been looked for. */
@@ -38,8 +40,8 @@ export function viewOf(decision: InstanceDecision, afterJobCheck: InstanceDecisi
     jobLookup: jobLookupOf(afterJobCheck),
     lastStartedJob: lastStarted ? jobKey(lastStarted) : null,
     launchedFor: launchJob ? jobKey(launchJob) : null,
-    verdict: isRemoval(decision) ? 'terminate' : 'keep',
-    category: isRemoval(decision) ? 'would-terminate' : categoryOf(decision),
+    verdict: verdictOf(decision),
+    category: SCALE_DOWN_REPORT.describe(decision, false).category as SweepCategory,
     reason,
     meaning: SWEEP_REASONS[reason][1],
     since: timeOrNull(decision.since),

@@ -50,10 +50,33 @@ export async function pauseOrResume(
   const pools = selectPools(deployment.pools, names, options.all);
   const sources = await Sources.open(deployment);
   const pause = command === 'pause' ? { at: sources.aws.clock.now(), note: options.note } : undefined;
+  const results = await setPauses(
+    sources,
+    pools.map((pool) => ({ pool, pause })),
+    options,
+    terminal,
+  );
 
+  if (options.json) {
+    terminal.printJson({ command, dryRun: !!options.dryRun, pools: results, unknown: sources.unknown });
+  } else {
+    printPauseResults(command, results, options, terminal);
+    if (pause) for (const line of whatFollows(sources, pools)) terminal.print(line);
+  }
+  sources.warnOfUnknown(terminal);
+  return results.every(({ isComplete }) => isComplete) && !sources.hasFailed ? EXIT.ok : EXIT.unreachable;
+}
+
+/** Pauses each pool that is given a pause, and resumes the others. */
+export async function setPauses(
+  sources: Sources,
+  wanted: { pool: DeployedPool; pause: Pause | undefined }[],
+  options: PauseOptions,
+  terminal: Terminal,
+) {
   // Every pool is read before any is changed, so that a refusal leaves all of them as they were.
   const plans = [];
-  for (const pool of pools) {
+  for (const { pool, pause } of wanted) {
     const state = await readPauseState(sources, pool);
     if (pause) await checkPausable(sources, pool, state, terminal);
     const isWhollyRead =
@@ -68,22 +91,23 @@ export async function pauseOrResume(
     const isComplete = !!isWhollyRead && outcomes.every(({ result }) => result !== 'failed');
     results.push({ pool: pool.key, environment: pool.environment, isComplete, steps: outcomes });
   }
+  return results;
+}
 
-  if (options.json) {
-    terminal.printJson({ command, dryRun: !!options.dryRun, pools: results, unknown: sources.unknown });
-  } else {
-    for (const { pool, isComplete, steps } of results) {
-      terminal.print(styled('bold', headline(command, pool, isComplete, options)));
-      const rows = steps.map(({ action, result, error }) => [
-        styled(RESULT_STYLES[result], result.replace('-', ' ')),
-        error ? `${action}: ${error}` : action,
-      ]);
-      terminal.printTable(rows, { indent: '  ' });
-    }
-    if (pause) for (const line of whatFollows(sources, pools)) terminal.print(line);
+export function printPauseResults(
+  command: 'pause' | 'resume',
+  results: Awaited<ReturnType<typeof setPauses>>,
+  options: PauseOptions,
+  terminal: Terminal,
+): void {
+  for (const { pool, isComplete, steps } of results) {
+    terminal.print(styled('bold', headline(command, pool, isComplete, options)));
+    const rows = steps.map(({ action, result, error }) => [
+      styled(RESULT_STYLES[result], result.replace('-', ' ')),
+      error ? `${action}: ${error}` : action,
+    ]);
+    terminal.printTable(rows, { indent: '  ' });
   }
-  sources.warnOfUnknown(terminal);
-  return results.every(({ isComplete }) => isComplete) && !sources.hasFailed ? EXIT.ok : EXIT.unreachable;
 }
 
 async function checkPausable(sources: Sources, pool: DeployedPool, { buildQueues }: PauseState, terminal: Terminal) {

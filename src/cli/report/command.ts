@@ -11,7 +11,7 @@ import { renderCsv } from './csv.js';
 import { renderPage } from './page.js';
 import { createRates, readDiskPrice, readGivenRates } from './rates.js';
 import { createReport } from './report.js';
-import { readSources } from './sources.js';
+import { gather } from './sources.js';
 import { Tally } from './tally.js';
 import { printText } from './text.js';
 
@@ -36,13 +36,14 @@ export async function reportCosts(options: ReportOptions, terminal: Terminal): P
       'Pass --prefix NAME.',
     );
   }
-  const givenRates = readGivenRates(options.hourlyRate ?? [], deployment.pools);
+  const pools = [...deployment.pools, ...deployment.removedPools];
+  const givenRates = readGivenRates(options.hourlyRate ?? [], pools);
   for (const { problem } of deployment.caveats) terminal.warn(problem);
 
-  const sources = await readSources(deployment, period, terminal);
+  const sources = await gather(deployment, period, terminal);
   terminal.progress('Reading prices...');
   const rateOf = await createRates(deployment, givenRates, { period, ...sources });
-  const keys = new Map(deployment.pools.map(({ environment, key }) => [environment, key]));
+  const keys = new Map(pools.map(({ environment, key }) => [environment, key]));
   const tally = new Tally(period, sources.gaps, await readDiskPrice(deployment, sources.histories));
   for (const instance of sources.histories.values()) {
     const { environment } = instance;

@@ -1,11 +1,11 @@
 // Reads the histories from the ledger. Records are streamed, and only the few fields that the report uses are kept.
+import type { Instance } from '../../fleet/instance.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import type { StartedJob } from '../../fleet/tags.js';
 import type { JobRecord } from '../../ledger/job-record.js';
 import type { Ledger } from '../../ledger/ledger.js';
-import type { InstanceRecord } from '../../ledger/records.js';
 import type { Deadline } from '../../runtime/deadline.js';
-import { noGaps, type Gaps, type Histories, type InstanceHistory } from './history.js';
+import { noGaps, toReported, type Gaps, type Histories, type ReportedInstance } from './history.js';
 
 export interface LedgerReading {
   histories: Histories;
@@ -16,30 +16,13 @@ export interface LedgerReading {
 
 export interface LedgerQuery {
   since: number;
+  /** What EC2 shows now, by id. */
+  listed: Map<string, Instance>;
   includes(environment: string | undefined): boolean;
   onRecord(): void;
 }
 
 const ENDS_WITHOUT_RUNNER = ['cancelled', 'skipped'];
-
-function toHistory(record: InstanceRecord): InstanceHistory {
-  const { id, environment, launchedAt, type, market, zone, launchedFor, standby, onlineAt, end } = record;
-  return {
-    id,
-    environment,
-    source: 'ledger',
-    launchedAt,
-    type,
-    market,
-    zone,
-    launchedFor: launchedFor?.repository,
-    standby,
-    onlineAt,
-    endedAt: end?.at,
-    hasAllJobs: true,
-    jobs: [],
-  };
-}
 
 export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: Deadline): Promise<LedgerReading> {
   const histories: Histories = new Map();
@@ -47,8 +30,8 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   /** Instances that ended before the period, or are of another pool. */
   const leftOut = new Set<string>();
   /** The starts that the instances' own records hold, by job id. They stand in for what a job's record lacks. */
-  const starts = new Map<number, { instance: InstanceHistory; job: StartedJob }>();
-  const shutThemselvesDown: InstanceHistory[] = [];
+  const starts = new Map<number, { instance: ReportedInstance; job: StartedJob }>();
+  const shutThemselvesDown: ReportedInstance[] = [];
   let firstLaunchAt: number | undefined;
 
   for await (const record of ledger.list('instance', deadline)) {
@@ -58,7 +41,7 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
       leftOut.add(record.id);
       continue;
     }
-    const instance = toHistory(record);
+    const instance = toReported(record.id, { stored: record, described: query.listed.get(record.id) });
     histories.set(record.id, instance);
     if (record.end?.by === 'itself' && !record.end.neverOnline) shutThemselvesDown.push(instance);
     for (const job of record.jobs) starts.set(job.id, { instance, job });
@@ -67,8 +50,8 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   const isOfThePeriod = (job: JobRecord) =>
     query.includes(job.environment) && (job.completedAt ?? job.startedAt ?? job.createdAt) >= query.since;
 
-  function addUnrecordedInstance(id: string, { environment }: JobRecord, launchedAt: number): InstanceHistory {
-    const instance: InstanceHistory = { id, environment, source: 'job', launchedAt, hasAllJobs: false, jobs: [] };
+  function addUnrecordedInstance(id: string, { environment }: JobRecord, launchedAt: number): ReportedInstance {
+    const instance: ReportedInstance = { id, environment, source: 'job', launchedAt, hasAllJobs: false, jobs: [] };
     histories.set(id, instance);
     return instance;
   }

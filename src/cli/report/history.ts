@@ -1,6 +1,7 @@
 // What is known of the instances and jobs of a period, whichever source told of them.
-import type { InstanceDescription } from '../../fleet/instance.js';
+import { isInFleet, isLive, type InstanceDescription } from '../../fleet/instance.js';
 import type { InstanceRecord } from '../../ledger/records.js';
+import { historyOf, type Accounts } from '../records/instance-history.js';
 
 export interface JobHistory {
   repository: string;
@@ -13,7 +14,7 @@ export interface JobHistory {
   runnerName?: string;
 }
 
-export interface InstanceHistory extends Pick<InstanceDescription, 'id' | 'launchedAt' | 'type' | 'market' | 'zone'> {
+export interface ReportedInstance extends Pick<InstanceDescription, 'id' | 'launchedAt' | 'type' | 'market' | 'zone'> {
   /** It is undefined for an instance that only a job names, if that job was not sent to a pool. */
   environment: string | undefined;
   /** The best source that knows it. With `job`, it is known only as the name of a job's runner. */
@@ -32,8 +33,37 @@ export interface InstanceHistory extends Pick<InstanceDescription, 'id' | 'launc
   jobs: JobHistory[];
 }
 
+/** Keeps the few fields that the report uses. The jobs of an instance with a record are added from their own records. */
+export function toReported(id: string, accounts: Accounts): ReportedInstance {
+  const { stored, described } = accounts;
+  const { environment, launchedAt, type, market, zone, launchedFor, standby, onlineAt, lastSeenAt, end } = historyOf(
+    id,
+    accounts,
+  );
+  const isStoppedStandby = described && isInFleet(described) && !isLive(described);
+  return {
+    id,
+    environment,
+    source: stored ? 'ledger' : described ? 'ec2' : 'logs',
+    launchedAt: launchedAt!,
+    type,
+    market,
+    zone,
+    launchedFor: launchedFor?.repository,
+    standby: isStoppedStandby
+      ? { ...standby, stoppedAt: standby?.stoppedAt ?? described.endedAt ?? launchedAt }
+      : standby,
+    onlineAt,
+    endedAt: end?.at,
+    lastSeenAt,
+    isLive: described && isInFleet(described),
+    hasAllJobs: stored !== undefined,
+    jobs: [],
+  };
+}
+
 /** By instance id. */
-export type Histories = Map<string, InstanceHistory>;
+export type Histories = Map<string, ReportedInstance>;
 
 /** What the report had to leave out or to estimate. The keys are fields of the JSON output. */
 export const noGaps = () => ({

@@ -1,7 +1,7 @@
 // Cuts one instance's life into phases. docs/report.md gives the rules, and what is done about each kind of gap.
 import { LONGEST_JOB_MS } from '../../fleet/job.js';
 import type { Period } from '../page/axis.js';
-import type { InstanceHistory, JobHistory } from './history.js';
+import type { ReportedInstance, JobHistory } from './history.js';
 
 export const PHASES = ['booting', 'working', 'idle', 'unknown'] as const;
 
@@ -25,13 +25,13 @@ export const lengthOf = ({ from, to }: Period): number => to - from;
 
 const clamp = (at: number, { from, to }: Period) => Math.min(to, Math.max(from, at));
 
-function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, standby, jobs }: InstanceHistory): number {
+function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, standby, jobs }: ReportedInstance): number {
   const seenAt = Math.max(launchedAt, onlineAt, lastSeenAt, standby?.stoppedAt ?? 0, standby?.startedAt ?? 0);
   return jobs.reduce((last, { startedAt, completedAt }) => Math.max(last, completedAt ?? startedAt), seenAt);
 }
 
 /** The part of the instance's life that falls in the period, which ends now. */
-export function lifeOf(instance: InstanceHistory, period: Period): Life {
+export function lifeOf(instance: ReportedInstance, period: Period): Life {
   const knownEnd = instance.endedAt ?? (instance.isLive ? period.to : undefined);
   const from = clamp(instance.launchedAt, period);
   const life = { from, to: clamp(knownEnd ?? lastSignOfLife(instance), { from, to: period.to }) };
@@ -61,14 +61,14 @@ export function lifeOf(instance: InstanceHistory, period: Period): Life {
   return { ...life, hasKnownEnd: knownEnd !== undefined, stopped, spans, jobs };
 }
 
-function stoppedPeriod({ standby }: InstanceHistory, onlineAt: number, life: Period): Period | undefined {
+function stoppedPeriod({ standby }: ReportedInstance, onlineAt: number, life: Period): Period | undefined {
   if (standby?.stoppedAt === undefined) return undefined;
   const from = clamp(standby.stoppedAt, life);
   const to = clamp(Math.min(standby.startedAt ?? Infinity, onlineAt), life);
   return to > from ? { from, to } : undefined;
 }
 
-function jobSpans({ jobs, isLive }: InstanceHistory, life: Period): Life['jobs'] {
+function jobSpans({ jobs, isLive }: ReportedInstance, life: Period): Life['jobs'] {
   /** When each runner next started a job, which is the latest that its job before can have ended. */
   const nextStarts = new Map<string | undefined, number>();
   let nextStartOfAny: number | undefined;

@@ -10,12 +10,12 @@ import { handlerNamed, type DeployedPool, type Deployment } from '../deployment/
 import { UsageError } from '../exit.js';
 import { readHourlyRate } from '../hourly-rate.js';
 import type { Period } from '../page/axis.js';
-import type { Histories, InstanceHistory } from './history.js';
+import type { Histories, ReportedInstance } from './history.js';
 
 /** Dollars an hour, or why they are not known. */
 export type Rate = number | { missing: string };
 
-export type RateOf = (instance: InstanceHistory, life: Period) => Promise<Rate>;
+export type RateOf = (instance: ReportedInstance, life: Period) => Promise<Rate>;
 
 /** By instance type or by a pool's environment. The key of the rate for all the rest is empty. */
 export type GivenRates = Map<string, number>;
@@ -75,7 +75,7 @@ export async function createRates(
 ): Promise<RateOf> {
   const session = await deployment.session();
   const priceList = new PriceList(session);
-  const pools = new Map(deployment.pools.map((pool) => [pool.environment, pool]));
+  const pools = new Map([...deployment.pools, ...deployment.removedPools].map((pool) => [pool.environment, pool]));
   const onDedicatedHosts = new Set(deployment.pools.filter(usesDedicatedHosts));
 
   function askOnce<T>(subject: string) {

@@ -6,7 +6,7 @@ import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatNumber } from '../format.js';
 import type { Gaps } from './history.js';
 import { PHASES, type Phase } from './phases.js';
-import type { Sources } from './sources.js';
+import type { Gathered } from './sources.js';
 import type { Names, Sum, Tally } from './tally.js';
 
 export interface Row extends Names {
@@ -26,7 +26,7 @@ export interface CostReport {
   deployment: string;
   from: string;
   to: string;
-  ledger: Sources['ledger'];
+  ledger: Gathered['ledger'];
   instances: number;
   total: Row;
   pools: Row[];
@@ -68,7 +68,7 @@ export const totalHours = ({ hours }: Row): number => PHASES.reduce((sum, phase)
 
 export const minuteOf = (isoTime: string): string => isoTime.slice(0, 16).replace('T', ' ');
 
-export function createReport(deployment: string, sources: Omit<Sources, 'histories'>, tally: Tally): CostReport {
+export function createReport(deployment: string, sources: Omit<Gathered, 'histories'>, tally: Tally): CostReport {
   const hasLedger = sources.ledger === 'read';
   const toRow = ({ names, jobs, dollars, pricedMs, unpricedMs, ms, standbyMs, standbyDollars, waitsMs }: Sum): Row => ({
     ...names,
@@ -109,7 +109,7 @@ export function createReport(deployment: string, sources: Omit<Sources, 'histori
   };
 }
 
-function coverageNotes({ ledger, firstLaunchAt }: Omit<Sources, 'histories'>, { period }: Tally): string[] {
+function coverageNotes({ ledger, firstLaunchAt }: Omit<Gathered, 'histories'>, { period }: Tally): string[] {
   if (ledger !== 'read') return [WITHOUT_LEDGER];
   if (firstLaunchAt === undefined) return ['The ledger has no record of any instance.'];
   if (firstLaunchAt <= period.from) return [];

@@ -3,7 +3,7 @@ import { HOUR_MS } from '../../runtime/clock.js';
 import { diskDollarsPerHour } from '../disk-cost.js';
 import { columnOf, spreadOverColumns } from '../page/area-chart.js';
 import type { Period } from '../page/axis.js';
-import { noGaps, type Gaps, type InstanceHistory } from './history.js';
+import { noGaps, type Gaps, type ReportedInstance } from './history.js';
 import { lengthOf, lifeOf, PHASES, type Life, type Phase } from './phases.js';
 import type { Rate, RateOf } from './rates.js';
 
@@ -83,7 +83,7 @@ export class Tally {
     this.gaps = { ...gaps };
   }
 
-  async add(instance: InstanceHistory, pool: string | null, rateOf: RateOf): Promise<void> {
+  async add(instance: ReportedInstance, pool: string | null, rateOf: RateOf): Promise<void> {
     const life = lifeOf(instance, this.period);
     const sumsFor = (repository: string | null = null, workflow: string | null = null) => [
       this.total,
@@ -139,7 +139,7 @@ export class Tally {
     }
   }
 
-  #addJob({ createdAt, startedAt }: InstanceHistory['jobs'][number], sums: Sum[]): void {
+  #addJob({ createdAt, startedAt }: ReportedInstance['jobs'][number], sums: Sum[]): void {
     for (const sum of sums) sum.jobs++;
     if (createdAt === undefined) {
       this.gaps.jobsWithoutWait++;

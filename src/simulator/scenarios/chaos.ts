@@ -51,10 +51,9 @@ function drawFaults(random: Random, mayLoseJobs: boolean, untilMs: number): Faul
   };
 }
 
-function drawSettings(random: Random, reconciler: boolean): Environment {
+function drawSettings(random: Random): Environment {
   const retry = { enable: true, maxAttempts: random.between(1, 9), queueUrl: RETRY_QUEUE };
   return {
-    ENABLE_RECONCILER: String(reconciler),
     ENABLE_EPHEMERAL_RUNNERS: String(random.chance(0.7)),
     ENABLE_JIT_CONFIG: String(random.chance(0.8)),
     ENABLE_ORGANIZATION_RUNNERS: String(random.chance(0.7)),
@@ -88,7 +87,7 @@ export const chaos: Scenario = {
   settings: RECOMMENDED,
   build(random): Setup {
     const reconciler = random.chance(0.75);
-    const settings = drawSettings(random, reconciler);
+    const settings = drawSettings(random);
     const organization = settings.ENABLE_ORGANIZATION_RUNNERS === 'true';
     const periodMs = random.between(5, 40) * MINUTE_MS;
     const repositories = [
@@ -110,6 +109,7 @@ export const chaos: Scenario = {
       // Without the reconciler, nothing is promised to a job that has lost its dispatch or its runner, and the checkers
       // then excuse every wait. So most such runs lose none, and their waits are judged.
       faults: drawFaults(random, reconciler || random.chance(0.15), periodMs + 10 * MINUTE_MS),
+      reconciler,
       ledger: random.chance(0.5),
       module: random.chance(0.7) ? 'ours' : 'stock',
       scaleUpConcurrency: random.pick([1, 1, 3, 5]),

@@ -7,7 +7,7 @@ const WINDOW = 'SCALE_DOWN_IDLE_CONFIRMATION_SECONDS';
 /** The job check is off, to show what the window does alone. */
 const WINDOW_ALONE = { [WINDOW]: '300', SCALE_DOWN_JOB_CHECK: 'false' };
 /** The incidents happened on the stock module, which has no table. */
-const DROP_IN = { module: 'stock', ledger: false } as const;
+const DROP_IN = { module: 'stock', ledger: false, reconciler: false } as const;
 
 export const laggingFlag: Scenario = {
   title: 'The busy flag lags a job’s start',

@@ -18,7 +18,6 @@ module "scale_up" {
     SCALE_UP_WAITED_CHECK          = var.config.scale_up_waited_check
     SCALE_UP_FOLLOW_DISPLACED_JOBS = var.config.scale_up_follow_displaced
     GITHUB_QUOTA_RESERVE           = var.github.scan_environment.GITHUB_QUOTA_RESERVE
-    ENABLE_RECONCILER              = var.reconciler_enabled
     SCALE_UP_MAX_WAIT_SECONDS      = var.config.scale_up_max_wait_seconds
     SCALE_UP_MAX_LAUNCHES_PER_JOB  = var.config.scale_up_max_launches_per_job
 

@@ -13,11 +13,6 @@ variable "github" {
   type        = object({ environment = map(string), scan_environment = map(string), parameters = list(string) })
 }
 
-variable "reconciler_enabled" {
-  description = "Whether a reconciler brings back live jobs whose dispatch was given up."
-  type        = bool
-}
-
 variable "ssm_writes_per_second" {
   description = "Pace of each function's SSM writes."
   type        = number
