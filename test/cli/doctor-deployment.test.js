@@ -40,7 +40,7 @@ it("has nothing to say against our module's defaults, and writes nothing", async
 
   const { stdout } = await runnerctl(['doctor', '--prefix', 'ci']);
   expect(stdout).toMatch(/ok +window +ci-arm-scale-down, ci-linux-scale-down: 300 s with a sweep every 1m/);
-  expect(stdout).toMatch(/ok +role +9 functions: has the rights/);
+  expect(stdout).toMatch(/ok +role +10 functions: has the rights/);
 });
 
 it("checks the incumbent's multi-runner module", async () => {
