@@ -123,6 +123,11 @@ export const scaleDown = {
   maxAgeMs: optional('SCALE_DOWN_MAX_AGE_MINUTES', duration(MINUTE_MS, 1)),
 };
 
+export const removedPools = {
+  ...scaleDown,
+  poolsParameter: required('PARAMETER_RUNNER_POOLS_NAME', text),
+};
+
 const allocationStrategy = oneOf(
   'lowest-price',
   'diversified',
@@ -216,8 +221,6 @@ export const scaleUp = {
   jobRetry: defaulted('JOB_RETRY_CONFIG', jobRetryConfig, '{}'),
   earlyReturnQueueUrl: optional('SCALE_UP_EARLY_RETURN_QUEUE_URL', url),
   labelsCheckedByItem: defaulted('SCALE_UP_LABELS_CHECKED_BY_ITEM', flag, 'false'),
-  // Nothing depends on this any more. Deployments that set it must keep working.
-  reconcilerEnabled: defaulted('ENABLE_RECONCILER', flag, 'false'),
 };
 
 const namedOwner = optional(

@@ -36,12 +36,12 @@ run "safe_by_default" {
   }
 
   assert {
-    condition     = module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "true" && module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "9"
+    condition     = module.reconciler[0].environment.RECONCILE_LAUNCHES_PER_JOB == "9"
     error_message = "With no retries the reconciler gets nine of the ten launches."
   }
 
   assert {
-    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["instance_events", "reconciler", "webhook"]
+    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["instance_events", "reconciler", "removed_pools", "webhook"]
     error_message = "Optional functions must be absent."
   }
 
@@ -69,6 +69,7 @@ run "safe_by_default" {
       "ci-reconciler-failed-runs",
       "ci-reconciler-low-github-quota",
       "ci-reconciler-no-census",
+      "ci-removed-pools-failed-runs",
       "ci-webhook-failed-deliveries",
       "ci-webhook-failed-runs",
       "ci-webhook-throttled",
@@ -157,7 +158,7 @@ run "without_the_reconciler_or_a_reserve" {
   }
 
   assert {
-    condition     = length(module.reconciler) == 0 && module.pool["linux"].functions.scale_up.environment.ENABLE_RECONCILER == "false"
+    condition     = length(module.reconciler) == 0
     error_message = "Scale-up must keep overdue dispatches when nothing would bring them back."
   }
 

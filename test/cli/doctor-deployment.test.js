@@ -26,7 +26,9 @@ const finding = (level, check, message) =>
   expect.objectContaining({ level, check, message: expect.stringContaining(message) });
 
 it("has nothing to say against our module's defaults, and writes nothing", async () => {
-  const { aws, examine } = await start();
+  const { aws, examine, fn } = await start();
+  // Release 0.1.0 of the module set this.
+  fn('linux-scale-up').variables.ENABLE_RECONCILER = 'true';
   const { code, findings, problems } = await examine();
   expect({ code, problems }).toEqual({ code: 0, problems: [] });
   expect([...new Set(findings.map(({ check }) => check))].join(' ')).toBe(
@@ -38,7 +40,7 @@ it("has nothing to say against our module's defaults, and writes nothing", async
 
   const { stdout } = await runnerctl(['doctor', '--prefix', 'ci']);
   expect(stdout).toMatch(/ok +window +ci-arm-scale-down, ci-linux-scale-down: 300 s with a sweep every 1m/);
-  expect(stdout).toMatch(/ok +role +9 functions: has the rights/);
+  expect(stdout).toMatch(/ok +role +10 functions: has the rights/);
 });
 
 it("checks the incumbent's multi-runner module", async () => {
