@@ -32,7 +32,7 @@ export const REMOVED_POOLS_REPORT: ReportFormat<InstanceDecision, SweepReason | 
 };
 
 export function createRemovedPools(
-  services: LedgerServices<'instances' | 'parameters' | 'runners' | 'jobs'>,
+  services: LedgerServices<'app' | 'instances' | 'parameters' | 'runners' | 'jobs'>,
   settings: RemovedPoolsSettings,
 ): (event: unknown, deadline: Deadline) => Promise<Outcome> {
   const { instances, parameters, clock } = services;
