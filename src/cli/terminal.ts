@@ -13,11 +13,11 @@ const COLOURS = picocolors.createColors(true);
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 /** Style travels beside the text, so that all text can be escaped on its way out. */
-export type Span = string | { text: string; style: Style | undefined };
+export type StyledText = string | { text: string; style: Style | undefined };
 
-export const styled = (style: Style | undefined, text: string): Span => ({ text, style });
+export const styled = (style: Style | undefined, text: string): StyledText => ({ text, style });
 
-const textOf = (span: Span) => (typeof span === 'string' ? span : span.text);
+const textOf = (piece: StyledText) => (typeof piece === 'string' ? piece : piece.text);
 
 /** Controls, line separators and the marks that reorder text. Names come from workflow authors. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
@@ -40,12 +40,12 @@ export class Terminal {
     this.environment = environment;
   }
 
-  print(...spans: Span[]): void {
-    this.#writeLine(this.stdout, spans);
+  print(...pieces: StyledText[]): void {
+    this.#writeLine(this.stdout, pieces);
   }
 
-  printError(...spans: Span[]): void {
-    this.#writeLine(this.stderr, spans);
+  printError(...pieces: StyledText[]): void {
+    this.#writeLine(this.stderr, pieces);
   }
 
   warn(message: string): void {
@@ -58,8 +58,8 @@ export class Terminal {
   }
 
   /** Aligns columns. Those from `rightFrom` on hold numbers. */
-  printTable(rows: Span[][], { indent = '', rightFrom = Infinity } = {}): void {
-    const widthOf = (span: Span) => printable(textOf(span)).length;
+  printTable(rows: StyledText[][], { indent = '', rightFrom = Infinity } = {}): void {
+    const widthOf = (piece: StyledText) => printable(textOf(piece)).length;
     const widths: number[] = [];
     for (const row of rows) row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, widthOf(cell))));
     for (const row of rows) {
@@ -84,13 +84,13 @@ export class Terminal {
     return !!stream.isTTY && this.environment.TERM !== 'dumb';
   }
 
-  #writeLine(stream: Stream, spans: Span[]): void {
+  #writeLine(stream: Stream, pieces: StyledText[]): void {
     this.progress('');
     const { NO_COLOR, FORCE_COLOR } = this.environment;
     const colour = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : this.#isCapable(stream));
-    const parts = spans.map((span) => {
-      const text = printable(textOf(span));
-      return colour && typeof span !== 'string' && span.style ? COLOURS[span.style](text) : text;
+    const parts = pieces.map((piece) => {
+      const text = printable(textOf(piece));
+      return colour && typeof piece !== 'string' && piece.style ? COLOURS[piece.style](text) : text;
     });
     stream.write(`${parts.join('')}\n`);
   }

@@ -56,9 +56,12 @@ export async function listLiveInstances(
 /** A stopped instance frees its slot, unless it is a standby: EC2 can show one as stopped just after its start. */
 const hasLeft = (instance: Instance) => (instance.standby ? hasEnded(instance) : !isLive(instance));
 
-/** By owner key. A standby takes no slot until it is claimed. */
+/** A standby takes no slot until it is claimed. */
+export const holdsSlot = (instance: Instance): boolean => isLive(instance) && !isUnclaimedStandby(instance);
+
+/** By owner key. */
 export function countSlots(slots: PoolRecords['slots'], instances: Instance[], now: number): Map<string, SlotCount> {
-  const holding = instances.filter((instance) => isLive(instance) && !isUnclaimedStandby(instance));
+  const holding = instances.filter(holdsSlot);
   const byOwner = groupBy(holding, ({ owner }) => owner && ownerKey(owner));
   const counts = new Map<string, SlotCount>();
   for (const [owner, { claimsMade, claims }] of slots) {

@@ -3,7 +3,7 @@ import { allowanceOf } from '../demand/breaker.js';
 import { classKey, labelSetOf } from '../demand/class.js';
 import { PASSED_OVER_AFTER_MS } from '../demand/supply.js';
 import type { PoolView } from '../demand/view.js';
-import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import type { Instance } from '../fleet/instance.js';
 import { ownerFor, ownerKey, type Owner } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
 import { inEnvironment } from '../fleet/tags.js';
@@ -12,7 +12,7 @@ import { runKey, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { viewOf, type ObservedPool } from '../observe/pool.js';
 import { listRunners, type OwnersRunners } from '../observe/runners.js';
-import { countSlots, readPoolRecords } from '../observe/slots.js';
+import { countSlots, holdsSlot, readPoolRecords } from '../observe/slots.js';
 import { addLastJobs } from '../observe/sources.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -73,12 +73,7 @@ export async function observe(
     return usable.find(({ environment }) => environment === sentTo) ?? usable[0]!;
   });
 
-  // Pools that share an owner share its listing.
-  const listings = new Map<string, Promise<OwnersRunners>>();
-  const runnersOf = (owner: Owner) => {
-    if (!listings.has(ownerKey(owner))) listings.set(ownerKey(owner), listRunners(services.runners, owner, deadline));
-    return listings.get(ownerKey(owner))!;
-  };
+  const runnersOf = runnerListings(services, deadline);
   return mapConcurrently([...byPool], async ([pool, ofPool]): Promise<PoolDemand> => {
     const waiting = ofPool.map(({ job }) => job);
     if (isPaused(pool)) return { pool, jobs: waiting, snapshot: 'paused' };
@@ -89,6 +84,15 @@ export async function observe(
     const snapshot = await attempt(observePool(services, settings, pool, { waiting, aged }, runnersOf, deadline));
     return { pool, jobs: waiting, snapshot };
   });
+}
+
+/** Lists each owner's runners once, because pools that share an owner share its listing. */
+export function runnerListings({ runners }: Services, deadline: Deadline): (owner: Owner) => Promise<OwnersRunners> {
+  const listings = new Map<string, Promise<OwnersRunners>>();
+  return (owner) => {
+    if (!listings.has(ownerKey(owner))) listings.set(ownerKey(owner), listRunners(runners, owner, deadline));
+    return listings.get(ownerKey(owner))!;
+  };
 }
 
 /** Under `first`, a later pool is not meant for the job: it may be a costly one that happens to have its labels too. */
@@ -107,9 +111,10 @@ async function readFailing(
     records.size > 0 && allowanceOf(records.get(idOf(job, pool)), { launches: 0, boots: 0 }, clock.now()) !== undefined;
 }
 
-async function observePool(
+/** `aged` are the waiting jobs that there may be something to decide about. Only their owners' runners are listed. */
+export async function observePool(
   services: Services,
-  settings: ReconcileSettings,
+  settings: Pick<ReconcileSettings, 'bootTimeMs'>,
   pool: Pool,
   { waiting, aged }: { waiting: JobRecord[]; aged: JobRecord[] },
   runnersOf: (owner: Owner) => Promise<OwnersRunners>,
@@ -138,10 +143,7 @@ async function observePool(
     else for (const observed of byOwner.get(key)!) observed.reading = listed.readingFor(observed.instance);
   });
   await addRecords(services, view, aged, deadline);
-  const fleets = groupBy(
-    instances.filter((one) => isLive(one) && !isUnclaimedStandby(one)),
-    ({ owner }) => owner && ownerKey(owner),
-  );
+  const fleets = groupBy(instances.filter(holdsSlot), ({ owner }) => owner && ownerKey(owner));
   const largestFleet = Math.max(0, ...[...fleets.values()].map(({ length }) => length));
   return { ...records, counts, view, queueDepth, largestFleet, unreadOwners };
 }

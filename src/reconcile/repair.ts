@@ -7,14 +7,14 @@ import type { JobFacts } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { ScanRecord } from '../ledger/records.js';
 import { reserveForRechecks } from '../observe/job-scan.js';
-import { allowsAccount, isAllowed } from '../routing/route.js';
+import { allowsAccount } from '../routing/route.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import type { Router } from './routes.js';
-import { AccountScan } from './scan.js';
+import { continueRound } from './round.js';
 
 /** Together, these stay under 15% of 5,000 requests, which is the least that GitHub gives an installation for an hour. */
 export const SCAN_BUDGET = { burst: 150, perHour: 570 };
@@ -63,17 +63,15 @@ export async function scanAccounts(
     const state = states.get(account);
     const now = clock.now();
     const limits = {
-      requests: Math.min(settings.scanMaxRequests, refilled(state?.budget, SCAN_BUDGET, now).left),
+      scanMaxRequests: Math.min(settings.scanMaxRequests, refilled(state?.budget, SCAN_BUDGET, now).left),
       quotaReserve: reserveForRechecks(settings),
-      isAllowed: (repository: string) => isAllowed(allowList, repository),
-      busyRepositories,
     };
-    const scan = new AccountScan(services, login, limits, deadline);
     // These take half of the budget at most, so that the round goes on however many there are.
     const ofAccount = suspects.filter(({ repository }) => accountOf(repository).toLowerCase() === account);
-    await scan.lookUp(rotate(ofAccount, random).slice(0, limits.requests / 2));
+    const first = rotate(ofAccount, random).slice(0, limits.scanMaxRequests / 2);
     const round = currentRound(state, now);
-    const reached = round && (await scan.resume(round));
+    const work = { account: login, first, from: round, allowList, busyRepositories };
+    const { reached, ...scan } = await continueRound(services, limits, work, deadline);
 
     const ownerType = isOrganization ? 'Organization' : 'User';
     const jobs = scan.jobs.map((job) => ({ ...job, installationId, ownerType }));
@@ -85,7 +83,7 @@ export async function scanAccounts(
     const allAnnounced = ours.every(({ id }) => records.get(id)?.announced);
     const eventsArrive = ours.length === 0 ? round?.eventsArrive : allAnnounced && round?.eventsArrive !== false;
     const { requestsMade, failures, hasRead } = scan;
-    const progress = round && reached && { ...reached, roundStartedAt: round.roundStartedAt, eventsArrive };
+    const progress = round && { ...reached, roundStartedAt: round.roundStartedAt, eventsArrive };
     return { account, jobs, progress, requestsMade, failures, hasRead };
   });
 }

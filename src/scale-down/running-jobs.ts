@@ -1,5 +1,11 @@
 import type { Instance } from '../fleet/instance.js';
-import { JobScan, NOT_STARTED_RUN_STATUSES, SCAN_LIMIT, type ScanLimits } from '../observe/job-scan.js';
+import {
+  JobScan,
+  NOT_STARTED_RUN_STATUSES,
+  RARE_RUN_STATUSES,
+  SCAN_LIMIT,
+  type ScanLimits,
+} from '../observe/job-scan.js';
 import type { Job } from '../fleet/job.js';
 import { serves, type Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
@@ -10,8 +16,6 @@ import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { readEnterpriseReach } from './enterprise-reach.js';
 
 const REPOSITORIES_AT_ONCE = 25;
-/** A run with a job under way is hardly ever shown like this, so these are listed only where a job is likely. */
-const RARE_RUN_STATUSES = ['requested', 'pending'];
 /** GitHub has blocked the repository for legal reasons, so it runs nothing. */
 const BLOCKED = '451';
 /** Scans of more repositories than this can trip GitHub's secondary limit, when ten pools make them at once. */

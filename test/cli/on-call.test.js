@@ -62,7 +62,7 @@ describe.each([
 ])('explain, with %s', (_, ledger) => {
   it('follows a job from its queue to a spot reclaim', async () => {
     const { aws, addToPool, queueJob, updateJob, scaleUp, invoke, ctl } = await startOnCall({ ledger });
-    addToPool('linux');
+    addToPool('linux', { runner: { busy: true } });
     const job = await queueJob({ name: 'build \x1b[2J', workflow_name: 'CI\u202e' });
     const explain = async () => (await ctl('explain', keyOf(job), '--json')).json();
     expect(await explain()).toMatchObject({ reason: 'dispatch-waiting', pool: 'linux' });
@@ -140,6 +140,26 @@ describe('explain JOB', () => {
     expect((await ctl('explain', 'acme/api#999999')).code).toBe(4);
   });
 
+  it('agrees with the reconciler about a job whose parked dispatch was lost', async () => {
+    const { aws, addToPool, queueJob, scaleUp, invoke, ctl } = await startOnCall();
+    addToPool('linux', { runner: { busy: true } });
+    const job = await queueJob({ created_at: isoAgo(12) });
+    expect(await scaleUp()).toEqual(['at-maximum']);
+    const explain = async () => (await ctl('explain', keyOf(job), '--json')).json();
+    expect(await explain()).toMatchObject({ reason: 'at-maximum', reconciler: 'dispatch-waiting' });
+
+    aws.messages.length = 0;
+    expect(await explain()).toMatchObject({ reason: 'stranded', reconciler: 'stranded' });
+    expect(reasonsOf(await invoke('reconciler'))).toEqual(['stranded']);
+  });
+
+  it('counts a runner that was launched for another job, as the handlers do', async () => {
+    const { addToPool, addJob, ctl } = await startOnCall();
+    const { id } = addToPool('linux', { launchedAt: minutesAgo(1), runner: null });
+    const { reason, meaning } = (await ctl('explain', keyOf(addJob()), '--json')).json();
+    expect({ reason, meaning }).toEqual({ reason: 'runner-coming', meaning: expect.stringContaining(id) });
+  });
+
   it('says so when the ledger cannot be read, and answers from the logs', async () => {
     const world = await startOnCall();
     const job = await world.queueJob();
@@ -179,7 +199,6 @@ describe('explain JOB', () => {
     ['spot-reclaimed', { status: 'in_progress', runnerName: 'i-1' }, { end: spot }],
     ['ended-unstarted', { status: 'completed', conclusion: 'cancelled' }, {}],
     ['not-ready', { status: 'waiting' }, {}],
-    ['held-by-github', { held: { at: 1, instanceId: 'i-1' } }, {}],
     ['boot-failed', launched, { end: { by: 'scale-down', neverOnline: true } }],
     ['runner-taken', launched, { jobs: [{ repository: 'acme/api', id: 8 }] }],
     ['runner-lost', launched, { end: spot }],
@@ -189,7 +208,13 @@ describe('explain JOB', () => {
     const job = { repository: 'acme/api', id: 7, status: 'queued', createdAt: 0, launches: [], ...fields };
     const instance = { id: 'i-1', launchedAt: 0, jobs: [], ...history };
     const ranOn = job.runnerName && instance;
-    const story = { job, ranOn, instances: new Map([['i-1', instance]]), bootTimeMs: 5 * MINUTE };
+    const story = {
+      job,
+      ranOn,
+      instances: new Map([['i-1', instance]]),
+      bootTimeMs: 5 * MINUTE,
+      verdict: { reason: 'stranded' },
+    };
     expect(causeOf(story, 200 * MINUTE).reason).toBe(reason);
   });
 });

@@ -37,8 +37,8 @@ it.each([
   ['unknown jobs', { hasAllJobs: false, endedAt: 160, jobs: [job(120, 150)] }, 'unknown 10, working 30, unknown 10'],
   ['two runners', { endedAt: 160, jobs: [job(120, 150), job(130, 160)] }, 'booting 10, working 30, working 10'],
 ])('cuts a life into phases: %s', (_, fields, expected) => {
-  const { spans } = lifeOf(instance(fields), { from: 100, to: 200 });
-  expect(spans.map(({ phase, from, to }) => `${phase} ${to - from}`).join(', ')).toBe(expected);
+  const { stretches } = lifeOf(instance(fields), { from: 100, to: 200 });
+  expect(stretches.map(({ phase, from, to }) => `${phase} ${to - from}`).join(', ')).toBe(expected);
 });
 
 it("shares a persistent runner's boot and idle time among its jobs by their length", async () => {

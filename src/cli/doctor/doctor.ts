@@ -5,7 +5,7 @@ import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { counted } from '../format.js';
 import type { SourceOptions } from '../settings/source.js';
-import { styled, type Span, type Terminal } from '../terminal.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 import { examine, type ExamineOptions } from './examine.js';
 import { findingsOf, mergeFindings, type Finding } from './finding.js';
 import { checkSettings } from './settings.js';
@@ -108,7 +108,7 @@ export function printDiagnosis(diagnosis: Diagnosis, terminal: Terminal): void {
   terminal.print(styled('bold', `${counted(failures, 'failure')}, ${counted(warnings, 'warning')}`));
 }
 
-function rowsOf(finding: Finding): Span[][] {
+function rowsOf(finding: Finding): StyledText[][] {
   const { level, check, message, functions = [] } = finding;
   const isSummarised = functions.length > MOST_FUNCTIONS_NAMED && (level === 'ok' || level === 'skip');
   const subject = isSummarised ? counted(functions.length, 'function') : functions.join(', ');

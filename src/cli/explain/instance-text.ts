@@ -6,7 +6,7 @@ import type { SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
 import { CATEGORY_STYLES, type InstanceView } from '../fleet/view.js';
 import { formatDuration, formatTime } from '../format.js';
-import { styled, type Span, type Terminal } from '../terminal.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 import type { HistoryView } from './history-view.js';
 
 const AFTER_ITS_JOB = 'once its job has ended and it has been idle for the window';
@@ -134,6 +134,6 @@ function couldGo({ verdict, removableAt, category, reason }: InstanceView, now: 
 
 export function printFacts(facts: Fact[], terminal: Terminal): void {
   terminal.print();
-  const rows = facts.flatMap(([label, value]): Span[][] => (value ? [[styled('dim', label), value]] : []));
+  const rows = facts.flatMap(([label, value]): StyledText[][] => (value ? [[styled('dim', label), value]] : []));
   terminal.printTable(rows, { indent: '  ' });
 }

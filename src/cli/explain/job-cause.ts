@@ -1,5 +1,4 @@
 // Decides why a job is where it is, and what to do about that.
-import { isHeld, MAX_UNUSED_LAUNCHES } from '../../ledger/job-record.js';
 import type { Refusal } from '../../routing/route.js';
 import { isSpotReclaim } from '../../ledger/instance-record.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
@@ -8,10 +7,11 @@ import { describePause } from '../fleet/pause-state.js';
 import { formatDuration } from '../format.js';
 import type { InstanceHistory, KnownEnd } from '../records/instance-history.js';
 import { describeEnd } from './history-view.js';
+import type { Verdict } from './job-decision.js';
 import type { JobStory } from './job-story.js';
 
 export interface Cause {
-  /** A stable code: one of those in this file, or the webhook's or scale-up's reason. */
+  /** A stable code: one of those in this file, or a handler's reason. */
   reason: string;
   /** One sentence, without its subject, which is the job. */
   predicate: string;
@@ -103,46 +103,58 @@ function afterDeath(id: string, end: KnownEnd): [reason: string, advice: string]
   return ['instance-ended', `Run it again, and look at ${where}.`];
 }
 
+/** The reconciler's verdict says whether the job is looked after. The job's own records add how it came to be so. */
 function whyQueued(story: JobStory, now: number): Cause {
-  const { job, route, pool = 'its pool', pause, instances, bootTimeMs } = story;
+  const { job, route, pool = 'its pool', pause, verdict } = story;
   const { lastDecision } = job;
-  const launch = job.launches.at(-1);
-  const instance = launch && instances.get(launch.instanceId);
-  const wasSent = job.environment !== undefined || job.dispatchedAt !== undefined;
-
-  if (route?.refusal && !wasSent) {
+  if (route?.refusal && job.environment === undefined && job.dispatchedAt === undefined) {
     const { reason, detail } = route.refusal;
     return cause(reason, `will get no runner here: ${detail}`, REFUSAL_ADVICE[reason]);
   }
-  // EC2 may not show a new instance yet, so only an end that someone has seen counts against a recent launch.
-  const hasGone = instance?.end !== undefined && instance.end.by !== 'unknown';
-  if (launch && now - launch.at < bootTimeMs && !hasGone && instance?.jobs.length === 0) {
-    const age = formatDuration(now - launch.at);
-    return cause('booting', `waits for ${launch.instanceId}, which was launched for it ${age} ago`, NOTHING);
-  }
+  if (verdict?.reason === 'runner-coming') return withRunnerComing(story, verdict, now);
   if (pause)
     return cause('pool-paused', `waits because ${describePause(pool, pause)}`, `Run "runnerctl resume ${pool}".`);
-  if (lastDecision?.waiting) return afterDecision(`is parked in ${pool}`, lastDecision);
-  if (job.held && isHeld(job)) {
-    const predicate = `is held back by GitHub: it stayed queued beside ${job.held.instanceId}, which was idle and could take it`;
-    return cause('held-by-github', predicate, "Look at the workflow's max-parallel, and at the runner group's rules.");
-  }
-  if ((job.unusedLaunches ?? 0) >= MAX_UNUSED_LAUNCHES) {
-    const advice = `Find out why its instances did not take it. ${RUN_AGAIN}`;
-    return cause('launch-limit', `has had all its ${MAX_UNUSED_LAUNCHES} launches`, advice);
-  }
 
-  const sentAt = Math.max(job.dispatchedAt ?? -Infinity, ...(job.reconciledAt ?? []));
-  if (sentAt > Math.max(lastDecision?.at ?? -Infinity, launch?.at ?? -Infinity)) {
-    const predicate = `was sent to ${pool} ${formatDuration(now - sentAt)} ago, and scale-up has not decided on it yet`;
-    return cause('dispatch-waiting', predicate, `If this lasts for more than a minute or two: ${RUN_DOCTOR}`);
+  switch (verdict?.reason) {
+    case undefined:
+      return cause('supply-unknown', 'is queued, and it is not known whether a runner is on its way', RUN_DOCTOR);
+    case 'held-by-github': {
+      const predicate = 'is held back by GitHub: it stayed queued beside an idle runner that could take it';
+      return cause(verdict.reason, predicate, "Look at the workflow's max-parallel, and at the runner group's rules.");
+    }
+    case 'launch-limit':
+      return cause(
+        verdict.reason,
+        'has had all its launches',
+        `Find out why its instances did not take it. ${RUN_AGAIN}`,
+      );
+    case 'dispatch-waiting': {
+      if (lastDecision?.waiting) return afterDecision(`is parked in ${pool}`, lastDecision);
+      const predicate = `was sent to ${pool}, and scale-up has not decided on it yet`;
+      return cause(verdict.reason, predicate, `If this lasts for more than a minute or two: ${RUN_DOCTOR}`);
+    }
+    default:
+      return whyStranded(story);
   }
+}
+
+function withRunnerComing({ job, bootTimeMs }: JobStory, { instanceId }: Verdict, now: number): Cause {
+  const launch = job.launches.find((one) => one.instanceId === instanceId && now - one.at < bootTimeMs);
+  const age = launch && formatDuration(now - launch.at);
+  return launch
+    ? cause('booting', `waits for ${instanceId}, which was launched for it ${age} ago`, NOTHING)
+    : cause('runner-coming', `waits for ${instanceId ?? 'a new instance'}, which is idle or booting`, NOTHING);
+}
+
+/** The job has neither a runner on its way nor a dispatch on the queue. */
+function whyStranded({ job, instances, hasReconciler }: JobStory): Cause {
+  const { lastDecision, launches, dispatchedAt } = job;
+  const whatNext = hasReconciler ? 'The reconciler will dispatch it.' : `If no retry launches for it: ${RUN_AGAIN}`;
   if (lastDecision && isRefusal(lastDecision.reason)) return afterDecision('was dropped by scale-up', lastDecision);
-
-  const whatNext = story.hasReconciler
-    ? 'The reconciler will dispatch it.'
-    : `If no retry launches for it: ${RUN_AGAIN}`;
-  if (instance) return afterLaunch(instance, whatNext);
+  const instance = instances.get(launches.at(-1)?.instanceId ?? '');
+  if (instance && !lastDecision?.waiting) return afterLaunch(instance, whatNext);
+  if (lastDecision || dispatchedAt !== undefined)
+    return cause('stranded', 'has no runner on its way, and its dispatch is no longer on the queue', whatNext);
   const advice = `Look at the App's recent deliveries on GitHub. ${whatNext}`;
   return cause('no-dispatch', 'is queued, and no dispatch for it was found, so its webhook may have been lost', advice);
 }
@@ -165,7 +177,7 @@ function afterLaunch({ id, end, jobs }: InstanceHistory, whatNext: string): Caus
   const other = jobs.at(-1);
   if (other) {
     const predicate = `lost its runner: ${id} was launched for it, and GitHub gave that runner ${other.repository}#${other.id}`;
-    return cause('runner-taken', predicate, `The other job's instance usually takes this one. ${whatNext}`);
+    return cause('runner-taken', predicate, whatNext);
   }
   if (end?.neverOnline && end.by !== 'ec2') {
     const advice = `Read that instance's boot log, and check the pool's image and network. ${whatNext}`;

@@ -17,6 +17,7 @@ import { readRouter } from '../fleet/routing.js';
 import type { Sources } from '../fleet/sources.js';
 import { readInstanceHistory, type InstanceHistory } from '../records/instance-history.js';
 import { searchLoggedDecisions, type LoggedDecision } from '../records/logs.js';
+import { readDecision, type Verdict } from './job-decision.js';
 
 export interface JobStory {
   /** The ledger's record, or one that is pieced together from tags and logs, with GitHub's latest news. */
@@ -29,6 +30,8 @@ export interface JobStory {
   /** The key of the pool that it was, or would be, sent to. */
   pool: string | undefined;
   pause: PauseView | null;
+  /** What the reconciler makes of a queued job. It is undefined if the job has no pool, or that could not be read. */
+  verdict: Verdict | undefined;
   bootTimeMs: number;
   hasReconciler: boolean;
   /** By id: the instances that were launched for it, and the one that ran it. */
@@ -83,13 +86,17 @@ export async function readJobStory(ref: JobRef, sources: Sources, pools: SweptPo
     isQueued && onGitHub
       ? await sources.read("the job's run", (deadline) => jobs.getRun(job.repository, onGitHub.runId, deadline))
       : undefined;
+  const pauseState = pool && isQueued ? await readPauseState(sources, pool) : undefined;
+  const swept = pools.find((one) => one === pool);
+  const queueUrl = swept?.route?.queueUrl ?? pauseState?.buildQueues?.[0]?.url;
   return {
     ...read,
     isMissing: current === 'missing',
     runHasEnded: run?.status === 'completed',
     route,
     pool: pool?.key,
-    pause: pool && isQueued ? pauseOf(await readPauseState(sources, pool)) : null,
+    pause: pauseState ? pauseOf(pauseState) : null,
+    verdict: swept && isQueued ? await readDecision(sources, swept, queueUrl, job) : undefined,
     bootTimeMs: (pools.find((one) => one.environment === environment) ?? pools[0]!).settings.bootTimeMs,
     hasReconciler: handlerNamed(sources.deployment.shared, 'reconcileHandler') !== undefined,
     logged,

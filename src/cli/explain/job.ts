@@ -43,6 +43,7 @@ export async function explainJob(
       reason,
       meaning,
       advice,
+      reconciler: story.verdict?.reason ?? null,
       timeline: timeline.map((entry) => ({ ...entry, at: toIsoTime(entry.at) })),
       ledger: sources.ledgerState,
       unknown: sources.unknown,

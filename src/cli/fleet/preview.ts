@@ -25,7 +25,7 @@ export interface FleetOptions extends SourceOptions {
 }
 
 /** Whose jobs to look for: every instance's, those of the instances that a sweep would remove, or nobody's. */
-export type JobScan = 'all' | 'as-a-sweep' | 'none';
+export type WhoseJobs = 'all' | 'as-a-sweep' | 'none';
 
 /** A pool with the settings of its scale-down. */
 export interface SweptPool extends DeployedPool {
@@ -103,7 +103,7 @@ export interface Preview {
 export async function previewSweep(
   sources: Sources,
   pool: SweptPool,
-  scan: JobScan,
+  scan: WhoseJobs,
   onlyId?: string,
 ): Promise<Preview> {
   const settings = { ...pool.settings, dryRun: true, ...(scan === 'none' && { jobCheck: false }) };

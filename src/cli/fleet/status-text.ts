@@ -2,9 +2,9 @@ import { SECOND_MS } from '../../runtime/clock.js';
 import { SWEEP_CATEGORIES } from '../../scale-down/decision.js';
 import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatDuration, formatNumber, formatTime } from '../format.js';
-import { styled, type Span, type Terminal } from '../terminal.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 import { describePause } from './pause-state.js';
-import type { JobScan, Preview, SweptPool } from './preview.js';
+import type { WhoseJobs, Preview, SweptPool } from './preview.js';
 import type { Sources } from './sources.js';
 import type { PoolSummary, Quota } from './summary.js';
 import { CATEGORY_STYLES, type InstanceView } from './view.js';
@@ -24,7 +24,7 @@ export function printPools(pools: PoolSummary[], ledger: Sources['ledgerState'],
   }
 }
 
-function poolRow(summary: PoolSummary): Span[] {
+function poolRow(summary: PoolSummary): StyledText[] {
   const { pool, removedAt, pause, queuedJobs, oldestWaitSeconds, dispatches, fleet } = summary;
   const phases = Object.entries({ ...fleet?.byPhase }).map(([phase, count]) => `${count} ${phase}`);
   return [
@@ -37,7 +37,7 @@ function poolRow(summary: PoolSummary): Span[] {
   ];
 }
 
-function againstMaximum({ fleet, maximum }: PoolSummary): Span {
+function againstMaximum({ fleet, maximum }: PoolSummary): StyledText {
   if (!fleet) return '?';
   if (maximum === null || maximum < 0) return formatNumber(fleet.live);
   const owners = Object.entries(fleet.byOwner).sort(([, a], [, b]) => b - a);
@@ -46,8 +46,8 @@ function againstMaximum({ fleet, maximum }: PoolSummary): Span {
   return styled(most >= maximum ? 'yellow' : undefined, text);
 }
 
-function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys }: PoolSummary): Span[] {
-  const notes: Span[] = [];
+function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys }: PoolSummary): StyledText[] {
+  const notes: StyledText[] = [];
   if (removedAt)
     notes.push(
       `${pool} was removed at ${formatTime(Date.parse(removedAt))}. Each of its instances goes once it is idle.`,
@@ -78,7 +78,7 @@ export function printQuotas(quotas: Quota[], terminal: Terminal): void {
 
 export function printInstances(
   { pool, instances, census }: Preview & { pool: SweptPool },
-  scan: JobScan,
+  scan: WhoseJobs,
   now: number,
   terminal: Terminal,
 ): void {
@@ -101,7 +101,7 @@ export function printInstances(
   }
 }
 
-function instanceRow(view: InstanceView, now: number): Span[] {
+function instanceRow(view: InstanceView, now: number): StyledText[] {
   const waitMs = view.removableAt ? Date.parse(view.removableAt) - now : undefined;
   const isJobUnknown = view.jobLookup === 'failed' || view.jobLookup === 'incomplete';
   return [

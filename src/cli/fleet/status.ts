@@ -3,7 +3,7 @@ import { toIsoTime } from '../../runtime/iso-time.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import { styled, type Terminal } from '../terminal.js';
-import { aboutPool, previewSweep, sweptPools, type FleetOptions, type JobScan } from './preview.js';
+import { aboutPool, previewSweep, sweptPools, type FleetOptions, type WhoseJobs } from './preview.js';
 import { Sources } from './sources.js';
 import { printInstances, printPools, printQuotas } from './status-text.js';
 import { readQueuedJobs, readQuotas, summarise } from './summary.js';
@@ -17,7 +17,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
   const deployment = await findDeployment(options, terminal);
   const swept = sweptPools(deployment, terminal);
   const sources = await Sources.open(deployment);
-  const scan: JobScan = options.jobLookup ? 'all' : 'none';
+  const scan: WhoseJobs = options.jobLookup ? 'all' : 'none';
 
   terminal.progress(`Reading the jobs, instances and runners of ${deployment.name}...`);
   const queued = await readQueuedJobs(sources);

@@ -85,8 +85,7 @@ async function countStandbys(sources: Sources, instances: InstanceView[]) {
 }
 
 function countInstances(instances: InstanceView[]) {
-  // A standby takes no slot until it is claimed.
-  const live = instances.filter((view) => view.phase !== 'stopped' && !isStandby(view));
+  const live = instances.filter(({ holdsSlot }) => holdsSlot);
   const countsBy = <Key extends string>(views: InstanceView[], keyOf: (view: InstanceView) => Key) =>
     Object.fromEntries([...groupBy(views, keyOf)].map(([key, { length }]) => [key, length]));
   return {

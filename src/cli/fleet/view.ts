@@ -1,5 +1,6 @@
 import { jobKey } from '../../fleet/job.js';
 import type { Phase } from '../../fleet/phase.js';
+import { holdsSlot } from '../../observe/slots.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { isRemoval, SWEEP_REASONS, type SweepCategory, type InstanceDecision } from '../../scale-down/decision.js';
 import { SCALE_DOWN_REPORT } from '../../scale-down/report.js';
@@ -31,6 +32,7 @@ export function viewOf(decision: InstanceDecision, afterJobCheck: InstanceDecisi
     instanceId: instance.id,
     state: instance.state,
     phase,
+    holdsSlot: holdsSlot(instance),
     draining: instance.drainedAt !== undefined,
     launchedAt: toIsoTime(instance.launchedAt),
     owner: instance.owner?.name ?? null,

@@ -7,7 +7,7 @@ export const PHASES = ['booting', 'working', 'idle', 'unknown'] as const;
 
 export type Phase = (typeof PHASES)[number];
 
-export interface Span extends Period {
+export interface Stretch extends Period {
   phase: Phase;
 }
 
@@ -16,9 +16,9 @@ export interface Life extends Period {
   /** The time for which it was a stopped standby. */
   stopped?: Period;
   /** They cover the rest of the life once, in order. */
-  spans: (Span & { isJob: boolean })[];
+  stretches: (Stretch & { isJob: boolean })[];
   /** These overlap if the instance has several runners. A job whose end is not recorded has the phase `unknown`. */
-  jobs: (Span & { job: JobHistory })[];
+  jobs: (Stretch & { job: JobHistory })[];
 }
 
 export const lengthOf = ({ from, to }: Period): number => to - from;
@@ -35,14 +35,14 @@ export function lifeOf(instance: ReportedInstance, period: Period): Life {
   const knownEnd = instance.endedAt ?? (instance.isLive ? period.to : undefined);
   const from = clamp(instance.launchedAt, period);
   const life = { from, to: clamp(knownEnd ?? lastSignOfLife(instance), { from, to: period.to }) };
-  const jobs = jobSpans(instance, life);
+  const jobs = jobStretches(instance, life);
 
-  const spans: Life['spans'] = [];
+  const stretches: Life['stretches'] = [];
   let reached = life.from;
   function extend(until: number, phase: Phase, isJob = false) {
     const to = clamp(until, life);
     if (to <= reached) return;
-    spans.push({ from: reached, to, phase, isJob });
+    stretches.push({ from: reached, to, phase, isJob });
     reached = to;
   }
   const between = instance.hasAllJobs ? 'idle' : 'unknown';
@@ -58,7 +58,7 @@ export function lifeOf(instance: ReportedInstance, period: Period): Life {
     extend(job.to, job.phase, true);
   }
   extend(life.to, between);
-  return { ...life, hasKnownEnd: knownEnd !== undefined, stopped, spans, jobs };
+  return { ...life, hasKnownEnd: knownEnd !== undefined, stopped, stretches, jobs };
 }
 
 function stoppedPeriod({ standby }: ReportedInstance, onlineAt: number, life: Period): Period | undefined {
@@ -68,11 +68,11 @@ function stoppedPeriod({ standby }: ReportedInstance, onlineAt: number, life: Pe
   return to > from ? { from, to } : undefined;
 }
 
-function jobSpans({ jobs, isLive }: ReportedInstance, life: Period): Life['jobs'] {
+function jobStretches({ jobs, isLive }: ReportedInstance, life: Period): Life['jobs'] {
   /** When each runner next started a job, which is the latest that its job before can have ended. */
   const nextStarts = new Map<string | undefined, number>();
   let nextStartOfAny: number | undefined;
-  const spans = jobs
+  const stretches = jobs
     .toSorted((a, b) => b.startedAt - a.startedAt)
     .map((job): Life['jobs'][number] => {
       const nextStart = job.runnerName === undefined ? nextStartOfAny : nextStarts.get(job.runnerName);
@@ -84,5 +84,5 @@ function jobSpans({ jobs, isLive }: ReportedInstance, life: Period): Life['jobs'
       const to = clamp(job.completedAt ?? latestEnd, { from, to: life.to });
       return { job, from, to, phase: job.completedAt !== undefined || isRunning ? 'working' : 'unknown' };
     });
-  return spans.reverse();
+  return stretches.reverse();
 }

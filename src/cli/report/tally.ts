@@ -92,7 +92,7 @@ export class Tally {
       sumFor(this.workflows, { repository, workflow }),
     ];
     const hasStartedInPeriod = ({ job }: Life['jobs'][number]) => job.startedAt >= this.period.from;
-    const jobs = life.jobs.filter((span) => lengthOf(span) > 0 || hasStartedInPeriod(span));
+    const jobs = life.jobs.filter((stretch) => lengthOf(stretch) > 0 || hasStartedInPeriod(stretch));
     if (lengthOf(life) === 0 && jobs.length === 0 && instance.launchedAt < this.period.from) return;
 
     this.instances++;
@@ -100,8 +100,8 @@ export class Tally {
     if (instance.source !== 'ledger') this.gaps.instancesWithoutRecord++;
     else if (!instance.hasAllJobs) this.gaps.instancesWithUnknownJobs++;
     this.gaps.jobsWithoutEnd += jobs.filter(({ phase }) => phase === 'unknown').length;
-    const shares = jobs.map((span) => ({ span, sums: sumsFor(span.job.repository, span.job.workflow) }));
-    for (const { span, sums } of shares) if (hasStartedInPeriod(span)) this.#addJob(span.job, sums);
+    const shares = jobs.map((stretch) => ({ stretch, sums: sumsFor(stretch.job.repository, stretch.job.workflow) }));
+    for (const { stretch, sums } of shares) if (hasStartedInPeriod(stretch)) this.#addJob(stretch.job, sums);
     if (lengthOf(life) === 0) return;
 
     const stoppedMs = life.stopped ? lengthOf(life.stopped) : 0;
@@ -116,9 +116,9 @@ export class Tally {
 
     const msOutsideJobs = byPhase(() => 0);
     let msInJobs = 0;
-    for (const span of life.spans) {
-      if (span.isJob) msInJobs += lengthOf(span);
-      else msOutsideJobs[span.phase] += lengthOf(span);
+    for (const stretch of life.stretches) {
+      if (stretch.isJob) msInJobs += lengthOf(stretch);
+      else msOutsideJobs[stretch.phase] += lengthOf(stretch);
     }
     const addShare = (sums: Sum[], share: number) => {
       for (const sum of sums) {
@@ -131,11 +131,11 @@ export class Tally {
       addShare(sumsFor(instance.hasAllJobs ? null : instance.launchedFor), 1);
     }
     // This is more than `msInJobs` if jobs ran side by side.
-    const msOfJobs = jobs.reduce((sum, span) => sum + lengthOf(span), 0);
-    for (const { span, sums } of shares) {
-      const share = msOfJobs > 0 ? lengthOf(span) / msOfJobs : 1 / jobs.length;
+    const msOfJobs = jobs.reduce((sum, stretch) => sum + lengthOf(stretch), 0);
+    for (const { stretch, sums } of shares) {
+      const share = msOfJobs > 0 ? lengthOf(stretch) / msOfJobs : 1 / jobs.length;
       addShare(sums, share);
-      for (const sum of sums) sum.addTime(span.phase, msInJobs * share, rate);
+      for (const sum of sums) sum.addTime(stretch.phase, msInJobs * share, rate);
     }
   }
 
@@ -151,11 +151,11 @@ export class Tally {
     this.columns.waitsMs[column]!.push(waitMs);
   }
 
-  #addToCharts({ spans, stopped }: Life, rate: Rate, diskRate: number): void {
+  #addToCharts({ stretches, stopped }: Life, rate: Rate, diskRate: number): void {
     const { instances, dollarsPerHour } = this.columns;
-    for (const span of spans) {
-      spreadOverColumns(instances[span.phase], this.period, span, 1);
-      if (typeof rate === 'number') spreadOverColumns(dollarsPerHour, this.period, span, rate);
+    for (const stretch of stretches) {
+      spreadOverColumns(instances[stretch.phase], this.period, stretch, 1);
+      if (typeof rate === 'number') spreadOverColumns(dollarsPerHour, this.period, stretch, rate);
     }
     if (stopped) spreadOverColumns(dollarsPerHour, this.period, stopped, diskRate);
   }

@@ -1,4 +1,4 @@
-import { styled, type Span, type Terminal } from '../terminal.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 import type { CostReport, Row } from './report.js';
 import { columnsOf, describePeriod, tablesOf, WHAT_IS_ESTIMATED } from './tables.js';
 
@@ -9,7 +9,7 @@ export function printText(report: CostReport, terminal: Terminal): void {
   const headings = (first: string) =>
     [first, ...columns.map(({ heading }) => heading)].map((text) => styled('bold', text));
   const cells = (name: string, row: Row) => [name, ...columns.map((column) => column.cell(row))];
-  const lines: Span[][] = [headings(''), cells('Total', report.total)];
+  const lines: StyledText[][] = [headings(''), cells('Total', report.total)];
   for (const { heading, rows, rest } of tablesOf(report, MAX_ROWS)) {
     if (rows.length > 0) lines.push([], headings(heading), ...rows.map(({ name, row }) => cells(name, row)));
     if (rest) lines.push([styled('dim', rest)]);

@@ -1,6 +1,6 @@
 import type { Tick } from '../../simulator/index.js';
 import { clockTime, formatNumber } from '../format.js';
-import { styled, type Span, type Terminal } from '../terminal.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 import type { Experiment } from './experiment.js';
 import { cellOf, figureTable, HARMS, type Cell } from './figures.js';
 import { tickLog, type Detail } from './tick-log.js';
@@ -10,7 +10,8 @@ const PROSE_WIDTH = 110;
 const MAX_VIOLATIONS_SHOWN = 5;
 
 const bold = (text: string) => styled('bold', text);
-const coloured = ({ text, verdict }: Cell): Span => styled(verdict && (verdict === 'bad' ? 'red' : 'green'), text);
+const coloured = ({ text, verdict }: Cell): StyledText =>
+  styled(verdict && (verdict === 'bad' ? 'red' : 'green'), text);
 
 export const wrap = (prose: string): string[] => prose.match(new RegExp(`\\S.{0,${PROSE_WIDTH}}(?=\\s|$)`, 'g')) ?? [];
 

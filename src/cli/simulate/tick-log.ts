@@ -2,7 +2,7 @@ import { groupBy } from '../../runtime/collections.js';
 import type { Tick, Trace } from '../../simulator/index.js';
 import { HANDLERS } from '../../wiring/handlers.js';
 import { clockTime, formatNumber } from '../format.js';
-import { styled, type Span } from '../terminal.js';
+import { styled, type StyledText } from '../terminal.js';
 import { jobEnding, jobName, shortenIds } from './wording.js';
 
 /** `scale-down` leaves out the other handlers, and `brief` cuts a long log short. */
@@ -13,11 +13,11 @@ const ENTRIES_OF_A_CUT_LOG = 6;
 
 interface Entry {
   at: number;
-  rows: Span[][];
+  rows: StyledText[][];
 }
 
 /** Table rows, in order of time, for each tick's counts and decisions and for each job's start and end. */
-export function tickLog(trace: Trace, detail: Detail): Span[][] {
+export function tickLog(trace: Trace, detail: Detail): StyledText[][] {
   const ticks = trace.ticks.filter(({ handler }) => detail !== 'scale-down' || handler === 'scaleDownHandler');
   const entries = [...foldRepeats(ticks).map(tickEntry), ...jobEntries(trace)].sort((a, b) => a.at - b.at);
   if (detail === 'full' || entries.length <= LONGEST_BRIEF_LOG) return entries.flatMap(({ rows }) => rows);
@@ -48,7 +48,7 @@ function tickEntry(repeats: Tick[]): Entry {
     ([first, ...alike]) => shortenIds(first.message) + (alike.length > 0 ? ` (and ${alike.length} more)` : ''),
   );
   const heading = [clockTime(at), HANDLERS[handler].title, styled('cyan', counts)];
-  const rows: Span[][] = lines.map((line, index) => [...(index === 0 ? heading : ['', '', '']), line]);
+  const rows: StyledText[][] = lines.map((line, index) => [...(index === 0 ? heading : ['', '', '']), line]);
   if (repeats.length > 1) {
     const again = repeats.length === 2 ? 'once more, at' : `${repeats.length - 1} more times, until`;
     rows.push(['', '', '', styled('dim', `the same ${again} ${clockTime(repeats.at(-1)!.at)}`)]);
@@ -57,7 +57,7 @@ function tickEntry(repeats: Tick[]): Entry {
 }
 
 function jobEntries({ instances }: Trace): Entry[] {
-  const entry = (at: number, text: Span): Entry => ({ at, rows: [[clockTime(at), 'job', '', text]] });
+  const entry = (at: number, text: StyledText): Entry => ({ at, rows: [[clockTime(at), 'job', '', text]] });
   return instances.flatMap(({ id, phases }) =>
     phases.flatMap((phase) => {
       const { job } = phase;
