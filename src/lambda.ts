@@ -60,6 +60,7 @@ export const ssmHousekeeper = entryPoint('ssmHousekeeper');
 export const jobEventHandler = entryPoint('jobEventHandler');
 export const webhookHandler = entryPoint('webhookHandler');
 export const reconcileHandler = entryPoint('reconcileHandler');
+export const scaleSetHandler = entryPoint('scaleSetHandler');
 export const instanceEventHandler = entryPoint('instanceEventHandler');
 export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');
 export const removedPoolsHandler = entryPoint('removedPoolsHandler');

@@ -32,6 +32,7 @@ const USE_CASES = {
   'spot-rerun': [],
   reconcile: ['spot-rerun'],
   'runner-release': [],
+  'scale-sets': ['job-events'],
 };
 const CORE = [...BASE, ...Object.keys(SHARED), ...Object.keys(USE_CASES)];
 const eachWith = (parts, common) =>

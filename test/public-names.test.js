@@ -12,6 +12,7 @@ import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
 import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/decision.js';
+import { SET_REASONS } from '../src/scale-sets/report.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { SCENARIOS } from '../src/simulator/index.js';
 import * as testing from '../src/testing/index.js';
@@ -57,7 +58,7 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    instanceEventHandler removedPoolsHandler runnerReleaseHandler webhookHandler`,
+    instanceEventHandler removedPoolsHandler runnerReleaseHandler scaleSetHandler webhookHandler`,
   ],
   [
     'settings',
@@ -109,6 +110,7 @@ it.each([
     Object.keys(DISPATCH_REASONS),
     `
     at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable class-short held-by-github runner-coming
+    scale-set-job set-count-doubted set-outdated set-served set-short
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
     job-held launch-in-progress launch-limit pool-paused registration-limited repository-not-in-group token-writes-limited unchecked unsupported-event user-repository`,
@@ -120,6 +122,7 @@ it.each([
     dispatch-waiting no-longer-queued runner-coming send-failed stranded
     held-by-github hold-probe launch-limit not-ready pausing pool-paused supply-unknown too-recent turn-came`,
   ],
+  ['scale-set reasons', Object.keys(SET_REASONS), 'listen-failed listened pool-paused session-taken'],
   [
     'tags',
     Object.values(TAG),

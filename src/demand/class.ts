@@ -16,6 +16,9 @@ export function labelSetOf(labels: readonly string[] = []): string {
   return createHash('sha1').update(text).digest('base64url').slice(0, 12);
 }
 
+/** A set's runners take only that set's jobs, so they are a class by themselves. A set that is made again has a new id. */
+export const labelSetOfScaleSet = ({ id }: { id: number }): string => `set-${id}`;
+
 /** Instances that the incumbent or release 0.1.0 launched have no tag for it, and at most their runner's labels. */
 export const labelSetOfInstance = ({ labelSet, runnerLabels }: Instance): string =>
   labelSet ?? labelSetOf(runnerLabels);

@@ -45,7 +45,7 @@ export function findHolds(waiting: JobRecord[], view: PoolView, now: number): Ma
   return holds;
 }
 
-function idleRunners(waiting: JobRecord[], view: PoolView, now: number): IdleRunner[] {
+export function idleRunners(waiting: JobRecord[], view: PoolView, now: number): IdleRunner[] {
   const lastJobOn = lastJobs(view);
   const found: IdleRunner[] = [];
   const addRemoved = (instanceId: string, key: string, at: number) =>

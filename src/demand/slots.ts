@@ -33,6 +33,8 @@ export interface ClaimRequest {
   labelSet: string;
   /** The class's breaker has tripped, so the launch must not join another invocation's. */
   isTrial?: boolean;
+  /** It is for one of the jobs that a scale set counts, which nothing tells apart. */
+  isCounted?: boolean;
 }
 
 export type ClaimRefusal = 'at-maximum' | 'launch-in-progress';
@@ -47,10 +49,13 @@ export function withClaims(
   const others = standingClaims(record, count, now).filter((claim) => claim.holder !== holder);
   const free = maximum - slotsTaken(count, record);
   const own: Claim[] = [];
-  const refusals = requests.map(({ job, labelSet, isTrial }) => {
+  // Any claim that another invocation has made since the count may be for the same counted jobs.
+  let madeSince = record.claimsMade - count.claimsMade - record.claims.filter((one) => one.holder === holder).length;
+  const refusals = requests.map(({ job, labelSet, isTrial, isCounted }) => {
     const isRival = (claim: Claim) =>
-      (job !== undefined && claim.job === job) || (isTrial && claim.labelSet === labelSet && !claim.instanceId);
-    if (others.some(isRival)) return 'launch-in-progress';
+      (!isCounted && job !== undefined && claim.job === job) ||
+      (isTrial && claim.labelSet === labelSet && !claim.instanceId);
+    if (others.some(isRival) || (isCounted && madeSince-- > 0)) return 'launch-in-progress';
     if (own.length >= free) return 'at-maximum';
     own.push({ holder, job, labelSet, until });
     return undefined;

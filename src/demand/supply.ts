@@ -1,5 +1,5 @@
 // Which of a pool's runners are free for a job, now or once they have booted.
-import { isLive, type Instance } from '../fleet/instance.js';
+import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor } from '../fleet/owner.js';
@@ -115,8 +115,7 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const found = free(observed, lastJobOn(instance), view, now);
     const jobId = launchedFor.get(instance.id);
     const job = claimed.get(instance.id) ?? jobId?.toString();
-    // Scale-up tags an instance once it has its token. Without that tag, a crash may have left it with none.
-    const mayLackToken = instance.createdBy === 'scaleUp' && !instance.launchedFor && reading.runners.length === 0;
+    const mayLackToken = !wasEnrolled(instance) && reading.runners.length === 0;
     if (!found || (mayLackToken && job === undefined)) continue;
 
     const mayBeTaken = reading.state === 'unread' && !view.isComplete;

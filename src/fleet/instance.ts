@@ -37,6 +37,10 @@ export const hasEnded = ({ state }: Instance): boolean => state === 'shutting-do
 /** Once scale-up has claimed a standby, it is an instance like any other. */
 export const isUnclaimedStandby = ({ standby }: Instance): boolean => standby !== undefined && !standby.claim;
 
+/** Scale-up tags an instance once it has its token. Without such a tag, a crash may have left it with none. */
+export const wasEnrolled = ({ createdBy, launchedFor, dispatch }: Instance): boolean =>
+  createdBy !== 'scaleUp' || launchedFor !== undefined || dispatch !== undefined;
+
 /** Whether scale-down will remove it in time. It leaves alone a stopped instance that is not a standby. */
 export const isInFleet = (instance: Instance): boolean =>
   isLive(instance) || (isUnclaimedStandby(instance) && !hasEnded(instance));

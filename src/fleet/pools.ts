@@ -1,4 +1,5 @@
 import type { Scope } from './owner.js';
+import type { ScaleSetName, ScaleSetSpec } from './scale-set.js';
 
 export interface LabelRule {
   allowed?: string[];
@@ -13,6 +14,8 @@ export interface Pool {
   /** The `ghr:environment` of its instances. */
   environment: string;
   scope: Scope;
+  /** Its jobs come from this set, and from no webhook. What is left out is taken from the handler's own settings. */
+  scaleSet?: ScaleSetName & Partial<ScaleSetSpec>;
   /** The most instances that one owner may have. These two are absent if the routing table leaves them out. */
   maximumCount?: number;
   bootTimeMs?: number;
@@ -22,4 +25,14 @@ export interface Pool {
   priority: number;
   enableDynamicLabels: boolean;
   dynamicLabelPolicy: { blocked_keys: string[]; restricted_keys: Record<string, LabelRule> };
+}
+
+/** Undefined for a pool that is not a scale set's. */
+export function scaleSetOf(
+  { scaleSet }: Pool,
+  defaults: Pick<ScaleSetSpec, 'runnerGroup' | 'disableAutoUpdate'>,
+): ScaleSetSpec | undefined {
+  if (!scaleSet) return undefined;
+  const { name, owner, runnerGroup = defaults.runnerGroup, disableAutoUpdate = defaults.disableAutoUpdate } = scaleSet;
+  return { name, owner, runnerGroup, disableAutoUpdate };
 }

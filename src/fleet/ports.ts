@@ -6,6 +6,7 @@ import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
 import type { Enterprise, Owner } from './owner.js';
 import type { Runner, RunnerGroup } from './runner.js';
 import type { RunnerRelease } from './runner-release.js';
+import type { ScaleSet, ScaleSetSpec, ScaleSetState, SetMessage } from './scale-set.js';
 import type { Tags } from './tags.js';
 
 export const PAGE_SIZE = 100;
@@ -176,6 +177,29 @@ export interface AppPort {
   redeliver(deliveryId: string, deadline: Deadline): Promise<void>;
 }
 
+/** A set has one session at a time. A call fails with `not-found` once the session has expired, or the set has vanished. */
+export interface ScaleSetSession {
+  /** The set's count when the session was opened. */
+  count?: number;
+  /** Waits for the next message, and gives none if the deadline comes first. `capacity` includes the running jobs. */
+  poll(capacity: number, deadline: Deadline): Promise<SetMessage | undefined>;
+  acquire(requestIds: number[], deadline: Deadline): Promise<void>;
+  acknowledge(messageId: number, deadline: Deadline): Promise<void>;
+  close(deadline: Deadline): Promise<void>;
+}
+
+export interface ScaleSetPort {
+  /** These two are `rejected` if the owner has no such runner group. */
+  find(spec: ScaleSetSpec, deadline: Deadline): Promise<ScaleSetState | undefined>;
+  create(spec: ScaleSetSpec, deadline: Deadline): Promise<ScaleSetState>;
+  get(set: ScaleSet, deadline: Deadline): Promise<ScaleSetState>;
+  setAutoUpdate(set: ScaleSet, spec: ScaleSetSpec, deadline: Deadline): Promise<void>;
+  /** A name that is taken is a `conflict`. The runner is listed and deregistered like any other. */
+  registerJit(set: ScaleSet, name: string, deadline: Deadline): Promise<{ runnerId: number; config: string }>;
+  /** It is a `conflict` while the set has a session, whoever opened that. */
+  openSession(set: ScaleSet, listenerName: string, deadline: Deadline): Promise<ScaleSetSession>;
+}
+
 export interface ReleasePort {
   /** The runner's release with this version, or else the latest. It has an archive and a checksum for every platform. */
   read(releasesUrl: string, version: string | undefined, deadline: Deadline): Promise<RunnerRelease>;
@@ -189,6 +213,7 @@ export interface Ports {
   jobs: JobPort;
   app: AppPort;
   releases: ReleasePort;
+  scaleSets: ScaleSetPort;
 }
 
 /** The ports that a use case names, with the runtime. */

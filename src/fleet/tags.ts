@@ -168,8 +168,8 @@ export const launchIdTag = (launchId: string): Tags => ({ [TAG.launchId]: launch
 
 export const labelSetTag = (labelSet: string): Tags => ({ [TAG.labelSet]: labelSet });
 
-export const dispatchTags = (dispatchKey: string, launchedFor: JobRef): Tags => ({
-  [TAG.launchedFor]: jobKey(launchedFor),
+export const dispatchTags = (dispatchKey: string, launchedFor?: JobRef): Tags => ({
+  ...(launchedFor && { [TAG.launchedFor]: jobKey(launchedFor) }),
   [TAG.dispatch]: dispatchKey,
 });
 

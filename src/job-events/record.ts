@@ -3,12 +3,12 @@ import { serves } from '../fleet/owner.js';
 import { instanceIdsIn } from '../fleet/runner.js';
 import { inEnvironment, startedJobTag, startedJobTagKey, type StartedJob } from '../fleet/tags.js';
 import { withInstance, withStartedJob } from '../ledger/instance-record.js';
+import type { JobFacts } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordJob } from '../ledger/record-job.js';
 import type { InstanceRecord } from '../ledger/records.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
-import type { JobEvent } from './payload.js';
 import type { JobWait } from './wait-metric.js';
 
 const JOBS_KEPT_FOR_SEVERAL_RUNNERS = 8;
@@ -32,7 +32,7 @@ export interface RecordOptions {
 export async function recordJobEvent(
   services: LedgerServices<'instances'>,
   { environments, ours, dryRun }: RecordOptions,
-  { action, job }: JobEvent,
+  { action, job }: { action: string; job: JobFacts },
   deadline: Deadline,
 ): Promise<{ reason: RecordReason; wait?: JobWait }> {
   const found =
@@ -82,7 +82,7 @@ async function recordStart(
 async function findInstance(
   { instances }: LedgerServices<'instances'>,
   environments: string[],
-  job: JobEvent['job'],
+  job: JobFacts,
   deadline: Deadline,
 ): Promise<Instance | undefined> {
   const ids = instanceIdsIn(job.runnerName);

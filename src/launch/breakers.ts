@@ -4,7 +4,7 @@ import { judge } from '../demand/breaker.js';
 import { isLive, type Instance } from '../fleet/instance.js';
 import { readingOf, type ObservedInstance } from '../fleet/reading.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import type { BreakerRecord, Outcome } from '../ledger/records.js';
+import type { BreakerRecord, DoubtRecord, Outcome } from '../ledger/records.js';
 import { lookUpRunner } from '../observe/runner-lookup.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
@@ -95,6 +95,13 @@ export class Breakers {
     if (this.#settings.dryRun) return change(known);
     const written = await ledger.update('breaker', breakerId(this.#settings.environment, classKey), change, deadline);
     return failed(written) ? change(known) : written!;
+  }
+
+  /** Remembers that a scale set's count is in doubt. If the write fails, the next look finds the same again. */
+  async doubt(classKey: string, doubt: DoubtRecord, deadline: Deadline): Promise<void> {
+    const { environment, dryRun } = this.#settings;
+    const change = (record?: BreakerRecord) => ({ ...record, doubt });
+    if (!dryRun) await this.#services.ledger.update('breaker', breakerId(environment, classKey), change, deadline);
   }
 
   /** Finds out how the latest boots among `fleet` went, and adds that. It fills in the readings that it has to make. */

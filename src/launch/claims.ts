@@ -1,5 +1,4 @@
 // Writes the claims on slots, before a launch and after it. `demand/slots.ts` has the rules.
-import { labelSetOf } from '../demand/class.js';
 import { withClaims, withClaimsSettled, type ClaimRefusal } from '../demand/slots.js';
 import { ownerKey } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -11,7 +10,7 @@ import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import type { LaunchOrder, LaunchResults } from './result.js';
+import { labelSetOfKind, type LaunchOrder, type LaunchResults } from './result.js';
 
 /** A claim that a crash leaves behind outlasts its invocation by this much, so that EC2 can show what it launched. */
 const CLAIM_GRACE_MS = 15 * SECOND_MS;
@@ -24,9 +23,9 @@ interface Claimant {
 
 const byOwner = (orders: LaunchOrder[]) => [...groupBy(orders, ({ owner }) => ownerKey(owner))];
 
-const claimFor = ({ job, customisation }: LaunchOrder) => ({
-  job: job?.id.toString(),
-  labelSet: labelSetOf(customisation.labels),
+const claimFor = (order: LaunchOrder) => ({
+  job: order.job?.id.toString() ?? order.dispatchKey,
+  labelSet: labelSetOfKind(order),
 });
 
 /** Returns the results of the orders that got no claim. */
@@ -43,7 +42,11 @@ export async function claimSlots(
   const claimBy = LAUNCH_TIME.claim(deadline);
 
   await mapConcurrently(byOwner(orders), async ([owner, ofOwner]) => {
-    const requests = ofOwner.map((order) => ({ ...claimFor(order), isTrial: order.isTrial }));
+    const requests = ofOwner.map((order) => ({
+      ...claimFor(order),
+      isTrial: order.isTrial,
+      isCounted: !!order.scaleSet && !!order.dispatchKey,
+    }));
     let refusals: (ClaimRefusal | undefined)[] = [];
     const claim = (current: SlotsRecord = slots.get(owner)!) => {
       const result = withClaims(current, counts.get(owner)!, requests, terms);

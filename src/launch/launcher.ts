@@ -1,8 +1,8 @@
 // Makes the launches that scale-up or the warm pool has decided on: it claims their slots, books their turns, gets the
 // instances, and tells the breakers how that went.
 import { allowanceOf } from '../demand/breaker.js';
-import { classKey, labelSetOf, labelSetOfInstance } from '../demand/class.js';
-import { isLive, type Instance } from '../fleet/instance.js';
+import { classKey, labelSetOfInstance } from '../demand/class.js';
+import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
 import type { Scope } from '../fleet/owner.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { canBeStarted } from '../fleet/standby.js';
@@ -23,14 +23,21 @@ import { claimSlots, settleClaims } from './claims.js';
 import { discard, NO_TOKEN } from './enrol.js';
 import { provision, type Provided } from './provision.js';
 import { registrars } from './registrar.js';
-import { allGet, type LaunchKind, type LaunchOrder, type LaunchResult, type LaunchResults } from './result.js';
+import {
+  allGet,
+  labelSetOfKind,
+  type LaunchKind,
+  type LaunchOrder,
+  type LaunchResult,
+  type LaunchResults,
+} from './result.js';
 import { RunnerGroups } from './runner-group.js';
 import { listStopped } from './standby.js';
 import { hasTimeToLaunch, TurnKeeper } from './turn-keeper.js';
 import type { Turn } from './turns.js';
 import { findLatecomers } from './unanswered.js';
 
-export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners'>;
+export type LaunchServices = LedgerServices<'instances' | 'parameters' | 'runners' | 'scaleSets'>;
 type LauncherSettings = LaunchSettings & { maximumCount: number; scope: Scope };
 
 /** What the orders were planned on. */
@@ -41,7 +48,7 @@ export interface LaunchBasis {
 }
 
 const ownerOf = ({ owner }: LaunchOrder) => owner;
-const classOf = ({ owner, customisation }: LaunchKind) => classKey(owner, labelSetOf(customisation.labels));
+const classOf = (kind: LaunchKind) => classKey(kind.owner, labelSetOfKind(kind));
 const isRegistrationLimited = (result: LaunchResult) => 'reason' in result && result.reason === 'registration-limited';
 
 export class Launcher {
@@ -122,8 +129,8 @@ export class Launcher {
     const keyOf = (instance: Instance) => {
       if (instance.standby) return instance.standby.claim && STANDBY_START;
       // An instance that scale-up never enrolled has had no chance to boot.
-      const wasEnrolled = instance.createdBy !== 'scaleUp' || instance.launchedFor || instance.runnerId;
-      return wasEnrolled && instance.owner && classKey(instance.owner, labelSetOfInstance(instance));
+      const hadItsChance = wasEnrolled(instance) || instance.runnerId;
+      return hadItsChance && instance.owner && classKey(instance.owner, labelSetOfInstance(instance));
     };
     const all = [...view.fleet.values(), ...unseen.map((instance) => ({ instance, reading: UNREAD }))];
     return all.filter(({ instance }) => keyOf(instance) === key);
@@ -145,7 +152,7 @@ export class Launcher {
     const outOfTime = { results: allGet(orders, { reason: 'out-of-time' }) };
     if (!hasTimeToLaunch(deadline)) return outOfTime;
     const [registrar, standbys] = await Promise.all([
-      attempt(this.#registrarFor(kind.owner, kind.customisation.labels, LAUNCH_TIME.askGitHub(deadline))),
+      attempt(this.#registrarFor(kind, LAUNCH_TIME.askGitHub(deadline))),
       this.#standbysFor(kind, observed, LAUNCH_TIME.findStandbys(deadline)),
     ]);
     if (failed(registrar)) {

@@ -1,6 +1,5 @@
 // Turns orders of one kind into instances that have their tokens: it starts standbys, acquires the rest from EC2, and
 // enrols each.
-import { labelSetOf } from '../demand/class.js';
 import type { Instance } from '../fleet/instance.js';
 import { leaseEnd } from '../fleet/lease.js';
 import { dispatchTags, labelSetTag, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
@@ -13,7 +12,7 @@ import type { Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import { acquireInstances, refusalOf } from './acquire.js';
 import { discard, enrol, NO_TOKEN, type Enrolment } from './enrol.js';
-import type { LaunchFailure, LaunchKind, LaunchOrder, LaunchResults } from './result.js';
+import { labelSetOfKind, type LaunchFailure, type LaunchKind, type LaunchOrder, type LaunchResults } from './result.js';
 import { startStandbys } from './standby.js';
 
 export interface Provisioning extends Enrolment {
@@ -39,7 +38,7 @@ export async function provision(
   const { environment } = settings;
   const owner = kind.owner.name;
   const results: LaunchResults = new Map();
-  const classTag = labelSetTag(labelSetOf(kind.customisation.labels));
+  const classTag = labelSetTag(labelSetOfKind(kind));
 
   async function serve(order: LaunchOrder, id: string, recordOf: (known?: InstanceRecord) => InstanceRecord) {
     const launchedFor = order.job && { repository: order.job.repository, id: order.job.id };
@@ -47,7 +46,7 @@ export async function provision(
       enrol(
         provisioning,
         id,
-        order.job ? { ...dispatchTags(order.dispatchKey!, order.job), ...classTag } : {},
+        order.dispatchKey ? { ...dispatchTags(order.dispatchKey, order.job), ...classTag } : {},
         deadline,
       ),
       services.ledger.update('instance', id, (known) => ({ ...recordOf(known), owner, launchedFor }), deadline),

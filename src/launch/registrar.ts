@@ -9,10 +9,13 @@ import { isTransient, retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
 import type { Deregistration } from '../termination/terminate.js';
+import type { LaunchKind } from './result.js';
 import { configArguments } from './runner-config.js';
 import type { RunnerGroups } from './runner-group.js';
 
 const JIT_RETRY: RetryPolicy = { attempts: 3, when: (failure) => isTransient(failure) || failure.kind === 'conflict' };
+
+type RegisterJit = (name: string, deadline: Deadline) => Promise<{ runnerId: number; config: string }>;
 
 /** Registers the runners of one owner and label set. */
 export interface Registrar {
@@ -24,13 +27,13 @@ export interface Registrar {
 
 /** The function that it returns needs a fresh answer from GitHub, so that nothing is launched while auth is failing. */
 export function registrars(
-  { runners, clock }: Services<'runners'>,
+  { runners, scaleSets, clock }: Services<'runners' | 'scaleSets'>,
   settings: LaunchSettings,
   groups: RunnerGroups,
-): (owner: Owner, dynamicLabels: string[], deadline: Deadline) => Promise<Registrar> {
+): (kind: LaunchKind, deadline: Deadline) => Promise<Registrar> {
   const nameOf = (instanceId: string) => `${settings.runnerNamePrefix}${instanceId}`;
 
-  function jitRegistrar(owner: Owner, groupId: number, labels: string[]): Registrar {
+  function jitRegistrar(owner: Owner, labels: string[], registerJit: RegisterJit): Registrar {
     const deregister: Registrar['deregister'] = async (instanceId, deadline, spare) => {
       const name = nameOf(instanceId);
       const found = (await runners.findByName(owner, name, deadline)).filter((runner) => runner.name === name);
@@ -43,8 +46,7 @@ export function registrars(
     };
     async function register(instanceId: string, deadline: Deadline) {
       const { runnerId, config } = await retry(clock, deadline, JIT_RETRY, async () => {
-        const request = { name: nameOf(instanceId), groupId, labels };
-        const create = () => runners.registerJit(owner, request, LAUNCH_TIME.registration(deadline));
+        const create = () => registerJit(nameOf(instanceId), LAUNCH_TIME.registration(deadline));
         const created = await create().catch(tolerate('conflict'));
         if (created) return created;
         // The name holds a new instance's id, so the runner that has it is our own, from a request whose reply was lost.
@@ -56,14 +58,18 @@ export function registrars(
     return { register, deregister };
   }
 
-  return async (owner, dynamicLabels, deadline) => {
-    const labels = [...new Set([...settings.runnerLabels, ...dynamicLabels])];
+  return async ({ owner, customisation, scaleSet }, deadline) => {
+    // Whoever orders a set's runner has only just read the set.
+    if (scaleSet) return jitRegistrar(owner, [scaleSet.name], (name, by) => scaleSets.registerJit(scaleSet, name, by));
+    const labels = [...new Set([...settings.runnerLabels, ...customisation.labels])];
     if (settings.ephemeral && settings.jitConfig) {
       const group = await groups.groupOf(owner, deadline);
       // A rate limit on reads shows that auth works, and does not hold up registrations.
       if (!groups.wasJustRead(owner))
         await runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
-      return jitRegistrar(owner, group.id, labels);
+      return jitRegistrar(owner, labels, (name, by) =>
+        runners.registerJit(owner, { name, groupId: group.id, labels }, by),
+      );
     }
     const token = await runners.registrationToken(owner, deadline);
     const runnerGroup = await groups.nameToJoin(owner, deadline);

@@ -1,5 +1,7 @@
+import { labelSetOf, labelSetOfScaleSet } from '../demand/class.js';
 import type { JobRef } from '../fleet/job.js';
 import type { Owner } from '../fleet/owner.js';
+import type { ScaleSet } from '../fleet/scale-set.js';
 import type { Customisation } from '../routing/customisation.js';
 
 /** Why an order got no instance: reason code to meaning. */
@@ -31,6 +33,8 @@ export type LaunchResult = { instanceId: string } | LaunchFailure;
 export interface LaunchKind {
   owner: Owner;
   customisation: Customisation;
+  /** The runner is registered in this set, and has no labels of its own. */
+  scaleSet?: ScaleSet;
   /** Ask for on-demand capacity first, even in a spot pool. */
   onDemand?: boolean;
   /** Launch a new instance, even if there is a standby. */
@@ -38,7 +42,7 @@ export interface LaunchKind {
 }
 
 export interface LaunchOrder extends LaunchKind {
-  /** Both are absent for the warm pool. */
+  /** Both are absent for the warm pool, and a scale set's order has no job. */
   job?: JobRef;
   dispatchKey?: string;
   /** The class's breaker has tripped, and allows this launch as a trial. */
@@ -49,3 +53,6 @@ export type LaunchResults = Map<LaunchOrder, LaunchResult>;
 
 export const allGet = (orders: LaunchOrder[], result: LaunchResult): LaunchResults =>
   new Map(orders.map((order) => [order, result]));
+
+export const labelSetOfKind = ({ scaleSet, customisation }: LaunchKind): string =>
+  scaleSet ? labelSetOfScaleSet(scaleSet) : labelSetOf(customisation.labels);

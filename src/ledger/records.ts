@@ -2,6 +2,7 @@
 // All times are milliseconds since the epoch.
 import type { InstanceDescription } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
+import type { AssignedJob } from '../fleet/scale-set.js';
 import type { Creator, StartedJob } from '../fleet/tags.js';
 import { DAY_MS, HOUR_MS } from '../runtime/clock.js';
 
@@ -93,6 +94,33 @@ export interface BreakerRecord {
   /** Names the image, the template and the release, as they were last seen while the breaker was tripped. */
   stamp?: string;
   stampChangedAt?: number;
+  /** Only a scale set's class has this. */
+  doubt?: DoubtRecord;
+}
+
+/** A runner has stayed idle while its scale set counted jobs that wait. */
+export interface DoubtRecord {
+  since: number;
+  failedAt: number;
+  /** How many of the counted jobs it passed over. */
+  count: number;
+}
+
+/** The jobs that wait for a scale set, by its count and by its messages. The two can disagree. */
+export interface Backlog {
+  count: number;
+  jobs: AssignedJob[];
+  /** Absent while nothing waits. */
+  waitingSince?: number;
+}
+
+/** What the listener last knew of one scale set. */
+export interface ScaleSetRecord {
+  id?: number;
+  backlog: Backlog;
+  /** When a poll last ended well. */
+  heardAt?: number;
+  trouble?: { reason: 'session-taken' | 'listen-failed'; error: string; since: number };
 }
 
 /** An operator's order that a pool launch nothing. */
@@ -212,6 +240,8 @@ export interface Records {
   rerun: RerunRecord;
   /** By account name in lower case. */
   scan: ScanRecord;
+  /** By `scaleSetKey`. */
+  'scale-set': ScaleSetRecord;
 }
 
 /** How long each kind is kept after its last change. */
@@ -232,4 +262,5 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   redelivery: DAY_MS,
   'held-run': 2 * DAY_MS,
   scan: 7 * DAY_MS,
+  'scale-set': 2 * DAY_MS,
 };

@@ -70,6 +70,16 @@ export class PoolObserver {
     return { ...rest, view };
   }
 
+  /** For a scale set, whose jobs are in no ledger. Its launches name no job, so only a fresh listing prevents a second. */
+  async observeFleet(owner: Owner, deadline: Deadline): Promise<ObservedPool> {
+    const { instances, ...rest } = await this.#readFleet([ownerKey(owner)], false, deadline);
+    const now = this.#services.clock.now();
+    return {
+      ...rest,
+      view: viewOf(this.#terms, { source: { jobs: [], completeAt: now }, instances, ...rest }, [], now),
+    };
+  }
+
   /** The instances that have stopped or ended, as far as EC2 still shows them. */
   async listOthers(deadline: Deadline): Promise<Instance[] | Failure> {
     const known = this.#others.value;

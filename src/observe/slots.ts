@@ -69,7 +69,8 @@ export function countSlots(slots: PoolRecords['slots'], instances: Instance[], n
       const isCounted = instance !== undefined && (hasLeft(instance) || own.includes(instance));
       if (!isCounted) count.taken += 1;
       // Until its tags show what it is for, only the claim does.
-      else if (hasLeft(instance) || instance.launchedFor || job === undefined) count.shown.add(instance.id);
+      else if (hasLeft(instance) || instance.launchedFor || instance.dispatch || job === undefined)
+        count.shown.add(instance.id);
     }
     counts.set(owner, count);
   }

@@ -29,8 +29,15 @@ export function createReconcile(
   // Kept for the container's life. Forgetting it costs one request for each.
   const busyRepositories = new Set<string>();
 
+  /** A deployment whose pools are all scale sets has no webhook, and so nothing to redeliver or to scan for. */
+  async function hasWebhook(deadline: Deadline): Promise<boolean> {
+    const pools = await attempt(loadPools(deadline));
+    return failed(pools) || pools.some(({ scaleSet }) => !scaleSet);
+  }
+
   async function redeliverWebhooks(deadline: Deadline): Promise<Redelivery[]> {
-    const found = settings.redeliverWebhooks ? await attempt(findFailedDeliveries(services, deadline)) : [];
+    const isWanted = settings.redeliverWebhooks && (await hasWebhook(deadline));
+    const found = isWanted ? await attempt(findFailedDeliveries(services, deadline)) : [];
     if (!failed(found)) return apply.redeliver(found, deadline);
     log.warn('could not list the webhook deliveries', { error: found.message });
     return [];
@@ -38,6 +45,7 @@ export function createReconcile(
 
   /** The scan only repairs the ledger, so the run goes on without it, and fails afterwards. */
   async function repair(context: RepairContext, deadline: Deadline) {
+    if (!(await hasWebhook(deadline))) return { jobs: [], failure: undefined };
     const scans = await attempt(scanAccounts(services, settings, context, RECONCILE_TIME.repair(deadline)));
     if (failed(scans)) return { jobs: [], failure: scans };
     await apply.recordScans(scans, context.router, deadline);

@@ -2,6 +2,7 @@ import { buildMessage, type DispatchMessage } from '../fleet/dispatch.js';
 import type { JobRef } from '../fleet/job.js';
 import { accountOf } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
+import { describeScaleSet, takesJob } from '../fleet/scale-set.js';
 import { readCustomisation } from './customisation.js';
 import { findIneffectiveLabel } from './ineffective-labels.js';
 import { dynamicLabelsOf, looksDynamic } from './labels.js';
@@ -9,7 +10,7 @@ import { matchingPools, offersAll } from './match.js';
 import { objection } from './policy.js';
 
 export interface Refusal {
-  reason: 'repository-not-allowed' | 'no-matching-pool' | 'invalid-label' | 'dynamic-labels-refused';
+  reason: 'repository-not-allowed' | 'no-matching-pool' | 'invalid-label' | 'dynamic-labels-refused' | 'scale-set-job';
   detail: string;
 }
 
@@ -35,14 +36,24 @@ export function isAllowed(allowList: string[], repository: string): boolean {
   return allowsEveryone(allowList) || allowList.some((entry) => entries.includes(entry.toLowerCase()));
 }
 
+/** The pool whose scale set GitHub gives the job to, if there is one. */
+export const scaleSetFor = (pools: Pool[], job: { repository: string; labels: string[] }): Pool | undefined =>
+  pools.find(({ scaleSet }) => scaleSet && takesJob(scaleSet, job));
+
 /** The rules by which the webhook and the reconciler alike find a job's pools. */
 export function route(pools: Pool[], allowList: string[], job: { repository: string; labels: string[] }): Route {
+  const scaleSet = scaleSetFor(pools, job)?.scaleSet;
+  if (scaleSet)
+    return refuse({ reason: 'scale-set-job', detail: `the scale set ${describeScaleSet(scaleSet)} takes it` });
   if (!isAllowed(allowList, job.repository)) {
     return refuse({ reason: 'repository-not-allowed', detail: `${job.repository} is not on the allow list` });
   }
 
   const plain = job.labels.filter((label) => !looksDynamic(label));
-  const matching = matchingPools(pools, plain);
+  const matching = matchingPools(
+    pools.filter((pool) => !pool.scaleSet),
+    plain,
+  );
   if (!matching[0]) {
     return refuse({ reason: 'no-matching-pool', detail: `no pool takes the labels ${JSON.stringify(plain)}` });
   }

@@ -41,8 +41,9 @@ export async function withTimeout<T>(
   what: string,
   deadline: Deadline,
   request: (signal: AbortSignal) => Promise<T>,
+  longestMs = REQUEST_TIMEOUT_MS,
 ): Promise<T> {
-  const timeoutMs = Math.floor(Math.min(REQUEST_TIMEOUT_MS, deadline.remainingMs));
+  const timeoutMs = Math.floor(Math.min(longestMs, deadline.remainingMs));
   if (deadline.isAlmostOver) throw new Failure('deadline', `${what}: no time left`);
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;

@@ -46,9 +46,19 @@ export const SCALE_UP_TIME = {
   /** Of the plan. */
   instances: share(3 / 4),
   groupAccess: share(1 / 3),
+  setRunners: share(1 / 2),
   /** What remains is for the retry messages and the jobs' records. */
   launch: allBut(1),
   rechecks: share(1 / 2),
+};
+
+export const SCALE_SET_TIME = {
+  /** These two are both of the whole run. The last message is handled between them, and then the session is closed. */
+  listen: allBut(3),
+  handle: allBut(1.25),
+  close: share(3 / 4),
+  /** A read or a record that no job may wait long for. */
+  step: share(1 / 2, 3),
 };
 
 export const WARM_POOL_TIME = {

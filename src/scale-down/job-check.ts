@@ -88,13 +88,15 @@ function jobOrDoubt(instance: Instance, { knownJobs, scan }: JobEvidence, now: n
 
 /** A job that has just been queued could start between this check and the DELETE, with the flag still false. */
 function isAboutToGetAJob(candidate: InstanceDecision, queued: Job[], now: number): boolean {
-  const { reason, reading, removableAt = Infinity } = candidate;
+  const { reason, instance, reading, removableAt = Infinity } = candidate;
   // A warned runner must go all the sooner, because that job would be lost with it.
   if (reason === 'spot-warned' || now - removableAt >= LONGEST_WAIT_FOR_A_JOB_MS) return false;
   const arriving = queued.filter((job) => now - job.createdAt < PICK_UP_MS);
-  return reading.runners.some(
-    ({ online, labels }) => online && arriving.some((job) => hasAllLabels(labels, job.labels)),
-  );
+  return reading.runners.some(({ online, labels }) => {
+    // GitHub lists a scale set's runner with no labels. Then its instance's tag says, and without that it could take any job.
+    const offered = labels.length > 0 ? labels : instance.runnerLabels;
+    return online && arriving.some((job) => !offered || hasAllLabels(offered, job.labels));
+  });
 }
 
 /** An instance that claims a job needs a job event that has ended, or more time than any job can take. */

@@ -1,6 +1,7 @@
 import { dispatchKey, isRetry, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, type Owner } from '../fleet/owner.js';
 import type { Customisation } from '../routing/customisation.js';
+import { scaleSetFor } from '../routing/route.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { readLabels } from './labels.js';
@@ -48,6 +49,9 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   if (settings.ephemeral && eventType !== 'workflow_job') return decisionFor(dispatch, 'unsupported-event');
   if (settings.scope.type !== 'Repo' && message.repoOwnerType === 'User')
     return decisionFor(dispatch, 'user-repository');
+
+  if (scaleSetFor(settings.pools ?? [], { ...job, labels: message.labels ?? [] }))
+    return decisionFor(dispatch, 'scale-set-job');
 
   const customisation = readLabels(message.labels ?? [], message, settings);
   if ('problem' in customisation) return decisionFor(dispatch, 'invalid-label', { error: customisation.problem });

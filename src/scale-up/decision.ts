@@ -22,6 +22,7 @@ export const DISPATCH_REASONS = {
   'displaced-job': ['launched', 'the job took the runner of another job, which still needs one'],
   'displaced-unknown': ['launched', 'the job has started, and may have taken the runner of another job'],
   'class-short': ['launched', 'the job has started, and another job of its owner has no runner coming'],
+  'set-short': ['launched', 'a job of the scale set has no runner coming'],
   'job-finished': ['dropped', 'the job has ended'],
   'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
   'job-missing': ['dropped', 'the job no longer exists'],
@@ -29,6 +30,10 @@ export const DISPATCH_REASONS = {
   'job-held': ['dropped', 'a retry for a job that GitHub holds back, which the reconciler looks after'],
   'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
   'launch-limit': ['dropped', 'the job has had ten launches, whose runners stood idle beside it'],
+  'set-served': ['dropped', 'every job that waits for the scale set has a runner coming'],
+  'set-count-doubted': ['dropped', 'a runner stayed idle beside the scale set’s count, so it gets only trials'],
+  'set-outdated': ['dropped', 'the listener has sent a later dispatch since, or the scale set has vanished'],
+  'scale-set-job': ['dropped', 'the job is a scale set’s, which asks for its own runners'],
   duplicate: ['duplicate', 'another copy of this dispatch stands for it'],
   malformed: ['invalid', 'the message cannot be read'],
   'unsupported-event': ['invalid', 'ephemeral runners need workflow_job events'],
@@ -57,8 +62,10 @@ export type DispatchReason = keyof typeof DISPATCH_REASONS;
 
 export interface DispatchDecision {
   messageId: string;
-  /** Absent if the message could not be read. */
+  /** Absent if the message could not be read, or is a scale set's. */
   dispatch?: Dispatch;
+  /** The set's name and owner. Its dispatch gets a decision for each launch, and for each cause of a wait. */
+  scaleSet?: string;
   reason: DispatchReason;
   /** The job that the decision is about, if that is not the message's own. */
   standsFor?: JobRef;

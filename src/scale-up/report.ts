@@ -11,7 +11,7 @@ import {
 } from './decision.js';
 
 /** Besides failures, these need somebody to act. */
-const WARNED_OF: DispatchReason[] = ['launch-cap', 'launch-limit', 'repository-not-in-group'];
+const WARNED_OF: DispatchReason[] = ['launch-cap', 'launch-limit', 'repository-not-in-group', 'set-count-doubted'];
 
 export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | LauncherReason> = {
   census: { noun: 'dispatch(es)', metricPrefix: 'ScaleUp', categories: DISPATCH_CATEGORIES },
@@ -19,12 +19,12 @@ export const SCALE_UP_REPORT: ReportFormat<DispatchDecision, DispatchReason | La
 };
 
 function describe(decision: DispatchDecision, applied: boolean): Decision<DispatchReason> {
-  const { messageId, dispatch, reason, standsFor, instanceId, waitedMs, error } = decision;
+  const { messageId, dispatch, scaleSet, reason, standsFor, instanceId, waitedMs, error } = decision;
   const isLaunch = categoryOf(reason) === 'launched';
   const category = isLaunch && !applied ? 'would-launch' : categoryOf(reason);
   const job = dispatch && jobKey(dispatch.job);
   const target = isLaunch ? (standsFor ?? dispatch?.job) : undefined;
-  const subject = (target ? `for ${jobKey(target)}` : job) ?? messageId;
+  const subject = (target ? `for ${jobKey(target)}` : job) ?? scaleSet ?? messageId;
   const worrying = error !== undefined || category === 'invalid' || category === 'failed' || WARNED_OF.includes(reason);
   return {
     reason,
@@ -36,6 +36,7 @@ function describe(decision: DispatchDecision, applied: boolean): Decision<Dispat
     error,
     details: {
       messageId,
+      scaleSet,
       launchedFor: target && jobKey(target),
       standsFor: standsFor && jobKey(standsFor),
       waitedSeconds: waitedMs && Math.round(waitedMs / SECOND_MS),

@@ -14,6 +14,7 @@ import { categoryOf, type DispatchDecision } from './decision.js';
 import { answer, observe } from './observe.js';
 import { planBatch, type Plan } from './plan.js';
 import { markOverdue, recheck } from './rechecks.js';
+import { createSetServer, splitBatch } from './scale-sets.js';
 import type { Snapshot } from './snapshot.js';
 
 /** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
@@ -25,12 +26,13 @@ export interface BatchResponse {
 }
 
 export function createScaleUp(
-  services: LedgerServices<'instances' | 'parameters' | 'queues' | 'runners' | 'jobs'>,
+  services: LedgerServices<'instances' | 'parameters' | 'queues' | 'runners' | 'jobs' | 'scaleSets'>,
   settings: ScaleUpSettings,
 ): (event: QueueEvent, deadline: Deadline) => Promise<Report<DispatchDecision, BatchResponse>> {
   const { clock } = services;
   const launcher = new Launcher(services, settings, 'scaleUp');
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings, launcher);
+  const serveSets = createSetServer(services, settings, launcher);
 
   /** Plans again after each round of answers, because a job that has gone passes its slot and its runner on to the next. */
   async function settle(candidates: Candidate[], snapshot: Snapshot, deadline: Deadline): Promise<Plan> {
@@ -68,17 +70,23 @@ export function createScaleUp(
   }
 
   return async (event, deadline) => {
-    const batch = readBatch(event.Records, settings, clock.now());
+    const { ofSets, ofJobs } = splitBatch(event.Records);
+    const batch = readBatch(ofJobs, settings, clock.now());
     for (const { job } of batch.candidates)
       if (job.installationId) services.runners.noteInstallation(accountOf(job.repository), job.installationId);
-    const decisions = [...batch.decisions, ...(await serve(batch.candidates, deadline))];
+    const [served, sets] = await Promise.all([serve(batch.candidates, deadline), serveSets(ofSets, deadline)]);
+    const decisions = [...batch.decisions, ...served];
+    const kept = [...decisions.filter(apply.keeps).map(({ messageId }) => messageId), ...sets.kept];
     await apply.returnEarly(decisions, event.Records, deadline);
     return {
-      decisions: decisions.map((one) => ({ ...one, waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt })),
+      decisions: [...decisions, ...sets.decisions].map((one) => ({
+        ...one,
+        waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt,
+      })),
       sideDecisions: launcher.takeDecisions(),
       metrics: { DispatchesOverdue: decisions.filter(({ reason }) => reason === 'overdue').length },
       result: {
-        batchItemFailures: decisions.filter(apply.keeps).map(({ messageId }) => ({ itemIdentifier: messageId })),
+        batchItemFailures: kept.map((itemIdentifier) => ({ itemIdentifier })),
       },
     };
   };

@@ -24,6 +24,7 @@ export type JobEventSettings = SettingsOf<typeof variables.jobEvents>;
 export type InstanceEventSettings = SettingsOf<typeof variables.instanceEvents>;
 export type WebhookSettings = SettingsOf<typeof variables.webhook>;
 export type ReconcileSettings = SettingsOf<typeof variables.reconcile>;
+export type ScaleSetSettings = SettingsOf<typeof variables.scaleSets>;
 export type RunnerReleaseSettings = SettingsOf<typeof variables.runnerRelease>;
 export type RoutingSettings = WebhookSettings | ReconcileSettings;
 
@@ -84,7 +85,16 @@ const enterpriseNeedsToken: Rule<LaunchSettings & { scope?: Scope; owner?: Owner
 const warmPoolHasOwner: Rule<WarmPoolSettings> = ({ owner }) =>
   problemIf(!owner, variables.warmPool.namedOwner, 'is required');
 
+/** An instance that expects anything else could not use its token. */
+const scaleSetNeedsJit: Rule<LaunchSettings> = ({ pools, environment, ephemeral, jitConfig }) =>
+  problemIf(
+    pools?.some((pool) => pool.scaleSet && pool.environment === environment) && !(ephemeral && jitConfig),
+    ephemeral ? variables.launch.jitConfig : variables.launch.ephemeral,
+    'must be true for a scale set, whose runners are all JIT runners',
+  );
+
 const LAUNCH_RULES = [
+  scaleSetNeedsJit,
   enterpriseNeedsToken,
   jitNeedsLabels,
   labelsArrive,
@@ -121,6 +131,7 @@ export const jobEvents = reader(variables.jobEvents);
 export const instanceEvents = reader(variables.instanceEvents, everyAppHasKey);
 export const webhook = reader(variables.webhook, poolsComeFromOnePlace);
 export const reconcile = reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace);
+export const scaleSets = reader(variables.scaleSets, everyAppHasKey, poolsComeFromOnePlace);
 export const runnerRelease = reader(variables.runnerRelease);
 
 /** Every variable that some handler reads. */

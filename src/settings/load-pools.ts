@@ -11,7 +11,7 @@ import { nonEmptyList } from './values.js';
 /** Loads the pools from the environment or from SSM, since a long list does not fit in a Lambda's 4 KB of environment. */
 export function poolsLoader(
   { parameters, clock }: Services<'parameters'>,
-  settings: Pick<RoutingSettings, 'pools' | 'poolsParameter' | 'enterprise'>,
+  settings: Pick<RoutingSettings, 'pools' | 'poolsParameter'> & Partial<Pick<RoutingSettings, 'enterprise'>>,
 ): (deadline: Deadline) => Promise<Pool[]> {
   async function read(deadline: Deadline): Promise<Pool[]> {
     if (settings.pools) return settings.pools;
@@ -20,7 +20,9 @@ export function poolsLoader(
     return parseStored(required(name, poolsSchema), value);
   }
   const withEnterprise = (pool: Pool): Pool =>
-    settings.enterprise && pool.scope.type !== 'Enterprise' ? { ...pool, scope: settings.enterprise } : pool;
+    settings.enterprise && !pool.scaleSet && pool.scope.type !== 'Enterprise'
+      ? { ...pool, scope: settings.enterprise }
+      : pool;
   return cached(clock, async (deadline) => (await read(deadline)).map(withEnterprise));
 }
 

@@ -1,8 +1,9 @@
 import * as v from 'valibot';
 import { slugOf, type Scope } from '../fleet/owner.js';
 import type { Pool } from '../fleet/pools.js';
+import { scaleSetKey } from '../fleet/scale-set.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { decimal, enterpriseSlug, flag, integer, json, maximumCount, oneOf, sparse, url } from './values.js';
+import { decimal, enterpriseSlug, flag, integer, json, maximumCount, oneOf, ownerName, sparse, url } from './values.js';
 
 const name = v.pipe(v.string(), v.trim(), v.nonEmpty('expected a name'));
 const names = v.array(name);
@@ -22,6 +23,13 @@ const policy = strict({
   restricted_keys: v.optional(v.record(labelKey, rule), {}),
 });
 
+const scaleSet = strict({
+  name: v.pipe(name, v.regex(/^[\w.-]{1,100}$/, 'expected letters, digits and ._- only')),
+  owner: ownerName,
+  runnerGroup: v.optional(name),
+  disableAutoUpdate: v.optional(flag),
+});
+
 const poolFields = strict({
   key: name,
   queueUrl: url,
@@ -30,7 +38,8 @@ const poolFields = strict({
   enterprise: v.optional(enterpriseSlug),
   maximumCount: v.optional(maximumCount),
   bootTimeMinutes: v.optional(decimal(0)),
-  labelMatchers: v.pipe(v.array(names), v.minLength(1, 'expected at least one list of labels')),
+  scaleSet: v.optional(scaleSet),
+  labelMatchers: v.optional(v.array(names), []),
   exactMatch: v.optional(flag, true),
   bidirectionalLabelMatch: v.optional(flag, false),
   priority: v.optional(integer(0, 999), 999),
@@ -40,9 +49,13 @@ const poolFields = strict({
 
 const pool = v.pipe(
   poolFields,
+  v.forward(
+    v.check((fields) => !!fields.scaleSet || fields.labelMatchers.length > 0, 'expected at least one list of labels'),
+    ['labelMatchers'],
+  ),
   v.transform(({ organizationRunners, enterprise, bootTimeMinutes, ...rest }): Pool => ({
     ...rest,
-    scope: enterprise ?? { type: organizationRunners ? 'Org' : 'Repo' },
+    scope: rest.scaleSet?.owner ?? enterprise ?? { type: organizationRunners ? 'Org' : 'Repo' },
     bootTimeMs: bootTimeMinutes === undefined ? undefined : bootTimeMinutes * MINUTE_MS,
   })),
 );
@@ -56,6 +69,10 @@ export const pools: v.GenericSchema<string, Pool[]> = json(
     v.array(pool, 'expected a JSON array'),
     v.minLength(1, 'expected at least one pool'),
     v.check((all) => new Set(all.map(({ key }) => key)).size === all.length, 'two pools have the same key'),
+    v.check((all) => {
+      const sets = all.flatMap((one) => (one.scaleSet ? scaleSetKey(one.scaleSet) : []));
+      return new Set(sets).size === sets.length;
+    }, 'two pools have the same scale set'),
   ),
 );
 

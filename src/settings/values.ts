@@ -1,6 +1,6 @@
 // Schemas for the text of one variable, and for the values inside the JSON that Terraform writes.
 import * as v from 'valibot';
-import { ACCOUNT_NAME, enterprise } from '../fleet/owner.js';
+import { ACCOUNT_NAME, enterprise, isOwnerName, parseOwner } from '../fleet/owner.js';
 
 const TRUE_WORDS = ['true', 'yes', 'y', 'on', '1'];
 const FALSE_WORDS = ['false', 'no', 'n', 'off', '0'];
@@ -93,4 +93,10 @@ export const enterpriseSlug = v.pipe(
   v.string(),
   v.regex(ACCOUNT_NAME, "expected an enterprise's slug, such as big for github.com/enterprises/big"),
   v.transform(enterprise),
+);
+
+export const ownerName = v.pipe(
+  text,
+  v.check(isOwnerName, 'expected an organisation, owner/repository or enterprises/slug'),
+  v.transform((name) => parseOwner(name)!),
 );

@@ -1,6 +1,6 @@
 // Every variable, grouped by the handlers that read it. Released names and defaults must never change.
 import * as v from 'valibot';
-import { isOwnerName, parseOwner, type Owner, type Scope } from '../fleet/owner.js';
+import type { Owner, Scope } from '../fleet/owner.js';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { idleSchedule } from './idle-schedule.js';
 import { defaulted, optional, required, type Variable } from './parse.js';
@@ -17,6 +17,7 @@ import {
   maximumCount,
   nonEmptyList,
   oneOf,
+  ownerName,
   parameterPath,
   sparse,
   text,
@@ -193,6 +194,8 @@ export const launch = {
   /** The incumbent does not give this to scale-up, which then knows that it can only guess. */
   bootTimeMs: optional(bootTimeMs.name, bootTimeMs.schema),
   releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
+  // Only the scale sets in it are read.
+  pools: optional('RUNNER_POOLS', pools),
 };
 
 const jobRetryConfig = json(
@@ -223,14 +226,7 @@ export const scaleUp = {
   labelsCheckedByItem: defaulted('SCALE_UP_LABELS_CHECKED_BY_ITEM', flag, 'false'),
 };
 
-const namedOwner = optional(
-  'RUNNER_OWNER',
-  v.pipe(
-    text,
-    v.check(isOwnerName, 'expected an organisation, owner/repository or enterprises/slug'),
-    v.transform((name) => parseOwner(name)!),
-  ),
-);
+const namedOwner = optional('RUNNER_OWNER', ownerName);
 
 export const warmPool = {
   ...launch,
@@ -273,7 +269,7 @@ export const jobEvents = {
 };
 
 const poolTable = {
-  pools: optional('RUNNER_POOLS', pools),
+  pools: launch.pools,
   /** For the pools that name no enterprise of their own. */
   enterprise,
   poolsParameter: optional('PARAMETER_RUNNER_POOLS_NAME', text),
@@ -314,6 +310,18 @@ export const reconcile = {
   launchesPerJob: defaulted('RECONCILE_LAUNCHES_PER_JOB', integer(5, 9), '5'),
   spotRerun: defaulted('ENABLE_SPOT_RERUN', flag, 'false'),
   redeliverWebhooks: defaulted('RECONCILE_REDELIVER_WEBHOOKS', flag, 'true'),
+};
+
+export const scaleSets = {
+  ...common,
+  ...github,
+  pools: routing.pools,
+  poolsParameter: routing.poolsParameter,
+  quotaReserve: scan.quotaReserve,
+  // These are for the pools that do not state their own.
+  runnerGroup: launch.runnerGroup,
+  disableAutoUpdate: launch.disableAutoUpdate,
+  maximumCount: scaleUp.maximumCount,
 };
 
 const runnerVersion = v.pipe(

@@ -1,17 +1,21 @@
 // Keeps the warm runners: it launches those that are missing, and renews or ends the leases.
 import { allowanceOf, underWay } from '../demand/breaker.js';
-import { classKey, PLAIN } from '../demand/class.js';
+import { classKey } from '../demand/class.js';
 import { countDemand } from '../demand/demand.js';
+import { countForWarmPool } from '../demand/scale-set.js';
 import { isLive } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
+import { scaleSetOf } from '../fleet/pools.js';
 import type { LaunchBasis, Launcher, LaunchServices } from '../launch/launcher.js';
-import { LAUNCH_FAILURES } from '../launch/result.js';
+import { labelSetOfKind, LAUNCH_FAILURES } from '../launch/result.js';
+import { findOrCreate } from '../launch/scale-set.js';
 import { freeSlots } from '../observe/pool.js';
 import { listRunners, type OwnersRunners } from '../observe/runners.js';
 import { addLastJobs } from '../observe/sources.js';
 import type { Report } from '../report/decision.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
 import type { Deadline } from '../runtime/deadline.js';
+import { attempt, failed } from '../runtime/failure.js';
 import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
 import type { WarmPoolSettings } from '../settings/handlers.js';
 import { writeLeases } from './leases.js';
@@ -25,13 +29,18 @@ export async function keepRunners(
   wantedSize: number,
   deadline: Deadline,
 ): Promise<Report<OwnedPlace>> {
-  const { owner, dryRun, maximumCount } = settings;
+  const { dryRun, maximumCount } = settings;
+  const setPool = settings.pools?.find((pool) => pool.scaleSet && pool.environment === settings.environment);
+  const spec = setPool && scaleSetOf(setPool, settings);
+  const owner = spec?.owner ?? settings.owner;
   const readBy = WARM_POOL_TIME.observe(deadline);
-  const [observed, runners] = await Promise.all([
-    launcher.observer.observe([owner], [], readBy),
+  const [observed, runners, found] = await Promise.all([
+    spec ? launcher.observer.observeFleet(owner, readBy) : launcher.observer.observe([owner], [], readBy),
     // With no place to fill, it does not matter what the runners are doing.
     wantedSize > 0 ? listRunners(services.runners, owner, readBy) : undefined,
+    spec && wantedSize > 0 ? attempt(findOrCreate(services, spec, readBy, { dryRun })) : undefined,
   ]);
+  if (failed(found)) return { decisions: [], failure: `could not find the scale set: ${found.message}` };
   const unread = observed.failure ?? runners?.failure;
   if (unread) return { decisions: [], failure: `could not count the pool: ${unread.message}` };
   const { view, pool } = observed;
@@ -39,8 +48,12 @@ export async function keepRunners(
   await addLastJobs(services, view, readBy);
 
   const now = services.clock.now();
-  const key = classKey(owner, PLAIN);
-  const demand = countDemand(view, now, { warmPool: { classKey: key, size: pool.pause ? 0 : wantedSize } });
+  const kind = { owner, customisation: UNCUSTOMISED, scaleSet: found?.set };
+  const key = classKey(owner, labelSetOfKind(kind));
+  const warmPool = { classKey: key, size: pool.pause ? 0 : wantedSize };
+  const demand = found
+    ? countForWarmPool(view, found.set.count ?? 0, warmPool, now)
+    : countDemand(view, now, { warmPool });
   const { places, yieldsSlot } = planPlaces(demand, view, settings, now);
   const basis: LaunchBasis = { observed, breakers: new Map() };
   if (places.some(({ reason }) => reason === 'pool-short')) await readBoots(launcher, key, basis, runners!, readBy);
@@ -51,7 +64,7 @@ export async function keepRunners(
   const live = [...view.fleet.values()].map(({ instance }) => instance).filter(isLive);
   const kept = live.filter(({ id }) => placed.has(id));
   const released = live.filter((instance) => !placed.has(instance.id) && isLeased(instance, now));
-  const order = { owner, customisation: UNCUSTOMISED, isTrial: allowance !== undefined };
+  const order = { ...kind, isTrial: allowance !== undefined };
   const isShort = ({ reason }: PlaceDecision) => reason === 'pool-short';
 
   async function fill(): Promise<PlaceDecision[]> {

@@ -10,9 +10,12 @@ import type { Services } from '../fleet/ports.js';
 import { AuthenticatedClient } from '../github/authenticated-client.js';
 import { authenticatedApp, authenticatedJobs } from '../github/authenticated-ports.js';
 import { GitHubClient } from '../github/client.js';
+import type { GitHubApi } from '../github/endpoint.js';
 import type { OctokitStub } from '../github/octokit-stub.js';
 import { githubApp, githubJobs, githubRunners } from '../github/ports.js';
 import { runnerReleases } from '../github/runner-releases.js';
+import { ScaleSetService } from '../github/scale-set-service.js';
+import { githubScaleSets } from '../github/scale-sets.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { CommonSettings, GitHubSettings } from '../settings/handlers.js';
 
@@ -53,6 +56,12 @@ export function connectAws(
   };
 }
 
+/** The scale-set service is reached with a registration token, so it needs no credentials of its own. */
+function runnerPorts(github: GitHubApi, { clock }: Runtime, settings: GitHubSettings) {
+  const runners = githubRunners(github);
+  return { runners, scaleSets: githubScaleSets(new ScaleSetService(runners, settings, clock), clock) };
+}
+
 /** Connects to GitHub as the Apps in the settings. */
 export function connectAll(
   clients: PartialClients & Pick<Clients, 'octokit'>,
@@ -61,7 +70,13 @@ export function connectAll(
 ): Services & { github: GitHubClient } {
   const aws = connectAws(clients, runtime, settings);
   const github = new GitHubClient(clients.octokit, aws.parameters, settings, runtime);
-  return { ...aws, github, runners: githubRunners(github), jobs: githubJobs(github), app: githubApp(github) };
+  return {
+    ...aws,
+    github,
+    ...runnerPorts(github, runtime, settings),
+    jobs: githubJobs(github),
+    app: githubApp(github),
+  };
 }
 
 /** Connects to GitHub with the Octokit's own credentials, or to a stub of it. */
@@ -72,5 +87,10 @@ export function connectAuthenticated(
 ): Services {
   const aws = connectAws(clients, runtime, settings);
   const github = new AuthenticatedClient(clients.octokit, settings, runtime.clock);
-  return { ...aws, runners: githubRunners(github), jobs: authenticatedJobs(github), app: authenticatedApp(github) };
+  return {
+    ...aws,
+    ...runnerPorts(github, runtime, settings),
+    jobs: authenticatedJobs(github),
+    app: authenticatedApp(github),
+  };
 }

@@ -12,6 +12,8 @@ import { createRunnerRelease, RUNNER_RELEASE_REPORT } from '../runner-release/ru
 import type { Deadline } from '../runtime/deadline.js';
 import { SCALE_DOWN_REPORT } from '../scale-down/report.js';
 import { createScaleDown } from '../scale-down/scale-down.js';
+import { SCALE_SET_REPORT } from '../scale-sets/report.js';
+import { createScaleSets } from '../scale-sets/scale-sets.js';
 import { SCALE_UP_REPORT } from '../scale-up/report.js';
 import { createScaleUp } from '../scale-up/scale-up.js';
 import * as settings from '../settings/handlers.js';
@@ -86,6 +88,12 @@ export const HANDLERS = {
     settings: settings.reconcile,
     create: createReconcile,
     report: RECONCILE_REPORT,
+  }),
+  scaleSetHandler: define({
+    title: 'scale sets',
+    settings: settings.scaleSets,
+    create: createScaleSets,
+    report: SCALE_SET_REPORT,
   }),
   instanceEventHandler: define({
     title: 'instance events',

@@ -92,6 +92,7 @@ it('runs every handler, without loading tracing.js', async () => {
     adjustPool: { poolSize: 3 },
     jobRetryCheck: batch,
     ssmHousekeeper: {},
+    scaleSetHandler: {},
     removedPoolsHandler: {},
     reconcileHandler: {},
   };

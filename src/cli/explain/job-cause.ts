@@ -31,6 +31,7 @@ const NOTICED_WITHIN_MS = 10 * MINUTE_MS;
 const REFUSAL_ADVICE: Record<Refusal['reason'], string> = {
   'no-matching-pool':
     "Correct the job's runs-on, or give a pool these labels, unless the job is meant for other runners.",
+  'scale-set-job': 'Run "runnerctl status", which shows what the set last counted.',
   'repository-not-allowed': 'Add the repository to the allow list.',
   'invalid-label': "Correct the label in the job's runs-on.",
   'dynamic-labels-refused': "Remove the label from the job's runs-on, or allow it in the pool's policy.",

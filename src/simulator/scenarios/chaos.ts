@@ -3,12 +3,12 @@ import type { Environment } from '../../settings/parse.js';
 import type { Random } from '../random.js';
 import type { Scenario, Setup } from '../scenario.js';
 import { RECOMMENDED } from '../settings.js';
-import { FAULTS, LOSSES, SERVICES, type Fault, type FaultPlan } from '../world/faults.js';
+import { FAULTS, LOSSES, SERVICES, type FaultPlan } from '../world/faults.js';
 import { RETRY_QUEUE } from '../world/world.js';
 import { COMPLICATIONS } from './complications.js';
 import { generateJobs, repositoriesOf } from './workload.js';
 
-const HIGHEST_RATES: Record<Fault, number> = {
+const HIGHEST_RATES: Record<(typeof FAULTS)[number], number> = {
   flagLag: 1,
   staleFlag: 0.5,
   shownOffline: 0.1,

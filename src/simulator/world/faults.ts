@@ -47,7 +47,17 @@ export const FAULTS = [
   'coldStart',
 ] as const;
 
-export type Fault = (typeof FAULTS)[number];
+/** These strike only where there is a scale set. */
+export const SET_FAULTS = [
+  // This drops one item from a set's messages.
+  'lostNews',
+  // This tells of a job's end while it runs, and takes it out of the counts.
+  'earlyCompletion',
+  'expiredSession',
+  'vanishedSet',
+] as const;
+
+export type Fault = (typeof FAULTS)[number] | (typeof SET_FAULTS)[number];
 
 /** These can cost a job its only dispatch or its only runner. */
 export const LOSSES: Fault[] = [
@@ -78,6 +88,9 @@ export const INCIDENT_KINDS = [
   'throttledSsm',
   'throttledTable',
   'throttledTableWrites',
+  // A scale set counts jobs that do not exist, or none at all.
+  'stuckCount',
+  'zeroCount',
 ] as const;
 
 export type IncidentKind = (typeof INCIDENT_KINDS)[number];

@@ -69,7 +69,8 @@ export function githubPorts(
   }
 
   function runnerView(runner: TrueRunner): Runner {
-    const { id, name, labels, everConnected, ephemeral } = runner;
+    const { id, name, everConnected, ephemeral } = runner;
+    const labels = runner.scaleSetId === undefined ? runner.labels : [];
     const busy = github.reportedBusy(runner);
     observer.reported?.(runner, busy, connection.invocation);
     return { id, name, labels, busy, online: github.reportedOnline(runner), neverConnected: !everConnected, ephemeral };

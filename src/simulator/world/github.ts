@@ -58,6 +58,8 @@ export class GitHub {
   /** Called when an ephemeral runner has finished its job and exits. */
   onRunnerExit: (instance: TrueInstance) => void = () => {};
   onQueued: (job: TrueJob) => void = () => {};
+  /** A scale set hands its jobs out itself, and is told when one starts or ends. */
+  scaleSets: { takes(job: TrueJob): boolean; changed(job: TrueJob): void } | undefined;
   runnerGroups = ['Default'];
   /** The jobs that wait and whose turn has come, oldest first, by `lineKey`. */
   readonly #lines = new Map<string, Set<TrueJob>>();
@@ -184,6 +186,7 @@ export class GitHub {
     runner.instance?.jobs.push(job);
     this.#leaveQueue(job);
 
+    this.scaleSets?.changed(job);
     if (!job.spec.servedBy) this.#injectFaults(job, runner);
     clock.after(job.spec.durationMs, () => this.end(job, 'success'));
     this.announce(job);
@@ -203,6 +206,7 @@ export class GitHub {
     Object.assign(job, { status: 'completed', ending, endedAt });
     if (job.startedAt === undefined) this.#leaveQueue(job);
     this.jobsEnded += 1;
+    this.scaleSets?.changed(job);
     if (this.runs.get(job.runId)!.every(({ status }) => status === 'completed'))
       this.unfinishedRuns.get(job.spec.repository)?.delete(job.runId);
     if (job.spec.maxParallel !== undefined) this.#releaseHeldJob(job.runId, job);
@@ -224,11 +228,15 @@ export class GitHub {
     this.#context.observer.jobLeftQueue?.(job);
   }
 
-  /** Lets a job run. An idle runner that fits picks it up after a moment. */
   #offer(job: TrueJob): void {
+    job.runnableAt = this.#context.clock.now();
+    if (!this.scaleSets?.takes(job)) this.handOut(job);
+  }
+
+  /** Lets a job run. An idle runner that fits picks it up after a moment. */
+  handOut(job: TrueJob): void {
     const { clock, random } = this.#context;
     const pickUpMs = random.between(...this.#pickUpMs);
-    job.runnableAt = clock.now();
     job.offeredAt = clock.now() + pickUpMs;
     if (job.status !== 'queued' || job.spec.zombie) return;
     const key = lineKey(job);

@@ -78,6 +78,7 @@ export interface TrueRunner {
   listenerKilled?: boolean;
   /** It is shown online and idle, and never takes a job. */
   wedged?: boolean;
+  scaleSetId?: number;
   /** The id of the instance, if the runner's name contains one. */
   instanceId?: string;
   /** GitHub reports the runner busy until this time, although it has no job. */

@@ -14,6 +14,8 @@ import { FLEET_LABELS, GitHub, type GitHubOptions } from './github.js';
 import { Network, type Connection } from './network.js';
 import { serveElsewhere } from './other-runners.js';
 import { Queue, type QueueOptions } from './queue.js';
+import { scaleSetPorts } from './scale-set-ports.js';
+import { ScaleSets } from './scale-sets.js';
 import type { Ssm } from './ssm.js';
 import type { Observer, TrueInstance } from './truth.js';
 import { WEBHOOK_SECRET, Webhooks } from './webhooks.js';
@@ -47,6 +49,7 @@ export class World implements Context, Ssm {
   readonly network: Network;
   readonly ec2: Ec2;
   readonly github: GitHub;
+  readonly scaleSets: ScaleSets;
   readonly webhooks: Webhooks;
   readonly queues = new Map<string, Queue>();
   readonly parameters: Ssm['parameters'] = new Map();
@@ -67,6 +70,7 @@ export class World implements Context, Ssm {
     const context: Context = { clock, startAt, random, faults: this.faults, observer, nextId };
     this.network = new Network(context);
     this.github = new GitHub(context, options);
+    this.scaleSets = this.github.scaleSets = new ScaleSets(context, this.github);
     this.ec2 = new Ec2(context, this.github, { parameters, configuration }, options);
     this.github.onRunnerExit = (instance) => this.ec2.shutDownSoon(instance);
     this.github.onQueued = (job) =>
@@ -88,6 +92,7 @@ export class World implements Context, Ssm {
     return {
       ...awsPorts(this, connection, ssmWritesPerSecond),
       ...githubPorts(this, connection, pointsPerMinute),
+      scaleSets: scaleSetPorts(this, connection),
       releases,
     };
   }
