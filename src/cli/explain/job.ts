@@ -1,5 +1,6 @@
 import { jobKey, type JobRef } from '../../fleet/job.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
+import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import type { FleetOptions, SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
@@ -89,7 +90,7 @@ function timelineOf({ job, pool, instances, logged }: JobStory): Entry[] {
   const firstParked = logged.find(({ at, handler }) => at === job.firstParkedAt && handler === 'scaleUpHandler');
   const why = last?.at === job.firstParkedAt ? last : firstParked;
   add(job.firstParkedAt, 'parked', why && meaningOfDispatch(why));
-  const isLaunch = job.launches.some(({ at }) => at === last?.at);
+  const isLaunch = last && last.reason in DISPATCH_REASONS && categoryOf(last.reason as DispatchReason) === 'launched';
   if (last && last.at !== job.firstParkedAt && !isLaunch) {
     add(last.at, last.waiting ? 'still parked' : 'dispatch settled', meaningOfDispatch(last));
   }
