@@ -3,6 +3,8 @@ import { SECOND_MS } from '../../runtime/clock.js';
 import type { Context } from './context.js';
 
 const BATCH_SIZE = 10;
+/** Lambda's poller takes a moment, in which messages that become visible together make one batch. */
+const BATCHING_MS = SECOND_MS;
 
 export interface QueueLimits {
   visibilityMs: number;
@@ -55,8 +57,7 @@ export class Queue {
       if (delayMs > 0) clock.after(delayMs, () => this.#show(message));
       else this.#show(message);
     }
-    // Lambda's poller takes a moment, in which a burst becomes a batch.
-    clock.after(delayMs + SECOND_MS, () => this.onVisible());
+    clock.after(delayMs + BATCHING_MS, () => this.onVisible());
   }
 
   receive(): QueueRecord[] {
@@ -99,6 +100,6 @@ export class Queue {
 
   #bringBack(messages: Message[]): void {
     for (const message of messages) this.#show(message);
-    if (this.#visible.size > 0) this.onVisible();
+    if (this.#visible.size > 0) this.#context.clock.after(BATCHING_MS, () => this.onVisible());
   }
 }
