@@ -36,3 +36,6 @@ export function scaleSetOf(
   const { name, owner, runnerGroup = defaults.runnerGroup, disableAutoUpdate = defaults.disableAutoUpdate } = scaleSet;
   return { name, owner, runnerGroup, disableAutoUpdate };
 }
+
+/** Such a deployment has no webhook. */
+export const areAllScaleSets = (pools: Pool[]): boolean => pools.length > 0 && pools.every(({ scaleSet }) => scaleSet);

@@ -1,5 +1,6 @@
 // One run of the reconciler: it repairs the ledger, and sends a dispatch for each job that nothing else would serve.
 import { jobKey, needsRunner } from '../fleet/job.js';
+import { areAllScaleSets } from '../fleet/pools.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { addTagEvidence, readWaitingJobs } from '../observe/sources.js';
@@ -32,7 +33,7 @@ export function createReconcile(
   /** A deployment whose pools are all scale sets has no webhook, and so nothing to redeliver or to scan for. */
   async function hasWebhook(deadline: Deadline): Promise<boolean> {
     const pools = await attempt(loadPools(deadline));
-    return failed(pools) || pools.some(({ scaleSet }) => !scaleSet);
+    return failed(pools) || !areAllScaleSets(pools);
   }
 
   async function redeliverWebhooks(deadline: Deadline): Promise<Redelivery[]> {

@@ -77,7 +77,12 @@ export class JobHistory {
 
   async #record(job: Job, deadline: Deadline): Promise<void> {
     const options = { environments: [this.#environment], ours: true, dryRun: false };
-    const { reason, wait } = await recordJobEvent(this.#services, options, { action: 'in_progress', job }, deadline);
+    const { reason, wait } = await recordJobEvent(
+      this.#services,
+      options,
+      { action: 'in_progress', job: { ...job, announced: true } },
+      deadline,
+    );
     if (wait) this.#waits.push(wait);
     if (reason !== 'not-our-runner') return;
     // The instance has ended, which it can do before the start of a short job has been recorded.

@@ -21,7 +21,7 @@ export function storeRelease({ aws }, prefix, changes) {
   aws.addParameter(`/${prefix}/runner-release`, JSON.stringify({ ...check, ...changes }));
 }
 
-/** `pools` maps each key to its `{ organizationRunners }`. */
+/** `pools` maps each key to its `{ organizationRunners, scaleSet }`. */
 export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
   const { aws, account } = deployment;
   const common = { LEDGER_TABLE: `${prefix}-ledger` };
@@ -32,7 +32,7 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
   ];
   account.tables.set(common.LEDGER_TABLE, { keys, ttl: 'expiresAt' });
 
-  const routes = Object.entries(pools).map(([key, { organizationRunners = true }]) => {
+  const routes = Object.entries(pools).map(([key, { organizationRunners = true, scaleSet }]) => {
     const ENVIRONMENT = `${prefix}-${key}`;
     const queue = `${ENVIRONMENT}-builds`;
     aws.deadLetterArns.set(queue, arnOf('sqs', `${queue}-dlq`));
@@ -55,7 +55,14 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
       { schedules: [{ expression: 'rate(6 hours)' }] },
     );
     const queueUrl = `${aws.url}/123456789012/${queue}`;
-    return { key, environment: ENVIRONMENT, queueUrl, organizationRunners, labelMatchers: [['self-hosted', key]] };
+    return {
+      key,
+      environment: ENVIRONMENT,
+      queueUrl,
+      organizationRunners,
+      scaleSet,
+      labelMatchers: [['self-hosted', key]],
+    };
   });
 
   storeRelease(deployment, prefix);
@@ -64,12 +71,20 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
 
   aws.addParameter(`/${prefix}/pools`, JSON.stringify(routes));
   const routing = { ENVIRONMENT: prefix, PARAMETER_RUNNER_POOLS_NAME: `/${prefix}/pools` };
-  account.addFunction(
-    `${prefix}-webhook`,
-    'webhookHandler',
-    { ...common, ...routing, PARAMETER_GITHUB_APP_WEBHOOK_SECRET: '/app/webhook-secret' },
-    { url: `https://${prefix}.lambda-url.test/` },
-  );
+  if (routes.some(({ scaleSet }) => scaleSet))
+    account.addFunction(
+      `${prefix}-scale-sets`,
+      'scaleSetHandler',
+      { ...github, ...routing },
+      { schedules: everyMinute },
+    );
+  if (routes.some(({ scaleSet }) => !scaleSet))
+    account.addFunction(
+      `${prefix}-webhook`,
+      'webhookHandler',
+      { ...common, ...routing, PARAMETER_GITHUB_APP_WEBHOOK_SECRET: '/app/webhook-secret' },
+      { url: `https://${prefix}.lambda-url.test/` },
+    );
   account.addFunction(
     `${prefix}-removed-pools`,
     'removedPoolsHandler',

@@ -31,14 +31,14 @@ async function startTable() {
 }
 
 /** The deployment `ci` has the pools `linux` and `arm`, with one slot each. `linux` has a warm pool. */
-export async function startOnCall({ ledger = true, incumbent = false } = {}) {
+export async function startOnCall({ ledger = true, incumbent = false, linux = {} } = {}) {
   const world = await startDeployment();
   const { aws, account, github } = world;
   const fn = (name) => account.functionNamed(`ci-${name}`);
   if (incumbent) {
     applyIncumbent(world, 'ci', ['linux', 'arm']);
   } else {
-    applyOurModule(world, 'ci', { linux: {}, arm: {} });
+    applyOurModule(world, 'ci', { linux, arm: {} });
     for (const key of ['linux', 'arm']) fn(`${key}-scale-up`).variables.RUNNERS_MAXIMUM_COUNT = '1';
     const variables = { ...fn('linux-scale-up').variables, RUNNER_OWNER: 'acme' };
     account.addFunction('ci-linux-pool', 'adjustPool', variables, { schedules: [{ expression: 'rate(5 minutes)' }] });
@@ -46,7 +46,7 @@ export async function startOnCall({ ledger = true, incumbent = false } = {}) {
   const table = ledger && !incumbent ? await startTable() : undefined;
   if (!table) for (const { variables } of account.functions) delete variables.LEDGER_TABLE;
 
-  async function invoke(name, event = {}) {
+  async function invoke(name, event = {}, timeoutMs = 60_000) {
     const { handler, variables } = fn(name);
     const settings = readSettings(handler, variables);
     const write = (message, fields) =>
@@ -57,7 +57,7 @@ export async function startOnCall({ ledger = true, incumbent = false } = {}) {
       });
     const runtime = { ...SILENT_RUNTIME, log: { debug: () => {}, info: write, warn: write, error: write } };
     const services = (handler === 'webhookHandler' ? connectAws : connectAll)(defaultClients(), runtime, settings);
-    return startHandler(handler, services, settings, table)(event, new Deadline(runtime.clock, 60_000));
+    return startHandler(handler, services, settings, table)(event, new Deadline(runtime.clock, timeoutMs));
   }
 
   function sendWebhook(job) {

@@ -12,7 +12,7 @@ const SPEC = { name: 'ci-linux', owner: parseOwner('acme'), runnerGroup: 'Defaul
 
 async function setUp(registrationToken = async () => 'registration-secret') {
   const clock = createFakeClock();
-  const service = await startFakeScaleSets({ clock, registrationToken: () => 'registration-secret' });
+  const service = await startFakeScaleSets({ clock });
   onTestFinished(() => service.close());
   const settings = { ghesUrl: service.url, userAgent: 'test' };
   const sets = githubScaleSets(new ScaleSetService({ registrationToken }, settings, clock), clock);

@@ -6,6 +6,7 @@ import { describedOperations } from './fake-github-openapi.js';
 import { createPages } from './fake-github-pages.js';
 import { ANONYMOUS_ROUTES, APP_ROUTES, INSTALLATION_ROUTES } from './fake-github-routes.js';
 import { createState } from './fake-github-state.js';
+import { createScaleSetService } from './fake-scale-sets.js';
 import { createFaults, startServer } from './fake-server.js';
 
 const ROUTES = { ...ANONYMOUS_ROUTES, ...APP_ROUTES, ...INSTALLATION_ROUTES, ...HISTORY_ROUTES };
@@ -34,9 +35,10 @@ export async function startFakeGitHub({ clock = Date } = {}) {
   const faults = createFaults();
   const calls = [];
   const pageFor = createPages(state);
+  const scaleSets = createScaleSetService({ clock });
 
   const server = await startServer(async (request, text) => {
-    const page = pageFor(request, text);
+    const page = pageFor(request, text) ?? (await scaleSets.answer(request, text));
     if (page) return page;
     const call = readCall(request, text);
     const operation = operations.get(call.route);
@@ -57,6 +59,7 @@ export async function startFakeGitHub({ clock = Date } = {}) {
 
   return Object.assign(state, server, {
     app: state.addApp(),
+    scaleSets,
     /** `{ route, scope, path, query, body, headers, at, status }`, with the `app` or `installation` that called. */
     calls,
     callsTo: (match) => calls.filter(({ route }) => match.test?.(route) ?? match === route),

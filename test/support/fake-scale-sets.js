@@ -10,7 +10,7 @@ const listed = (value) => json({ count: value.length, value });
 export const exception = (status, name) => json({ typeName: `GitHub.Actions.${name}, GitHub`, message: 'No.' }, status);
 
 /** `answer` serves the service's own paths and gives undefined for others, so it can be part of a larger fake. */
-export function createScaleSetService({ clock, registrationToken }) {
+export function createScaleSetService({ clock }) {
   const service = {
     groups: [{ id: 7, name: 'Builders' }],
     sets: [],
@@ -72,7 +72,7 @@ export function createScaleSetService({ clock, registrationToken }) {
   };
 
   function isAuthorised({ name, query, headers: { authorization } }) {
-    if (name.endsWith('registration')) return authorization === `RemoteAuth ${registrationToken()}`;
+    if (name.endsWith('registration')) return authorization.startsWith('RemoteAuth registration-');
     const isQueue = name.includes('/queue');
     assert.equal(query['api-version'], isQueue ? undefined : '6.0-preview');
     assert.equal(query.key, isQueue ? 'k' : undefined);

@@ -25,7 +25,8 @@ import {
 import { deploymentOwning, type Router } from './ownership.js';
 
 const environmentOf = ({ environment }: DeployedFunction) => environment.ENVIRONMENT?.trim() ?? '';
-const isRouter = ({ handler }: DeployedFunction) => handler === 'webhookHandler' || handler === 'reconcileHandler';
+const isRouter = ({ handler }: DeployedFunction) =>
+  ['webhookHandler', 'reconcileHandler', 'scaleSetHandler'].includes(handler);
 
 /** Finds a deployment's functions by their handlers and their `ENVIRONMENT`, whatever the functions are called. */
 export async function findByPrefix(prefix: string, session: AwsSession): Promise<Omit<Deployment, 'session'>> {

@@ -64,6 +64,7 @@ function handlersUsing({ deployed, environment }: SettingsSource): HandlerName[]
     ['jobEventHandler', has('JOB_EVENT_ENVIRONMENTS')],
     ['webhookHandler', has('PARAMETER_GITHUB_APP_WEBHOOK_SECRET')],
     ['reconcileHandler', hasApp && has('RUNNER_POOLS', 'PARAMETER_RUNNER_POOLS_NAME')],
+    ['scaleSetHandler', hasApp && !!environment.RUNNER_POOLS?.includes('"scaleSet"')],
     ['instanceEventHandler', has('INSTANCE_EVENT_ENVIRONMENTS')],
     ['runnerReleaseHandler', has('PARAMETER_RUNNER_RELEASE_NAME')],
   ];

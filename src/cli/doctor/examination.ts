@@ -56,6 +56,8 @@ export function environmentsOf(handler: ValidHandler, routes: Pool[]): string[] 
     case 'webhookHandler':
     case 'reconcileHandler':
       return routes.map(({ environment }) => environment);
+    case 'scaleSetHandler':
+      return routes.flatMap(({ scaleSet, environment }) => (scaleSet ? environment : []));
     case 'jobEventHandler':
     case 'instanceEventHandler':
       return handler.settings.environments ?? [handler.settings.environment];

@@ -1,6 +1,7 @@
 import type { AwsSession } from '../../aws/session.js';
 import { LIVE_STATES, type Instance } from '../../fleet/instance.js';
 import type { Owner } from '../../fleet/owner.js';
+import { areAllScaleSets } from '../../fleet/pools.js';
 import { inEnvironment } from '../../fleet/tags.js';
 import { mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
@@ -22,6 +23,7 @@ import { checkParameters } from './parameters.js';
 import { checkQueues } from './queues.js';
 import { checkRunnerVersions, checkStoredRelease } from './release.js';
 import { checkRoles } from './roles.js';
+import { checkScaleSets } from './scale-sets.js';
 import { checkScans } from './scan.js';
 import { checkSchedules } from './schedules.js';
 
@@ -44,13 +46,11 @@ export async function examine(
   const clients = defaultClients(session);
   const aws = connectAws(clients, SILENT_RUNTIME, handlers[0]!.settings);
   const [router] = only(handlers, 'webhookHandler', 'reconcileHandler');
-  const routes = router ? await attempt(poolsLoader(aws, router.settings)(inAMinute())) : [];
+  const table = router ?? only(handlers, 'scaleSetHandler')[0];
+  const routes = table ? await attempt(poolsLoader(aws, table.settings)(inAMinute())) : [];
   if (failed(routes)) {
     findings.push(
-      findingsOf('queues').fail(
-        `no pools: ${routes.message}`,
-        `Put valid pools in ${router?.settings.poolsParameter}.`,
-      ),
+      findingsOf('queues').fail(`no pools: ${routes.message}`, `Put valid pools in ${table?.settings.poolsParameter}.`),
     );
   }
   const examination: Examination = { ...subject, clients, aws, routes: failed(routes) ? [] : routes };
@@ -76,10 +76,15 @@ export async function examine(
   const allowList = failed(listed) ? undefined : listed;
   const known = { ...fleet, namedOwners: options.namedOwners, unreadable, allowList: allowList ?? [] };
   const apps = await checkApps(examination, known);
-  findings.push(...apps.findings, ...(await checkEnterprises(examination, known)));
+  findings.push(
+    ...apps.findings,
+    ...(await checkEnterprises(examination, known)),
+    ...(await checkScaleSets(examination)),
+  );
   if (apps.working) {
     findings.push(
-      ...(allowList ? await checkOwners(apps.working, allowList) : []),
+      // Only a webhook can bring a stranger's jobs.
+      ...(allowList && !areAllScaleSets(examination.routes) ? await checkOwners(apps.working, allowList) : []),
       ...(await checkScans(examination, apps.working)),
       ...(await checkRunnerVersions(apps.working, fleet.instances)),
     );

@@ -13,6 +13,7 @@ const CHECKS = [
   'ledger',
   'launch',
   'github',
+  'scale-set',
   'rate-limit',
   'scan',
   'release',

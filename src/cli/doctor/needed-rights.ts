@@ -131,6 +131,7 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
       case 'scaleDownHandler':
         return onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances');
       case 'webhookHandler':
+      case 'scaleSetHandler':
       case 'jobEventHandler':
         return onInstances(`${TAG.startedJobPrefix}1`, 'ec2:CreateTags', 'ec2:DeleteTags');
       case 'instanceEventHandler':

@@ -20,6 +20,8 @@ export function destinationsOf(handler: ValidHandler, routes: Pool[]): string[] 
       return routes.map(({ queueUrl }) => queueUrl);
     case 'instanceEventHandler':
       return (handler.settings.pools ?? handler.settings.poolsParameter) ? routes.map(({ queueUrl }) => queueUrl) : [];
+    case 'scaleSetHandler':
+      return routes.flatMap(({ scaleSet, queueUrl }) => (scaleSet ? queueUrl : []));
     case 'jobRetryCheck':
       return [handler.settings.buildQueueUrl];
     case 'scaleUpHandler': {

@@ -1,5 +1,6 @@
 // GitHub has no list of an account's unfinished jobs, so a scan reads each repository. This checks that its budget suffices.
 import { PAGE_SIZE } from '../../fleet/ports.js';
+import { areAllScaleSets } from '../../fleet/pools.js';
 import { JobScan } from '../../observe/job-scan.js';
 import { isAllowed } from '../../routing/route.js';
 import { attempt, failed } from '../../runtime/failure.js';
@@ -16,7 +17,7 @@ const RAISE =
   'Raise GITHUB_SCAN_MAX_REQUESTS as far as the hourly quota allows, or install the App only on the repositories that use these runners.';
 
 export async function checkScans(
-  { aws, handlers }: Examination,
+  { aws, handlers, routes }: Examination,
   { services, accounts }: WorkingApp,
 ): Promise<Finding[]> {
   function scansWholeAccounts({ settings }: ValidHandler<'scaleDownHandler'>): boolean {
@@ -25,7 +26,8 @@ export async function checkScans(
   }
   const scanners = [
     ...only(handlers, 'scaleDownHandler').filter(scansWholeAccounts),
-    ...only(handlers, 'reconcileHandler'),
+    // It scans for no scale set's jobs.
+    ...(areAllScaleSets(routes) ? [] : only(handlers, 'reconcileHandler')),
   ];
   if (scanners.length === 0) return [];
   const scanWith = (scanMaxRequests: number) =>

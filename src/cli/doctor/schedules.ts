@@ -14,6 +14,7 @@ const RIGHTS =
 const WITHOUT_A_SCHEDULE = {
   scaleDownHandler: 'idle instances are never removed',
   reconcileHandler: 'a job whose webhook was lost stays queued',
+  scaleSetHandler: "a scale set's jobs get no runners",
   adjustPool: 'the warm pool is not filled',
   runnerReleaseHandler: "the runner's release goes out of date",
   removedPoolsHandler: 'the instances of a removed pool run on',
@@ -43,7 +44,7 @@ export function checkSchedules(
     const consequence = WITHOUT_A_SCHEDULE[handler.name];
     const [disabled] = schedules;
     const finding = disabled
-      ? (isSweep ? fail : warn)(
+      ? (isSweep || handler.name === 'scaleSetHandler' ? fail : warn)(
           `the schedule ${disabled.name} is disabled, so ${consequence}`,
           'Enable it in EventBridge.',
         )

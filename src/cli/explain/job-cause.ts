@@ -9,6 +9,7 @@ import type { InstanceHistory, KnownEnd } from '../records/instance-history.js';
 import { describeEnd } from './history-view.js';
 import type { Verdict } from './job-decision.js';
 import type { JobStory } from './job-story.js';
+import { hasRunnerComing, type SetStory } from './set-story.js';
 
 export interface Cause {
   /** A stable code: one of those in this file, or a handler's reason. */
@@ -46,6 +47,7 @@ const DISPATCH_ADVICE: Partial<Record<DispatchReason, string>> = {
     "Wait for the burst to pass. If it recurs, turn on SSM's higher throughput and set SSM_WRITES_PER_SECOND to 5.",
   'registration-limited': "Wait for GitHub's limit to pass. If it recurs, add a second App.",
   'launch-in-progress': NOTHING,
+  'set-count-doubted': 'GitHub has left a runner of the set idle. Look at its status page, and at the runner group.',
   'no-capacity': 'Give the pool more instance types or subnets, let it fall back to on-demand, or raise the EC2 quota.',
   'launch-cap': `Find out why its instances did not take it. ${RUN_AGAIN}`,
   'invalid-label': REFUSAL_ADVICE['invalid-label'],
@@ -63,7 +65,32 @@ export function causeOf(story: JobStory, now: number): Cause {
     const advice = 'Approve the deployment, or wait for the run that is ahead of it.';
     return cause('not-ready', `waits for an approval or for its concurrency group (${job.status})`, advice);
   }
-  return whyQueued(story, now);
+  return story.scaleSet ? whyQueuedForSet(story, story.scaleSet) : whyQueued(story, now);
+}
+
+const whilePaused = (pool: string, pause: NonNullable<JobStory['pause']>) =>
+  cause('pool-paused', `waits because ${describePause(pool, pause)}`, `Run "runnerctl resume ${pool}".`);
+
+function whyQueuedForSet({ pool = 'its pool', pause }: JobStory, set: SetStory): Cause {
+  const { name, owner, problem, lastDecision } = set;
+  const waits = `waits for the scale set ${name} of ${owner}`;
+  if (pause) return whilePaused(pool, pause);
+  if (problem) return cause(problem.reason, `${waits}: ${problem.text}`, RUN_DOCTOR);
+  const unassigned =
+    "GitHub assigns no job above the pool's maximum, none that max-parallel holds back, and none from a repository outside the runner group.";
+  if (set.waiting === 0) return cause('not-assigned', `${waits}, to which GitHub has not assigned it`, unassigned);
+  if (!lastDecision)
+    return cause(
+      'dispatch-waiting',
+      `${waits}, about which scale-up has not decided lately`,
+      `${unassigned} If none of these applies: ${RUN_DOCTOR}`,
+    );
+  if (!hasRunnerComing(lastDecision)) return afterDecision(waits, lastDecision);
+  return cause(
+    'set-served',
+    `${waits}, which has a runner coming for each assigned job`,
+    `The set does not say whether this is one of them. ${unassigned}`,
+  );
 }
 
 function outcome({ job: { status, conclusion = 'unknown', runnerName }, ranOn }: JobStory): Cause {
@@ -113,8 +140,7 @@ function whyQueued(story: JobStory, now: number): Cause {
     return cause(reason, `will get no runner here: ${detail}`, REFUSAL_ADVICE[reason]);
   }
   if (verdict?.reason === 'runner-coming') return withRunnerComing(story, verdict, now);
-  if (pause)
-    return cause('pool-paused', `waits because ${describePause(pool, pause)}`, `Run "runnerctl resume ${pool}".`);
+  if (pause) return whilePaused(pool, pause);
 
   switch (verdict?.reason) {
     case undefined:

@@ -2,6 +2,7 @@
 import { jobKey, needsRunner, type JobRef } from '../../fleet/job.js';
 import type { Pool } from '../../fleet/pools.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
+import { takesJob } from '../../fleet/scale-set.js';
 import { inEnvironment, withLaunchedFor } from '../../fleet/tags.js';
 import { withFacts, withLaunch, type JobRecord } from '../../ledger/job-record.js';
 import { lookUpJob } from '../../observe/job-lookup.js';
@@ -14,10 +15,12 @@ import { allHandlers, handlerNamed } from '../deployment/deployment.js';
 import { pauseOf, readPauseState, type PauseView } from '../fleet/pause-state.js';
 import type { SweptPool } from '../fleet/preview.js';
 import { readRouter } from '../fleet/routing.js';
+import { scaleSetOfPool } from '../fleet/scale-set.js';
 import type { Sources } from '../fleet/sources.js';
 import { readInstanceHistory, type InstanceHistory } from '../records/instance-history.js';
 import { searchLoggedDecisions, type LoggedDecision } from '../records/logs.js';
 import { readDecision, type Verdict } from './job-decision.js';
+import { readSetStory, type SetStory } from './set-story.js';
 
 export interface JobStory {
   /** The ledger's record, or one that is pieced together from tags and logs, with GitHub's latest news. */
@@ -29,6 +32,8 @@ export interface JobStory {
   route: Route | undefined;
   /** The key of the pool that it was, or would be, sent to. */
   pool: string | undefined;
+  /** Set for a scale set's job that still waits. */
+  scaleSet: SetStory | undefined;
   pause: PauseView | null;
   /** What the reconciler makes of a queued job. It is undefined if the job has no pool, or that could not be read. */
   verdict: Verdict | undefined;
@@ -79,7 +84,12 @@ export async function readJobStory(ref: JobRef, sources: Sources, pools: SweptPo
   const read = await readInstances(sources, pools, job);
   job = read.job;
 
-  const environment = job.environment ?? read.ranOn?.environment ?? route?.pools[0]?.environment;
+  const setPool = pools.find((one) => {
+    const set = scaleSetOfPool(one);
+    return set && takesJob(set, { repository: job.repository, labels: job.labels ?? [] });
+  });
+  const environment =
+    job.environment ?? read.ranOn?.environment ?? setPool?.environment ?? route?.pools[0]?.environment;
   const pool = environment ? poolWith(environment, pools, route?.pools) : onlyPool(sources, pools, route);
   const isQueued = needsRunner(job) && current !== 'missing';
   const run =
@@ -95,8 +105,9 @@ export async function readJobStory(ref: JobRef, sources: Sources, pools: SweptPo
     runHasEnded: run?.status === 'completed',
     route,
     pool: pool?.key,
+    scaleSet: setPool && isQueued ? await readSetStory(sources, setPool, scaleSetOfPool(setPool)!) : undefined,
     pause: pauseState ? pauseOf(pauseState) : null,
-    verdict: swept && isQueued ? await readDecision(sources, swept, queueUrl, job) : undefined,
+    verdict: swept && isQueued && !setPool ? await readDecision(sources, swept, queueUrl, job) : undefined,
     bootTimeMs: (pools.find((one) => one.environment === environment) ?? pools[0]!).settings.bootTimeMs,
     hasReconciler: handlerNamed(sources.deployment.shared, 'reconcileHandler') !== undefined,
     logged,

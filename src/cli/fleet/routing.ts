@@ -7,11 +7,12 @@ import type { Sources } from './sources.js';
 export async function readRouter(sources: Sources): Promise<Router | undefined> {
   const { shared } = sources.deployment;
   const settings = settingsOf(shared, 'webhookHandler') ?? settingsOf(shared, 'reconcileHandler');
-  if (!settings) return undefined;
+  const table = settings ?? settingsOf(shared, 'scaleSetHandler');
+  if (!table) return undefined;
   return sources.read('the routing table', async (deadline) =>
     routerFor(
-      await poolsLoader(sources.aws, settings)(deadline),
-      await allowListLoader(sources.aws, settings)(deadline),
+      await poolsLoader(sources.aws, table)(deadline),
+      settings ? await allowListLoader(sources.aws, settings)(deadline) : [],
     ),
   );
 }

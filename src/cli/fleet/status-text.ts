@@ -46,7 +46,7 @@ function againstMaximum({ fleet, maximum }: PoolSummary): StyledText {
   return styled(most >= maximum ? 'yellow' : undefined, text);
 }
 
-function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys }: PoolSummary): StyledText[] {
+function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys, scaleSet }: PoolSummary): StyledText[] {
   const notes: StyledText[] = [];
   if (removedAt)
     notes.push(
@@ -55,6 +55,13 @@ function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys }: P
   if (pause) notes.push(styled('yellow', `Launches are stopped: ${describePause(pool, pause)}.`));
   if (pause && pause.stillOn.length > 0) {
     notes.push(styled('red', `The pause of ${pool} is incomplete: ${pause.stillOn.join(', ')} is on. Pause it again.`));
+  }
+  if (scaleSet) {
+    const is = `${pool} is the scale set ${scaleSet.name} of ${scaleSet.owner}`;
+    const { problem } = scaleSet;
+    notes.push(
+      problem ? styled('red', `${is}: ${problem.text}.`) : `${is}, so only its assigned jobs count as queued.`,
+    );
   }
   if (deadLetters)
     notes.push(styled('red', `The dead-letter queue of ${pool} has ${counted(deadLetters, 'message')}.`));

@@ -11,6 +11,7 @@ import { diskDollarsPerHour } from '../disk-cost.js';
 import { pauseOf, readPauseState } from './pause-state.js';
 import type { Preview, SweptPool } from './preview.js';
 import { readRouter } from './routing.js';
+import { readScaleSet, scaleSetOfPool } from './scale-set.js';
 import { stepDeadline, type Sources } from './sources.js';
 import { timeOrNull, type InstanceView } from './view.js';
 
@@ -50,6 +51,8 @@ export async function summarise(
   const deadLetterUrls = buildQueues?.flatMap(({ deadLetters }) => deadLetters?.url ?? []);
   const maximum = settingsOf(pool.handlers, 'scaleUpHandler')?.maximumCount;
   const oldest = queued?.[0];
+  const set = scaleSetOfPool(pool);
+  const scaleSet = set ? await readScaleSet(sources, set) : null;
   return {
     pool: pool.key,
     environment: pool.environment,
@@ -58,6 +61,8 @@ export async function summarise(
     queuedJobs: queued?.length ?? null,
     oldestJob: oldest ? jobKey(oldest) : null,
     oldestWaitSeconds: oldest ? Math.round((sources.aws.clock.now() - oldest.createdAt) / SECOND_MS) : null,
+    ...(scaleSet && { queuedJobs: scaleSet.waiting, oldestWaitSeconds: scaleSet.oldestWaitSeconds }),
+    scaleSet,
     dispatches: (await depthOf(buildUrls)) ?? null,
     deadLetters: (await depthOf(deadLetterUrls)) ?? null,
     /** As in RUNNERS_MAXIMUM_COUNT, it applies to each owner, and -1 means that there is none. */

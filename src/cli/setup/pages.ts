@@ -35,7 +35,7 @@ export const formPage = (plan: AppPlan, action: string, manifest: object): strin
 <dl>
 <dt>Permissions</dt>${plan.rights.map(({ label }) => markup`<dd>${label}</dd>`)}
 <dt>Events</dt><dd>Workflow job</dd>
-<dt>Webhook</dt><dd>${plan.webhookUrl}</dd>
+<dt>Webhook</dt><dd>${plan.webhook?.url ?? 'None: the pools are all scale sets'}</dd>
 </dl>
 <form method="post" action="${action}">
 <input type="hidden" name="manifest" value="${JSON.stringify(manifest)}">

@@ -20,9 +20,10 @@ export interface AppPlan {
   org: string;
   ghesUrl: string | undefined;
   rights: AppRight[];
-  webhookUrl: string;
+  /** A deployment whose pools are all scale sets has no webhook. */
+  webhook: { url: string; secretParameter: string } | undefined;
   /** The names of the SSM parameters. */
-  parameters: { id: string; key: string; webhookSecret: string; installationId: string | undefined };
+  parameters: { id: string; key: string; installationId: string | undefined };
 }
 
 export async function planApp(deployment: Deployment, org: string, givenWebhookUrl?: string): Promise<AppPlan> {
@@ -46,30 +47,37 @@ export async function planApp(deployment: Deployment, org: string, givenWebhookU
   if (other)
     throw new UsageError(`the functions of ${prefix} do not all name the same App first`, 'Apply again, with one App.');
 
-  const webhook = handlerNamed(deployment.shared, 'webhookHandler')?.source.deployed ?? deployment.incumbentWebhook;
-  const webhookSecret = webhook?.environment.PARAMETER_GITHUB_APP_WEBHOOK_SECRET?.trim();
-  if (!webhook || !webhookSecret) {
-    throw new UsageError(`${prefix} has no webhook function that names a secret`, 'Finish "terraform apply" first.');
-  }
-  const webhookUrl = givenWebhookUrl ?? (await functionUrl(await deployment.session(), webhook.name));
-  if (!webhookUrl) {
-    throw new UsageError(`${webhook.name} has no function URL`, 'Pass the address that reaches it as --webhook-url.');
-  }
-
-  const nameOf = (parameter: string) => writableName(parameter, webhook.arn);
+  const nameOf = (parameter: string) => writableName(parameter, handlers[0]!.source.deployed!.arn);
   return {
     prefix,
     org,
     ghesUrl: app.ghesUrl,
     rights: [actionsRight(handlers), METADATA_RIGHT, ...appOwnerTypesOf(handlers).map((type) => RUNNER_RIGHTS[type])],
-    webhookUrl,
+    webhook: await planWebhook(deployment, givenWebhookUrl),
     parameters: {
       id: nameOf(app.id),
       key: nameOf(app.key),
-      webhookSecret: nameOf(webhookSecret),
       installationId: app.installationId ? nameOf(app.installationId) : undefined,
     },
   };
+}
+
+async function planWebhook(deployment: Deployment, givenUrl: string | undefined): Promise<AppPlan['webhook']> {
+  const { name: prefix, pools } = deployment;
+  const webhook = handlerNamed(deployment.shared, 'webhookHandler')?.source.deployed ?? deployment.incumbentWebhook;
+  if (!webhook && pools.length > 0 && pools.every(({ route }) => route?.scaleSet)) {
+    if (givenUrl) throw new UsageError(`the pools of ${prefix} are all scale sets, so it takes no --webhook-url`);
+    return undefined;
+  }
+  const secret = webhook?.environment.PARAMETER_GITHUB_APP_WEBHOOK_SECRET?.trim();
+  if (!webhook || !secret) {
+    throw new UsageError(`${prefix} has no webhook function that names a secret`, 'Finish "terraform apply" first.');
+  }
+  const url = givenUrl ?? (await functionUrl(await deployment.session(), webhook.name));
+  if (!url) {
+    throw new UsageError(`${webhook.name} has no function URL`, 'Pass the address that reaches it as --webhook-url.');
+  }
+  return { url, secretParameter: writableName(secret, webhook.arn) };
 }
 
 /** SSM reads a parameter by its ARN, but writes only by name, and only in the caller's own account and region. */
@@ -93,7 +101,6 @@ export const manifestOf = (plan: AppPlan, redirectUrl: string) => ({
   url: `${plan.ghesUrl ?? 'https://github.com'}/${plan.org}`,
   public: false,
   redirect_url: redirectUrl,
-  hook_attributes: { url: plan.webhookUrl, active: true },
-  default_events: ['workflow_job'],
+  ...(plan.webhook && { hook_attributes: { url: plan.webhook.url, active: true }, default_events: ['workflow_job'] }),
   default_permissions: Object.fromEntries(plan.rights.map(({ permission, level }) => [permission, level])),
 });

@@ -50,7 +50,8 @@ export async function setup(options: SetupOptions, terminal: Terminal): Promise<
   const deployment = await findDeployment(options, terminal);
   const plan = await planApp(deployment, org, webhookUrl);
   const secrets = ssmSecrets(await deployment.session(), options.kmsKeyId);
-  const allowList = await readAllowList(deployment);
+  // A scale set names its owner, so without a webhook no stranger's job can arrive.
+  const allowList = plan.webhook && (await readAllowList(deployment));
   insistOnNamed(allowList, org);
   const run: Setup = { plan, allowList, secrets, api: appSetupApi(plan.ghesUrl, systemClock), options, terminal };
 
@@ -84,14 +85,14 @@ function unfinished({ options, terminal }: Setup, reason: string): ExitCode {
 
 async function createApp({ plan, secrets, api, options, terminal }: Setup): Promise<StoredApp | undefined> {
   // Writing this first finds missing AWS rights before GitHub hands over a key that could not be stored.
-  await webhookSecret(secrets, plan, false);
+  if (plan.webhook) await webhookSecret(secrets, plan.webhook.secretParameter, false);
 
   const app = await createAppInBrowser(plan, {
     port: options.port,
     timeoutMs: options.waitSeconds * SECOND_MS,
     onListening(url) {
       terminal.printError(`The App will have ${plan.rights.map(({ label }) => label).join(', ')}.`);
-      terminal.printError(`Its webhook will be ${plan.webhookUrl}`);
+      terminal.printError(plan.webhook ? `Its webhook will be ${plan.webhook.url}` : 'It will have no webhook.');
       terminal.printError(`Open this in a browser on this machine, as an owner of ${plan.org}:`);
       terminal.printError(styled('cyan', `  ${url}`));
     },
@@ -111,19 +112,21 @@ const isWorthWaitingFor = (failure: Failure) => isTransient(failure) || failure.
 
 /** GitHub never shows an App's webhook secret, so the only way to know that it matches ours is to set it. */
 async function connectWebhook({ plan, secrets, api, options }: Setup, { app, credentials }: StoredApp): Promise<void> {
+  const { webhook } = plan;
+  if (!webhook) return;
   const patiently = <T>(request: () => Promise<T>) =>
     retry(systemClock, new Deadline(systemClock, 30 * SECOND_MS), { attempts: 8, when: isWorthWaitingFor }, request);
 
   const url = await patiently(() => api.webhookUrl(credentials));
   const withoutSlash = (text = '') => text.replace(/\/$/, '');
-  if (withoutSlash(url) !== withoutSlash(plan.webhookUrl)) {
+  if (withoutSlash(url) !== withoutSlash(webhook.url)) {
     throw new UsageError(
       `the App ${app.name} ${url ? `sends its events to ${url}` : 'has no webhook'}, so its webhook was left alone`,
-      `To move it to ${plan.prefix}, set its webhook URL to ${plan.webhookUrl} on GitHub, and run this again.`,
+      `To move it to ${plan.prefix}, set its webhook URL to ${webhook.url} on GitHub, and run this again.`,
       'If its address does reach this deployment, pass it as --webhook-url.',
     );
   }
-  const secret = await webhookSecret(secrets, plan, options.overwrite ?? false);
+  const secret = await webhookSecret(secrets, webhook.secretParameter, options.overwrite ?? false);
   await patiently(() => api.setWebhookSecret(credentials, secret));
 }
 
@@ -141,11 +144,11 @@ async function awaitInstallation(run: Setup, stored: StoredApp): Promise<number 
   }
 }
 
-function askForInstallation({ plan: { org }, allowList, terminal }: Setup, { app }: StoredApp): void {
+function askForInstallation({ plan: { org, webhook }, allowList, terminal }: Setup, { app }: StoredApp): void {
   const appOwner = otherOwnerOf(app, org);
   if (appOwner) {
     insistOnNoStrangers(allowList, appOwner, org);
-    if (!allowList)
+    if (!allowList && webhook)
       terminal.warn("Anyone can install a public App, so first set the incumbent's repository_white_list.");
     terminal.printError(`The App belongs to ${appOwner}, and ${org} cannot install it while it is private.`);
     terminal.printError(`As an owner of ${appOwner}, click "Make public" under "Advanced" in the App's settings.`);

@@ -88,11 +88,11 @@ function usableCredentials(plan: AppPlan, appId: string, key: string): Credentia
 }
 
 /** Returns the secret that the webhook checks. It makes one if there is none, or if `renew` is set. */
-export async function webhookSecret(secrets: SecretStore, { parameters }: AppPlan, renew: boolean): Promise<string> {
-  const stored = renew ? undefined : await secrets.read(parameters.webhookSecret);
+export async function webhookSecret(secrets: SecretStore, parameter: string, renew: boolean): Promise<string> {
+  const stored = renew ? undefined : await secrets.read(parameter);
   if (stored !== undefined) return stored;
   const secret = randomBytes(32).toString('hex');
-  await secrets.write(parameters.webhookSecret, secret, {
+  await secrets.write(parameter, secret, {
     description: "Secret of the GitHub App's webhook",
     overwrite: renew,
   });
