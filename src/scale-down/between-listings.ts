@@ -8,8 +8,8 @@ import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { nameGuesser } from './runner-names.js';
 
-/** This holds a pool's listings of one owner to 120 requests an hour, up to 3,000 runners. */
-const PAUSE_PER_PAGE_MS = 30 * SECOND_MS;
+/** This holds a pool's listings of one owner to 80 requests an hour, up to 2,000 runners. */
+const PAUSE_PER_PAGE_MS = 45 * SECOND_MS;
 /** An instance that has stopped working without ending itself is noticed within this time. */
 const LONGEST_PAUSE_MS = 15 * MINUTE_MS;
 /** A repeated look-up is answered from its ETag, free of the quota, while the pages of a busy owner always change. */

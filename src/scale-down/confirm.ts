@@ -1,4 +1,4 @@
-import { LIVE_STATES, type Instance } from '../fleet/instance.js';
+import type { Instance } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
 import { inEnvironment } from '../fleet/tags.js';
 import { lookUpRunner } from '../observe/runner-lookup.js';
@@ -25,7 +25,7 @@ export async function confirm(
     WAVE_SIZE,
   );
   const ids = candidates.map(({ instance }) => instance.id);
-  const query = { ids, states: LIVE_STATES, tags: inEnvironment(context.settings.environment) };
+  const query = { ids, tags: inEnvironment(context.settings.environment) };
   const instances = await attempt(services.instances.describe(query, SCALE_DOWN_TIME.confirmationRead(deadline)));
 
   return reread.map((candidate, index): InstanceDecision => {

@@ -1,10 +1,13 @@
 import { expect, test } from 'vitest';
 import { phaseOf } from '../../src/fleet/phase.js';
 import { startedJobTag, TAG } from '../../src/fleet/tags.js';
-import { NOW, observed } from '../support/snapshots.js';
+import { NOW, observed, timeAgo } from '../support/snapshots.js';
 
 const WORKED = { tags: startedJobTag({ repository: 'acme/api', id: 1, startedAt: NOW }) };
 const HAD_RUNNER = { tags: { [TAG.runnerId]: '7' } };
+const STANDBY = { [TAG.standby]: 'stamp' };
+const RETIRED = { stateReason: 'Client.InstanceInitiatedShutdown', tags: { [TAG.retire]: timeAgo(1) } };
+const WARNED = { tags: { [TAG.spotWarnedAt]: timeAgo(1) } };
 const ENDED = { state: 'terminated' };
 
 test.each([
@@ -25,6 +28,14 @@ test.each([
   ['unlisted', ENDED, 'never-online'],
   ['unlisted', { ...ENDED, ...WORKED }, 'ended'],
   ['unknown', ENDED, 'ended'],
+  ['unconnected', { ...ENDED, ...RETIRED }, 'ended'],
+  ['unlisted', { tags: STANDBY }, 'preparing'],
+  // EC2 does not show yet that these two standbys have been claimed.
+  ['busy', { tags: STANDBY }, 'working'],
+  ['unlisted', { tags: { ...STANDBY, ...WORKED.tags } }, 'offline'],
+  ['idle', WARNED, 'warned'],
+  ['unconnected', { age: 2, ...WARNED }, 'warned'],
+  ['busy', WARNED, 'working'],
 ])('a reading of %s, with %j, is %s', (runner, instance, phase) => {
   expect(phaseOf(observed(runner, instance), 5 * 60_000, NOW)).toBe(phase);
 });

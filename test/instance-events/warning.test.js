@@ -114,3 +114,20 @@ test('a warned runner that could not be taken out no longer fills a place in the
   await warn(fleet, machine);
   expect([isUp(machine), reasonsOf(await fleet.adjustPool({ poolSize: 1 }))]).toEqual([true, ['pool-short']]);
 });
+
+test('an instance whose runner GitHub does not show is kept if a job names it', async () => {
+  const fleet = new SimulatedFleet(SETTINGS);
+  const machine = fleet.addRunner();
+  fleet.startJob(machine);
+  fleet.world.github.runners.clear();
+  await warn(fleet, machine);
+  expect(isUp(machine)).toBe(true);
+});
+
+test('a warning that comes after the end costs no tag and no request', async () => {
+  const fleet = new SimulatedFleet(SETTINGS);
+  const machine = fleet.addRunner();
+  fleet.world.ec2.end(machine, 'spot');
+  await warn(fleet, machine);
+  expect(fleet.calls.filter((call) => /Tags|Runner/.test(call))).toEqual([]);
+});

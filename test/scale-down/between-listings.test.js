@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { startedJobTag } from '../../src/fleet/tags.js';
+import { isListingDue } from '../../src/scale-down/between-listings.js';
 import { isUp, MINUTE, SECOND, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
 
 const WINDOW = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '240' };
@@ -18,7 +19,7 @@ async function sweepFor(fleet, minutes) {
 
 test.each([
   [1, 30],
-  [10, 60],
+  [10, 40],
   [40, 80],
 ])('half an hour of sweeps lists %i pages with %i requests', async (pages, requests) => {
   const { fleet } = largeOwner({}, pages);
@@ -37,7 +38,7 @@ test('a runner whose job ends with no event is noticed at the next listing, and 
   const { fleet, busy } = largeOwner();
   await sweepFor(fleet, 1);
   busy.runner.stuckBusyUntil = 0;
-  await sweepFor(fleet, 8);
+  await sweepFor(fleet, 11);
   expect(isUp(busy)).toBe(true);
   await sweepFor(fleet, 2);
   expect(isUp(busy)).toBe(false);
@@ -96,7 +97,7 @@ test('a failed boot is still counted, and its registration removed, at the next 
   const machine = fleet.addRunner({ online: false, ageMs: 0 });
   machine.runner.everConnected = false;
   fleet.world.ec2.end(machine, 'itself');
-  await sweepFor(fleet, 5);
+  await sweepFor(fleet, 8);
   expect(fleet.metrics).toMatchObject({ InstancesNeverOnline: 1, RegistrationsRemoved: 1 });
 });
 
@@ -106,4 +107,15 @@ test('a dry run reads everything', async () => {
   fleet.settings = { ...fleet.settings, DRY_RUN: 'true' };
   fleet.coldStart();
   expect(await fleet.reasonFor(busy)).toBe('busy');
+});
+
+test('an owner whose runners cannot all be looked up by name is listed at every sweep', async () => {
+  const { fleet, busy } = largeOwner();
+  fleet.world.github.register('acme', `${busy.id}-docker`, [], false);
+  await sweepFor(fleet, 2);
+  expect(fleet.count('ListRunners')).toBe(20);
+});
+
+test('a listing whose time is in the future is not believed', () => {
+  expect(isListingDue({ at: 2 * MINUTE, pages: 10, notBusy: [] }, MINUTE)).toBe(true);
 });

@@ -96,6 +96,20 @@ describe('runners named with text after the instance id', () => {
     expect(reasonsOf(await fleet.sweep())).toEqual(['busy-on-deregister', 'termination-cap']);
   });
 
+  test('one that a 404 hides is asked for by name, although the plainly named one was found', async () => {
+    const fleet = new SimulatedFleet();
+    const { instance, runners } = withRunners(fleet, ['', '-docker']);
+    fleet.patch = ({ runners: port }) => {
+      const { get } = port;
+      port.get = async (owner, id, deadline) => {
+        if (id !== runners[1].id) return get(owner, id, deadline);
+        runners[1].stuckBusyUntil = Infinity;
+        throw new Failure('not-found', '404');
+      };
+    };
+    expect(await fleet.reasonFor(instance)).toBe('busy');
+  });
+
   test('a job that names one keeps the instance', async () => {
     const fleet = new SimulatedFleet({ SCALE_DOWN_JOB_CHECK: 'true' });
     const { instance, runners } = withRunners(fleet, ['-1', '-2']);
@@ -157,4 +171,41 @@ describe('a stop and start', () => {
       1,
     ]);
   });
+});
+
+test('a runner that is listed twice is busy if either entry says so', async () => {
+  const fleet = new SimulatedFleet(WINDOW);
+  fleet.patch = ({ runners }) => {
+    const { list } = runners;
+    runners.list = async (...args) => {
+      const { items, total } = await list(...args);
+      return { items: [{ ...items[0], busy: true }, ...items], total };
+    };
+  };
+  expect(await fleet.reasonFor(fleet.addRunner())).toBe('busy');
+});
+
+test('an instance that EC2 lists as both running and terminated keeps its runner', async () => {
+  const fleet = new SimulatedFleet(WINDOW);
+  fleet.addRunner();
+  fleet.patch = ({ instances }) => {
+    const { describe: list } = instances;
+    instances.describe = async (query, deadline) =>
+      (await list({ ...query, states: ['running'] }, deadline)).map((one) =>
+        query.states?.includes('terminated') ? { ...one, state: 'terminated' } : one,
+      );
+  };
+  await fleet.sweep();
+  expect(fleet.world.github.runners.size).toBe(1);
+});
+
+test.each([
+  ['is idle', () => {}],
+  ['cannot be read', (fleet) => fleet.fail('ListRunners')],
+])('the hung tag is cleared when the runner %s', async (_, arrange) => {
+  const fleet = new SimulatedFleet(WINDOW);
+  const instance = fleet.addRunner({ tags: { [TAG.hungSince]: fleet.ago(MINUTE) } });
+  arrange(fleet);
+  await fleet.sweep();
+  expect(instance.tags).not.toHaveProperty(TAG.hungSince);
 });

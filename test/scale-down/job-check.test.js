@@ -184,3 +184,36 @@ test('in an organisation too large to scan the window decides, says so, and keep
   expect(fleet.logs.find(({ reason }) => reason === 'idle').message).toMatch('the window alone decided');
   expect(fleet.count('ListRepositories') + fleet.count('ListRuns')).toBeLessThanOrEqual(400);
 });
+
+test('a job that only the ledger places on the instance is read', async () => {
+  const { fleet, machine } = withCandidate({ repositories: 3000, settings: { LEDGER_TABLE: 'ledger' } });
+  const jobs = [{ repository: 'acme/api', id: fleet.startJob(machine, { hidden: true }).id, startedAt: fleet.now() }];
+  const item = { pk: 'instance', sk: machine.id, revision: '1', expiresAt: fleet.now() + HOUR };
+  await fleet.world.table.put({ ...item, value: { id: machine.id, jobs } });
+  expect([await fleet.reasonFor(machine), fleet.count('ListRepositories')]).toEqual(['job-running', 0]);
+});
+
+test('every tagged job is read, because an instance can have several runners', async () => {
+  const { fleet, machine, tagJob } = withCandidate();
+  tagJob(fleet.startJob(machine, { hidden: true }).id, 50 * MINUTE);
+  tagJob(fleet.cancelledJob().id, 40 * MINUTE);
+  expect([await fleet.reasonFor(machine), fleet.count('ListRepositories')]).toEqual(['job-running', 0]);
+});
+
+test.each([
+  ['has ended', 40 * MINUTE],
+  ['claims to start in the future', -HOUR],
+])('a tagged job that ran on the instance and %s does not keep it', async (_, ageMs) => {
+  const { fleet, machine, tagJob } = withCandidate();
+  const job = fleet.startJob(machine, { hidden: true });
+  fleet.world.github.end(job, 'success');
+  tagJob(job.id, ageMs);
+  expect(await fleet.reasonFor(machine)).toBe('idle');
+});
+
+test('a candidate with a long span gets its scan, although another’s span is too short to need one', async () => {
+  const { fleet, machine } = withCandidate({ repositories: 200 });
+  fleet.addRunner({ tags: { [TAG.idleSince]: fleet.ago(10 * MINUTE) } });
+  fleet.startJob(machine, { hidden: true });
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+});

@@ -88,3 +88,12 @@ test.each([
   const scan = { running: new Map(), queued: [], hidden: new Map(), ...found(candidate.instance.id) };
   expect(weighJobEvidence(candidate, { knownJobs: new Map(), scan }, NOW)).toMatchObject(expected);
 });
+
+test.each([
+  ['unconnected', 'standby-never-started'],
+  ['offline', 'stopped'],
+  ['unknown', 'stopped'],
+])('a started standby that has stopped again, and whose runner is %s, is %s', (runner, reason) => {
+  const tags = { [TAG.standby]: 'stamp', [TAG.standbyClaimedAt]: timeAgo(20) };
+  expect(plan([observed(runner, { state: 'stopped', tags })], contextWith())).toMatchObject([{ reason }]);
+});

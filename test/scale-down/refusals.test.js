@@ -85,3 +85,44 @@ test('refusers leave the cap to the others, and take turns', async () => {
   await sweeps(fleet, 3, refusers);
   expect(refusers.filter(({ tags }, index) => tags[TAG.retireRefused] === before[index])).toEqual([]);
 });
+
+const refusedAfter = (fleet, days) => ({
+  ...AGENT,
+  [TAG.retire]: fleet.ago(MINUTE),
+  [TAG.retireRefused]: fleet.ago(MINUTE),
+  [TAG.refusingSince]: fleet.ago(days * DAY),
+});
+
+test('refusals from before a stop and start do not count', async () => {
+  const fleet = new SimulatedFleet();
+  expect(await fleet.reasonFor(fleet.addRunner({ tags: refusedAfter(fleet, 6) }))).toBe('retirement-refused');
+});
+
+test('an overruled refusal waits for the window like any other, and restarts it', async () => {
+  const fleet = new SimulatedFleet({ SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '300' });
+  const machine = fleet.addRunner({ ageMs: 7 * DAY, tags: refusedAfter(fleet, 6) });
+  expect(await fleet.reasonFor(machine)).toBe('retirement-refused');
+});
+
+test('a job that the check finds ends the refusals, and the request', async () => {
+  const fleet = new SimulatedFleet();
+  const machine = fleet.addRunner({ ageMs: 7 * DAY, tags: refusedAfter(fleet, 6) });
+  fleet.startJob(machine, { hidden: true });
+  expect(await fleet.reasonFor(machine)).toBe('job-running');
+  expect([machine.tags[TAG.refusingSince], machine.tags[TAG.retire]]).toEqual([undefined, undefined]);
+});
+
+test('five days of refusals end an idle runner’s stay even where no scan is complete', async () => {
+  const fleet = new SimulatedFleet();
+  tooLargeToScan(fleet);
+  const tags = { ...refusedAfter(fleet, 6), [TAG.idleSince]: fleet.ago(HOUR) };
+  expect(await fleet.reasonFor(fleet.addRunner({ ageMs: 7 * DAY, tags }))).toBe('idle');
+});
+
+test('a refusal that comes during an orphan’s removal is not overruled without the job check', async () => {
+  const fleet = new SimulatedFleet({ SCALE_DOWN_JOB_CHECK: 'false' });
+  const request = fleet.ago(20 * MINUTE);
+  const machine = fleet.addInstance({ tags: { ...AGENT, [TAG.orphan]: 'true', [TAG.retire]: request } });
+  fleet.on('FindRunner', () => fleet.world.ec2.retag(machine, { [TAG.retireRefused]: request }));
+  expect([await fleet.reasonFor(machine), isUp(machine)]).toEqual(['changed-meanwhile', true]);
+});

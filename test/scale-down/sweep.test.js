@@ -76,6 +76,9 @@ describe('just before a removal', () => {
       'changed-meanwhile',
       (fleet, machine) => fleet.world.ec2.retag(machine, { 'ghr:started_job:9': `acme/api#9@${fleet.ago(0)}` }),
     ],
+    ['changed-meanwhile', (fleet, machine) => fleet.world.ec2.retag(machine, { [TAG.agent]: '1' })],
+    ['changed-meanwhile', (fleet, machine) => fleet.world.ec2.retag(machine, { [TAG.environment]: 'other' })],
+    ['reading-failed', (fleet) => fleet.fail('DescribeInstances')],
     ['orphan-suspected', (fleet, machine) => fleet.world.github.deregister(machine.runner)],
   ])('a change is seen, and gives %s', async (reason, change) => {
     const fleet = new SimulatedFleet();
@@ -178,6 +181,20 @@ describe('the cap', () => {
     times(2, () => fleet.addInstance({ tags: { [TAG.orphan]: 'true' } }));
     expect((await fleet.sweep()).census).toMatchObject({ terminated: count, postponed: 8 - count });
     expect(fleet.running()).toHaveLength(10 - count);
+  });
+
+  test('a DELETE that got no answer counts against it', async () => {
+    const fleet = new SimulatedFleet({ SCALE_DOWN_MAX_TERMINATIONS: '1' });
+    times(2, () => fleet.addRunner());
+    fleet.fail('DeleteRunner', 'unavailable', 1);
+    expect(reasonsOf(await fleet.sweep())).toEqual(['deregistration-failed', 'termination-cap']);
+  });
+
+  test('a warned instance comes first', async () => {
+    const fleet = new SimulatedFleet({ SCALE_DOWN_MAX_TERMINATIONS: '1' });
+    fleet.addRunner({ ageMs: HOUR, online: false });
+    fleet.addRunner({ tags: { [TAG.spotWarnedAt]: fleet.ago(MINUTE) } });
+    expect(reasonsOf(await fleet.sweep())).toEqual(['spot-warned', 'termination-cap']);
   });
 
   test('a protected orphan does not use it up for ever', async () => {

@@ -145,3 +145,16 @@ test('no sequence of readings terminates without a full not-busy span and a dere
   await fc.assert(property, { seed: 20270113, numRuns: 1500 });
   expect(terminations).toBeGreaterThan(100);
 });
+
+test('a busy reading breaks a span whose tag EC2 does not show yet', async () => {
+  const fleet = new SimulatedFleet(WINDOW);
+  const machine = fleet.addRunner();
+  const untagged = machine.reportedTags;
+  await fleet.sweep();
+  machine.reportedTags = untagged;
+  machine.runner.stuckBusyUntil = fleet.now() + MINUTE;
+  await fleet.sweep();
+  machine.reportedTags = machine.tags;
+  await fleet.advance(5 * MINUTE);
+  expect(await fleet.reasonFor(machine)).toBe('window-started');
+});
