@@ -273,3 +273,11 @@ describe('ENABLE_SPOT_RERUN', () => {
     expect(markets).toEqual(['on-demand', 'spot']);
   });
 });
+
+test('an ended instance with no tags and no record of ours is not ours', async () => {
+  const fleet = new SimulatedFleet(TABLE);
+  const machine = fleet.addRunner();
+  fleet.world.ec2.end(machine, 'spot');
+  machine.tagsVanished = true;
+  expect((await send(fleet, machine, 'terminated')).reason).toBe('not-ours');
+});
