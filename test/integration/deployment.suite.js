@@ -325,11 +325,13 @@ describe('the rest of the control plane', () => {
   });
 
   it('takes out a booting runner that EC2 has warned', async () => {
+    const running = async () => (await stack.instancesOf('ci-large')).map(({ id }) => id);
+    const before = await running();
     await stack.invoke('ci-large-warm-pool', warmPoolEvent({ standbySize: 0 }));
-    const detail = { 'instance-id': (await onlyInstance('ci-large')).id };
+    const detail = { 'instance-id': (await running()).find((id) => !before.includes(id)) };
     const event = { source: 'aws.ec2', 'detail-type': 'EC2 Spot Instance Interruption Warning', detail };
     expect((await stack.invoke('ci-instance-events', event)).log).toContain('"reason":"spot-warned"');
-    expect(await stack.instancesOf('ci-large')).toEqual([]);
+    expect(await running()).toEqual(before);
   });
 });
 

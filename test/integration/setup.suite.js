@@ -107,7 +107,8 @@ it('names the roles that lack a right', async () => {
   withheld = 'ec2:TerminateInstances';
   const { findings } = (await runnerctl(['doctor', '--json', '--prefix', 'ci'])).json();
   const lacking = findings.filter(({ check, level }) => check === 'role' && level === 'fail');
-  expect(lacking.flatMap(({ functions }) => functions).toSorted((a, b) => a.localeCompare(b))).toEqual(
-    ['large', 'small'].flatMap((pool) => [`ci-${pool}-scale-down`, `ci-${pool}-scale-up`]),
+  const ofPools = ['large', 'small'].flatMap((pool) => [`ci-${pool}-scale-down`, `ci-${pool}-scale-up`]);
+  expect(new Set(lacking.flatMap(({ functions }) => functions))).toEqual(
+    new Set([...ofPools, 'ci-instance-events', 'ci-removed-pools']),
   );
 });
