@@ -302,3 +302,11 @@ describe('a runner that is lost before its job', () => {
     expect(fleet.count('SendMessage')).toBe(0);
   });
 });
+
+test('an ended instance with no tags and no record of ours is not ours', async () => {
+  const fleet = new SimulatedFleet(TABLE);
+  const machine = fleet.addRunner();
+  fleet.world.ec2.end(machine, 'spot');
+  machine.tagsVanished = true;
+  expect((await send(fleet, machine, 'terminated')).reason).toBe('not-ours');
+});
