@@ -1,13 +1,19 @@
 // What the listener knows of the jobs that wait for a set. Messages come again until they are acknowledged, so taking one
 // twice changes nothing.
-import type { AssignedJob, SetNews } from '../fleet/scale-set.js';
+import { isFarShort } from '../demand/scale-set.js';
+import type { Services } from '../fleet/ports.js';
+import type { AssignedJob, ScaleSetName, SetNews } from '../fleet/scale-set.js';
 import type { Backlog } from '../ledger/records.js';
-import { DAY_MS } from '../runtime/clock.js';
+import { stillWaiting } from '../observe/assigned-jobs.js';
+import { DAY_MS, MINUTE_MS } from '../runtime/clock.js';
+import type { Deadline } from '../runtime/deadline.js';
 
 /** The names only back up the count, so a long backlog need not be named in full. */
 const MOST_NAMED = 100;
 /** GitHub fails a job that has been queued for this long. */
 const LONGEST_WAIT_MS = DAY_MS;
+/** The news of a younger job's start may simply not have been read yet. */
+const NEWS_COMES_WITHIN_MS = 2 * MINUTE_MS;
 
 export const NO_BACKLOG: Backlog = { count: 0, jobs: [] };
 
@@ -20,7 +26,25 @@ export function withNews(backlog: Backlog, count: number | undefined, news: SetN
   return withJobs({ ...backlog, count: count ?? backlog.count }, [...jobs.values()], now);
 }
 
-export function withJobs({ count, waitingSince }: Backlog, all: AssignedJob[], now: number): Backlog {
+/** The news of a job's end can be lost, and its name would then ask for a runner every minute. */
+export async function withoutEndedJobs(
+  services: Services<'jobs'>,
+  set: ScaleSetName,
+  backlog: Backlog,
+  deadline: Deadline,
+): Promise<Backlog> {
+  if (!isFarShort(backlog.count, backlog.jobs)) return backlog;
+  const now = services.clock.now();
+  const old = backlog.jobs.filter(({ assignedAt }) => now - assignedAt > NEWS_COMES_WITHIN_MS);
+  const waiting = await stillWaiting(services, set, old, deadline);
+  return withJobs(
+    backlog,
+    backlog.jobs.filter((job) => !old.includes(job) || waiting.includes(job)),
+    now,
+  );
+}
+
+function withJobs({ count, waitingSince }: Backlog, all: AssignedJob[], now: number): Backlog {
   const jobs = all.filter(({ assignedAt }) => now - assignedAt < LONGEST_WAIT_MS).slice(-MOST_NAMED);
   return { count, jobs, waitingSince: count + jobs.length > 0 ? (waitingSince ?? now) : undefined };
 }

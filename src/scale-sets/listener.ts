@@ -1,22 +1,21 @@
 // Listens to one scale set for the length of one run.
-import { isFarShort } from '../demand/scale-set.js';
 import type { ScaleSetSession } from '../fleet/ports.js';
 import {
   scaleSetKey,
   type ScaleSet,
   type ScaleSetSpec,
+  type ScaleSetState,
   type SetDispatch,
   type SetMessage,
 } from '../fleet/scale-set.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { Backlog, ScaleSetRecord } from '../ledger/records.js';
 import { findOrCreate } from '../launch/scale-set.js';
-import { stillWaiting } from '../observe/assigned-jobs.js';
-import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { SCALE_SET_TIME } from '../runtime/time-budgets.js';
-import { NO_BACKLOG, withJobs, withNews } from './backlog.js';
+import { NO_BACKLOG, withNews, withoutEndedJobs } from './backlog.js';
 import type { JobHistory } from './history.js';
 import type { SetDecision } from './report.js';
 
@@ -26,8 +25,6 @@ const PAUSES_MS = [0.2, 1, 2, 5].map((seconds) => seconds * SECOND_MS);
 const SHORTEST_POLL_MS = SECOND_MS;
 /** With less, a session could be opened too late to be closed. */
 const SHORTEST_SESSION_MS = 2 * SECOND_MS;
-/** The news of a younger job's start may simply not have been read yet. */
-const NEWS_COMES_WITHIN_MS = 2 * MINUTE_MS;
 
 export type ListenerServices = LedgerServices<'scaleSets' | 'queues' | 'jobs' | 'instances' | 'parameters'>;
 
@@ -46,136 +43,182 @@ export async function look(services: ListenerServices, target: Target, deadline:
   return { target, reason: 'listened', isNew: found.isNew, waiting: found.set.count };
 }
 
-export async function listen(
-  services: ListenerServices,
-  target: Target,
-  { listenerName, history }: { listenerName: string; history: JobHistory },
-  deadline: Deadline,
-): Promise<SetDecision> {
-  const { scaleSets, queues, ledger, clock } = services;
-  const { spec, environment } = target;
-  const listenBy = SCALE_SET_TIME.listen(deadline);
-  // A message that arrives with the last poll still has this long to reach the build queue.
-  const workBy = SCALE_SET_TIME.handle(deadline);
-  const stored = await ledger.read('scale-set', scaleSetKey(spec), SCALE_SET_TIME.step(listenBy));
+/** Why a session could not be opened, or ended early. */
+interface Setback {
+  reason: NonNullable<ScaleSetRecord['trouble']>['reason'];
+  failure: Failure;
+}
 
-  let setId = stored?.id;
-  let backlog: Backlog = stored?.backlog ?? NO_BACKLOG;
-  let heardAt = stored?.heardAt;
-  let isPaused = false;
-  let isNew = false;
-  let trouble: ScaleSetRecord['trouble'];
-  const tally = { messages: 0, dispatches: 0 };
+/** One run for one set. */
+export class Listener {
+  readonly #services: ListenerServices;
+  readonly #target: Target;
+  readonly #name: string;
+  readonly #history: JobHistory;
+  readonly #deadline: Deadline;
+  readonly #listenBy: Deadline;
+  /** A message that arrives with the last poll still has until then to reach the build queue. */
+  readonly #workBy: Deadline;
+  readonly #tally = { isNew: false, messages: 0, dispatches: 0 };
+  /** Absent until this run has had the session. Before that, another run may still be adding to the stored one. */
+  #record: ScaleSetRecord | undefined;
+  #isPaused = false;
 
-  const save = (by: Deadline) =>
-    ledger.update('scale-set', scaleSetKey(spec), () => ({ id: setId, backlog, heardAt, trouble }), by);
-
-  async function readPause(): Promise<void> {
-    isPaused = (await ledger.read('pool', environment, SCALE_SET_TIME.step(workBy)))?.pause !== undefined;
+  constructor(
+    services: ListenerServices,
+    target: Target,
+    own: { name: string; history: JobHistory },
+    deadline: Deadline,
+  ) {
+    this.#services = services;
+    this.#target = target;
+    this.#name = own.name;
+    this.#history = own.history;
+    this.#deadline = deadline;
+    this.#listenBy = SCALE_SET_TIME.listen(deadline);
+    this.#workBy = SCALE_SET_TIME.handle(deadline);
   }
 
-  async function dispatch(set: ScaleSet, jobs: Backlog['jobs']): Promise<void> {
-    const { count, waitingSince } = backlog;
-    if (isPaused || waitingSince === undefined || count + jobs.length === 0) return;
-    const scaleSet = { id: set.id, name: set.name, owner: set.owner.name };
-    const body: SetDispatch = { scaleSet, count, jobs, waitingSince, at: clock.now() };
-    // With no delay, whatever the queue's own is: GitHub has already offered the jobs to the idle runners.
-    await queues.send(target.queueUrl, JSON.stringify(body), 0, workBy);
-    tally.dispatches += 1;
+  async listen(): Promise<SetDecision> {
+    const startedAt = this.#services.clock.now();
+    let setback = await this.#holdSession();
+    let retries = 0;
+    while (setback && (await this.#waitToRetry(setback.failure, retries))) {
+      retries += 1;
+      setback = await this.#holdSession();
+    }
+
+    const trouble = await this.#saveOutcome(setback, startedAt);
+    const { count, jobs } = this.#record?.backlog ?? NO_BACKLOG;
+    return {
+      target: this.#target,
+      reason: setback?.reason ?? (this.#isPaused ? 'pool-paused' : 'listened'),
+      error: setback?.failure.message,
+      troubleSince: trouble?.since,
+      hadSession: this.#record !== undefined,
+      waiting: this.#record && Math.max(count, jobs.length),
+      waits: this.#history.takeWaits(),
+      ...this.#tally,
+    };
   }
 
-  /** The end of a job can be lost, and its name would then ask for a runner every minute. */
-  async function forgetEndedJobs(set: ScaleSet): Promise<void> {
-    if (!isFarShort(backlog.count, backlog.jobs)) return;
-    const old = backlog.jobs.filter(({ assignedAt }) => clock.now() - assignedAt > NEWS_COMES_WITHIN_MS);
-    const waiting = await stillWaiting(services, set, old, SCALE_SET_TIME.step(listenBy));
-    const kept = backlog.jobs.filter((job) => !old.includes(job) || waiting.includes(job));
-    backlog = withJobs(backlog, kept, clock.now());
+  /** Says whether another try is worth making. */
+  async #waitToRetry({ kind, retryAfterMs }: Failure, retries: number): Promise<boolean> {
+    // A missing group or right will not be mended within this run.
+    if (retries > 0 && (kind === 'rejected' || kind === 'denied')) return false;
+    const pauseMs = retryAfterMs ?? PAUSES_MS[Math.min(retries, PAUSES_MS.length - 1)]!;
+    if (pauseMs + SHORTEST_SESSION_MS > this.#listenBy.remainingMs) return false;
+    await this.#services.clock.sleep(pauseMs);
+    return true;
   }
 
-  /** The acknowledgement comes last. Until then the message comes again, to the next session if need be. */
-  async function handle(set: ScaleSet, session: ScaleSetSession, message: SetMessage): Promise<void> {
-    const offered = message.news.flatMap((news) => (news.type === 'available' ? news.requestId : []));
-    if (offered.length > 0) await session.acquire(offered, workBy);
-    backlog = withNews(backlog, message.count, message.news, clock.now());
-    history.note(message.news);
-    // The next message may say that the jobs in this one have been cancelled.
-    await Promise.all([dispatch(set, message.hasMore ? [] : backlog.jobs), save(SCALE_SET_TIME.step(workBy))]);
-    await session.acknowledge(message.id, workBy);
-    tally.messages += 1;
-  }
+  async #holdSession(): Promise<Setback | undefined> {
+    const { scaleSets, log } = this.#services;
+    const { spec } = this.#target;
+    const [found] = await Promise.all([attempt(findOrCreate(this.#services, spec, this.#listenBy)), this.#readPause()]);
+    if (failed(found)) return { reason: 'listen-failed', failure: found };
+    this.#tally.isNew ||= found.isNew;
 
-  async function poll(set: ScaleSet, session: ScaleSetSession): Promise<void> {
-    while (!listenBy.isAlmostOver) {
-      const startedAt = clock.now();
-      // With no capacity, GitHub keeps a paused pool's new jobs to itself, and can give them to another set.
-      const message = await session.poll(isPaused ? 0 : target.maximumCount, listenBy);
-      [heardAt, trouble] = [clock.now(), undefined];
-      if (!message)
-        await clock.sleep(Math.min(Math.max(0, startedAt + SHORTEST_POLL_MS - heardAt), listenBy.remainingMs));
-      if (message || !listenBy.isAlmostOver) await readPause();
-      if (message) await handle(set, session, message);
-      if (!message?.hasMore) await history.catchUp(SCALE_SET_TIME.step(workBy));
+    const session = await attempt(scaleSets.openSession(found.set, this.#name, this.#workBy));
+    if (failed(session))
+      return { reason: session.kind === 'conflict' ? 'session-taken' : 'listen-failed', failure: session };
+    try {
+      const failure = await attempt(this.#serve(found.set, session));
+      return failed(failure) ? { reason: 'listen-failed', failure } : undefined;
+    } finally {
+      const closed = await attempt(session.close(SCALE_SET_TIME.close(this.#deadline)));
+      if (failed(closed)) log.warn(`could not close the session on ${spec.name}`, { error: closed.message });
     }
   }
 
-  /** Returns why it could not listen to the end, if it could not. */
-  async function holdSession(): Promise<{ failure: Failure; isTaken?: boolean } | undefined> {
-    const [found] = await Promise.all([attempt(findOrCreate(services, spec, listenBy)), readPause()]);
-    if (failed(found)) return { failure: found };
-    const { set } = found;
-    isNew ||= found.isNew;
+  async #serve(set: ScaleSetState, session: ScaleSetSession): Promise<void> {
+    const { ledger, clock } = this.#services;
+    const known = this.#record ?? (await ledger.read('scale-set', scaleSetKey(set), this.#step()));
     // The jobs of a set that has vanished are assigned anew.
-    if (set.id !== setId) [setId, backlog] = [set.id, NO_BACKLOG];
+    const backlog = known?.id === set.id ? known.backlog : NO_BACKLOG;
+    // An earlier run may have acknowledged every message, and then only the session's count tells of the jobs that wait.
+    const record = { id: set.id, backlog: withNews(backlog, session.count, [], clock.now()), heardAt: clock.now() };
+    this.#record = record;
+    record.backlog = await withoutEndedJobs(this.#services, set, record.backlog, this.#step());
+    await this.#dispatch(set, record.backlog);
+    await this.#updateSetting(set);
 
-    const session = await attempt(scaleSets.openSession(set, listenerName, workBy));
-    if (failed(session)) return { failure: session, isTaken: session.kind === 'conflict' };
-    const serve = async () => {
-      // An earlier run has acknowledged the messages, so only this count tells of a backlog.
-      backlog = withNews(backlog, session.count, [], clock.now());
-      await forgetEndedJobs(set);
-      await dispatch(set, backlog.jobs);
-      if (set.disableAutoUpdate !== spec.disableAutoUpdate) await updateSet(set);
-      await poll(set, session);
+    while (!this.#listenBy.isAlmostOver) {
+      const message = await this.#poll(session);
+      record.heardAt = clock.now();
+      if (message) await this.#handle(set, session, record, message);
+      if (!message?.hasMore) await this.#history.catchUp(this.#step());
+    }
+  }
+
+  async #poll(session: ScaleSetSession): Promise<SetMessage | undefined> {
+    const { clock } = this.#services;
+    const soonest = this.#listenBy.atMost(SHORTEST_POLL_MS);
+    // With no capacity, GitHub keeps a paused pool's new jobs to itself, and can give them to another set.
+    const message = await session.poll(this.#isPaused ? 0 : this.#target.maximumCount, this.#listenBy);
+    if (!message) await clock.sleep(soonest.remainingMs);
+    if (!this.#listenBy.isAlmostOver) await this.#readPause();
+    return message;
+  }
+
+  /** The acknowledgement comes last. Until then the message comes again, to the next session if need be. */
+  async #handle(set: ScaleSet, session: ScaleSetSession, record: ScaleSetRecord, message: SetMessage): Promise<void> {
+    const { ledger, clock } = this.#services;
+    const offered = message.news.flatMap((news) => (news.type === 'available' ? news.requestId : []));
+    if (offered.length > 0) await session.acquire(offered, this.#workBy);
+    record.backlog = withNews(record.backlog, message.count, message.news, clock.now());
+    this.#history.note(message.news);
+    await Promise.all([
+      // The next message may say that the jobs in a full one have been cancelled.
+      this.#dispatch(set, message.hasMore ? { ...record.backlog, jobs: [] } : record.backlog),
+      ledger.update('scale-set', scaleSetKey(set), () => record, this.#step()),
+    ]);
+    await session.acknowledge(message.id, this.#workBy);
+    this.#tally.messages += 1;
+  }
+
+  async #dispatch({ id, name, owner }: ScaleSet, { count, jobs, waitingSince }: Backlog): Promise<void> {
+    const { queues, clock } = this.#services;
+    if (this.#isPaused || waitingSince === undefined || count + jobs.length === 0) return;
+    const body: SetDispatch = { scaleSet: { id, name, owner: owner.name }, count, jobs, waitingSince, at: clock.now() };
+    // With no delay, whatever the queue's own is: scale-up counts the idle runners that the delay would wait for.
+    await queues.send(this.#target.queueUrl, JSON.stringify(body), 0, this.#workBy);
+    this.#tally.dispatches += 1;
+  }
+
+  /** Only the session's holder may change the set, since it could otherwise be another listener's. */
+  async #updateSetting(set: ScaleSetState): Promise<void> {
+    const { scaleSets, log } = this.#services;
+    const { spec } = this.#target;
+    if (set.disableAutoUpdate === spec.disableAutoUpdate) return;
+    const result = await attempt(scaleSets.setAutoUpdate(set, spec, this.#step()));
+    if (failed(result)) log.warn(`could not update the scale set ${set.name}`, { error: result.message });
+  }
+
+  async #readPause(): Promise<void> {
+    const pool = await this.#services.ledger.read('pool', this.#target.environment, this.#step());
+    this.#isPaused = pool?.pause !== undefined;
+  }
+
+  /** Returns the trouble as it is now recorded, with the time at which it began. */
+  async #saveOutcome(setback: Setback | undefined, startedAt: number): Promise<ScaleSetRecord['trouble']> {
+    const change = (stored: ScaleSetRecord = { backlog: NO_BACKLOG }): ScaleSetRecord => {
+      const isAnotherRunOfOurs = !this.#record && (stored.heardAt ?? -Infinity) > startedAt;
+      if (isAnotherRunOfOurs) return stored;
+      const since = stored.trouble?.since ?? startedAt;
+      const trouble = setback && { reason: setback.reason, error: setback.failure.message, since };
+      return { ...(this.#record ?? stored), trouble };
     };
-    const failure = await attempt(serve()).finally(() => close(session));
-    return failed(failure) ? { failure } : undefined;
+    const saved = await this.#services.ledger.update(
+      'scale-set',
+      scaleSetKey(this.#target.spec),
+      change,
+      this.#deadline,
+    );
+    return failed(saved) ? undefined : saved?.trouble;
   }
 
-  async function updateSet(set: ScaleSet): Promise<void> {
-    const result = await attempt(scaleSets.setAutoUpdate(set, spec, SCALE_SET_TIME.step(listenBy)));
-    if (failed(result)) services.log.warn(`could not update the scale set ${set.name}`, { error: result.message });
+  #step(): Deadline {
+    return SCALE_SET_TIME.step(this.#workBy);
   }
-
-  async function close(session: ScaleSetSession): Promise<void> {
-    const result = await attempt(session.close(SCALE_SET_TIME.close(deadline)));
-    if (failed(result)) services.log.warn(`could not close the session on ${spec.name}`, { error: result.message });
-  }
-
-  for (let failures = 0; failures === 0 || listenBy.remainingMs > SHORTEST_SESSION_MS; failures++) {
-    const ended = await holdSession();
-    if (!ended) break;
-    trouble = {
-      reason: ended.isTaken ? 'session-taken' : 'listen-failed',
-      error: ended.failure.message,
-      since: trouble?.since ?? (heardAt === stored?.heardAt ? stored?.trouble?.since : undefined) ?? clock.now(),
-    };
-    // A missing group or right will not be mended within this run.
-    if (failures > 0 && ['rejected', 'denied'].includes(ended.failure.kind)) break;
-    const pauseMs = ended.failure.retryAfterMs ?? PAUSES_MS[Math.min(failures, PAUSES_MS.length - 1)]!;
-    if (pauseMs + SHORTEST_SESSION_MS > listenBy.remainingMs) break;
-    await clock.sleep(pauseMs);
-  }
-
-  await save(deadline);
-  return {
-    target,
-    reason: trouble?.reason ?? (isPaused ? 'pool-paused' : 'listened'),
-    error: trouble?.error,
-    troubleSince: trouble?.since,
-    isNew,
-    waiting: Math.max(backlog.count, backlog.jobs.length),
-    ...tally,
-    waits: history.takeWaits(),
-  };
 }

@@ -13,7 +13,7 @@ export const SET_REASONS = {
 } as const;
 
 /** A session that a crash has left behind frees well within this. */
-const LONGEST_HAND_OVER_MS = 4 * MINUTE_MS;
+const PASSES_WITHIN_MS = 4 * MINUTE_MS;
 
 /** What one run did about one set. */
 export interface SetDecision {
@@ -21,6 +21,7 @@ export interface SetDecision {
   reason: keyof typeof SET_REASONS;
   error?: string;
   troubleSince?: number;
+  hadSession?: boolean;
   /** The set was missing. */
   isNew?: boolean;
   waiting?: number;
@@ -46,13 +47,12 @@ export const SCALE_SET_REPORT: ReportFormat<SetDecision, SetDecision['reason']> 
   },
 };
 
-/** The run has failed if some set was in trouble and passed nothing on, unless that set's session may be about to free. */
+/** The run has failed if a set could not be listened to, unless that may well be over by the next run. */
 export function failureOf(decisions: SetDecision[], now: number): string | undefined {
-  const unheard = decisions.filter(
-    ({ reason, messages, troubleSince = now }) =>
-      (reason === 'listen-failed' && !messages) ||
-      (reason === 'session-taken' && now - troubleSince > LONGEST_HAND_OVER_MS),
-  );
+  const unheard = decisions.filter(({ reason, hadSession, error, troubleSince = now }) => {
+    const mayPass = reason === 'session-taken' || hadSession;
+    return error !== undefined && (!mayPass || now - troubleSince > PASSES_WITHIN_MS);
+  });
   return (
     unheard.map(({ target, error }) => `could not listen to ${describeScaleSet(target.spec)}: ${error}`).join('; ') ||
     undefined

@@ -9,7 +9,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleSetSettings } from '../settings/handlers.js';
 import { poolsLoader } from '../settings/load-pools.js';
 import { JobHistory } from './history.js';
-import { listen, look, type ListenerServices } from './listener.js';
+import { Listener, look, type ListenerServices } from './listener.js';
 import { failureOf, metricsOf, type SetDecision } from './report.js';
 
 export function createScaleSets(
@@ -35,7 +35,12 @@ export function createScaleSets(
         if (settings.dryRun) return look(services, target, deadline);
         const key = scaleSetKey(target.spec);
         if (!histories.has(key)) histories.set(key, new JobHistory(services, settings, target.environment));
-        return listen(services, target, { listenerName: settings.environment, history: histories.get(key)! }, deadline);
+        return new Listener(
+          services,
+          target,
+          { name: settings.environment, history: histories.get(key)! },
+          deadline,
+        ).listen();
       },
       Infinity,
     );

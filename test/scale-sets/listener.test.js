@@ -29,6 +29,8 @@ test.each(['AcquireJobs', 'SendMessage'])('a message is not acknowledged while %
   fleet.service.mustAcquire = call === 'AcquireJobs';
   const [job] = fleet.addJobs(1);
   fleet.fail(call);
+  expect(await fleet.listen()).toMatchObject({ decisions: [{ reason: 'listen-failed' }], failure: undefined });
+  await fleet.advance(4 * MINUTE);
   expect((await fleet.listen()).failure).toMatch(call);
   expect([fleet.count('AcknowledgeMessage'), fleet.set.session]).toEqual([0, undefined]);
   fleet.heal();
@@ -109,4 +111,11 @@ test('a job whose end was never told stops asking for a runner', async () => {
   await fleet.minutes(4);
   expect((await fleet.listen()).decisions).toMatchObject([{ waiting: 0, dispatches: 0 }]);
   expect(fleet.machines()).toEqual([]);
+});
+
+test('a run that waited for the session goes on from what the run before it heard', async () => {
+  const fleet = new SetFleet({}, { faults: { incidents: [{ kind: 'zeroCount', fromMs: 0, toMs: 5 * MINUTE }] } });
+  fleet.world.clock.after(40 * SECOND, () => fleet.addJobs(1));
+  const [, second] = await Promise.all([fleet.listen(), fleet.advance(30 * SECOND).then(() => fleet.listen())]);
+  expect(second.decisions).toMatchObject([{ reason: 'listened', waiting: 1 }]);
 });
