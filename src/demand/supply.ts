@@ -112,15 +112,17 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const { instance, reading } = observed;
     if (!instance.owner || !isLive(instance) || isLeaving(instance, now)) continue;
     const free = reading.state === 'unread' ? judgeByTags : judgeByReading;
-    const found = free(observed, lastJobOn(instance), view, now);
+    const lastJob = lastJobOn(instance);
+    const found = free(observed, lastJob, view, now);
     const jobId = launchedFor.get(instance.id);
     const job = claimed.get(instance.id) ?? jobId?.toString();
     const mayLackToken = !wasEnrolled(instance) && reading.runners.length === 0;
     if (!found || (mayLackToken && job === undefined)) continue;
 
     const mayBeTaken = reading.state === 'unread' && !view.isComplete;
-    // A dispatch for the job says that the job may still be waiting, although this runner has had its time.
-    const isLate = found.state === 'unseen' ? inHand.has(jobId ?? NaN) : found.state === 'idle';
+    // It is no longer on its way to its job once it has idled, has taken another, or has let a dispatch come round again.
+    const isLate =
+      lastJob !== undefined || found.state === 'idle' || (found.state === 'unseen' && inHand.has(jobId ?? NaN));
     supply.push({
       classKey: classKey(instance.owner, labelSetOfInstance(instance)),
       state: found.state,
