@@ -60,7 +60,7 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
   const taken = new Set(subjects.map(({ job }) => job.id));
   for (const candidate of candidates.filter((one) => !waiting.includes(one))) {
     const found = otherSubject(candidate, { snapshot, settings, demand, taken, now });
-    if ('about' in found) plan.questions.push(found);
+    if (Array.isArray(found)) plan.questions.push(...found);
     else if ('reason' in found) plan.decided.push(found);
     else taken.add(subjects[subjects.push(found) - 1]!.job.id);
   }
@@ -103,7 +103,7 @@ interface Context {
 function otherSubject(
   candidate: Candidate,
   { snapshot, settings, demand, taken, now }: Context & { demand: Demand; taken: Set<number> },
-): Subject | DispatchDecision | Question {
+): Subject | DispatchDecision | Question[] {
   const { view } = snapshot.observed;
   const own = view.jobs.get(candidate.job.id)!;
   const check = snapshot.checks.get(own.id);
@@ -113,15 +113,20 @@ function otherSubject(
   if (!hasRun || !settings.ephemeral || !settings.followDisplacedJobs) return dropped;
   if (view.isComplete) {
     const job = fromLedger(candidate, demand, taken, now);
-    return job ? { candidate, job } : dropped;
+    if (job) return { candidate, job };
+    // A launch that EC2 does not list is taken on trust, but it may have run a short job and ended.
+    const unlisted = demand.supply.flatMap(({ instanceId: id }) =>
+      id && !view.fleet.has(id) && !snapshot.instancesRead.has(id) ? { about: 'instance' as const, id } : [],
+    );
+    return unlisted.length > 0 ? unlisted : dropped;
   }
 
   const earlier = launchByCopy(candidate, view);
   if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.id });
-  if (!own.runnerName && !check) return { about: 'job', job: own, candidate };
+  if (!own.runnerName && !check) return [{ about: 'job', job: own, candidate }];
   const found = fromTags(own, snapshot, settings);
   if (!found) return dropped;
-  return 'question' in found ? found.question : { candidate, job: own, ...found };
+  return 'question' in found ? [found.question] : { candidate, job: own, ...found };
 }
 
 /** The live instance that a copy of this dispatch has launched, if there is one. */
@@ -214,7 +219,9 @@ function needsCheck(subject: Subject, { observed }: Snapshot, settings: ScaleUpS
   if (!isOwn(subject) || mustCheckJob(settings, subject.candidate, now)) return true;
   if (!settings.checkWaitedJobs) return false;
   if (subject.job.launches.length > 0) return true;
-  // A warm runner takes a job within seconds, and the warm pool then replaces it. Unchecked, this would be a second replacement.
-  const isBesideWarmRunners = [...observed.view.fleet.values()].some(({ instance }) => isLeased(instance, now));
-  return isBesideWarmRunners && settings.ephemeral && settings.followDisplacedJobs;
+  // An idle runner takes a job within seconds, which is often sooner than the job's event arrives.
+  const isBesideIdleRunners = [...observed.view.fleet.values()].some(
+    ({ instance }) => isLeased(instance, now) || (instance.idleMark !== undefined && instance.startedJobs.length === 0),
+  );
+  return isBesideIdleRunners && settings.ephemeral && settings.followDisplacedJobs;
 }
