@@ -98,7 +98,11 @@ export class Harms {
     if (!this.#isKnown(job) || !this.#simulation.configuration.reconciler) this.loseRunner(giver, 'runner-taken');
   }
 
-  /** The fault that excuses the job's wait now, if any. `ahead` jobs of its class have waited longer for no runner. */
+  isLost(job: TrueJob): boolean {
+    return this.#lostJobs.has(job);
+  }
+
+  /** The fault that excuses the job's wait now, if any. The class's lost runners go first to the `ahead` older jobs. */
   excuse(job: TrueJob, own: RunnerClass, ahead: number): string | undefined {
     const isLost = this.#lostJobs.has(job) || ahead < (this.#lostRunners.get(own) ?? 0);
     const searchMs = isLost && !this.#isKnown(job) ? this.#searchMs(job) : 0;

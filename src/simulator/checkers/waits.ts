@@ -99,7 +99,7 @@ export class WaitChecker {
         continue;
       }
       const ahead = unserved.get(own) ?? 0;
-      unserved.set(own, ahead + 1);
+      if (!this.#harms.isLost(job)) unserved.set(own, ahead + 1);
       const excuse =
         this.#launches.length >= FULL_PACE_PER_MINUTE ? 'launch-rate' : this.#harms.excuse(job, own, ahead);
       // A job that a fault holds up leaves its slot to the jobs of other classes.
