@@ -21,3 +21,16 @@ resource "aws_ssm_parameter" "allow_list" {
     create_before_destroy = true
   }
 }
+
+# This stands in for an empty repository_allow_list. `runnerctl setup` narrows it to the App's organisation, so that making
+# the App public lets no stranger in.
+resource "aws_ssm_parameter" "default_allow_list" {
+  name           = "${local.allow_list_path}/default"
+  type           = "String"
+  insecure_value = jsonencode(["*/*"])
+  tags           = var.tags
+
+  lifecycle {
+    ignore_changes = [insecure_value]
+  }
+}

@@ -6,6 +6,7 @@ module "inputs" {
 
   prefix                   = var.prefix
   webhook_secret_parameter = var.webhook_secret_parameter
+  github_token_parameter   = var.github_token_parameter
 
   runner_config   = var.runner_config
   github_apps     = var.github_apps
@@ -47,7 +48,7 @@ module "known_fields" {
         "scale_up_max_launches_per_job", "job_retry", "warm_pool", "scale_down_idle_confirmation_seconds",
         "scale_down_interval_minutes", "scale_down_job_check", "scale_down_max_terminations",
         "scale_down_hung_grace_minutes", "scale_down_max_age_minutes", "scale_down_dry_run", "minimum_running_time_minutes",
-        "boot_time_minutes", "idle_config",
+        "boot_time_minutes", "idle_config", "enterprise",
       ]
     },
     {

@@ -18,11 +18,13 @@ locals {
       module.inputs.github_apps[*].id_parameter,
       module.inputs.github_apps[*].key_base64_parameter,
       compact(module.inputs.github_apps[*].installation_id_parameter),
+      var.github_token_parameter[*],
     )
     environment = {
       PARAMETER_GITHUB_APP_ID_NAME              = join(":", module.inputs.github_apps[*].id_parameter)
       PARAMETER_GITHUB_APP_KEY_BASE64_NAME      = join(":", module.inputs.github_apps[*].key_base64_parameter)
       PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME = join(":", module.inputs.github_apps[*].installation_id_parameter)
+      PARAMETER_GITHUB_TOKEN_NAME               = var.github_token_parameter
       GHES_URL                                  = var.ghes_url
       GITHUB_POINTS_PER_MINUTE                  = module.inputs.github_budget.points_per_minute
     }

@@ -10,6 +10,7 @@ locals {
       organizationRunners     = config.organization_runners
       maximumCount            = config.maximum_count
       bootTimeMinutes         = config.boot_time_minutes
+      enterprise              = config.enterprise
       labelMatchers           = coalesce(config.label_matchers, [config.labels])
       exactMatch              = config.label_match != "any"
       bidirectionalLabelMatch = config.label_match == "equal" ? true : null
@@ -24,7 +25,7 @@ locals {
     PARAMETER_RUNNER_POOLS_NAME = aws_ssm_parameter.routes.name
     QUEUE_SELECTION_STRATEGY    = var.pool_selection
 
-    PARAMETER_REPOSITORY_ALLOW_LIST_NAMES = join(",", aws_ssm_parameter.allow_list[*].name)
+    PARAMETER_REPOSITORY_ALLOW_LIST_NAMES = join(",", coalescelist(aws_ssm_parameter.allow_list[*].name, [aws_ssm_parameter.default_allow_list.name]))
   }
 
   routing_parameters = [aws_ssm_parameter.routes.name, "${local.allow_list_path}/*"]

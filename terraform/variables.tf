@@ -32,6 +32,17 @@ variable "webhook_secret_parameter" {
   }
 }
 
+variable "github_token_parameter" {
+  description = "Name of the SSM parameter that holds a classic token with `manage_runners:enterprise`. An enterprise's runners need it."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.github_token_parameter == null || can(regex("^(arn:[\\w-]+:ssm:[\\w-]+:\\d+:parameter)?(/[\\w.-]+)+$", var.github_token_parameter))
+    error_message = "github_token_parameter takes an SSM parameter name that starts with a slash, or an ARN; never the token."
+  }
+}
+
 variable "parameter_key_arn" {
   description = "The customer-managed KMS key of those parameters, if they have one."
   type        = string
@@ -50,7 +61,7 @@ variable "ghes_url" {
 }
 
 variable "repository_allow_list" {
-  description = "The `owner/name` of each repository that is served, or `owner/*` for all of an owner's. Empty serves all."
+  description = "The `owner/name` of each repository that is served, or `owner/*` for all of an owner's. Empty serves the organisation that `runnerctl setup` was given."
   type        = list(string)
   default     = []
   nullable    = false
@@ -63,7 +74,7 @@ variable "repository_allow_list" {
   # The names of the list's pieces must fit in a function's environment.
   validation {
     condition     = length(var.repository_allow_list) <= 2000
-    error_message = "repository_allow_list takes 2,000 repositories at most. Leave it empty, and choose the repositories where the App is installed."
+    error_message = "repository_allow_list takes 2,000 repositories at most. Use owner/*, and choose the repositories where the App is installed."
   }
 }
 

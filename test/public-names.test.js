@@ -192,7 +192,7 @@ it.each([
     function_sizes instance_events runner_release
     alarms ghes_url github_apps github_budget job_events lambda_vpc lambda_zip ledger log_level log_retention_days
     metrics_namespace parameter_key_arn permissions_boundary_arn pool_selection prefix reconciler
-    repository_allow_list runner_config ssm_writes_per_second tags tracing webhook_secret_parameter`,
+    github_token_parameter repository_allow_list runner_config ssm_writes_per_second tags tracing webhook_secret_parameter`,
   ],
   [
     'Terraform outputs',

@@ -99,8 +99,8 @@ run "safe_by_default" {
   }
 
   assert {
-    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == ""
-    error_message = "An empty allow list needs no parameter."
+    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == "/ci/allow-list/default"
+    error_message = "An empty allow list must leave the choice to setup."
   }
 }
 

@@ -10,6 +10,7 @@ afterAll(workspace.remove);
 
 const KEY = '/teams/ci/app/key';
 const SHARED_KEY = 'arn:aws:ssm:eu-west-1:444455556666:parameter/shared/key';
+const CLASSIC_TOKEN = '/teams/ci/token';
 const WEBHOOK_SECRET = '/webhook-secret';
 const OWN_TOKEN = `/ci-linux/tokens/${INSTANCE_ID}`;
 const OTHER_TOKENS = ['/ci-linux/tokens/i-0ther', '/elsewhere/own/tokens/i-0ther'];
@@ -46,6 +47,7 @@ describe('the root module', () => {
       prefix: 'ci',
       webhook_secret_parameter: WEBHOOK_SECRET,
       github_apps: [KEY, SHARED_KEY].map((key) => ({ id_parameter: '/teams/ci/app/id', key_base64_parameter: key })),
+      github_token_parameter: CLASSIC_TOKEN,
       job_events: { event_bus_name: 'github' },
       runner_config: {
         linux: {
@@ -69,7 +71,7 @@ describe('the root module', () => {
   describe('a job whose role was also given all of SSM', () => {
     const allowed = (requests) => allowedOf(policyOf(resources, 'ci-linux-instances', ALL_OF_SSM), requests);
 
-    it.each([KEY, SHARED_KEY, WEBHOOK_SECRET, ...OTHER_TOKENS])('cannot read, change or retag %s', (name) => {
+    it.each([KEY, SHARED_KEY, CLASSIC_TOKEN, WEBHOOK_SECRET, ...OTHER_TOKENS])('cannot read, change or retag %s', (name) => {
       expect(allowed([...waysToRead(name), ...waysToChange(name), request('AddTagsToResource', name)])).toEqual([]);
     });
 
@@ -94,7 +96,7 @@ describe('the root module', () => {
       .filter((role) => allowedOf(policyOf(resources, role), requests).length > 0);
 
   it('lets no function that faces the internet or needs no App read a key', () => {
-    const readers = rolesThatMay([KEY, SHARED_KEY].flatMap(waysToRead));
+    const readers = rolesThatMay([KEY, SHARED_KEY, CLASSIC_TOKEN].flatMap(waysToRead));
     expect(readers).toContain('ci-linux-scale-up');
     expect(readers.filter((role) => /webhook|job-events|housekeeper|runner-release|instances/.test(role))).toEqual([]);
   });

@@ -14,6 +14,7 @@ variable "runner_config" {
     }))
 
     organization_runners      = optional(bool, false)
+    enterprise                = optional(string)
     runner_group              = optional(string, "Default")
     runner_name_prefix        = optional(string, "")
     ephemeral                 = optional(bool, true)
@@ -59,7 +60,7 @@ variable "runner_config" {
       backoff       = optional(number, 2)
     }))
     warm_pool = optional(object({
-      owner                   = string
+      owner                   = optional(string)
       include_busy_runners    = optional(bool, false)
       standby_max_age_minutes = optional(number)
       schedules = list(object({
@@ -189,7 +190,7 @@ variable "runner_config" {
     condition = alltrue(flatten([
       for pool in var.runner_config : [
         for labels in [join(",", coalesce(pool.labels, [can(regex("^windows", pool.os)) ? "windows" : "linux"]))] : [
-          for text in compact([labels, pool.organization_runners ? pool.runner_group : ""]) : !startswith(text, "--") && (
+          for text in compact([labels, pool.organization_runners || pool.enterprise != null ? pool.runner_group : ""]) : !startswith(text, "--") && (
             can(regex("^[\\pL\\pN_,./:+=%~^-][\\pL\\pN_,./:+=%@#~^-]*$", text)) ||
             (can(regex(local.unix_label, labels)) && !can(regex(local.windows_label, labels)) && !can(regex("[\\pZ\\p{Cc}*?]", text))) ||
             (can(regex(local.windows_label, labels)) && !can(regex(local.unix_label, labels)) && !can(regex("[\"\\p{Cc}]", text)))
@@ -243,6 +244,7 @@ variable "runner_config" {
           [for other, its in var.runner_config : coalesce(its.token_path, "/${var.prefix}-${other}/tokens") if other != key],
           flatten([for app in var.github_apps : values(app)]),
           compact(values(var.runner_config)[*].ami_id_parameter),
+          var.github_token_parameter[*],
           [var.webhook_secret_parameter, "/${var.prefix}/pools", "/${var.prefix}/allow-list"],
         ) : startswith("${replace(name, "/^${local.parameter_arn_prefix}/", "")}/", "${coalesce(pool.token_path, "/${var.prefix}-${key}/tokens")}/")
       ]
@@ -375,9 +377,19 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.warm_pool == null ? true : can(regex(pool.organization_runners ? "^\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}/[\\w.-]{1,100}$", pool.warm_pool.owner)) && !can(regex("/\\.\\.?$", pool.warm_pool.owner))
+      pool.warm_pool == null ? true : pool.enterprise != null ? contains(["none", "enterprises/${pool.enterprise}"], coalesce(pool.warm_pool.owner, "none")) : can(regex(pool.organization_runners ? "^\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}/[\\w.-]{1,100}$", pool.warm_pool.owner)) && !can(regex("/\\.\\.?$", pool.warm_pool.owner))
     ])
-    error_message = "warm_pool.owner must be an organisation for organization_runners, and owner/repository otherwise."
+    error_message = "warm_pool.owner must be an organisation for organization_runners, and owner/repository otherwise. An enterprise's pool needs none."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : pool.enterprise == null || can(regex("^\\w[\\w-]{0,99}$", pool.enterprise))])
+    error_message = "enterprise must be a slug, such as big for github.com/enterprises/big."
+  }
+
+  validation {
+    condition     = var.github_token_parameter != null || alltrue([for pool in var.runner_config : pool.enterprise == null])
+    error_message = "A pool with an enterprise needs github_token_parameter, because no App may manage an enterprise's runners."
   }
 
   validation {

@@ -8,6 +8,10 @@ variable "webhook_secret_parameter" {
   type = string
 }
 
+variable "github_token_parameter" {
+  type = string
+}
+
 variable "github_apps" {
   type = list(object({
     id_parameter              = string

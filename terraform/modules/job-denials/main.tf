@@ -2,7 +2,7 @@
 # such as Session Manager's, can read every parameter. This module creates nothing.
 
 variable "secret_parameters" {
-  description = "Names or ARNs of the Apps' keys and the webhook secret."
+  description = "Names or ARNs of the Apps' keys, the webhook secret and any classic token."
   type        = list(string)
 }
 

@@ -7,6 +7,7 @@ locals {
   launch_parameters = concat(var.github.parameters, local.release_parameter[*], local.image_parameter[*], local.image_alias_parameters)
 
   launch_environment = merge(local.github_environment, {
+    RUNNER_ENTERPRISE                    = var.config.enterprise
     RUNNER_LABELS                        = join(",", var.config.labels)
     RUNNER_GROUP_NAME                    = var.config.runner_group
     RUNNER_NAME_PREFIX                   = var.config.runner_name_prefix

@@ -27,6 +27,22 @@ const EXAMPLE_FILES = {
     'terraform.tfvars.json': JSON.stringify({ subnet_ids }),
     'override.tf.json': JSON.stringify({ module: { runners: inputs } }),
   }),
+  // The basic example, with pools for the other kinds of owner.
+  owners: (inputs) =>
+    EXAMPLE_FILES.basic({
+      ...inputs,
+      github_token_parameter: '/github-app/token',
+      repository_allow_list: ['acme/*', 'beta/*'],
+      runner_config: {
+        shared: {
+          os: 'amazon-linux-2023',
+          enterprise: 'big',
+          subnet_ids: inputs.subnet_ids,
+          instance_types: ['m6i.large'],
+          warm_pool: { schedules: [{ expression: 'rate(5 minutes)', size: 1 }] },
+        },
+      },
+    }),
   complete: (inputs) => ({
     'terraform.tfvars.json': JSON.stringify({
       ...inputs,
@@ -82,7 +98,7 @@ async function applyExample(example) {
 
   const variables = { ghes_url: PLACEHOLDERS.github, runner_release: { releases_url: PLACEHOLDERS.releases } };
   const [subnet] = (await moto.ec2.send(new DescribeSubnetsCommand({}))).Subnets;
-  const directory = `terraform/examples/${example}`;
+  const directory = `terraform/examples/${example === 'owners' ? 'basic' : example}`;
   const files = EXAMPLE_FILES[example]({ prefix: 'ci', subnet_ids: [subnet.SubnetId], ...variables });
   for (const [name, text] of Object.entries(files)) writeFileSync(join(workspace.root, directory, name), text);
 

@@ -1,0 +1,57 @@
+// A pool that registers at an enterprise, on moto. Each test starts from what the one before it left.
+import { readFileSync } from 'node:fs';
+import { PutParameterCommand } from '@aws-sdk/client-ssm';
+import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { removeExamples } from './support/deployment.js';
+import { REPOSITORY_NAME, startStack } from './support/stack.js';
+
+const BIG = 'enterprises/big';
+const TOKEN = 'ghp_of_the_test';
+const labels = ['self-hosted', 'linux'];
+
+let stack;
+const stops = [removeExamples];
+beforeAll(async () => {
+  stack = await startStack((stop) => stops.push(stop), 'owners');
+  stack.github.install('beta');
+  stack.github.addRepository('beta/web');
+  stack.github.addClassicToken(TOKEN);
+  await stack.moto.ssm.send(new PutParameterCommand({ Name: '/github-app/token', Value: TOKEN, Type: 'SecureString' }));
+});
+afterAll(() => Promise.all(stops.map(async (stop) => stop())));
+
+// So every AWS call in this file is allowed by its handler's policy.
+afterEach(() => {
+  const refusals = stack.gate.violations.splice(0);
+  if (refusals.length > 0) throw new Error(refusals.join('\n'));
+});
+
+it("registers the runners of the webhook's and the reconciler's jobs, and of the warm pool, at the enterprise", async () => {
+  const { github, clock, invoke, pollQueue } = stack;
+  await invoke('ci-shared-warm-pool', { poolSize: 1 });
+  expect(github.runners).toHaveLength(1);
+  Object.assign(github.runners[0], { status: 'online', busy: true });
+  github.addJob('beta/web', { labels });
+  clock.advanceSeconds(400);
+  expect((await invoke('ci-reconciler')).result).toMatchObject({ dispatched: 1 });
+  expect(await stack.sendWebhook(github.addJob(REPOSITORY_NAME, { labels }))).toMatchObject({ statusCode: 201 });
+  expect(await pollQueue('ci-shared-builds')).toMatchObject({ received: 2, kept: 0 });
+  expect(github.runners.map(({ owner }) => owner)).toEqual([BIG, BIG, BIG]);
+});
+
+it("removes the idle runners, and keeps one that is running another organisation's job", async () => {
+  const { github, clock, invoke } = stack;
+  for (const record of [...github.jobs, ...github.runs]) record.status = 'completed';
+  for (const runner of github.runners) Object.assign(runner, { status: 'online', os: 'linux', busy: false });
+  const { name } = github.runners[0];
+  github.addJob('beta/web', { status: 'in_progress', runner_name: name });
+  for (const seconds of [3600, 310, 60]) {
+    clock.advanceSeconds(seconds);
+    await invoke('ci-shared-scale-down');
+  }
+  expect(await stack.instancesOf('ci-shared')).toMatchObject([{ id: name }]);
+});
+
+it('has the token neither in the state nor in the logs', () => {
+  expect(readFileSync(stack.statePath, 'utf8') + stack.log()).not.toContain(TOKEN);
+});
