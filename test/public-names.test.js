@@ -208,7 +208,7 @@ it.each([
     `
     allocation_strategy ami_id_parameter boot_time_minutes capacity_type check_every_job dedicated_host
     reclaims_before_on_demand scale_up_follow_displaced scale_up_waited_check
-    disable_runner_autoupdate dispatch_delay_seconds dynamic_labels ephemeral idle_config instance_type_priorities
+    disable_runner_autoupdate dispatch_delay_seconds dynamic_labels enterprise ephemeral idle_config instance_type_priorities
     instance_types jit_config job_retry label_match label_matchers labels launch_template max_spot_price
     maximum_count minimum_running_time_minutes on_demand_failover_errors organization_runners priority runner_group
     runner_name_prefix runner_role_arn scale_down_dry_run scale_down_hung_grace_minutes

@@ -24,6 +24,18 @@ export const PLANTED_BUGS = {
     caughtBy: 'job-killed',
     seed: 19,
   },
+  'checks-one-organisation-of-an-enterprise': {
+    edits: [
+      [
+        'scale-down/running-jobs.ts',
+        'mapConcurrently(reach.organizations,',
+        'mapConcurrently(reach.organizations.slice(0, 1),',
+      ],
+    ],
+    settings: JOB_CHECK_ALONE,
+    caughtBy: 'job-killed',
+    seed: 1,
+  },
   'halves-the-window': {
     edits: [['idle-confirmation/window.ts', 'now - since >= windowMs', 'now - since >= windowMs / 2']],
     caughtBy: 'no-evidence',

@@ -6,6 +6,7 @@ import { RECOMMENDED } from '../settings.js';
 import { FAULTS, LOSSES, SERVICES, type FaultPlan } from '../world/faults.js';
 import { RETRY_QUEUE } from '../world/world.js';
 import { COMPLICATIONS } from './complications.js';
+import { joinEnterprise } from './enterprise.js';
 import { generateJobs, repositoriesOf } from './workload.js';
 
 const HIGHEST_RATES: Record<(typeof FAULTS)[number], number> = {
@@ -128,6 +129,7 @@ export const chaos: Scenario = {
     if (random.chance(0.3)) setup.agents = { share: random.pick([0.5, 1]), silent: random.pick([0, 0.3]) };
     setup.instanceEvents = random.chance(0.3);
     if (random.chance(0.3)) addWarmSchedule(setup, random, periodMs);
+    if (random.chance(0.15)) joinEnterprise(setup, random);
     return setup;
   },
 };

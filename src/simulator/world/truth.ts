@@ -199,9 +199,13 @@ export const ownerOf = ({ tags }: TrueInstance): string => tags[TAG.owner] ?? ''
 /** Whether it has been told that it is about to go, by EC2 or by us. */
 export const isLeaving = ({ warned, tags }: TrueInstance): boolean => !!warned || TAG.retire in tags;
 
+/** A simulated enterprise holds every organisation. */
+const includes = (owner: string, repository: string): boolean =>
+  owner.startsWith('enterprises/') || repository === owner || repository.startsWith(`${owner}/`);
+
 /** Whether GitHub could give the job to a runner of this owner that has these labels. */
 export const fits = (owner: string, labels: string[], job: TrueJob): boolean =>
-  (job.spec.repository === owner || job.spec.repository.startsWith(`${owner}/`)) && hasLabels(labels, job.labels);
+  includes(owner, job.spec.repository) && hasLabels(labels, job.labels);
 
 export const hasLabels = (offered: string[], wanted: string[]): boolean =>
   wanted.every((label) => offered.includes(label) || offered.some((one) => one.toLowerCase() === label.toLowerCase()));

@@ -1,6 +1,6 @@
 import type { Ports } from '../../fleet/ports.js';
 import { parseOwner } from '../../fleet/owner.js';
-import { APPLICATION, TAG, type Tags } from '../../fleet/tags.js';
+import { APPLICATION, ownerTags, TAG, type Tags } from '../../fleet/tags.js';
 import { Random } from '../random.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { Agents, type AgentPlan } from './agents.js';
@@ -112,8 +112,7 @@ export class World implements Context, Ssm {
     const ofFleet = {
       [TAG.application]: APPLICATION,
       [TAG.environment]: ENVIRONMENT,
-      [TAG.ownerType]: parseOwner(owner)!.type,
-      [TAG.owner]: owner,
+      ...ownerTags(parseOwner(owner)!),
       [TAG.namePrefix]: this.ec2.namePrefix,
     };
     return this.ec2.create({ ...ofFleet, ...tags }, this.clock.now() - ageMs);
