@@ -34,7 +34,7 @@ export const PLANTED_BUGS = {
     ],
     settings: JOB_CHECK_ALONE,
     caughtBy: 'job-killed',
-    seed: 1,
+    seed: 16,
   },
   'halves-the-window': {
     edits: [['idle-confirmation/window.ts', 'now - since >= windowMs', 'now - since >= windowMs / 2']],
