@@ -89,7 +89,7 @@ export class Slots {
 
   #isTooLargeToScan(instance: TrueInstance): boolean {
     const { world, configuration } = this.#simulation;
-    const repositories = world.github.repositories.ofAccount(ownerOf(instance)).length;
+    const repositories = world.github.repositories.countOf(ownerOf(instance));
     return repositories * REQUESTS_PER_REPOSITORY >= configuration.removal.scanMaxRequests;
   }
 }

@@ -1,5 +1,5 @@
 import type { Repository } from '../../fleet/job.js';
-import { accountOf } from '../../fleet/owner.js';
+import { accountOf, isEnterpriseName } from '../../fleet/owner.js';
 
 /** The repositories that the App can see. */
 export class Repositories {
@@ -29,6 +29,11 @@ export class Repositories {
 
   ofAccount(account: string): Repository[] {
     return this.#byAccount.get(account) ?? [];
+  }
+
+  /** A simulated enterprise holds every repository. */
+  countOf(account: string): number {
+    return isEnterpriseName(account) ? this.#byName.size : this.ofAccount(account).length;
   }
 
   clear(): void {
