@@ -71,9 +71,12 @@ describe('the root module', () => {
   describe('a job whose role was also given all of SSM', () => {
     const allowed = (requests) => allowedOf(policyOf(resources, 'ci-linux-instances', ALL_OF_SSM), requests);
 
-    it.each([KEY, SHARED_KEY, CLASSIC_TOKEN, WEBHOOK_SECRET, ...OTHER_TOKENS])('cannot read, change or retag %s', (name) => {
-      expect(allowed([...waysToRead(name), ...waysToChange(name), request('AddTagsToResource', name)])).toEqual([]);
-    });
+    it.each([KEY, SHARED_KEY, CLASSIC_TOKEN, WEBHOOK_SECRET, ...OTHER_TOKENS])(
+      'cannot read, change or retag %s',
+      (name) => {
+        expect(allowed([...waysToRead(name), ...waysToChange(name), request('AddTagsToResource', name)])).toEqual([]);
+      },
+    );
 
     it.each(['/ci/pools', '/ci/runner-release', '/ci/allow-list/0'])('cannot change %s', (name) => {
       expect(allowed(waysToChange(name))).toEqual([]);
