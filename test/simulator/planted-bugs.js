@@ -76,4 +76,46 @@ export const PLANTED_BUGS = {
     caughtBy: 'wait-too-long',
     seed: 25,
   },
+  'drops-the-dispatch-of-a-job-that-took-a-runner': {
+    edits: [['scale-up/plan.ts', 'if (!hasRun ||', 'if (true ||']],
+    caughtBy: 'wait-too-long',
+    seed: 1,
+  },
+  'never-dispatches-a-stranded-job': {
+    edits: [['reconcile/plan.ts', "return { reason: 'stranded' };", "return { reason: 'too-recent' };"]],
+    caughtBy: 'wait-too-long',
+    seed: 1,
+  },
+  'never-allows-a-trial': {
+    edits: [['demand/breaker.ts', 'now >= nextTrialAt(tripped) ? 1 : 0', '0']],
+    caughtBy: 'wait-too-long',
+    seed: 1,
+  },
+
+  // No boot for a dead job.
+  'trusts-a-dispatch-that-has-waited': {
+    edits: [['scale-up/batch.ts', 'settings.checkWaitedJobs && hasWaited(dispatch, now)', 'false']],
+    caughtBy: 'needless-boots',
+    seed: 1,
+  },
+  'launches-for-a-job-that-has-a-runner-coming': {
+    edits: [['scale-up/plan.ts', "doubt ? { is: 'uncovered' }", "true ? { is: 'uncovered' }"]],
+    caughtBy: 'needless-boots',
+    seed: 1,
+  },
+  'lets-a-late-event-queue-a-job-again': {
+    edits: [['ledger/job-record.ts', 'isOlder ? Object.assign(known, before)', 'false ? Object.assign(known, before)']],
+    caughtBy: 'needless-boots',
+    seed: 1,
+  },
+  'never-trips-the-breaker': {
+    edits: [['demand/breaker.ts', 'if (!tripped) return [];', 'return [];']],
+    caughtBy: 'needless-boots',
+    seed: 1,
+  },
+  'forgets-the-claims-of-other-invocations': {
+    edits: [['demand/slots.ts', 'Math.max(0, record.claimsMade - count.claimsMade)', '0']],
+    caughtBy: 'over-maximum',
+    seed: 1,
+  },
 };
