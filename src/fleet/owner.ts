@@ -20,10 +20,13 @@ export const REPOSITORY_NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
 /** GitHub reserves this name, so no repository can be mistaken for an enterprise. */
 const ENTERPRISES = 'enterprises';
 
-export const isEnterpriseName = (name: string): boolean => name.toLowerCase().startsWith(`${ENTERPRISES}/`);
+export const isEnterpriseName = (name: string): boolean => /^enterprises\//i.test(name);
 
 /** The organisation or user in `account` or `account/repository`. An enterprise is an account of its own. */
-export const accountOf = (name: string): string => (isEnterpriseName(name) ? name : name.split('/')[0]!);
+export function accountOf(name: string): string {
+  const slash = name.indexOf('/');
+  return slash < 0 || isEnterpriseName(name) ? name : name.slice(0, slash);
+}
 
 /** Reads an owner from a setting, a tag or a command line. From there on, its `type` says what it is. */
 export function parseOwner(name: string): Owner | undefined {

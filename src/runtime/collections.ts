@@ -7,6 +7,7 @@ export async function mapConcurrently<T, R>(
   atOnce = 10,
 ): Promise<R[]> {
   if (items.length === 0) return [];
+  if (items.length === 1) return [await work(items[0]!)];
   const limit = items.length > atOnce ? pLimit(atOnce) : undefined;
   const results = await Promise.allSettled(items.map((item) => (limit ? limit(work, item) : work(item))));
   return results.map((result) => {

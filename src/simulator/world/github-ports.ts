@@ -186,10 +186,10 @@ export function githubPorts(
         ),
       listFailedDeliveries: (cursor, deadline) =>
         connection.call('github', 'ListDeliveries', deadline, () => {
-          const end = Number(cursor ?? webhooks.deliveries.length);
+          const end = Number(cursor ?? webhooks.failedDeliveries.length);
           const start = Math.max(0, end - PAGE_SIZE);
           return {
-            items: webhooks.deliveries.slice(start, end).reverse(),
+            items: webhooks.failedDeliveries.slice(start, end).reverse(),
             next: start > 0 ? String(start) : undefined,
           };
         }),

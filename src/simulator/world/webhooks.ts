@@ -27,7 +27,8 @@ interface Webhook {
 /** GitHub's `workflow_job` webhooks, and its log of their deliveries. */
 export class Webhooks {
   /** Oldest first. A delivery's id is its index. */
-  readonly deliveries: Delivery[] = [];
+  /** GitHub's log, as it is listed with `status=failure`. */
+  readonly failedDeliveries: Delivery[] = [];
   inTransit = 0;
   /** The endpoint that GitHub delivers to. It is told whose `queued` event this is, and resolves to the HTTP status. */
   receiver: ((request: HttpRequest, queued: TrueJob | undefined) => Promise<number>) | undefined;
@@ -101,9 +102,10 @@ export class Webhooks {
   }
 
   #log(webhook: Webhook, statusCode: number, redelivery: boolean): void {
+    if (statusCode < 300) return;
     const { guid, action } = webhook;
     const id = String(this.#sent.push(webhook) - 1);
-    this.deliveries.push({
+    this.failedDeliveries.push({
       id,
       guid,
       action,
