@@ -207,3 +207,32 @@ it('serves only the owners that the allow list names, and reads nothing of the o
   expect(new Set(aws.instances.map(({ tags }) => tags['ghr:Owner']))).toEqual(new Set(['acme', 'beta']));
   expect(github.calls.filter(({ installation }) => installation === stranger)).toEqual([]);
 });
+
+describe('a spot instance', () => {
+  it('is taken out of the enterprise after its warning', async () => {
+    const { github, clock, addIdle, invoke } = await setUp();
+    const { instance } = addIdle(BIG);
+    await invoke('instanceEventHandler', {
+      source: 'aws.ec2',
+      'detail-type': 'EC2 Spot Instance Interruption Warning',
+      time: new Date(clock.now()).toISOString(),
+      detail: { 'instance-id': instance.id },
+    });
+    expect([instance.state, github.runners]).toEqual(['terminated', []]);
+  });
+
+  it.each([
+    ['acme/*,beta/*', 1],
+    ['acme/*', 0],
+  ])("that takes beta's job with it has, with the allow list %s, %i re-run", async (list, reruns) => {
+    const { github, clock, addIdle, invoke } = await setUp({ ENABLE_SPOT_RERUN: 'true', REPOSITORY_ALLOW_LIST: list });
+    const { instance } = addIdle(BIG);
+    const run = github.addRun('beta/web', { status: 'completed', workflow_id: 7, head_branch: 'main' });
+    const failed = { status: 'completed', conclusion: 'failure', completed_at: new Date(clock.now()).toISOString() };
+    const job = github.addJob('beta/web', { run_id: run.id, runner_name: instance.id, ...failed });
+    instance.tags['ghr:launched_for'] = `beta/web#${job.id}`;
+    Object.assign(instance, { state: 'terminated', stateReason: 'Server.SpotInstanceTermination' });
+    await invoke('reconcileHandler');
+    expect(github.callsTo(/rerun/)).toHaveLength(reruns);
+  });
+});
