@@ -1,9 +1,10 @@
 // Measures the built bundle, in processes of its own, against the loopback fakes. Needs a build.
-// Usage: bench.mjs [sweeps] [cold-start] [launches] [burst] [simulator] [--profile DIR] [--against OTHER/index.js]
+// Usage: bench.mjs [sweeps] [cold-start] [launches] [burst] [scale-set] [simulator] [--profile DIR] [--against OTHER/index.js]
 import { cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { burst, tenJobs, webhookToToken } from './bench/launches.mjs';
+import { assignmentToToken } from './bench/scale-set.mjs';
 import { coldSweep } from './bench/sweeps.mjs';
 
 const { values, positionals } = parseArgs({
@@ -46,6 +47,7 @@ const PARTS = {
       'webhook to token, with a table': () => webhookToToken({ table: true }),
     }),
   burst: () => printMedians(1, { '300 jobs over five pools': burst }),
+  'scale-set': () => printMedians(1, { 'assignment to token': assignmentToToken }),
   async simulator() {
     const { SCENARIOS, simulate } = await import('../dist/lib/simulator/index.js');
     const startedAt = performance.now();

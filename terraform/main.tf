@@ -37,7 +37,9 @@ locals {
   environments = { for key in keys(local.pools) : key => "${var.prefix}-${key}" }
 
   functions = merge(
-    { webhook = module.webhook, removed_pools = module.removed_pools },
+    { removed_pools = module.removed_pools },
+    { for function in module.webhook : "webhook" => function },
+    { for function in module.scale_sets : "scale_sets" => function },
     { for function in module.reconciler : "reconciler" => function },
     { for function in module.runner_release : "runner_release" => function },
     { for job_events in module.job_events : "job_events" => job_events.function },
@@ -97,15 +99,16 @@ module "monitoring" {
   source = "./modules/monitoring"
 
   name                  = var.prefix
-  webhook_function_name = module.webhook.name
+  webhook_function_name = one(module.webhook[*].name)
   reconciler            = one([for function in module.reconciler : { function_name = function.name, environment = var.prefix }])
+  scale_sets            = one([for function in module.scale_sets : { function_name = function.name, environment = var.prefix }])
   metrics_namespace     = var.metrics_namespace
   alarms                = var.alarms
   github_quota_reserve  = module.inputs.github_budget.quota_reserve
   tags                  = var.tags
 
   instance_events_function_name = one(module.instance_events[*].function.name)
-  unthrottled_function_names    = concat([module.webhook.name], [for pool in module.pool : pool.functions.scale_up.name if module.inputs.ledger.enabled])
+  unthrottled_function_names    = concat(module.webhook[*].name, [for pool in module.pool : pool.functions.scale_up.name if module.inputs.ledger.enabled])
 
   runner_release = one([
     for function in module.runner_release : {

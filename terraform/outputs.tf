@@ -1,6 +1,6 @@
 output "webhook_url" {
-  description = "The webhook URL to give the GitHub App."
-  value       = aws_lambda_function_url.webhook.function_url
+  description = "The webhook URL to give the GitHub App, or null if the pools are all scale sets."
+  value       = one(aws_lambda_function_url.webhook[*].function_url)
 }
 
 output "pools" {

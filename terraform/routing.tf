@@ -11,6 +11,7 @@ locals {
       maximumCount            = config.maximum_count
       bootTimeMinutes         = config.boot_time_minutes
       enterprise              = config.enterprise
+      scaleSet                = module.pool[key].scale_set
       labelMatchers           = coalesce(config.label_matchers, [config.labels])
       exactMatch              = config.label_match != "any"
       bidirectionalLabelMatch = config.label_match == "equal" ? true : null
@@ -48,6 +49,17 @@ resource "aws_ssm_parameter" "routes" {
     precondition {
       condition     = length(local.routes) <= 8192
       error_message = "The routing table of runner_config is over SSM's 8 KB. Split the pools over two deployments."
+    }
+
+    # GitHub gives a set's runner any job that its runner group allows, so the list would be broken without a word.
+    precondition {
+      condition = length(var.repository_allow_list) == 0 || alltrue([
+        for key in local.set_pools : local.pools[key].enterprise != null || anytrue([
+          for pair in setproduct([lower(local.pools[key].scale_set.owner)], var.repository_allow_list) :
+          contains(["*/*", "${split("/", pair[0])[0]}/*", pair[0]], lower(pair[1]))
+        ])
+      ])
+      error_message = "repository_allow_list cannot narrow a scale set. List the set's whole owner, and choose its repositories in the runner group."
     }
   }
 }

@@ -23,11 +23,12 @@ variable "github_apps" {
 }
 
 variable "webhook_secret_parameter" {
-  description = "Name of the SSM parameter that holds the webhook secret."
+  description = "Name of the SSM parameter that holds the webhook secret. Leave it out if the pools are all scale sets."
   type        = string
+  default     = null
 
   validation {
-    condition     = can(regex("^(arn:[\\w-]+:ssm:[\\w-]+:\\d+:parameter)?(/[\\w.-]+)+$", var.webhook_secret_parameter))
+    condition     = var.webhook_secret_parameter == null || can(regex("^(arn:[\\w-]+:ssm:[\\w-]+:\\d+:parameter)?(/[\\w.-]+)+$", var.webhook_secret_parameter))
     error_message = "webhook_secret_parameter takes an SSM parameter name that starts with a slash, or an ARN; never the secret."
   }
 }

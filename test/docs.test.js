@@ -4,6 +4,7 @@ import { TAG } from '../src/fleet/tags.js';
 import { EC2_LABELS } from '../src/routing/ec2-labels.js';
 import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_REASONS } from '../src/scale-down/decision.js';
+import { SET_REASONS } from '../src/scale-sets/report.js';
 import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
 import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
 import { simulatedEnvironment } from '../src/simulator/settings.js';
@@ -144,6 +145,7 @@ test('the runbook lists every alarm', () => {
 test.each([
   ['scale-down', SWEEP_REASONS],
   ['scale-up', DISPATCH_REASONS],
+  ['scale-sets', SET_REASONS],
   ['webhook', RECONCILE_REASONS],
 ])('%s.md has the reason codes of the code', (page, reasons) => {
   const lowerCased = (rows) => rows.map((row) => row.join(' | ').toLowerCase());
@@ -177,6 +179,7 @@ test('every dynamic label is documented', () => {
 test.each([
   ['scale-down', scaleDown.idleSchedule],
   ['webhook', webhook.pools],
+  ['scale-sets', webhook.pools],
 ])('the JSON example in %s.md is a valid setting', (page, variable) => {
   const [, example] = /```json\n(.*?)```/s.exec(read(`docs/${page}.md`));
   expect(parseVariable(variable, example)).toMatchObject({ value: [expect.anything()], problems: [] });

@@ -214,7 +214,7 @@ it.each([
     runner_name_prefix runner_role_arn scale_down_dry_run scale_down_hung_grace_minutes
     scale_down_idle_confirmation_seconds scale_down_interval_minutes scale_down_job_check scale_down_max_age_minutes
     scale_down_max_terminations scale_up_max_launches_per_job scale_up_max_wait_seconds subnet_ids token_path
-    volume_key_arns warm_pool
+    scale_set volume_key_arns warm_pool
     agent architecture disk_gb docker image_id os post_install pre_install security_group_ids sudo`,
   ],
   [

@@ -14,7 +14,7 @@ export const BUNDLE = fileURLToPath(new URL('../../dist/lambda/index.js', import
 export const LABELS = ['self-hosted', 'linux', 'x64'];
 export const WEBHOOK_SECRET = 'bench';
 
-const GITHUB_LATENCY_MS = 100;
+export const GITHUB_LATENCY_MS = 100;
 const AWS_LATENCY_MS = 50;
 const SSM_WRITES_PER_SECOND = 3;
 const REGISTRATIONS_PER_MINUTE = 180;

@@ -92,14 +92,14 @@ run "safe_by_default" {
   }
 
   assert {
-    condition = module.webhook.statements.UseLedger.Resource == module.ledger[0].table.resources && module.webhook.statements.UseLedger.Action == [
+    condition = module.webhook[0].statements.UseLedger.Resource == module.ledger[0].table.resources && module.webhook[0].statements.UseLedger.Action == [
       "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query", "dynamodb:UpdateItem",
     ]
     error_message = "The grant must cover item calls and queries on this table, and nothing else."
   }
 
   assert {
-    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == "/ci/allow-list/default"
+    condition     = length(aws_ssm_parameter.allow_list) == 0 && module.webhook[0].environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES == "/ci/allow-list/default"
     error_message = "An empty allow list must leave the choice to setup."
   }
 }
@@ -219,7 +219,7 @@ run "every_option" {
   }
 
   assert {
-    condition     = keys(module.pool["linux"].functions.housekeeper.statements) == ["DeleteTokens", "JoinVpc", "ListTokens", "WriteLogs", "WriteTraces"] && can(module.webhook.statements.DecryptParameters)
+    condition     = keys(module.pool["linux"].functions.housekeeper.statements) == ["DeleteTokens", "JoinVpc", "ListTokens", "WriteLogs", "WriteTraces"] && can(module.webhook[0].statements.DecryptParameters)
     error_message = "Only functions that read parameters may use their key."
   }
 

@@ -61,7 +61,7 @@ run "the_largest_allow_list_with_the_longest_names" {
 
   assert {
     condition = alltrue([
-      for function in [module.webhook, module.reconciler[0]] :
+      for function in [module.webhook[0], module.reconciler[0]] :
       length(jsonencode(function.environment)) < 3072 && length(split(",", function.environment.PARAMETER_REPOSITORY_ALLOW_LIST_NAMES)) == 40
     ])
     error_message = "Both readers must get every piece, and keep 1 KB of their environment for the Apps' parameter names."

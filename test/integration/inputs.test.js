@@ -123,6 +123,9 @@ describe('a value that could not run as written', () => {
     [{ image_id: '/images/latest' }, 'image_id must be'],
     [{ ami_id_parameter: 'resolve:ssm:/images/latest' }, 'ami_id_parameter must be'],
     [{ ami_id_parameter: 'ami-0123abcd' }, 'ami_id_parameter must be'],
+    [{ scale_set: { name: 'ci linux', owner: 'acme' } }, 'scale_set takes a name'],
+    [{ scale_set: { name: 'ci', owner: 'acme' }, ephemeral: false }, 'A scale_set has ephemeral JIT runners'],
+    [{ scale_set: { name: 'ci', owner: 'enterprises/big' } }, 'scale_set needs github_token_parameter'],
     [{ token_path: '/aws/tokens' }, 'SSM reserves'],
     [{ token_path: '/app' }, "only its pool's tokens"],
     [{ token_path: '/ci' }, "only its pool's tokens"],
@@ -218,6 +221,13 @@ edges:
   minimum_running_time_minutes: 0
   boot_time_minutes: 1.5
   warm_pool: { owner: acme, schedules: [{ expression: rate(5 minutes), size: "0", standby: 1, time_zone: US/Pacific }] }
+set:
+  os: ubuntu-24.04
+  subnet_ids: [subnet-1]
+  instance_types: [m6i.large]
+  scale_set: { name: 24.04, owner: acme/app }
+  runner_group: ""
+  warm_pool: { schedules: [{ expression: rate(5 minutes), size: 1 }] }
 windows:
   os: windows-server-2025
   subnet_ids: [subnet-1]

@@ -1,4 +1,4 @@
-// A pool that registers at an enterprise, on moto. Each test starts from what the one before it left.
+// A pool that registers at an enterprise, and one that is a scale set, on moto. Each test starts from what the one before it left.
 import { readFileSync } from 'node:fs';
 import { PutParameterCommand } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
@@ -50,6 +50,32 @@ it("removes the idle runners, and keeps one that is running another organisation
     await invoke('ci-shared-scale-down');
   }
   expect(await stack.instancesOf('ci-shared')).toMatchObject([{ id: name }]);
+});
+
+it("makes the scale set, launches its warm runner and its jobs' runners, and records a job's start", async () => {
+  const { github, functions, invoke, pollQueue, instancesOf, tokensUnder } = stack;
+  const { scaleSets: service } = github;
+  // The listener runs for as long as it is given.
+  functions['ci-scale-sets'].Timeout = 12;
+  await invoke('ci-set-warm-pool', { poolSize: 1 });
+  service.statistics.totalAssignedJobs = 3;
+  expect((await invoke('ci-scale-sets')).result).toMatchObject({ listened: 1 });
+  expect(await pollQueue('ci-set-builds')).toMatchObject({ received: 1, kept: 0 });
+  expect(service.sets).toMatchObject([{ name: 'ci-linux', runnerGroupId: 7 }]);
+  expect(new Set(Object.keys(await tokensUnder('/ci-set/tokens')))).toEqual(
+    new Set(service.runners.map(({ name }) => name)),
+  );
+  expect(service.runners).toHaveLength(3);
+
+  const [{ name: runnerName }] = service.runners;
+  const job = github.addJob(REPOSITORY_NAME, { labels: ['ci-linux'], status: 'in_progress', runner_name: runnerName });
+  const started = { jobId: 'guid', ownerName: 'acme', repositoryName: 'api', workflowRunId: job.run_id, runnerName };
+  service.messages.push({ id: 1, items: [{ messageType: 'JobStarted', ...started }] });
+  await invoke('ci-scale-sets');
+  const { tags } = (await instancesOf('ci-set')).find(({ id }) => id === runnerName);
+  expect(tags).toHaveProperty([`ghr:started_job:${job.id}`]);
+  expect(service.session).toBeUndefined();
+  expect(stack.log()).not.toMatch(/(admin|queue|jit)-secret/);
 });
 
 it('has the token neither in the state nor in the logs', () => {

@@ -13,6 +13,8 @@ variable "runner_config" {
       })), {})
     }))
 
+    scale_set = optional(object({ name = string, owner = string }))
+
     organization_runners      = optional(bool, false)
     enterprise                = optional(string)
     runner_group              = optional(string, "Default")
@@ -104,9 +106,9 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.labels == null ? pool.os != null : length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,\\s\\[][^,]*$", label))])
+      pool.labels == null ? pool.os != null || pool.scale_set != null : length(pool.labels) > 0 && alltrue([for label in pool.labels : can(regex("^[^,\\s\\[][^,]*$", label))])
     ])
-    error_message = "labels needs at least one label, and none may be empty, hold a comma, or start with a space or a bracket. Only a pool with an os may leave it out."
+    error_message = "labels needs at least one label, and none may be empty, hold a comma, or start with a space or a bracket. Only a pool with an os or a scale_set may leave it out."
   }
 
   validation {
@@ -245,7 +247,8 @@ variable "runner_config" {
           flatten([for app in var.github_apps : values(app)]),
           compact(values(var.runner_config)[*].ami_id_parameter),
           var.github_token_parameter[*],
-          [var.webhook_secret_parameter, "/${var.prefix}/pools", "/${var.prefix}/allow-list"],
+          var.webhook_secret_parameter[*],
+          ["/${var.prefix}/pools", "/${var.prefix}/allow-list"],
         ) : startswith("${replace(name, "/^${local.parameter_arn_prefix}/", "")}/", "${coalesce(pool.token_path, "/${var.prefix}-${key}/tokens")}/")
       ]
     ]))
@@ -377,7 +380,7 @@ variable "runner_config" {
   validation {
     condition = alltrue([
       for pool in var.runner_config :
-      pool.warm_pool == null ? true : pool.enterprise != null ? contains(["none", "enterprises/${pool.enterprise}"], coalesce(pool.warm_pool.owner, "none")) : can(regex(pool.organization_runners ? "^\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}/[\\w.-]{1,100}$", pool.warm_pool.owner)) && !can(regex("/\\.\\.?$", pool.warm_pool.owner))
+      pool.warm_pool == null || pool.scale_set != null ? true : pool.enterprise != null ? contains(["none", "enterprises/${pool.enterprise}"], coalesce(pool.warm_pool.owner, "none")) : can(regex(pool.organization_runners ? "^\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}/[\\w.-]{1,100}$", pool.warm_pool.owner)) && !can(regex("/\\.\\.?$", pool.warm_pool.owner))
     ])
     error_message = "warm_pool.owner must be an organisation for organization_runners, and owner/repository otherwise. An enterprise's pool needs none."
   }
@@ -390,6 +393,43 @@ variable "runner_config" {
   validation {
     condition     = var.github_token_parameter != null || alltrue([for pool in var.runner_config : pool.enterprise == null])
     error_message = "A pool with an enterprise needs github_token_parameter, because no App may manage an enterprise's runners."
+  }
+
+  validation {
+    condition = alltrue([
+      for set in flatten([for pool in var.runner_config : pool.scale_set[*]]) :
+      can(regex("^[\\w.-]{1,100}$", set.name)) && !can(regex("/\\.\\.?$", set.owner)) &&
+      can(regex(can(regex(local.enterprise_owner, set.owner)) ? "^\\w+/\\w[\\w-]{0,99}$" : "^\\w[\\w-]{0,99}(/[\\w.-]{1,100})?$", set.owner))
+    ])
+    error_message = "scale_set takes a name of letters, digits and ._-, and an owner such as acme, acme/app or enterprises/big."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config : pool.scale_set == null ? true : (
+        pool.ephemeral && pool.jit_config && pool.labels == null && pool.label_matchers == null && pool.dynamic_labels == null &&
+        pool.job_retry == null && pool.enterprise == null && try(coalesce(pool.warm_pool.owner), pool.scale_set.owner) == pool.scale_set.owner
+      )
+    ])
+    error_message = "A scale_set has ephemeral JIT runners, its name as their only label, and its own owner. Leave out ephemeral, jit_config, labels, label_matchers, dynamic_labels, job_retry, enterprise and warm_pool.owner."
+  }
+
+  validation {
+    condition = alltrue([
+      for keys in { for key, pool in var.runner_config : lower("${pool.scale_set.owner} ${pool.scale_set.name}") => key... if pool.scale_set != null } :
+      length(keys) == 1
+    ])
+    error_message = "Two pools have the same scale_set."
+  }
+
+  validation {
+    condition     = var.github_token_parameter != null || !anytrue([for pool in var.runner_config : can(regex(local.enterprise_owner, pool.scale_set.owner))])
+    error_message = "An enterprise's scale_set needs github_token_parameter, because no App may manage an enterprise's runners."
+  }
+
+  validation {
+    condition     = var.webhook_secret_parameter != null || alltrue([for pool in var.runner_config : pool.scale_set != null])
+    error_message = "webhook_secret_parameter is required, unless every pool has a scale_set."
   }
 
   validation {
@@ -459,6 +499,8 @@ variable "runner_config" {
 locals {
   unix_label    = "(?i)(^|,)(linux|osx|macos)(,|$)"
   windows_label = "(?i)(^|,)windows(,|$)"
+
+  enterprise_owner = "(?i)^enterprises/(.*)$"
 }
 
 locals {
@@ -467,10 +509,13 @@ locals {
   # The pools, with what follows from their other fields.
   pools = {
     for key, pool in var.runner_config : key => merge(pool, {
-      labels            = coalesce(pool.labels, distinct(["self-hosted", local.is_windows[key] ? "windows" : "linux", pool.architecture, key]))
+      labels            = coalesce(pool.labels, pool.scale_set != null ? tolist([pool.scale_set.name]) : distinct(["self-hosted", local.is_windows[key] ? "windows" : "linux", pool.architecture, key]))
       token_path        = coalesce(pool.token_path, "/${var.prefix}-${key}/tokens")
       boot_time_minutes = coalesce(pool.boot_time_minutes, local.is_windows[key] ? 15 : 5)
       has_standby       = anytrue([for schedule in flatten(pool.warm_pool[*].schedules) : schedule.standby > 0])
+
+      organization_runners = pool.scale_set == null ? pool.organization_runners : !strcontains(pool.scale_set.owner, "/")
+      enterprise           = try(regex(local.enterprise_owner, pool.scale_set.owner)[0], pool.enterprise)
     })
   }
 }

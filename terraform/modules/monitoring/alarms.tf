@@ -3,7 +3,8 @@ locals {
   scale_up_sources   = [for environment in keys(var.pools) : { service = "${environment}-scale-up", Environment = environment }]
   scale_down_sources = [for environment in keys(var.pools) : { service = "${environment}-scale-down", Environment = environment }]
   reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
-  github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources)
+  scale_set_sources  = [for one in var.scale_sets[*] : { service = one.function_name, Environment = one.environment }]
+  github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources, local.scale_set_sources)
 
   # The webhook and job events both publish a job's wait, under a service that they share.
   job_sources = [for environment in keys(var.pools) : { service = "jobs", Environment = environment }]
@@ -53,6 +54,11 @@ locals {
     [for source in local.reconciler_sources : merge(local.no_census, {
       subject    = source.service
       metric     = "ReconcileEvaluated"
+      dimensions = source
+    })],
+    [for source in local.scale_set_sources : merge(local.no_census, {
+      subject    = source.service
+      metric     = "ScaleSetsEvaluated"
       dimensions = source
     })],
     [for source in local.scale_down_sources : {

@@ -37,6 +37,12 @@ variable "reconciler" {
   default     = null
 }
 
+variable "scale_sets" {
+  description = "The listener of the scale sets, if there is one."
+  type        = object({ function_name = string, environment = string })
+  default     = null
+}
+
 variable "runner_release" {
   description = "The function that stores the runner's release, if there is one, and whether GitHub will refuse its pinned version one day."
   type        = object({ function_name = string, environment = string, pin_expires = bool })

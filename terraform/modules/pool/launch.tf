@@ -6,7 +6,19 @@ locals {
   release_parameter = var.config.os == null ? null : one(var.instances.release_parameter[*].name)
   launch_parameters = concat(var.github.parameters, local.release_parameter[*], local.image_parameter[*], local.image_alias_parameters)
 
+  scale_set = one([
+    for set in var.config.scale_set[*] :
+    merge(set, { runnerGroup = coalesce(var.config.runner_group, "Default"), disableAutoUpdate = var.config.disable_runner_autoupdate })
+  ])
+
+  # The warm pool needs only its own pool's entry, to know in which set to register.
+  own_route = one([
+    for set in local.scale_set[*] :
+    jsonencode([{ key = var.environment, environment = var.environment, queueUrl = aws_sqs_queue.builds.url, scaleSet = set }])
+  ])
+
   launch_environment = merge(local.github_environment, {
+    RUNNER_POOLS                         = local.own_route
     RUNNER_ENTERPRISE                    = var.config.enterprise
     RUNNER_LABELS                        = join(",", var.config.labels)
     RUNNER_GROUP_NAME                    = var.config.runner_group

@@ -8,6 +8,11 @@ output "build_queue" {
   value       = { name = aws_sqs_queue.builds.name, arn = aws_sqs_queue.builds.arn, url = aws_sqs_queue.builds.url }
 }
 
+output "scale_set" {
+  description = "The pool's `scaleSet` in the routing table, or null."
+  value       = local.scale_set
+}
+
 output "dead_letter_queue_names" {
   description = "Names of the dead-letter queues."
   value       = [for queue in aws_sqs_queue.dead_letters : queue.name]

@@ -20,7 +20,7 @@ module "warm_pool" {
   ]
 
   environment = merge(local.launch_environment, {
-    RUNNER_OWNER            = var.config.warm_pool.owner
+    RUNNER_OWNER            = try(var.config.scale_set.owner, var.config.warm_pool.owner)
     INCLUDE_BUSY_RUNNERS    = var.config.warm_pool.include_busy_runners
     STANDBY_MAX_AGE_MINUTES = var.config.warm_pool.standby_max_age_minutes
   })

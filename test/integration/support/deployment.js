@@ -41,6 +41,14 @@ const EXAMPLE_FILES = {
           instance_types: ['m6i.large'],
           warm_pool: { schedules: [{ expression: 'rate(5 minutes)', size: 1 }] },
         },
+        set: {
+          os: 'amazon-linux-2023',
+          scale_set: { name: 'ci-linux', owner: 'acme' },
+          runner_group: 'Builders',
+          subnet_ids: inputs.subnet_ids,
+          instance_types: ['m6i.large'],
+          warm_pool: { schedules: [{ expression: 'rate(5 minutes)', size: 1 }] },
+        },
       },
     }),
   complete: (inputs) => ({
