@@ -10,14 +10,19 @@ import type { Configuration, DeployedPool } from './checkers/simulation.js';
 import { sendInstanceEvents } from './instance-events.js';
 import { SimulatedLambda } from './lambda.js';
 import { DEFAULT_SWEEP_EVERY_MS, type Setup } from './scenario.js';
-import { poolsOf, poolEnvironment, type SimulatedPool } from './settings.js';
+import { poolsOf, poolEnvironment, SET_NAME, type SimulatedPool } from './settings.js';
 import { TERRAFORM_MODULES } from './terraform.js';
 import { POLLERS, Triggers } from './triggers.js';
 import { warmPoolSchedule } from './warm-pool.js';
 import type { Invocation } from './world/truth.js';
 import type { World } from './world/world.js';
 
-const SERVE_ALL_POOLS: HandlerName[] = ['webhookHandler', 'reconcileHandler', 'instanceEventHandler'];
+const SERVE_ALL_POOLS: HandlerName[] = [
+  'webhookHandler',
+  'reconcileHandler',
+  'instanceEventHandler',
+  'scaleSetHandler',
+];
 
 /** Parameter Store's writes a second, for a whole account, unless it pays for more. */
 const STANDARD_SSM_WRITES = 3;
@@ -113,7 +118,9 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   const webhook = lambda('webhookHandler');
   world.webhooks.receiver = async (request, queued) =>
     (await webhook.invoke(request, queued && [queued]).catch(onBug))?.result.statusCode ?? 502;
+  const hasWebhook = pools.some(({ scaleSet }) => !scaleSet);
   world.github.announce = (job) => {
+    if (!hasWebhook) return;
     if (job.status === 'queued' || setup.jobEvents !== false) world.webhooks.announce(job);
   };
 
@@ -121,6 +128,12 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   if (reconcilerEnabled) {
     const reconcile = lambda('reconcileHandler');
     triggers.schedule(reconcileEveryMs, reconcile, undefined);
+  }
+
+  if (setup.scaleSet) {
+    world.scaleSets.names.add(SET_NAME);
+    world.scaleSets.mustAcquire = setup.scaleSet.mustAcquire ?? false;
+    triggers.schedule(MINUTE_MS, lambda('scaleSetHandler'), undefined);
   }
 
   if (setup.instanceEvents) {

@@ -25,6 +25,8 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   scaleUpConcurrency?: number;
   /** Pools besides the default one. A job belongs to the first pool that has all its labels. */
   otherPools?: PoolSpec[];
+  /** Makes the default pool a scale set of this owner. Its jobs must then ask for the set's name. */
+  scaleSet?: { owner: string; mustAcquire?: boolean };
   /** Whether a pool takes only the jobs whose labels it all has. Default: yes. */
   exactMatch?: boolean;
   buildQueueDelayMs?: number;

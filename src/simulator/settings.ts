@@ -6,6 +6,7 @@ import type { PoolSpec, Setup } from './scenario.js';
 import { FLEET_LABELS } from './world/github.js';
 import { BUILD_QUEUE, ENVIRONMENT, RETRY_QUEUE, WEBHOOK_SECRET_PARAMETER } from './world/world.js';
 
+export const SET_NAME = 'ci-linux';
 const TOKEN_PATH = '/simulated/tokens';
 
 /** What the root Terraform module sets unless told otherwise. */
@@ -21,13 +22,15 @@ export interface SimulatedPool extends PoolSpec {
   queueUrl: string;
   retryQueueUrl: string;
   exactMatch: boolean;
+  scaleSet?: { name: string; owner: string };
 }
 
 /** The default pool, and then the setup's others. */
 export function poolsOf({
   otherPools = [],
   exactMatch = true,
-}: Pick<Setup, 'otherPools' | 'exactMatch'>): SimulatedPool[] {
+  scaleSet,
+}: Pick<Setup, 'otherPools' | 'exactMatch' | 'scaleSet'>): SimulatedPool[] {
   const others = otherPools.map((pool) => ({
     ...pool,
     environment: `${ENVIRONMENT}-${pool.key}`,
@@ -36,7 +39,10 @@ export function poolsOf({
     exactMatch,
   }));
   const names = { environment: ENVIRONMENT, queueUrl: BUILD_QUEUE, retryQueueUrl: RETRY_QUEUE };
-  return [{ key: 'default', labels: FLEET_LABELS, ...names, exactMatch }, ...others];
+  const source = scaleSet
+    ? { labels: [SET_NAME], scaleSet: { name: SET_NAME, owner: scaleSet.owner } }
+    : { labels: FLEET_LABELS };
+  return [{ key: 'default', ...source, ...names, exactMatch }, ...others];
 }
 
 /** The environment of one pool's functions: the layers, and the names of the resources, which no layer can change. */
@@ -46,8 +52,9 @@ export function poolEnvironment(
 ): Environment {
   const chosen = layer({ RUNNER_OWNER: 'acme', SUBNET_IDS: 'subnet-1', INSTANCE_TYPES: 'm7g.large' }, ...layers);
   const { scope } = parseSettings(chosen, runnerScope);
-  const routes = pools.map(({ key, queueUrl, environment, labels, exactMatch }, priority) => ({
+  const routes = pools.map(({ key, queueUrl, environment, labels, exactMatch, scaleSet }, priority) => ({
     key,
+    scaleSet,
     queueUrl,
     environment,
     ...scopeFields(scope),

@@ -20,11 +20,12 @@ const ours: TerraformModule = {
   timeoutMs(handler, periodMs) {
     if (handler === 'scaleDownHandler') return Math.min(periodMs - 5 * SECOND_MS, 15 * MINUTE_MS);
     if (handler === 'reconcileHandler') return Math.min(periodMs - 5 * SECOND_MS, 2 * MINUTE_MS);
+    if (handler === 'scaleSetHandler') return 59 * SECOND_MS;
     if (handler === 'ssmHousekeeper') return 5 * MINUTE_MS;
     if (handler === 'webhookHandler') return 10 * SECOND_MS;
     return handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS;
   },
-  serial: ['scaleUpHandler', 'scaleDownHandler', 'adjustPool', 'reconcileHandler'],
+  serial: ['scaleUpHandler', 'scaleDownHandler', 'adjustPool', 'reconcileHandler', 'scaleSetHandler'],
   scaleUpConcurrency: 5,
   returnsEarly: true,
   buildQueue: { visibilityMs: 90 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 1000 },
@@ -36,7 +37,7 @@ const stockQueue = { visibilityMs: 30 * SECOND_MS, retentionMs: DAY_MS, maxRecei
 /** terraform-aws-github-runner, whose sweeps can overlap. */
 const stock: TerraformModule = {
   timeoutMs: (handler) => (handler === 'scaleUpHandler' || handler === 'jobRetryCheck' ? 30 * SECOND_MS : MINUTE_MS),
-  serial: ['scaleUpHandler', 'adjustPool'],
+  serial: ['scaleUpHandler', 'adjustPool', 'scaleSetHandler'],
   scaleUpConcurrency: 1,
   returnsEarly: false,
   buildQueue: stockQueue,

@@ -69,11 +69,27 @@ export const PLANTED_BUGS = {
   },
 
   // No job is stranded.
+  'acknowledges-without-acquiring': {
+    edits: [['scale-sets/listener.ts', 'if (offered.length > 0) await', 'if (false) await']],
+    caughtBy: 'wait-too-long',
+    seed: 258,
+  },
   'keeps-failed-boots-for-25-hours': {
     edits: [
       ['scale-down/plan.ts', 'instance.launchedAt + settings.bootTimeMs', 'instance.launchedAt + 25 * 60 * MINUTE_MS'],
     ],
     caughtBy: 'wait-too-long',
     seed: 25,
+  },
+  'overlooks-a-sets-booting-runners': {
+    edits: [
+      [
+        'scale-up/scale-sets.ts',
+        'shortfallOfSet(wants, supply)',
+        'shortfallOfSet(wants, supply.filter(({ state }) => state !== "booting"))',
+      ],
+    ],
+    caughtBy: 'needless-boots',
+    seed: 17,
   },
 };

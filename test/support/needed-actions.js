@@ -8,7 +8,7 @@ export function neededActions(name, settings) {
     { name, settings },
     {
       functionArn: 'arn:aws:lambda:eu-west-1:123456789012:function:any',
-      routes: [{ environment: 'any', queueUrl: 'https://sqs.example/123456789012/any' }],
+      routes: [{ environment: 'any', queueUrl: 'https://sqs.example/123456789012/any', scaleSet: { name: 'any' } }],
       queueArns: QUEUE_CONSUMERS.includes(name) ? ['any'] : [],
       runnerRoleArn: 'any',
     },

@@ -1,6 +1,7 @@
 // Promise 3. A runner is launched only while its class is short of one, as far as anyone could know.
 import { HOUR_MS, MINUTE_MS } from '../../runtime/clock.js';
 import { isLeaving, lastStartOf, type Invocation, type TrueInstance, type TrueJob } from '../world/truth.js';
+import { PHANTOM_JOBS } from '../world/scale-sets.js';
 import type { RunnerClass } from './classes.js';
 import { hasHadTable, type Simulation } from './simulation.js';
 import { isUnseenBy } from './slots.js';
@@ -53,6 +54,7 @@ export class BootChecker {
 
     const excuse =
       this.#doubts(own, by)[supply - wanted] ??
+      this.#stuckCount(own, by, supply - wanted) ??
       this.#firstDispatch(own, by) ??
       this.#lostTrail(own, by) ??
       (by.faulted || by.unanswered ? 'failed-call' : undefined);
@@ -88,6 +90,21 @@ export class BootChecker {
     return doubts;
   }
 
+  /** Nobody can tell a count that is stuck high from a true one until a runner has idled beside it. */
+  #stuckCount(own: RunnerClass, by: Invocation, excess: number): string | undefined {
+    const { faults, startAt } = this.#simulation.world;
+    const wasStuck = faults.plan.incidents?.some(
+      ({ kind, fromMs, toMs }) =>
+        kind === 'stuckCount' && startAt + fromMs <= by.startedAt + RECENT_MS && by.startedAt <= startAt + toMs,
+    );
+    if (!own.pool.scaleSet || !wasStuck) return undefined;
+    // As beside a real job, a runner that has stayed idle may be one that never takes any.
+    const idle = [...this.#countOf(own).spares].filter(
+      ({ onlineAt = Infinity }) => by.startedAt - onlineAt > RECENT_MS,
+    );
+    return excess - idle.length < PHANTOM_JOBS + this.#doubts(own, by).length ? 'stuck-count' : undefined;
+  }
+
   /** With no table, a dispatch is all that is known of its job, so it may launch beside a runner that is left over. */
   #firstDispatch(own: RunnerClass, by: Invocation): string | undefined {
     if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
@@ -118,6 +135,8 @@ export class BootChecker {
   /** Why the invocation could take a job that has left the queue for one that still waits. */
   #whyStillCounted(job: TrueJob, by: Invocation): string | undefined {
     const leftAt = leftQueueAt(job);
+    // A scale set can be asked how many jobs wait, just before each launch.
+    if (this.#simulation.classes.ofJob(job)!.pool.scaleSet) return leftAt >= by.startedAt ? 'job-just-left' : undefined;
     if (toldAt(job) < by.startedAt && hasHadTable(this.#simulation, leftAt)) return undefined;
     if (leftAt >= by.startedAt - RECENT_MS) return 'job-just-left';
     if (by.startedAt - job.createdAt <= FRESH_MS) return 'job-left-while-fresh';

@@ -2,6 +2,7 @@
 import { HOUR_MS } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import { isNeedless, lastStartOf, type TrueInstance, type TrueJob } from '../world/truth.js';
+import { PHANTOM_JOBS } from '../world/scale-sets.js';
 import type { RunnerClass } from './classes.js';
 import { hasHadTable, type Simulation } from './simulation.js';
 
@@ -23,7 +24,9 @@ export function checkFutileBoots(simulation: Simulation): void {
   for (const [own, instances] of groupBy(launched, (one) => classes.ofInstance(one)!)) {
     const remembered = instances.filter((one) => hasHadTable(simulation, lastStartOf(one)));
     checkFailedBoots(simulation, own, remembered);
-    checkBootsForHeldJobs(simulation, own, remembered, jobs.get(own) ?? []);
+    // A scale set does not count a job that GitHub holds.
+    const checkIdleRunners = own.pool.scaleSet ? checkBootsForStuckCount : checkBootsForHeldJobs;
+    checkIdleRunners(simulation, own, remembered, jobs.get(own) ?? []);
   }
 }
 
@@ -58,4 +61,14 @@ function checkBootsForHeldJobs(simulation: Simulation, own: RunnerClass, instanc
   if (idled.length <= others + BOOTS_PER_HELD_JOB * held.length + runs * trialsIn(to - from))
     return simulation.findings.excuse('needless-boots', 'held-job');
   simulation.findings.violate('needless-boots', `${idled.length} runners of ${own.name} idled beside held jobs`, to);
+}
+
+/** Once the set's real jobs are over, a count that is stuck high may cost one round of runners, and then trials. */
+function checkBootsForStuckCount(simulation: Simulation, own: RunnerClass, instances: TrueInstance[], jobs: TrueJob[]) {
+  const { world, findings } = simulation;
+  const from = jobs.reduce((last, { startedAt, endedAt = 0 }) => Math.max(last, startedAt ?? endedAt), world.startAt);
+  const idled = instances.filter((one) => isNeedless(one) && one.launchedAt > from);
+  const to = idled.at(-1)?.launchedAt ?? from;
+  if (idled.length > PHANTOM_JOBS + trialsIn(to - from))
+    findings.violate('needless-boots', `${idled.length} runners of ${own.name} idled beside a stuck count`, to);
 }

@@ -50,8 +50,14 @@ export class Harms {
     this.harm(job, fault, this.#now, from);
   }
 
-  invocationHarmed({ handler, jobs = [] }: Invocation, fault: string): void {
+  invocationHarmed({ handler, environment, jobs = [] }: Invocation, fault: string): void {
     const { classes, configuration } = this.#simulation;
+    // A scale set's dispatch names no job, so a fault on its way harms the set's class.
+    for (const pool of configuration.pools) {
+      const isOnItsWay =
+        handler === 'scaleSetHandler' || (handler === 'scaleUpHandler' && environment === pool.environment);
+      if (pool.scaleSet && isOnItsWay) this.harm(classes.of(pool, pool.scaleSet.owner, []), fault);
+    }
     if (handler === 'webhookHandler') for (const job of jobs) this.loseJob(job, fault);
     else if (handler === 'scaleUpHandler') {
       for (const job of jobs) {
@@ -104,7 +110,8 @@ export class Harms {
 
   /** The fault that excuses the job's wait now, if any. The class's lost runners go first to the `ahead` older jobs. */
   excuse(job: TrueJob, own: RunnerClass, ahead: number): string | undefined {
-    const isLost = this.#lostJobs.has(job) || ahead < (this.#lostRunners.get(own) ?? 0);
+    // A scale set goes on counting a job until it starts, so it can lose none.
+    const isLost = !own.pool.scaleSet && (this.#lostJobs.has(job) || ahead < (this.#lostRunners.get(own) ?? 0));
     const searchMs = isLost && !this.#isKnown(job) ? this.#searchMs(job) : 0;
     for (const harm of [this.#harms.get(job), this.#harms.get(own)]) {
       if (!harm || this.#now > this.#recoveredAt(harm) + searchMs) continue;

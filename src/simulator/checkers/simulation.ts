@@ -7,6 +7,7 @@ export interface DeployedPool {
   queueUrl: string;
   labels: string[];
   maximumCount: number;
+  scaleSet?: { name: string; owner: string };
   /** With whom the runners for a repository's jobs are registered. */
   ownerFor(repository: string): string;
 }

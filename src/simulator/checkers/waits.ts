@@ -126,6 +126,10 @@ export class WaitChecker {
     if (down) this.#harms.harm(own, `outage-of-${down}`);
     if (faults.incident('noCapacity', own.dynamicLabels)) this.#harms.harm(own, 'no-capacity');
     if (faults.incident('unreadQueues')) this.#harms.harm(job, 'unread-queue');
+    // Then only a message tells of the job, and only a table remembers that.
+    const isUncounted = own.pool.scaleSet && faults.incident('zeroCount');
+    if (isUncounted && (job.isUnnamed || !hasHadTable(this.#simulation, job.createdAt)))
+      this.#harms.harm(job, 'zero-count');
     if (faults.incident('noAssignments')) {
       this.#harms.loseJob(job, 'no-assignments');
       this.#harms.harm(own, 'no-assignments');

@@ -7,6 +7,7 @@ import { FAULTS, LOSSES, SERVICES, type FaultPlan } from '../world/faults.js';
 import { RETRY_QUEUE } from '../world/world.js';
 import { COMPLICATIONS } from './complications.js';
 import { joinEnterprise } from './enterprise.js';
+import { useScaleSet } from './scale-set.js';
 import { generateJobs, repositoriesOf } from './workload.js';
 
 const HIGHEST_RATES: Record<(typeof FAULTS)[number], number> = {
@@ -130,6 +131,7 @@ export const chaos: Scenario = {
     setup.instanceEvents = random.chance(0.3);
     if (random.chance(0.3)) addWarmSchedule(setup, random, periodMs);
     if (random.chance(0.15)) joinEnterprise(setup, random);
+    if (random.chance(0.12)) useScaleSet(setup, random);
     return setup;
   },
 };

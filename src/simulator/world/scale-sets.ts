@@ -157,6 +157,7 @@ export class ScaleSets {
   #tell(set: TrueSet, job: TrueJob, type: 'assigned' | 'started' | 'completed'): void {
     const { key, at: assignedAt } = set.assignments.get(job)!;
     const isLost = this.#context.faults.strikes('lostNews');
+    if (type === 'assigned') job.isUnnamed = isLost;
     if (isLost) return;
     const named = { key, assignedAt, repository: job.spec.repository, runId: job.runId };
     set.news.push(type === 'assigned' ? { type, job: named } : { type, job: named, runnerName: job.runnerName });

@@ -52,6 +52,8 @@ export interface TrueJob {
   offeredAt: number;
   /** When our webhook first accepted each of its events. */
   acceptedAt: Partial<Record<TrueJob['status'], number>>;
+  /** The message of its latest assignment to a scale set was lost. */
+  isUnnamed?: boolean;
   /** The instances that are tagged as launched for it. */
   launches: TrueInstance[];
   status: 'queued' | 'in_progress' | 'completed';
