@@ -69,6 +69,11 @@ export const PLANTED_BUGS = {
   },
 
   // No job is stranded.
+  'acknowledges-without-acquiring': {
+    edits: [['scale-sets/listener.ts', 'if (offered.length > 0) await', 'if (false) await']],
+    caughtBy: 'wait-too-long',
+    seed: 258,
+  },
   'keeps-failed-boots-for-25-hours': {
     edits: [
       ['scale-down/plan.ts', 'instance.launchedAt + settings.bootTimeMs', 'instance.launchedAt + 25 * 60 * MINUTE_MS'],
@@ -117,5 +122,16 @@ export const PLANTED_BUGS = {
     edits: [['demand/slots.ts', 'Math.max(0, record.claimsMade - count.claimsMade)', '0']],
     caughtBy: 'over-maximum',
     seed: 1,
+  },
+  'overlooks-a-sets-booting-runners': {
+    edits: [
+      [
+        'scale-up/scale-sets.ts',
+        'shortfallOfSet(wants, supply)',
+        'shortfallOfSet(wants, supply.filter(({ state }) => state !== "booting"))',
+      ],
+    ],
+    caughtBy: 'needless-boots',
+    seed: 17,
   },
 };
