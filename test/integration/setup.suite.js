@@ -1,6 +1,6 @@
 // `runnerctl setup` and `doctor` on a deployment that was applied before its App existed.
 import { readFileSync } from 'node:fs';
-import { PutParameterCommand } from '@aws-sdk/client-ssm';
+import { GetParameterCommand, PutParameterCommand } from '@aws-sdk/client-ssm';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { runnerctl } from '../cli/runnerctl.js';
 import { clickThrough, expectNoSecretIn, startSetup } from '../cli/setup-run.js';
@@ -101,6 +101,11 @@ it("gives the deployment its App, and keeps the secrets out of Terraform's state
   expect(parameters.filter(({ attributes }) => (attributes.name ?? attributes.path).startsWith('/github-app'))).toEqual(
     [],
   );
+});
+
+it("has left only its organisation on the module's default allow list", async () => {
+  const { Parameter } = await deployment.moto.ssm.send(new GetParameterCommand({ Name: '/ci/allow-list/default' }));
+  expect(Parameter).toMatchObject({ Type: 'String', Value: '["acme/*"]' });
 });
 
 it('names the roles that lack a right', async () => {
