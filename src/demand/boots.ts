@@ -43,8 +43,9 @@ export function bootOutcome(
   if (record?.onlineAt !== undefined) return succeeded(instance);
   if (record?.end || wasCutShort) return undefined;
   if (reading.state === 'unread') return 'ask-github';
-  // Without its tags, an instance that has no runner may as well have run a job as never have had one.
-  if (reading.state === 'unknown' || (!instance.environment && reading.runners.length === 0)) return undefined;
+  // A runner that has gone has usually run a job. That does not follow if the sweep removed it, or if the tags have gone too.
+  const isUntold = reading.runners.length === 0 && (!instance.environment || instance.idleMark !== undefined);
+  if (reading.state === 'unknown' || isUntold) return undefined;
 
   switch (phaseOf(observed, bootTimeMs, now)) {
     case 'booting':

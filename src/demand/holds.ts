@@ -86,8 +86,8 @@ function endedUnused(observed: ObservedInstance, record: InstanceRecord | undefi
     isWarned(instance) ||
     instance.drainedAt !== undefined ||
     instance.stateReason?.startsWith('Server.');
-  const cameOnlineInTime =
-    record?.onlineAt !== undefined || instance.idleMark !== undefined || !!observed.reading.runners[0];
+  // The idle tag is no sign of that, because the sweep also puts it on a runner that stays offline.
+  const cameOnlineInTime = record?.onlineAt !== undefined || !!observed.reading.runners[0] || hasRetired(instance, now);
   // An ephemeral instance that ends itself, unasked, has run a job.
   return !hadAnotherFault && cameOnlineInTime && (!endedItself(instance) || hasRetired(instance, now));
 }

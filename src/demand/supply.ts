@@ -8,7 +8,7 @@ import type { ObservedInstance } from '../fleet/reading.js';
 import { mayStillRetire } from '../fleet/retirement.js';
 import { instanceIdsIn } from '../fleet/runner.js';
 import { queuedAt, type JobRecord } from '../ledger/job-record.js';
-import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { MINUTE_MS } from '../runtime/clock.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
 import { classKey, labelSetOfInstance, PLAIN } from './class.js';
 import type { Supply } from './shortfall.js';
@@ -17,8 +17,8 @@ import type { PoolView } from './view.js';
 
 /** GitHub hands a job to an idle runner within seconds. A runner that has left one waiting this long will not take it. */
 export const PASSED_OVER_AFTER_MS = 2 * MINUTE_MS;
-/** The sweep's idle tag can be minutes old, so it is believed only for as long as a hand-over takes. */
-const HAND_OVER_MS = 15 * SECOND_MS;
+/** The sweep's idle tag can be minutes old, so it is believed only for as long as GitHub gives a runner to pick a job up. */
+const HAND_OVER_MS = MINUTE_MS;
 
 const FOR_ANY_JOB = -Infinity;
 const FOR_NO_OTHER_JOB = Infinity;
@@ -160,7 +160,8 @@ const judgeByReading: Judge = (observed, lastJob, view, now) => {
   return { state: 'idle', forJobsAfter: hasHadTime ? now - PASSED_OVER_AFTER_MS : FOR_ANY_JOB };
 };
 
-const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs }, now) => {
+const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral }, now) => {
+  if (lastJob && ephemeral) return undefined;
   const markedIdleAt = parseIsoTime(instance.idleMark) ?? -Infinity;
   if (markedIdleAt > (lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt))
     return { state: 'unseen', forJobsAfter: now - HAND_OVER_MS };

@@ -8,6 +8,8 @@ export interface PoolView {
   environment: string;
   scope: Scope;
   bootTimeMs: number;
+  /** Each runner takes one job. It is absent where the runners are read, and say so themselves. */
+  ephemeral?: boolean;
   /**
    * Whether `jobs` has every job that waits, and the instances show the jobs that start on them. If not, a runner is counted
    * only for the job that it was launched for, because it may have been taken by one that we have not heard of.

@@ -19,7 +19,7 @@ import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } fr
 const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
 const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: MINUTE_MS };
 
-export type PoolTerms = Pick<PoolView, 'environment' | 'scope' | 'bootTimeMs'>;
+export type PoolTerms = Pick<PoolView, 'environment' | 'scope' | 'bootTimeMs' | 'ephemeral'>;
 
 export interface ObservedPool extends PoolRecords {
   view: PoolView;
@@ -39,9 +39,9 @@ export class PoolObserver {
   readonly #live: Reused<{ instances: Instance[]; counts: ObservedPool['counts'] }>;
   readonly #others: Reused<Instance[]>;
 
-  constructor(services: LedgerServices<'instances'>, { environment, scope, bootTimeMs }: PoolTerms) {
+  constructor(services: LedgerServices<'instances'>, { environment, scope, bootTimeMs, ephemeral }: PoolTerms) {
     this.#services = services;
-    this.#terms = { environment, scope, bootTimeMs };
+    this.#terms = { environment, scope, bootTimeMs, ephemeral };
     this.#source = new Reused(services.clock, REUSE_JOBS);
     this.#live = new Reused(services.clock, REUSE_INSTANCES);
     this.#others = new Reused(services.clock, REUSE_INSTANCES);

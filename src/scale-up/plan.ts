@@ -114,11 +114,8 @@ function otherSubject(
   if (view.isComplete) {
     const job = fromLedger(candidate, demand, taken, now);
     if (job) return { candidate, job };
-    // A launch that EC2 does not list is taken on trust, but it may have run a short job and ended.
-    const unlisted = demand.supply.flatMap(({ instanceId: id }) =>
-      id && !view.fleet.has(id) && !snapshot.instancesRead.has(id) ? { about: 'instance' as const, id } : [],
-    );
-    return unlisted.length > 0 ? unlisted : dropped;
+    const unread = doubtfulRunners(demand, view).filter((id) => !snapshot.instancesRead.has(id));
+    return unread.length > 0 ? unread.map((id) => ({ about: 'instance', id })) : dropped;
   }
 
   const earlier = launchByCopy(candidate, view);
@@ -127,6 +124,14 @@ function otherSubject(
   const found = fromTags(own, snapshot, settings);
   if (!found) return dropped;
   return 'question' in found ? [found.question] : { candidate, job: own, ...found };
+}
+
+/** Runners that cover a job, but may have run another: those that EC2 does not list, and those whose own job has started. */
+function doubtfulRunners({ standings }: Demand, { fleet }: PoolView): string[] {
+  return [...standings].flatMap(([jobId, standing]) => {
+    const { instanceId, launchedFor } = standing.is === 'covered' ? standing.by : {};
+    return instanceId && (launchedFor !== String(jobId) || !fleet.has(instanceId)) ? instanceId : [];
+  });
 }
 
 /** The live instance that a copy of this dispatch has launched, if there is one. */
