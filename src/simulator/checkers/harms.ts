@@ -12,7 +12,9 @@ const ABOUT = 1.25;
 const SEARCH_REQUESTS_PER_REPOSITORY = 4;
 const SEARCH_REQUESTS_PER_HOUR = HOURLY_QUOTA / 20;
 
-/** One fault, or several with no success between them. */
+/** One fault, or several with no success between them. */ /** GitHub expects a webhook to have been answered within this time. */
+const PROMPT_EVENT_MS = 10_000;
+
 interface Harm {
   fault: string;
   from: number;
@@ -95,13 +97,19 @@ export class Harms {
 
   /** A job that had no runner of its own coming has taken one that another job was counting on. */
   jobStarted(job: TrueJob, instance: TrueInstance): void {
-    const { classes } = this.#simulation;
+    const { classes, configuration, world } = this.#simulation;
     const giver = classes.ofInstance(instance);
     if (!giver) return;
     const last = this.#harms.get(giver);
     if (last) last.isOver = true;
+    if (configuration.ledger && !configuration.reconciler) {
+      // Until a table is told of the start, this runner looks free, and another job may be left to count on it.
+      world.clock.after(PROMPT_EVENT_MS, () => {
+        if (job.acceptedAt.in_progress === undefined) this.loseRunner(giver, 'start-unannounced');
+      });
+    }
     if (giver === classes.ofJob(job) && !this.#lostJobs.has(job)) return;
-    if (!this.#isKnown(job) || !this.#simulation.configuration.reconciler) this.loseRunner(giver, 'runner-taken');
+    if (!this.#isKnown(job) || !configuration.reconciler) this.loseRunner(giver, 'runner-taken');
   }
 
   isLost(job: TrueJob): boolean {
