@@ -1,10 +1,11 @@
 // Measures the built bundle, in processes of its own, against the loopback fakes. Needs a build.
-// Usage: bench.mjs [sweeps] [cold-start] [launches] [burst] [scale-set] [simulator] [--profile DIR] [--against OTHER/index.js]
+// Usage: bench.mjs [sweeps] [cold-start] [launches] [burst] [scale-set] [simulator] [large-fleet] [job-cost] [--profile DIR] [--against OTHER/index.js]
 import { cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { burst, tenJobs, webhookToToken } from './bench/launches.mjs';
 import { assignmentToToken } from './bench/scale-set.mjs';
+import { printJobCosts, timeScenario } from './bench/simulations.mjs';
 import { coldSweep } from './bench/sweeps.mjs';
 
 const { values, positionals } = parseArgs({
@@ -48,12 +49,9 @@ const PARTS = {
     }),
   burst: () => printMedians(1, { '300 jobs over five pools': burst }),
   'scale-set': () => printMedians(1, { 'assignment to token': assignmentToToken }),
-  async simulator() {
-    const { SCENARIOS, simulate } = await import('../dist/lib/simulator/index.js');
-    const startedAt = performance.now();
-    const { jobs } = await simulate(SCENARIOS['busy-day']);
-    console.log(`One simulated day of ${jobs} jobs: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
-  },
+  simulator: () => timeScenario('busy-day'),
+  'large-fleet': () => timeScenario('large-fleet'),
+  'job-cost': printJobCosts,
 };
 
 const unknown = positionals.find((name) => !Object.hasOwn(PARTS, name));

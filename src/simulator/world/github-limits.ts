@@ -37,8 +37,10 @@ export class Installation {
   readonly #inFlight: number[] = [];
   readonly #account: string;
   readonly #clock: Clock;
+  readonly #scale: number;
 
-  constructor(account: string, clock: Clock) {
+  constructor(account: string, clock: Clock, scale: number) {
+    this.#scale = scale;
     this.#account = account;
     this.#clock = clock;
   }
@@ -63,7 +65,10 @@ export class Installation {
     this.#recentCalls.set(call, recent);
     forgetUntil(recent, now - MINUTE_MS);
     forgetUntil(this.#inFlight, now - IN_FLIGHT_MS);
-    if (this.#inFlight.length >= MAX_IN_FLIGHT || (recent.length + 1) * pointsOf(call) > POINTS_PER_MINUTE) {
+    if (
+      this.#inFlight.length >= MAX_IN_FLIGHT * this.#scale ||
+      (recent.length + 1) * pointsOf(call) > POINTS_PER_MINUTE * this.#scale
+    ) {
       this.secondaryRefusals += 1;
       throw limited(`${call}: a secondary rate limit`, MINUTE_MS);
     }

@@ -32,6 +32,8 @@ const lineKey = ({ spec, labels }: TrueJob) => `${accountOf(spec.repository)} ${
 const within = (intervals: Interval[], now: number) => intervals.some(([from, to]) => from <= now && now < to);
 
 export interface GitHubOptions {
+  /** Multiplies GitHub's limits on a minute's requests, as that many Apps would. The hourly quota stays. */
+  rateLimitScale?: number;
   /** From a job's creation to the moment that an idle runner starts it. */
   pickUpMs?: Interval;
   /** How often a runner is given another job than the oldest that it could take. */
@@ -66,10 +68,15 @@ export class GitHub {
   readonly #idle = new Set<TrueRunner>();
   readonly #context: Context;
   readonly #pickUpMs: Interval;
+  readonly #rateLimitScale: number;
   readonly #outOfTurn: number;
   readonly #flagSeed: number;
 
-  constructor(context: Context, { pickUpMs = [2 * SECOND_MS, 6 * SECOND_MS], outOfTurn = 0.3 }: GitHubOptions) {
+  constructor(
+    context: Context,
+    { pickUpMs = [2 * SECOND_MS, 6 * SECOND_MS], outOfTurn = 0.3, rateLimitScale = 1 }: GitHubOptions,
+  ) {
+    this.#rateLimitScale = rateLimitScale;
     this.#context = context;
     this.#pickUpMs = pickUpMs;
     this.#outOfTurn = outOfTurn;
@@ -79,7 +86,7 @@ export class GitHub {
 
   installation(account: string): Installation {
     if (!this.installations.has(account))
-      this.installations.set(account, new Installation(account, this.#context.clock));
+      this.installations.set(account, new Installation(account, this.#context.clock, this.#rateLimitScale));
     return this.installations.get(account)!;
   }
 
