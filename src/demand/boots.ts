@@ -42,6 +42,8 @@ export function bootOutcome(
   if (record?.end?.neverOnline) return failure;
   if (record?.onlineAt !== undefined) return succeeded(instance);
   if (record?.end || wasCutShort) return undefined;
+  // EC2 gave it up, as it does when it cannot attach the disk. Its runner may have been tidied away since, as if after a job.
+  if ((endedAt ?? Infinity) < bootedBy && instance.stateReason?.endsWith('.InternalError')) return failure;
   if (reading.state === 'unread') return 'ask-github';
   // A runner that has gone has usually run a job. That does not follow if the sweep removed it, or if the tags have gone too.
   const isUntold = reading.runners.length === 0 && (!instance.environment || instance.idleMark !== undefined);

@@ -71,6 +71,9 @@ export function createSetServer(services: Services, settings: ScaleUpSettings, l
   async function readFleet(set: ScaleSet, observed: ObservedPool, deadline: Deadline): Promise<ObservedInstance[]> {
     const { view } = observed;
     const fleet = await launcher.instancesOf(classOf(set), observed, deadline);
+    // EC2 can go on showing a standby as stopped after its start. Left out of the view, it counts by its claim.
+    for (const { instance } of view.fleet.values())
+      if (instance.standby && !isLive(instance)) view.fleet.delete(instance.id);
     const withoutJob = fleet.filter(({ instance }) => instance.startedJobs.length === 0);
     // A standby that has been started is not among those, because its boot is judged in a class of its own.
     const mayBeFree = [...view.fleet.values()].filter(({ instance }) => instance.startedJobs.length === 0);

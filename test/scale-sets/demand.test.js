@@ -89,6 +89,26 @@ test('a broken image trips the class’s breaker', async () => {
   expect(fleet.machines().length).toBeLessThan(30);
 });
 
+test('instances that EC2 ends at launch trip the breaker, even without a table', async () => {
+  const fleet = new SetFleet({ LEDGER_TABLE: '' }, lasting('endedAtLaunch'));
+  fleet.addJobs(10);
+  await fleet.minutes(30, async () => (await fleet.advance(30 * SECOND), fleet.sweep()));
+  expect(fleet.machines().length).toBeLessThan(40);
+});
+
+test('a standby that EC2 still shows as stopped counts as a runner on its way', async () => {
+  const fleet = new SetFleet({ ENABLE_STANDBY: 'true' });
+  await fleet.adjustPool({ poolSize: 0, standbySize: 1 });
+  await fleet.minutes(5);
+  fleet.addJobs(1);
+  await fleet.listen();
+  const records = fleet.takeMessages('build');
+  await fleet.scaleUp(records);
+  const [standby] = fleet.machines();
+  standby.standby.shownStoppedUntil = Infinity;
+  expect(reasonsOf(await fleet.scaleUp(records.slice(-1)))).toEqual(['set-served']);
+});
+
 test('warm runners are registered in the set, take its jobs, and are replaced', async () => {
   const fleet = new SetFleet();
   const keepWarm = () => fleet.adjustPool({ poolSize: 2 });
