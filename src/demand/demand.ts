@@ -39,7 +39,7 @@ export function countDemand(view: PoolView, now: number, options: DemandOptions 
   const { inHand = new Set(), warmPool, maxUnusedLaunches = MAX_UNUSED_LAUNCHES } = options;
   const supply = supplyOf(view, inHand, now);
   const waiting = [...view.jobs.values()].filter((job) =>
-    inHand.has(job.id) || !view.isComplete ? needsRunner(job) : job.status === 'queued',
+    inHand.has(job.id) || !view.knowsEveryJob ? needsRunner(job) : job.status === 'queued',
   );
 
   const standings = new Map<number, Standing>();

@@ -124,7 +124,7 @@ export function planTrials(
   const earned = run.endedJobIds.length - run.startedJobIds.length;
   const allowed = earned > 0 ? earned : trialsAllowed({ ...run, successes: -earned }, now);
   const trial: Trial = earned > 0 ? 'job-ended' : 'pause-over';
-  const eligible = earned === 0 ? held.filter((job) => !isSpent(job)) : held;
+  const eligible = earned > 0 ? held : held.filter((job) => !isSpent(job));
   const lowestId = (jobs: JobRecord[]) => Math.min(...jobs.map(({ id }) => id));
   // GitHub takes a matrix's legs in order.
   const classes = [...groupBy(eligible, (job) => classOfJob(job, view)).values()]

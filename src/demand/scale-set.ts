@@ -73,7 +73,8 @@ export function supplyOfSet(view: PoolView, classKey: string, now: number): Supp
     .map((runner) => ({
       ...runner,
       launchedFor: undefined,
-      forJobsAfter: runner.state === 'claimed' || runner.state === 'booting' ? -Infinity : runner.forJobsAfter,
+      coversJobsQueuedAfter:
+        runner.state === 'claimed' || runner.state === 'booting' ? -Infinity : runner.coversJobsQueuedAfter,
     }));
 }
 

@@ -19,14 +19,14 @@ export interface Want {
 /** A runner that has no job. */
 export interface Supply {
   classKey: string;
-  /** `unseen` is past its boot time, and nobody has asked GitHub what it is doing. */
-  state: 'claimed' | 'booting' | 'idle' | 'unseen';
+  /** `unconfirmed` is past its boot time or tagged idle, and nobody has asked GitHub what it is doing. */
+  state: 'claimed' | 'booting' | 'idle' | 'unconfirmed';
   /** Absent while there is only a claim. */
   instanceId?: string;
   /** The key of the job that it was launched for. It counts for that job before any other. */
   launchedFor?: string;
   /** It counts for other jobs only if they were queued after this time. An idle runner would have taken an older one. */
-  forJobsAfter: number;
+  coversJobsQueuedAfter: number;
   /** It holds a place in the warm pool. */
   isWarm: boolean;
 }
@@ -61,7 +61,7 @@ export function shortfall(wants: Want[], supply: Supply[], warmPool?: { classKey
   // Jobs with no dispatch go first, so that the shortfall is left with jobs for which somebody is about to launch.
   for (const want of open.toSorted((a, b) => Number(a.hasDispatch) - Number(b.hasDispatch))) {
     const ofClass = spare.get(want.classKey) ?? [];
-    const index = ofClass.findIndex(({ forJobsAfter }) => want.queuedAt > forJobsAfter);
+    const index = ofClass.findIndex(({ coversJobsQueuedAfter }) => want.queuedAt > coversJobsQueuedAfter);
     if (index >= 0) covered.set(want.key, ofClass.splice(index, 1)[0]!);
   }
 
@@ -69,7 +69,7 @@ export function shortfall(wants: Want[], supply: Supply[], warmPool?: { classKey
   const warm = warmPool
     ? [
         ...others.filter(({ isWarm, classKey }) => isWarm && classKey === warmPool.classKey),
-        ...(spare.get(warmPool.classKey) ?? []).filter(({ forJobsAfter }) => forJobsAfter < Infinity),
+        ...(spare.get(warmPool.classKey) ?? []).filter(({ coversJobsQueuedAfter }) => coversJobsQueuedAfter < Infinity),
       ].slice(0, warmPool.size)
     : [];
   return {

@@ -24,7 +24,7 @@ export interface SlotCount {
 export const slotsTaken = (count: SlotCount, record: SlotsRecord): number =>
   count.taken + Math.max(0, record.claimsMade - count.claimsMade);
 
-export const standingClaims = ({ claims }: SlotsRecord, { shown }: SlotCount, now: number): Claim[] =>
+export const openClaims = ({ claims }: SlotsRecord, { shown }: SlotCount, now: number): Claim[] =>
   claims.filter(({ until, instanceId = '' }) => until > now && !shown.has(instanceId));
 
 export interface ClaimRequest {
@@ -34,28 +34,39 @@ export interface ClaimRequest {
   /** The class's breaker has tripped, so the launch must not join another invocation's. */
   isTrial?: boolean;
   /** It is for one of the jobs that a scale set counts, which nothing tells apart. */
-  isCounted?: boolean;
+  isForScaleSet?: boolean;
 }
 
 export type ClaimRefusal = 'at-maximum' | 'launch-in-progress';
+
+interface ClaimTerms {
+  holder: string;
+  maximum: number;
+  now: number;
+  until: number;
+  /** The record as it was when the launches were planned. */
+  plannedOn?: SlotsRecord;
+}
 
 /** Adds a claim for each request that has a free slot, and that nobody else is launching for. */
 export function withClaims(
   record: SlotsRecord,
   count: SlotCount,
   requests: ClaimRequest[],
-  { holder, maximum, now, until }: { holder: string; maximum: number; now: number; until: number },
+  { holder, maximum, now, until, plannedOn = record }: ClaimTerms,
 ): { record: SlotsRecord; refusals: (ClaimRefusal | undefined)[] } {
-  const others = standingClaims(record, count, now).filter((claim) => claim.holder !== holder);
+  const others = openClaims(record, count, now).filter((claim) => claim.holder !== holder);
   const free = maximum - slotsTaken(count, record);
   const own: Claim[] = [];
   // Any claim that another invocation has made since the count may be for the same counted jobs.
   let madeSince = record.claimsMade - count.claimsMade - record.claims.filter((one) => one.holder === holder).length;
-  const refusals = requests.map(({ job, labelSet, isTrial, isCounted }) => {
+  const wasCounted = ({ instanceId }: Claim) =>
+    instanceId !== undefined && plannedOn.claims.some((claim) => claim.instanceId === instanceId);
+  const refusals = requests.map(({ job, labelSet, isTrial, isForScaleSet }) => {
     const isRival = (claim: Claim) =>
-      (!isCounted && job !== undefined && claim.job === job) ||
-      (isTrial && claim.labelSet === labelSet && !claim.instanceId);
-    if (others.some(isRival) || (isCounted && madeSince-- > 0)) return 'launch-in-progress';
+      (!isForScaleSet && job !== undefined && claim.job === job) ||
+      (isTrial && claim.labelSet === labelSet && !wasCounted(claim));
+    if (others.some(isRival) || (isForScaleSet && madeSince-- > 0)) return 'launch-in-progress';
     if (own.length >= free) return 'at-maximum';
     own.push({ holder, job, labelSet, until });
     return undefined;

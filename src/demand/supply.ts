@@ -73,7 +73,7 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
         state: instanceId ? 'booting' : 'claimed',
         instanceId,
         launchedFor: job,
-        forJobsAfter: FOR_NO_OTHER_JOB,
+        coversJobsQueuedAfter: FOR_NO_OTHER_JOB,
         isWarm: job === undefined,
       });
     }
@@ -103,7 +103,7 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
       state: 'booting',
       instanceId,
       launchedFor: String(jobId),
-      forJobsAfter: FOR_NO_OTHER_JOB,
+      coversJobsQueuedAfter: FOR_NO_OTHER_JOB,
       isWarm: false,
     });
   }
@@ -111,32 +111,34 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
   for (const observed of fleet.values()) {
     const { instance, reading } = observed;
     if (!instance.owner || !isLive(instance) || isLeaving(instance, now)) continue;
-    const free = reading.state === 'unread' ? judgeByTags : judgeByReading;
+    const judge = reading.state === 'unread' ? judgeByTags : judgeByReading;
     const lastJob = lastJobOn(instance);
-    const found = free(observed, lastJob, view, now);
+    const found = judge(observed, lastJob, view, now);
     const jobId = launchedFor.get(instance.id);
     const job = claimed.get(instance.id) ?? jobId?.toString();
     const mayLackToken = !wasEnrolled(instance) && reading.runners.length === 0;
     if (!found || (mayLackToken && job === undefined)) continue;
 
-    const mayBeTaken = reading.state === 'unread' && !view.isComplete;
+    // With no events, a job that we have not heard of may have taken it.
+    const mayBeTaken = reading.state === 'unread' && !view.knowsEveryJob;
     // It is no longer on its way to its job once it has idled, has taken another, or has let a dispatch come round again.
-    const isLate =
-      lastJob !== undefined || found.state === 'idle' || (found.state === 'unseen' && inHand.has(jobId ?? NaN));
+    const isNoLongerOnItsWay =
+      lastJob !== undefined || found.state === 'idle' || (found.state === 'unconfirmed' && inHand.has(jobId ?? NaN));
     supply.push({
       classKey: classKey(instance.owner, labelSetOfInstance(instance)),
       state: found.state,
       instanceId: instance.id,
-      launchedFor: isLate && !isYoungEnough(jobs.get(jobId ?? NaN), found.forJobsAfter) ? undefined : job,
-      forJobsAfter: mayBeTaken || beingLaunched.has(job) ? FOR_NO_OTHER_JOB : found.forJobsAfter,
+      launchedFor:
+        isNoLongerOnItsWay && !wouldCover(jobs.get(jobId ?? NaN), found.coversJobsQueuedAfter) ? undefined : job,
+      coversJobsQueuedAfter: mayBeTaken || beingLaunched.has(job) ? FOR_NO_OTHER_JOB : found.coversJobsQueuedAfter,
       isWarm: isLeased(instance, now),
     });
   }
   return supply;
 }
 
-const isYoungEnough = (job: JobRecord | undefined, forJobsAfter: number) =>
-  job !== undefined && queuedAt(job) > forJobsAfter;
+const wouldCover = (job: JobRecord | undefined, coversJobsQueuedAfter: number) =>
+  job !== undefined && queuedAt(job) > coversJobsQueuedAfter;
 
 const isLeaving = (instance: Instance, now: number): boolean =>
   instance.drainedAt !== undefined ||
@@ -149,23 +151,23 @@ type Judge = (
   lastJob: KnownJob | undefined,
   view: PoolView,
   now: number,
-) => Pick<Supply, 'state' | 'forJobsAfter'> | undefined;
+) => Pick<Supply, 'state' | 'coversJobsQueuedAfter'> | undefined;
 
 const judgeByReading: Judge = (observed, lastJob, view, now) => {
   const phase = phaseOf(observed, view.bootTimeMs, now);
-  if (phase === 'booting' && !lastJob) return { state: 'booting', forJobsAfter: FOR_ANY_JOB };
+  if (phase === 'booting' && !lastJob) return { state: 'booting', coversJobsQueuedAfter: FOR_ANY_JOB };
   const since = phase === 'idle' ? idleSince(observed, lastJob, view) : undefined;
   if (since === undefined) return undefined;
   const hasHadTime = now - since >= PASSED_OVER_AFTER_MS;
-  return { state: 'idle', forJobsAfter: hasHadTime ? now - PASSED_OVER_AFTER_MS : FOR_ANY_JOB };
+  return { state: 'idle', coversJobsQueuedAfter: hasHadTime ? now - PASSED_OVER_AFTER_MS : FOR_ANY_JOB };
 };
 
 const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral }, now) => {
   if (lastJob && ephemeral) return undefined;
   const markedIdleAt = parseIsoTime(instance.idleMark) ?? -Infinity;
   if (markedIdleAt > (lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt))
-    return { state: 'unseen', forJobsAfter: now - HAND_OVER_MS };
+    return { state: 'unconfirmed', coversJobsQueuedAfter: now - HAND_OVER_MS };
   if (lastJob) return undefined;
-  if (now - instance.launchedAt < bootTimeMs) return { state: 'booting', forJobsAfter: FOR_ANY_JOB };
-  return { state: 'unseen', forJobsAfter: FOR_NO_OTHER_JOB };
+  if (now - instance.launchedAt < bootTimeMs) return { state: 'booting', coversJobsQueuedAfter: FOR_ANY_JOB };
+  return { state: 'unconfirmed', coversJobsQueuedAfter: FOR_NO_OTHER_JOB };
 };

@@ -14,7 +14,7 @@ export interface PoolView {
    * Whether `jobs` has every job that waits, and the instances show the jobs that start on them. If not, a runner is counted
    * only for the job that it was launched for, because it may have been taken by one that we have not heard of.
    */
-  isComplete: boolean;
+  knowsEveryJob: boolean;
   /** By id: the jobs that wait, and any others that have been read. One that has started shows whose runner it took. */
   jobs: Map<number, JobRecord>;
   /** By id, without the standbys that nobody has claimed. */

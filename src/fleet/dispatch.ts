@@ -92,7 +92,7 @@ export function buildMessage(job: JobRef, labels: string[], repoOwnerType: strin
 }
 
 /** Whether it comes from job retry or the reconciler, and not from a webhook. */
-export const isRetry = (message: DispatchMessage): boolean =>
+export const isLaterDispatch = (message: DispatchMessage): boolean =>
   message.retryCounter !== undefined || message.reconcileAttempt !== undefined;
 
 /** The same for every copy of a dispatch, and different for each retry: the value of the `ghr:dispatch` tag. */

@@ -23,6 +23,7 @@ interface Claimant {
 
 const byOwner = (orders: LaunchOrder[]) => [...groupBy(orders, ({ owner }) => ownerKey(owner))];
 
+/** A scale set's launch names no job, so its dispatch stands in for one. */
 const claimFor = (order: LaunchOrder) => ({
   job: order.job?.id.toString() ?? order.dispatchKey,
   labelSet: labelSetOfKind(order),
@@ -45,11 +46,11 @@ export async function claimSlots(
     const requests = ofOwner.map((order) => ({
       ...claimFor(order),
       isTrial: order.isTrial,
-      isCounted: !!order.scaleSet && !!order.dispatchKey,
+      isForScaleSet: !!order.scaleSet && !!order.dispatchKey,
     }));
     let refusals: (ClaimRefusal | undefined)[] = [];
     const claim = (current: SlotsRecord = slots.get(owner)!) => {
-      const result = withClaims(current, counts.get(owner)!, requests, terms);
+      const result = withClaims(current, counts.get(owner)!, requests, { ...terms, plannedOn: slots.get(owner) });
       refusals = result.refusals;
       return refusals.includes(undefined) ? result.record : undefined;
     };

@@ -27,7 +27,7 @@ export interface Enrolment {
   onDecision: (decision: Decision<LauncherReason>) => void;
 }
 
-/** Gives a new instance its registration and token, or undoes all three. Returns the failure, if it failed. */
+/** Gives a new instance its registration and token, or else deregisters and discards it. Returns the failure, if it failed. */
 export async function enrol(
   enrolment: Enrolment,
   instanceId: string,

@@ -108,6 +108,7 @@ export class Launcher {
       const startedAt = services.clock.now();
       const provided = await this.#launchKind(kind, ofKind, turns, observed, launchBy);
       for (const [order, result] of provided.results) results.set(order, result);
+      // The launches have taken out the turns that they used.
       unusedTurns.push(...turns);
       const outcome = launchOutcome(services, [...provided.results.values()], { ...provided, startedAt });
       const key = classOf(kind);
@@ -117,7 +118,7 @@ export class Launcher {
     const limited = [...turnOf.keys()].filter((order) => isRegistrationLimited(results.get(order)!));
     await Promise.all([
       settleClaims(services, claimant, claimed, results, deadline),
-      this.turns.settle(unusedTurns, limited.map(ownerOf), deadline),
+      this.turns.giveBack(unusedTurns, limited.map(ownerOf), deadline),
     ]);
     return results;
   }

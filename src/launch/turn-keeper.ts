@@ -64,7 +64,7 @@ export class TurnKeeper {
   }
 
   /** Frees the turns that were not used, and tells the other launchers of the owners that GitHub has `limited`. */
-  async settle(unused: Turn[], limited: Owner[], deadline: Deadline): Promise<void> {
+  async giveBack(unused: Turn[], limited: Owner[], deadline: Deadline): Promise<void> {
     if (unused.length + limited.length === 0) return;
     const { ledger, runners, clock } = this.#services;
     const change = (stored: TurnsRecord | undefined) => {

@@ -126,14 +126,14 @@ export const runKey = ({ runId, id }: Pick<JobRecord, 'runId' | 'id'>): string =
 /**
  * - `on-queue`: a dispatch was lately sent for it, or parked.
  * - `silent`: the same, but so long ago that the dispatch may be lost.
- * - `settled`: its last dispatch has launched, or was dropped.
+ * - `consumed`: its last dispatch has launched, or was dropped.
  * - `unknown`: neither the webhook nor scale-up has written of it, as when there is no table.
  */
-export function dispatchStateOf(job: JobRecord, now: number): 'on-queue' | 'silent' | 'settled' | 'unknown' {
+export function dispatchStateOf(job: JobRecord, now: number): 'on-queue' | 'silent' | 'consumed' | 'unknown' {
   const { lastDecision: decided, dispatchedAt = -Infinity, reconciledAt, launches } = job;
   const sentAt = Math.max(dispatchedAt, reconciledAt?.at(-1) ?? -Infinity);
   const heardAt = Math.max(sentAt, decided?.waiting ? decided.at : -Infinity);
-  const settledAt = Math.max(launches.at(-1)?.at ?? -Infinity, decided?.waiting === false ? decided.at : -Infinity);
-  if (heardAt > settledAt) return now - heardAt < DISPATCH_SILENCE_MS ? 'on-queue' : 'silent';
-  return job.dispatchedAt === undefined && !decided ? 'unknown' : 'settled';
+  const consumedAt = Math.max(launches.at(-1)?.at ?? -Infinity, decided?.waiting === false ? decided.at : -Infinity);
+  if (heardAt > consumedAt) return now - heardAt < DISPATCH_SILENCE_MS ? 'on-queue' : 'silent';
+  return job.dispatchedAt === undefined && !decided ? 'unknown' : 'consumed';
 }

@@ -43,7 +43,7 @@ export interface JobCheck {
 }
 
 /** Whether the record alone answers the question. An event can say that a job has started without naming the runner. */
-export const isSettled = (job: JobRecord): boolean =>
+export const needsNoLookUp = (job: JobRecord): boolean =>
   job.status === 'completed' || (job.status === 'in_progress' && job.runnerName !== undefined);
 
 /** Asks the ledger, which may have newer news than `known`, and then GitHub. It writes nothing. */
@@ -53,7 +53,7 @@ export async function checkJob(
   deadline: Deadline,
 ): Promise<JobCheck> {
   const stored = (await services.ledger.readJobs([known.id], deadline)).get(known.id);
-  if (stored && isSettled(stored)) return { reason: reasonOf(stored), job: stored };
+  if (stored && needsNoLookUp(stored)) return { reason: reasonOf(stored), job: stored };
   return askGitHub(services, known, deadline);
 }
 

@@ -1,6 +1,6 @@
 // What scale-up and the warm pool read before they count demand. Neither cost grows with the fleet or the backlog, because
 // a container reuses long listings.
-import { slotsTaken, standingClaims, type SlotCount } from '../demand/slots.js';
+import { slotsTaken, openClaims, type SlotCount } from '../demand/slots.js';
 import type { PoolView } from '../demand/view.js';
 import { isUnclaimedStandby, type Instance } from '../fleet/instance.js';
 import { ownerFor, ownerKey, type Owner } from '../fleet/owner.js';
@@ -64,7 +64,7 @@ export class PoolObserver {
     ]);
     const { instances, ...rest } = fleet;
     const view = viewOf(this.#terms, { source, instances, ...rest }, ownJobs, this.#services.clock.now());
-    view.isComplete &&= this.#services.ledger.isShared;
+    view.knowsEveryJob &&= this.#services.ledger.isShared;
     const heldRuns = [...view.jobs.values()].filter(isHeld).map(runKey);
     view.heldRuns = await this.#services.ledger.readMany('held-run', heldRuns, deadline);
     return { ...rest, view };
@@ -139,11 +139,11 @@ export function viewOf(
 
   return {
     ...terms,
-    isComplete: source.completeAt !== undefined,
+    knowsEveryJob: source.completeAt !== undefined,
     jobs,
     fleet: new Map(instances.map((instance) => [instance.id, { instance, reading: UNREAD }])),
     instanceRecords: new Map(),
-    claims: new Map([...slots].map(([owner, record]) => [owner, standingClaims(record, counts.get(owner)!, now)])),
+    claims: new Map([...slots].map(([owner, record]) => [owner, openClaims(record, counts.get(owner)!, now)])),
     heldRuns: new Map(),
   };
 }

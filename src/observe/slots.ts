@@ -69,8 +69,8 @@ export function countSlots(slots: PoolRecords['slots'], instances: Instance[], n
     const count = { taken: own.length, claimsMade, shown: new Set<string>() };
     for (const { instanceId, job } of claims.filter(({ until }) => until > now)) {
       const instance = instanceId ? instances.find(({ id }) => id === instanceId) : undefined;
-      const isCounted = instance !== undefined && (hasLeft(instance) || own.includes(instance));
-      if (!isCounted) count.taken += 1;
+      const isListed = instance !== undefined && (hasLeft(instance) || own.includes(instance));
+      if (!isListed) count.taken += 1;
       // Until its tags show what it is for, only the claim does.
       else if (hasLeft(instance) || instance.launchedFor || instance.dispatch || job === undefined)
         count.shown.add(instance.id);

@@ -40,7 +40,7 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
   const { ledger, clock } = services;
 
   async function recordScan(
-    { account, jobs, progress, requestsMade }: ScannedAccount,
+    { account, jobs, startedAt, progress, requestsMade }: ScannedAccount,
     router: Router,
     deadline: Deadline,
   ) {
@@ -48,7 +48,10 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
       jobs.map(({ id }) => id),
       deadline,
     );
-    const news = jobs.filter(({ id, status }) => records.get(id)?.status !== status);
+    // A job that was read while it waited for an approval may have been queued since.
+    const isOutdated = (job: (typeof jobs)[number]) =>
+      needsRunner(job) && (records.get(job.id)?.dispatchedAt ?? -Infinity) >= startedAt;
+    const news = jobs.filter((job) => records.get(job.id)?.status !== job.status && !isOutdated(job));
     await mapConcurrently(news, (job) => recordJob(services, job, { ours: router(job).pools.length > 0 }, deadline));
     if (requestsMade === 0) return;
     await ledger.update(
@@ -70,7 +73,8 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
 
   function withDecision(record: JobRecord | undefined, decision: JobDecision, at: number): JobRecord {
     const { job, pool, hold } = decision;
-    const known = withFacts(record ?? job, factsOf(job), at);
+    const isQueuedAnew = record?.dispatchedAt !== job.dispatchedAt;
+    const known = record && isQueuedAnew ? record : withFacts(record ?? job, factsOf(job), at);
     const isNew = ({ instanceId }: Launch) => !known.launches.some((launch) => launch.instanceId === instanceId);
     const updated = { ...job.launches.filter(isNew).reduce(withLaunch, known), recheckedAt: job.recheckedAt };
     const held = hold ? withJobHeld(updated, hold) : updated;

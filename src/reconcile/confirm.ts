@@ -9,7 +9,7 @@ import type { Deadline } from '../runtime/deadline.js';
 import { failed } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { isDispatch, type JobDecision } from './decision.js';
-import type { PoolDemand } from './observe.js';
+import type { PoolJobs } from './observe.js';
 import { plan } from './plan.js';
 
 const MAX_ROUNDS = 4;
@@ -21,13 +21,13 @@ const RECHECKS_PER_RUN = 5;
 export async function confirmAndPlan(
   services: LedgerServices<'jobs'>,
   settings: ReconcileSettings,
-  demands: PoolDemand[],
+  byPool: PoolJobs[],
   deadline: Deadline,
 ): Promise<JobDecision[]> {
   const now = services.clock.now();
   const confirmed = new Set<number>();
   for (let round = 1; ; round++) {
-    const decisions = demands.flatMap((demand) => plan(demand, settings, now));
+    const decisions = byPool.flatMap((ofPool) => plan(ofPool, settings, now));
     const rechecks = round === 1 ? dueForRecheck(services, settings, decisions, now) : [];
     const due = [...decisions.filter((one) => isDispatch(one) && !confirmed.has(one.job.id)), ...rechecks];
     // Scale-up looks at every one of these dispatches again, so one that is sent unconfirmed costs no boot.
@@ -37,7 +37,7 @@ export async function confirmAndPlan(
       const { job: found } = await checkJob(services, decision.job, deadline);
       const job = rechecks.includes(decision) ? { ...found, recheckedAt: now } : found;
       confirmed.add(job.id);
-      const { jobs, snapshot } = demands.find(({ pool }) => pool === decision.pool)!;
+      const { jobs, snapshot } = byPool.find(({ pool }) => pool === decision.pool)!;
       jobs[jobs.findIndex(({ id }) => id === job.id)] = job;
       if (typeof snapshot === 'object' && !failed(snapshot) && snapshot.view.jobs.has(job.id))
         snapshot.view.jobs.set(job.id, job);

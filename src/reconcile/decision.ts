@@ -1,14 +1,15 @@
 import type { Pool } from '../fleet/pools.js';
 import type { JobRecord } from '../ledger/job-record.js';
 
+/** In the census, `held` counts every job that is left for later, and not only those that GitHub holds back. */
 export const RECONCILE_CATEGORIES = ['dispatched', 'would-dispatch', 'covered', 'held', 'gone', 'failed'] as const;
 export type ReconcileCategory = (typeof RECONCILE_CATEGORIES)[number];
 
 /** Reason code to census category and meaning. The codes are promised for good. */
 export const RECONCILE_REASONS = {
   stranded: ['dispatched', 'queued for some minutes, with no runner on its way'],
-  'turn-came': ['dispatched', 'GitHub was holding it back, and a job of its run has ended'],
-  'hold-probe': ['dispatched', 'GitHub was holding it back, and it is time to see whether it still does'],
+  'turn-came': ['dispatched', 'a trial for a job that GitHub was holding back, because a job of its run has ended'],
+  'hold-probe': ['dispatched', 'a trial for a job that GitHub was holding back, because the pause is over'],
   'runner-coming': ['covered', 'a runner that can take it is idle or booting'],
   'dispatch-waiting': ['covered', 'its dispatch is on the queue'],
   'too-recent': ['held', 'not queued for RECONCILE_MIN_QUEUED_SECONDS yet'],

@@ -30,7 +30,7 @@ export interface PoolSnapshot extends ObservedPool {
 }
 
 /** One pool with the jobs that wait for it. */
-export interface PoolDemand {
+export interface PoolJobs {
   pool: Pool;
   jobs: JobRecord[];
   /** It is not read if the pool is paused, or all its jobs are too recent for anything to be done about them. */
@@ -53,7 +53,7 @@ export async function observe(
   settings: ReconcileSettings,
   { jobs, pools, router }: { jobs: JobRecord[]; pools: Pool[]; router: Router },
   deadline: Deadline,
-): Promise<PoolDemand[]> {
+): Promise<PoolJobs[]> {
   const routed = jobs.flatMap((job) => {
     // The incumbent's older messages have no labels, and then only the queue that they came from tells the pool.
     const { labels, environment } = job;
@@ -74,7 +74,7 @@ export async function observe(
   });
 
   const runnersOf = runnerListings(services, deadline);
-  return mapConcurrently([...byPool], async ([pool, ofPool]): Promise<PoolDemand> => {
+  return mapConcurrently([...byPool], async ([pool, ofPool]): Promise<PoolJobs> => {
     const waiting = ofPool.map(({ job }) => job);
     if (isPaused(pool)) return { pool, jobs: waiting, snapshot: 'paused' };
     // Listing runners costs quota, and nearly every job starts before there is anything to decide about it.

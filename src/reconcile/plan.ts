@@ -13,15 +13,15 @@ import { HOUR_MS } from '../runtime/clock.js';
 import { failed } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { isDispatch, type JobDecision } from './decision.js';
-import type { PoolDemand, PoolSnapshot } from './observe.js';
+import type { PoolJobs, PoolSnapshot } from './observe.js';
 
 /** A dispatch that scale-up has refused would be refused again, until somebody changes the pool. */
-const PAUSE_AFTER_REFUSAL_MS = HOUR_MS;
+const RESEND_REFUSED_AFTER_MS = HOUR_MS;
 
 type Settings = Pick<ReconcileSettings, 'minQueuedMs' | 'launchesPerJob' | 'ledgerTable'>;
 type Conclusion = Pick<JobDecision, 'reason' | 'instanceId' | 'error'>;
 
-export function plan({ pool, jobs, snapshot }: PoolDemand, settings: Settings, now: number): JobDecision[] {
+export function plan({ pool, jobs, snapshot }: PoolJobs, settings: Settings, now: number): JobDecision[] {
   const read = typeof snapshot === 'string' || failed(snapshot) ? undefined : snapshot;
   const oldestFirst = jobs
     .map((job) => read?.view.jobs.get(job.id) ?? job)
@@ -84,7 +84,7 @@ function conclude(
   if (standing.is === 'held') return { reason: standing.isSpent ? 'launch-limit' : 'held-by-github' };
   if (hasDispatch) return { reason: 'dispatch-waiting' };
   if (now - job.createdAt < minQueuedMs) return { reason: 'too-recent' };
-  if (job.lastDecision?.refused && now - job.lastDecision.at < PAUSE_AFTER_REFUSAL_MS) return { reason: 'pausing' };
+  if (job.lastDecision?.refused && now - job.lastDecision.at < RESEND_REFUSED_AFTER_MS) return { reason: 'pausing' };
   if (standing.trial) return { reason: standing.trial === 'job-ended' ? 'turn-came' : 'hold-probe' };
   return { reason: 'stranded' };
 }
@@ -98,14 +98,14 @@ function withDispatchOnQueue(
   now: number,
 ): Set<JobRecord> {
   const stateOf = (job: JobRecord) =>
-    (job.environment ?? pool.environment) === pool.environment ? dispatchStateOf(job, now) : 'settled';
+    (job.environment ?? pool.environment) === pool.environment ? dispatchStateOf(job, now) : 'consumed';
   if (snapshot.queueDepth === 0) return new Set();
   const known = oldestFirst.filter((job) => stateOf(job) === 'on-queue');
 
-  // If nothing is known of a job's dispatch although its owner has a slot for it, a dispatch would have launched by now.
+  // A job whose dispatch is unknown can have a parked one only if no slot is free for it. Otherwise that would have launched.
   const maximum = pool.maximumCount ?? snapshot.largestFleet;
   const older = new Map<string, number>();
-  const inDoubt = oldestFirst.filter((job) => {
+  const mayHaveDispatch = oldestFirst.filter((job) => {
     if (standings.get(job.id)!.is !== 'uncovered') return false;
     if (stateOf(job) !== 'unknown') return stateOf(job) === 'silent';
     const owner = ownerFor(job.repository, pool.scope);
@@ -113,5 +113,6 @@ function withDispatchOnQueue(
     older.set(ownerKey(owner), place + 1);
     return place >= freeSlots(snapshot, owner, maximum);
   });
-  return new Set([...known, ...inDoubt.toReversed().slice(0, Math.max(0, snapshot.queueDepth - known.length))]);
+  // The spare messages are credited to the newest jobs, so that it is the oldest that are sent again.
+  return new Set([...known, ...mayHaveDispatch.toReversed().slice(0, Math.max(0, snapshot.queueDepth - known.length))]);
 }

@@ -71,8 +71,8 @@ export function createReconcile(
     const stored = new Map((await readWaitingJobs(services, observeBy)).map((job) => [job.id, job]));
     const known = withScannedJobs(stored, scanned.jobs, clock.now());
     addTagEvidence(known, instances, clock.now());
-    const demands = await observe(services, settings, { jobs: [...known.values()], pools, router }, observeBy);
-    const planned = await confirmAndPlan(services, settings, demands, RECONCILE_TIME.confirm(deadline));
+    const byPool = await observe(services, settings, { jobs: [...known.values()], pools, router }, observeBy);
+    const planned = await confirmAndPlan(services, settings, byPool, RECONCILE_TIME.confirm(deadline));
     const decisions = await apply.dispatch(planned, stored, deadline);
     const reruns = settings.spotRerun
       ? await rerunLostJobs(services, settings, { instances, allowList }, deadline)

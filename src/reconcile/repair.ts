@@ -25,6 +25,7 @@ const RELAXED_ROUND_INTERVAL_MS = 14 * MINUTE_MS;
 
 export interface ScannedAccount {
   account: string;
+  startedAt: number;
   /** Every job that was read, whether ours or not. */
   jobs: (JobFacts & { status: string; labels: string[] })[];
   /** Undefined if nothing was due. */
@@ -84,7 +85,7 @@ export async function scanAccounts(
     const eventsArrive = ours.length === 0 ? round?.eventsArrive : allAnnounced && round?.eventsArrive !== false;
     const { requestsMade, failures, hasRead } = scan;
     const progress = round && { ...reached, roundStartedAt: round.roundStartedAt, eventsArrive };
-    return { account, jobs, progress, requestsMade, failures, hasRead };
+    return { account, startedAt: now, jobs, progress, requestsMade, failures, hasRead };
   });
 }
 

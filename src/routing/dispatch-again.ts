@@ -8,8 +8,10 @@ import { toIsoTime } from '../runtime/iso-time.js';
 import { routedMessage } from './route.js';
 
 /** How many such dispatches the job has had. A launch can tell of some that this ledger has not seen. */
-export const attemptsMade = ({ reconciledAt = [], launches }: JobRecord): number =>
-  Math.max(reconciledAt.length, ...launches.map(({ dispatch }) => parseDispatchKey(dispatch)?.attempt ?? 0));
+export function attemptsMade({ id, reconciledAt = [], launches }: JobRecord): number {
+  const keys = launches.map(({ dispatch }) => parseDispatchKey(dispatch));
+  return Math.max(reconciledAt.length, ...keys.map((key) => (key?.jobId === id ? (key.attempt ?? 0) : 0)));
+}
 
 export function dispatchAgain(
   { queues }: Services<'queues'>,

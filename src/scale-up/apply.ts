@@ -1,4 +1,4 @@
-import { dispatchKey, isRetry, type QueueRecord } from '../fleet/dispatch.js';
+import { dispatchKey, isLaterDispatch, type QueueRecord } from '../fleet/dispatch.js';
 import type { Launcher } from '../launch/launcher.js';
 import type { LaunchOrder, LaunchResult } from '../launch/result.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -17,7 +17,7 @@ import type { Admission, Plan } from './plan.js';
 import { chargeRechecks } from './rechecks.js';
 import type { Snapshot } from './snapshot.js';
 
-/** Everything that scale-up writes. */
+/** Everything that scale-up writes, but for the outcomes of boots, which the breakers keep as they read them. */
 export interface Apply {
   /** Returns a decision for every dispatch of the plan. */
   launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
@@ -115,5 +115,5 @@ const orderFor = ({ candidate, job, customisation, isTrial }: Admission, onDeman
   isTrial,
   onDemand,
   // The job's first instance may have been a standby that EC2 could not start, and it should not risk that twice.
-  avoidsStandbys: isRetry(candidate.message),
+  avoidsStandbys: isLaterDispatch(candidate.message),
 });

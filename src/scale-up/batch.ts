@@ -1,4 +1,4 @@
-import { dispatchKey, isRetry, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
+import { dispatchKey, isLaterDispatch, parseDispatch, type Dispatch, type QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, type Owner } from '../fleet/owner.js';
 import type { Customisation } from '../routing/customisation.js';
 import { scaleSetFor } from '../routing/route.js';
@@ -65,7 +65,7 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
 }
 
 export const hasWaited = ({ redelivered, message, firstSeenAt }: Dispatch, now: number): boolean =>
-  redelivered || isRetry(message) || now - firstSeenAt > FRESH_MS;
+  redelivered || isLaterDispatch(message) || now - firstSeenAt > FRESH_MS;
 
 export const mustCheckJob = (settings: ScaleUpSettings, dispatch: Dispatch, now: number): boolean =>
   settings.checkEveryJob || (settings.checkWaitedJobs && hasWaited(dispatch, now));

@@ -27,7 +27,9 @@ export const DISPATCH_REASONS = {
   'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
   'job-missing': ['dropped', 'the job no longer exists'],
   'run-finished': ['dropped', 'the job is still queued, but its run has ended'],
+  // A retry is dropped, so that it uses up no launches. Any other dispatch for such a job waits, as `held-by-github`.
   'job-held': ['dropped', 'a retry for a job that GitHub holds back, which the reconciler looks after'],
+  // The cap counts a chain of retries, in their messages. The limit counts the unused runners in the job's record.
   'launch-cap': ['dropped', 'the job has had SCALE_UP_MAX_LAUNCHES_PER_JOB launches'],
   'launch-limit': ['dropped', 'the job has had ten launches, whose runners stood idle beside it'],
   'set-served': ['dropped', 'every job that waits for the scale set has a runner coming'],

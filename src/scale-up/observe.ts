@@ -1,7 +1,7 @@
 // Scale-up's reads: the snapshot, and the answers to the plan's questions.
 import { classKey, labelSetOf } from '../demand/class.js';
 import type { PoolView } from '../demand/view.js';
-import { isRetry } from '../fleet/dispatch.js';
+import { isLaterDispatch } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
 import { accountOf, ownerFor, ownerKey } from '../fleet/owner.js';
@@ -131,7 +131,8 @@ export async function check(
   const isOwn = job.id === candidate.job.id;
   // The ledger has only just been asked about the dispatch's own job.
   let found = await (isOwn || stored.has(job.id) ? askGitHub : checkJob)(services, job, deadline);
-  const isFresh = isOwn && !isRetry(candidate.message) && services.clock.now() - candidate.firstSeenAt <= FRESH_MS;
+  const isFresh =
+    isOwn && !isLaterDispatch(candidate.message) && services.clock.now() - candidate.firstSeenAt <= FRESH_MS;
   if (found.reason === 'job-missing' && isFresh)
     found = { reason: 'job-unknown', job, error: 'the jobs API does not show the job yet' };
   checks.set(job.id, found);
@@ -157,7 +158,7 @@ async function readInstances(
   for (const instance of failed(described) ? [] : described) {
     view.fleet.set(instance.id, { instance: inThisPool(instance, view), reading: UNREAD });
   }
-  if (view.isComplete) return;
+  if (view.knowsEveryJob) return;
 
   const named = ids.flatMap((id) => {
     const instance = [view.fleet.get(id)?.instance, records.get(id)].find((one) => one?.launchedFor);

@@ -3,7 +3,7 @@
 import { countDemand, type Demand, type Standing } from '../demand/demand.js';
 import { classOfJob } from '../demand/holds.js';
 import type { PoolView } from '../demand/view.js';
-import { dispatchKey, isRetry } from '../fleet/dispatch.js';
+import { dispatchKey, isLaterDispatch } from '../fleet/dispatch.js';
 import { isLive, type Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
 import { isLeased } from '../fleet/lease.js';
@@ -41,28 +41,31 @@ export interface Plan {
   questions: Question[];
 }
 
-/** The job that a dispatch stands for. With a `doubt`, it may stand for one that cannot be named. */
+/** The job that a dispatch stands for. If that job cannot be named, `job` is the dispatch's own, and `whyUnnamed` says why. */
 interface Subject {
   candidate: Candidate;
   job: JobRecord;
-  doubt?: string;
+  whyUnnamed?: string;
 }
 
 export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings: ScaleUpSettings, now: number): Plan {
   const { view } = snapshot.observed;
   const plan: Plan = { admitted: [], decided: [], questions: [] };
   const ownJob = ({ job }: Candidate) => view.jobs.get(job.id)!;
-  const waiting = candidates.filter((candidate) => needsRunner(ownJob(candidate)));
-  const demand = countDemand(view, now, { inHand: new Set(waiting.map(({ job }) => job.id)) });
+  const needingRunner = candidates.filter((candidate) => needsRunner(ownJob(candidate)));
+  const demand = countDemand(view, now, { inHand: new Set(needingRunner.map(({ job }) => job.id)) });
 
   // These come first, because a job's own dispatch carries its retries.
-  const subjects: Subject[] = waiting.map((candidate) => ({ candidate, job: ownJob(candidate) }));
+  const subjects: Subject[] = needingRunner.map((candidate) => ({ candidate, job: ownJob(candidate) }));
   const taken = new Set(subjects.map(({ job }) => job.id));
-  for (const candidate of candidates.filter((one) => !waiting.includes(one))) {
+  for (const candidate of candidates.filter((one) => !needingRunner.includes(one))) {
     const found = otherSubject(candidate, { snapshot, settings, demand, taken, now });
     if (Array.isArray(found)) plan.questions.push(...found);
     else if ('reason' in found) plan.decided.push(found);
-    else taken.add(subjects[subjects.push(found) - 1]!.job.id);
+    else {
+      subjects.push(found);
+      taken.add(found.job.id);
+    }
   }
 
   const limits = new Limits(snapshot, demand.supply, settings, now);
@@ -73,8 +76,8 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
   for (const { candidate, job } of subjects) if (!served.has(job.id)) served.set(job.id, candidate);
 
   for (const subject of subjects.sort((a, b) => hasTrouble(a) - hasTrouble(b) || age(a) - age(b))) {
-    const { candidate, job, doubt } = subject;
-    const standing: Standing = doubt ? { is: 'uncovered' } : demand.standings.get(job.id)!;
+    const { candidate, job, whyUnnamed } = subject;
+    const standing: Standing = whyUnnamed ? { is: 'uncovered' } : demand.standings.get(job.id)!;
     const result =
       standing.is !== 'uncovered'
         ? withoutLaunch(subject, standing, snapshot)
@@ -111,7 +114,7 @@ function otherSubject(
   // A job that never ran has taken nobody's runner, and a persistent runner will be free again.
   const hasRun = own.status === 'in_progress' || own.runnerName !== undefined;
   if (!hasRun || !settings.ephemeral || !settings.followDisplacedJobs) return dropped;
-  if (view.isComplete) {
+  if (view.knowsEveryJob) {
     const job = fromLedger(candidate, demand, taken, now);
     if (job) return { candidate, job };
     const unread = doubtfulRunners(demand, view).filter((id) => !snapshot.instancesRead.has(id));
@@ -120,6 +123,7 @@ function otherSubject(
 
   const earlier = launchByCopy(candidate, view);
   if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.id });
+  if (snapshot.isShutOut.get(own.repository)) return dropped;
   if (!own.runnerName && !check) return [{ about: 'job', job: own, candidate }];
   const found = fromTags(own, snapshot, settings);
   if (!found) return dropped;
@@ -141,7 +145,7 @@ function launchByCopy({ message, sentAt }: Candidate, { fleet }: PoolView): Inst
     if (
       instance.dispatch === key &&
       isLive(instance) &&
-      (isRetry(message) || sentAt < instance.launchedAt + COPY_LAG_MS)
+      (isLaterDispatch(message) || sentAt < instance.launchedAt + COPY_LAG_MS)
     )
       return instance;
   }
@@ -166,7 +170,7 @@ function withoutLaunch(
   if (launchedFor === String(job.id)) {
     const launch = job.launches.find((one) => one.instanceId === instanceId);
     // A retry stands for the case that this launch fails, so it waits to see.
-    const isAnswered = !isOwn(subject) || !isRetry(message) || !launch || launch.at >= sentAt;
+    const isAnswered = !isOwn(subject) || !isLaterDispatch(message) || !launch || launch.at >= sentAt;
     if (isAnswered) return decide(subject, 'duplicate', { instanceId });
   } else if (!instancesRead.has(instanceId!) && !observed.view.instanceRecords.has(instanceId!)) {
     // EC2 is slow to show the tag of a job that has just started, and the instance's record is not.
@@ -179,7 +183,7 @@ function admit(
   subject: Subject,
   { snapshot, settings, limits, now }: Context & { limits: Limits },
 ): Admission | DispatchDecision | Question[] {
-  const { candidate, job, doubt } = subject;
+  const { candidate, job, whyUnnamed } = subject;
   const { view } = snapshot.observed;
   const classKey = classOfJob(job, view);
   const check = snapshot.checks.get(job.id);
@@ -193,7 +197,10 @@ function admit(
   // A job that has had a launch, and has no runner, is how scale-up first hears of a failed boot.
   const record = snapshot.breakers.get(classKey);
   const isSuspect =
-    !record || hasBootTrouble(record) || isRetry(candidate.message) || (isOwn(subject) && job.launches.length > 0);
+    !record ||
+    hasBootTrouble(record) ||
+    isLaterDispatch(candidate.message) ||
+    (isOwn(subject) && job.launches.length > 0);
   if ((isSuspect || limits.hasTrouble(classKey)) && !snapshot.bootsRead.has(classKey))
     return [{ about: 'boots', classKey }];
   const allowance = limits.allowanceFor(classKey);
@@ -205,18 +212,25 @@ function admit(
   const questions: Question[] = [];
   if (!snapshot.isShutOut.has(job.repository))
     questions.push({ about: 'access', repository: job.repository, candidate });
-  if (!check && !doubt && needsCheck(subject, snapshot, settings, now))
+  if (!check && !whyUnnamed && needsCheck(subject, snapshot, settings, now))
     questions.push({ about: 'job', job, candidate });
   const customisation = questions.length > 0 ? undefined : readJobsLabels(candidate, job, check, view, settings);
   if (customisation && 'problem' in customisation)
     return decide(subject, 'invalid-label', { error: customisation.problem });
 
+  // Its slot is kept while its questions are open, so that the jobs behind it are not looked up in vain.
   limits.take(candidate.owner, classKey);
   if (!customisation) return questions;
-  const admission = { candidate, job, customisation, error: doubt ?? check?.error, isTrial: allowance !== undefined };
-  if (doubt) return { ...admission, reason: 'displaced-unknown' };
+  const admission = {
+    candidate,
+    job,
+    customisation,
+    error: whyUnnamed ?? check?.error,
+    isTrial: allowance !== undefined,
+  };
+  if (whyUnnamed) return { ...admission, reason: 'displaced-unknown' };
   if (isOwn(subject)) return { ...admission, reason: check?.reason ?? 'unchecked' };
-  if (view.isComplete) return { ...admission, reason: 'class-short' };
+  if (view.knowsEveryJob) return { ...admission, reason: 'class-short' };
   return { ...admission, reason: check?.error ? 'displaced-unknown' : 'displaced-job' };
 }
 

@@ -35,7 +35,7 @@ export function createScaleUp(
   const serveSets = createSetServer(services, settings, launcher);
 
   /** Plans again after each round of answers, because a job that has gone passes its slot and its runner on to the next. */
-  async function settle(candidates: Candidate[], snapshot: Snapshot, deadline: Deadline): Promise<Plan> {
+  async function planUntilAnswered(candidates: Candidate[], snapshot: Snapshot, deadline: Deadline): Promise<Plan> {
     for (;;) {
       const plan = planBatch(candidates, snapshot, settings, clock.now());
       if (plan.questions.length === 0) return plan;
@@ -52,7 +52,7 @@ export function createScaleUp(
     const planBy = SCALE_UP_TIME.plan(deadline);
     const readBy = SCALE_UP_TIME.instances(planBy);
     const snapshot = await observe(services, launcher, candidates, { readBy, launchBy: deadline });
-    const applied = await apply.launch(await settle(candidates, snapshot, planBy), snapshot, deadline);
+    const applied = await apply.launch(await planUntilAnswered(candidates, snapshot, planBy), snapshot, deadline);
 
     // A trial that worked has raised the breaker's allowance, so those that waited for it are served again below.
     const trialWorked = applied.some(({ reason, instanceId }) => instanceId && categoryOf(reason) === 'launched');
@@ -61,7 +61,7 @@ export function createScaleUp(
 
     const recheckBy = SCALE_UP_TIME.rechecks(deadline);
     const rechecked = await recheck(services, settings, final, snapshot, recheckBy, (gone) =>
-      settle(gone, snapshot, recheckBy),
+      planUntilAnswered(gone, snapshot, recheckBy),
     );
     const decisions = rechecked.map((decision) => markOverdue(decision, settings, clock.now()));
     await apply.record(decisions, snapshot, deadline);

@@ -19,10 +19,10 @@ export function fromLedger(
   now: number,
 ): JobRecord | undefined {
   // A launch from this queue shows that a webhook has passed the job's labels. The reconciler sees to any other job.
-  const hasPassed = ({ launches, labels }: JobRecord) =>
+  const labelsWereVetted = ({ launches, labels }: JobRecord) =>
     launches.length > 0 && (!labels || (launches.at(-1)!.labelSet ?? labelSetOf()) === labelSetOf(labels));
   const open = uncovered.filter(
-    (job) => !taken.has(job.id) && serves(candidate.owner, job.repository) && hasPassed(job),
+    (job) => !taken.has(job.id) && serves(candidate.owner, job.repository) && labelsWereVetted(job),
   );
   const key = dispatchKey(candidate.message);
   return (
@@ -39,14 +39,16 @@ export function fromTags(
   own: JobRecord,
   { observed: { view }, instancesRead }: Snapshot,
   { environment, runnerNamePrefix }: ScaleUpSettings,
-): { job: JobRecord } | { question: Question } | { doubt: string } | undefined {
+): { job: JobRecord } | { question: Question } | { whyUnnamed: string } | undefined {
   const seen = new Set<number>();
   let job = own;
   while (!needsRunner(job)) {
     seen.add(job.id);
     const id = instanceIdsIn(job.runnerName).at(-1);
     if (!id)
-      return job.status === 'in_progress' && !job.runnerName ? { doubt: 'the job names no runner yet' } : undefined;
+      return job.status === 'in_progress' && !job.runnerName
+        ? { whyUnnamed: 'the job names no runner yet' }
+        : undefined;
     if (!instancesRead.has(id)) return { question: { about: 'instance', id } };
 
     const described = view.fleet.get(id)?.instance;
@@ -55,14 +57,14 @@ export function fromTags(
     if (!instance || (instance === described && Object.keys(described.tags).length === 0)) {
       const failure = instancesRead.get(id);
       const isOurs = failure || job.runnerName === `${runnerNamePrefix}${id}`;
-      return isOurs ? { doubt: failure?.message ?? `${id} has vanished` } : undefined;
+      return isOurs ? { whyUnnamed: failure?.message ?? `${id} has vanished` } : undefined;
     }
     if (instance.environment !== environment) return undefined;
     const { launchedFor, createdBy, standby } = instance;
     if (!launchedFor) {
       // The warm pool launches a standby, but only scale-up starts one, and always for a job.
       return createdBy === 'scaleUp' || standby
-        ? { doubt: `${id} does not say which job it was launched for` }
+        ? { whyUnnamed: `${id} does not say which job it was launched for` }
         : undefined;
     }
     if (seen.has(launchedFor.id)) return undefined;

@@ -22,7 +22,7 @@ const viewOf = (jobs, fleet, rest) => ({
   environment: 'ci',
   scope: { type: 'Org' },
   bootTimeMs: 300_000,
-  isComplete: true,
+  knowsEveryJob: true,
   jobs: new Map(jobs.map((one) => [one.id, one])),
   fleet: new Map(fleet.map((one) => [one.instance.id, one])),
   instanceRecords: new Map(),
@@ -39,7 +39,7 @@ test.each([
     'the same, where starts are not heard of',
     'unread',
     { age: 1, tags: launchedFor(9) },
-    { isComplete: false },
+    { knowsEveryJob: false },
     'uncovered',
   ],
   ['one that a crash left without a token', 'unread', { age: 1 }, {}, 'uncovered'],
@@ -108,7 +108,7 @@ test.each([
 test('only a job’s latest launch counts for it', () => {
   const older = observed('unread', { age: 20, tags: launchedFor(1) });
   const taken = observed('unread', { age: 9, tags: { ...launchedFor(1), ...started(9, 1) } });
-  expect(standingOf(viewOf([job(1)], [older, taken], { isComplete: false }))).toBe('uncovered');
+  expect(standingOf(viewOf([job(1)], [older, taken], { knowsEveryJob: false }))).toBe('uncovered');
 });
 
 test.each([

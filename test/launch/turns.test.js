@@ -77,8 +77,8 @@ test('a short block does not replace a longer one that another launcher has repo
     new TurnKeeper({ ledger, clock, runners: { jitWaitMs: () => waitMs, appCount: () => 1 } }, settings, name);
   const deadline = new Deadline(clock, 60_000);
   expect(await keeper('a', 0).book([owner], deadline)).toMatchObject([{ at: now() }]);
-  await keeper('a', 600_000).settle([], [owner], deadline);
-  await keeper('b', 0).settle([], [owner], deadline);
+  await keeper('a', 600_000).giveBack([], [owner], deadline);
+  await keeper('b', 0).giveBack([], [owner], deadline);
   expect(await keeper('c', 0).book([owner], deadline)).toEqual(['registration-limited']);
 });
 

@@ -104,7 +104,7 @@ export const PLANTED_BUGS = {
     seed: 1,
   },
   'launches-for-a-job-that-has-a-runner-coming': {
-    edits: [['scale-up/plan.ts', "doubt ? { is: 'uncovered' }", "true ? { is: 'uncovered' }"]],
+    edits: [['scale-up/plan.ts', "whyUnnamed ? { is: 'uncovered' }", "true ? { is: 'uncovered' }"]],
     caughtBy: 'needless-boots',
     seed: 1,
   },
