@@ -68,6 +68,8 @@ export class BootChecker {
     const { world, configuration } = this.#simulation;
     const { launchedBy, runner, standby } = spare;
     if (isLeaving(spare) || runner?.wedged || runner?.online === false || standby?.revertedAt) return false;
+    // The runner of a scale set that has vanished can get no job, whether or not it has booted yet.
+    if (world.scaleSets.lostInstanceIds.has(spare.id)) return false;
     if (launchedBy !== by && (launchedBy?.faulted || launchedBy?.crashed)) return false;
     const isLate = (spare.onlineAt ?? world.clock.now()) - lastStartOf(spare) >= configuration.removal.bootTimeMs;
     // GitHub gives an idle runner a job within seconds. One that has left a job waiting may never take any.

@@ -39,6 +39,8 @@ export class ScaleSets {
   readonly names = new Set<string>();
   /** As on GitHub Enterprise Server. */
   mustAcquire = false;
+  /** The instances whose runners were in a set when it vanished. */
+  readonly lostInstanceIds = new Set<string | undefined>();
   readonly #unassigned = new Set<TrueJob>();
   readonly #timesAssigned = new Map<TrueJob, number>();
   readonly #context: Context;
@@ -59,8 +61,10 @@ export class ScaleSets {
   vanish(set: TrueSet): void {
     this.sets.delete(set.id);
     for (const job of set.assignments.keys()) if (job.status === 'queued') this.#takeBack(set, job);
-    for (const runner of this.#github.runners.ofOwner(set.owner))
-      if (runner.scaleSetId === set.id) runner.wedged = true;
+    for (const runner of this.#github.runners.ofOwner(set.owner).filter(({ scaleSetId }) => scaleSetId === set.id)) {
+      runner.wedged = true;
+      this.lostInstanceIds.add(runner.instanceId);
+    }
   }
 
   /** Says whether the job is a set's, and if so, assigns it when there is room. */
