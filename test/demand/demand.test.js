@@ -98,11 +98,21 @@ test.each([
 });
 
 test.each([
-  [0.1, 'covered'],
+  [0.9, 'covered'],
   [1, 'uncovered'],
 ])('a runner that a sweep has marked idle, for a job that is %d minutes old: %s', (minutes, expected) => {
   const marked = observed('unread', { tags: { ...launchedFor(9), 'ghr:idle_detected_at': timeAgo(2) } });
   expect(standingOf(viewOf([job(1, { createdAt: minutesAgo(minutes) })], [marked]))).toBe(expected);
+});
+
+test.each([
+  ['for the job that it was launched for', 20, false, 'uncovered'],
+  ['for a new job, if it is ephemeral', 0.1, true, 'uncovered'],
+  ['for a new job, if it is persistent', 0.1, false, 'covered'],
+])('a runner that was marked idle after it took a job, %s', (_, minutes, ephemeral, expected) => {
+  const tags = { ...launchedFor(1), ...started(9, 5), 'ghr:idle_detected_at': timeAgo(2) };
+  const view = viewOf([job(1, { createdAt: minutesAgo(minutes) })], [observed('unread', { tags })], { ephemeral });
+  expect(standingOf(view)).toBe(expected);
 });
 
 test('only a job’s latest launch counts for it', () => {
@@ -150,6 +160,13 @@ test.each([
     false,
   ],
   ['never came online', 'unconnected', REMOVED, [], false],
+  [
+    'was removed after its window, online or not',
+    'absent',
+    { ...REMOVED, tags: { 'ghr:github_runner_id': '7', 'ghr:idle_detected_at': timeAgo(6) } },
+    [],
+    false,
+  ],
 ])('a runner that %s shows a hold', (_, runner, options, others, expected) => {
   const waiting = job(1);
   expect(findHolds([waiting], viewOf([waiting, ...others], [observed(runner, options)]), NOW).size > 0).toBe(expected);
@@ -164,6 +181,7 @@ test.each([
   ['after a trial that worked', { startedJobIds: [8] }, {}, [1, 2]],
   ['after two', { startedJobIds: [7, 8] }, {}, [1, 2, 3, 4]],
   ['with all their launches spent', {}, { unusedLaunches: 10 }, []],
+  ['spent, when another has started', { startedJobIds: [8] }, { unusedLaunches: 10 }, []],
   ['spent, when a job has ended', { endedJobIds: [7] }, { unusedLaunches: 10 }, [1]],
 ])('of five held legs, %s', (_, run, fields, expected) => {
   const legs = [5, 4, 3, 2, 1].map((id) => job(id, { held: { at: minutesAgo(10) }, ...fields }));

@@ -62,6 +62,15 @@ describe('a class is counted', () => {
     expect(reasonsOf(await dispatch(fleet, overtaker, { receives: 3 }))).toEqual(['job-started']);
   });
 
+  test('a runner that has run another job and ended is not taken for one that EC2 does not list yet', async () => {
+    const fleet = new SimulatedFleet(MODULE);
+    await dispatch(fleet, fleet.addJob());
+    await fleet.advance(2 * MINUTE);
+    fleet.world.ec2.end(fleet.machines()[0], 'itself');
+    const started = fleet.startJob(fleet.addRunner());
+    expect(reasonsOf(await dispatch(fleet, started, { receives: 2 }))).toEqual(['class-short']);
+  });
+
   test('at the maximum, one such dispatch stays for the job, and the reconciler sends no other', async () => {
     const fleet = new SimulatedFleet(MODULE);
     await dispatch(fleet, fleet.addJob({ ageMs: 10 * MINUTE }));

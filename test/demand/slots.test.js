@@ -44,6 +44,16 @@ test.each([
   expect(refusals).toEqual(expected);
 });
 
+test.each([
+  ['before the plan, which has counted it', true, undefined],
+  ['since the plan', false, 'launch-in-progress'],
+])('a trial beside one that was launched %s', (_, wasPlannedOn, expected) => {
+  const record = { claimsMade: 1, claims: [other({ instanceId: 'i' })] };
+  const plannedOn = wasPlannedOn ? record : { claimsMade: 0, claims: [] };
+  const { refusals } = withClaims(record, countOf(), [forJob('1', { isTrial: true })], { ...TERMS, plannedOn });
+  expect(refusals).toEqual([expected]);
+});
+
 test('settling keeps the launches that worked, and an older count still includes every claim', () => {
   const count = countOf();
   const { record } = withClaims(
