@@ -26,32 +26,7 @@ afterEach(() => {
   if (refusals.length > 0) throw new Error(refusals.join('\n'));
 });
 
-it("registers the runners of the webhook's and the reconciler's jobs, and of the warm pool, at the enterprise", async () => {
-  const { github, clock, invoke, pollQueue } = stack;
-  await invoke('ci-shared-warm-pool', { poolSize: 1 });
-  expect(github.runners).toHaveLength(1);
-  Object.assign(github.runners[0], { status: 'online', busy: true });
-  github.addJob('beta/web', { labels });
-  clock.advanceSeconds(400);
-  expect((await invoke('ci-reconciler')).result).toMatchObject({ dispatched: 1 });
-  expect(await stack.sendWebhook(github.addJob(REPOSITORY_NAME, { labels }))).toMatchObject({ statusCode: 201 });
-  expect(await pollQueue('ci-shared-builds')).toMatchObject({ received: 2, kept: 0 });
-  expect(github.runners.map(({ owner }) => owner)).toEqual([BIG, BIG, BIG]);
-});
-
-it("removes the idle runners, and keeps one that is running another organisation's job", async () => {
-  const { github, clock, invoke } = stack;
-  for (const record of [...github.jobs, ...github.runs]) record.status = 'completed';
-  for (const runner of github.runners) Object.assign(runner, { status: 'online', os: 'linux', busy: false });
-  const { name } = github.runners[0];
-  github.addJob('beta/web', { status: 'in_progress', runner_name: name });
-  for (const seconds of [3600, 310, 60]) {
-    clock.advanceSeconds(seconds);
-    await invoke('ci-shared-scale-down');
-  }
-  expect(await stack.instancesOf('ci-shared')).toMatchObject([{ id: name }]);
-});
-
+// This comes before the clock is moved, after which a new instance would look overdue.
 it("makes the scale set, launches its warm runner and its jobs' runners, and records a job's start", async () => {
   const { github, functions, invoke, pollQueue, instancesOf, tokensUnder } = stack;
   const { scaleSets: service } = github;
@@ -76,6 +51,32 @@ it("makes the scale set, launches its warm runner and its jobs' runners, and rec
   expect(tags).toHaveProperty([`ghr:started_job:${job.id}`]);
   expect(service.session).toBeUndefined();
   expect(stack.log()).not.toMatch(/(admin|queue|jit)-secret/);
+});
+
+it("registers the runners of the webhook's and the reconciler's jobs, and of the warm pool, at the enterprise", async () => {
+  const { github, clock, invoke, pollQueue } = stack;
+  await invoke('ci-shared-warm-pool', { poolSize: 1 });
+  expect(github.runners).toHaveLength(1);
+  Object.assign(github.runners[0], { status: 'online', busy: true });
+  github.addJob('beta/web', { labels });
+  clock.advanceSeconds(400);
+  expect((await invoke('ci-reconciler')).result).toMatchObject({ dispatched: 1 });
+  expect(await stack.sendWebhook(github.addJob(REPOSITORY_NAME, { labels }))).toMatchObject({ statusCode: 201 });
+  expect(await pollQueue('ci-shared-builds')).toMatchObject({ received: 2, kept: 0 });
+  expect(github.runners.map(({ owner }) => owner)).toEqual([BIG, BIG, BIG]);
+});
+
+it("removes the idle runners, and keeps one that is running another organisation's job", async () => {
+  const { github, clock, invoke } = stack;
+  for (const record of [...github.jobs, ...github.runs]) record.status = 'completed';
+  for (const runner of github.runners) Object.assign(runner, { status: 'online', os: 'linux', busy: false });
+  const { name } = github.runners[0];
+  github.addJob('beta/web', { status: 'in_progress', runner_name: name });
+  for (const seconds of [3600, 310, 60]) {
+    clock.advanceSeconds(seconds);
+    await invoke('ci-shared-scale-down');
+  }
+  expect(await stack.instancesOf('ci-shared')).toMatchObject([{ id: name }]);
 });
 
 it('has the token neither in the state nor in the logs', () => {
