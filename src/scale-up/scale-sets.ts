@@ -58,13 +58,13 @@ const classOf = (set: ScaleSet) => classKey(set.owner, labelSetOfScaleSet(set));
 /** The function that it returns gives a decision for each launch and for each cause of a wait, and the messages to keep. */
 export function createSetServer(services: Services, settings: ScaleUpSettings, launcher: Launcher) {
   const { clock, ledger } = services;
-  const listing = new Reused<{ owner: string; at: number; runners: OwnersRunners }>(clock, REUSE_RUNNERS);
+  const listing = new Reused<{ owner: string; runners: OwnersRunners }>(clock, REUSE_RUNNERS);
 
-  async function runnersOf({ owner }: ScaleSet, deadline: Deadline) {
-    if (listing.value?.owner === ownerKey(owner)) return listing.value;
-    const at = clock.now();
+  async function runnersOf({ owner }: ScaleSet, deadline: Deadline): Promise<OwnersRunners> {
+    const known = listing.value;
+    if (known?.owner === ownerKey(owner)) return known.runners;
     const runners = await listRunners(services.runners, owner, deadline);
-    return listing.keep({ owner: ownerKey(owner), at, runners }, runners.pages);
+    return listing.keep({ owner: ownerKey(owner), runners }, runners.pages).runners;
   }
 
   /** Reads what the set's instances are doing, the ended ones too. No webhook says which of them have taken a job. */
@@ -80,7 +80,7 @@ export function createSetServer(services: Services, settings: ScaleUpSettings, l
     if (withoutJob.length + mayBeFree.length === 0) return fleet;
 
     const ended = withoutJob.filter(({ instance }) => !isLive(instance));
-    const [{ at, runners }, records] = await Promise.all([
+    const [runners, records] = await Promise.all([
       runnersOf(set, deadline),
       ledger.readMany(
         'instance',
@@ -97,9 +97,11 @@ export function createSetServer(services: Services, settings: ScaleUpSettings, l
       const { instance } = one;
       one.reading = runners.readingFor(instance);
       if (!isLive(instance) || claimed.has(instance.id) || one.reading.runners.some(({ online }) => online)) continue;
-      // GitHub removes a runner after its job. And a crash can leave an instance with a runner, but without a token.
-      const hasServed = one.reading.runners.length === 0 && instance.launchedAt < at - REGISTERED_WITHIN_MS;
-      if (!wasEnrolled(instance) || (hasServed && instance.runnerId !== undefined)) view.fleet.delete(instance.id);
+      // GitHub removes a runner after its job. Only a listing of one page shows that, since runners slip between pages.
+      const wasRegistered = instance.runnerId !== undefined && clock.now() - instance.launchedAt > REGISTERED_WITHIN_MS;
+      const hasServed = wasRegistered && one.reading.runners.length === 0 && runners.pages <= 1;
+      // A crash can leave an instance with a runner, but without a token.
+      if (hasServed || !wasEnrolled(instance)) view.fleet.delete(instance.id);
     }
     return fleet;
   }

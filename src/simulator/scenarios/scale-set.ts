@@ -17,7 +17,14 @@ export function useScaleSet(setup: Setup, random: Random): void {
   const enterprise = settings.RUNNER_ENTERPRISE;
   const owner = enterprise ? `enterprises/${enterprise}` : settings.RUNNER_OWNER!;
   setup.scaleSet = { owner, mustAcquire: random.chance(0.3) };
-  setup.settings = { ...settings, ENABLE_EPHEMERAL_RUNNERS: 'true', ENABLE_JIT_CONFIG: 'true' };
+  // The incumbent's module has no scale sets, and ours tells scale-up the boot time.
+  setup.module = 'ours';
+  setup.settings = {
+    RUNNER_BOOT_TIME_IN_MINUTES: '5',
+    ...settings,
+    ENABLE_EPHEMERAL_RUNNERS: 'true',
+    ENABLE_JIT_CONFIG: 'true',
+  };
 
   // A job that GitHub assigns and never hands out would take up the set's capacity, which no listener can help.
   setup.jobs = setup.jobs.filter(({ zombie }) => !zombie);
