@@ -139,7 +139,9 @@ export class BootChecker {
     const leftAt = leftQueueAt(job);
     // A scale set can be asked how many jobs wait, just before each launch.
     if (this.#simulation.classes.ofJob(job)!.pool.scaleSet) return leftAt >= by.startedAt ? 'job-just-left' : undefined;
-    if (toldAt(job) < by.startedAt && hasHadTable(this.#simulation, leftAt)) return undefined;
+    // A dispatch's own job is read afresh. Of the others, a recent answer will do.
+    const knownAt = by.jobs?.includes(job) ? by.startedAt : by.startedAt - RECENT_MS;
+    if (toldAt(job) < knownAt && hasHadTable(this.#simulation, leftAt)) return undefined;
     if (leftAt >= by.startedAt - RECENT_MS) return 'job-just-left';
     if (by.startedAt - job.createdAt <= FRESH_MS) return 'job-left-while-fresh';
     // A dispatch that has waited is checked with GitHub. The table's other jobs are not, each time.
