@@ -79,7 +79,7 @@ test('a booting runner that connects meanwhile is not removed without the job ch
   const machine = booting(fleet);
   let reads = 0;
   fleet.patch = ({ runners }) => {
-    const { get } = runners;
+    const get = runners.get.bind(runners);
     runners.get = async (...args) => ({ ...(await get(...args)), neverConnected: reads++ === 0 });
   };
   fleet.world.ec2.retag(machine, { [TAG.runnerId]: `${machine.runner.id}` });
@@ -93,7 +93,7 @@ test('a job that the ledger knows to be running costs no request', async () => {
   const { id } = fleet.startJob(machine);
   fleet.world.ec2.retag(machine, startedJobTag({ repository: 'acme/api', id, startedAt: fleet.now() }));
   const item = { pk: 'job', sk: `${id}`.padStart(16, '0'), revision: '1', expiresAt: fleet.now() + HOUR };
-  await fleet.world.table.put({ ...item, value: { id, status: 'in_progress', launches: [] } });
+  fleet.world.table.put({ ...item, value: { id, status: 'in_progress', launches: [] } });
   await warn(fleet, machine);
   expect([TAG.spotWarnedAt in machine.tags, fleet.calls.filter((call) => /Runner/.test(call))]).toEqual([true, []]);
 });

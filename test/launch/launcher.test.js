@@ -100,7 +100,7 @@ test('each organisation has its own id for the runner group', async () => {
   const fleet = new SimulatedFleet({ ...JIT, RUNNER_GROUP_NAME: 'ci' });
   const groups = {};
   fleet.patch = ({ runners }) => {
-    const { registerJit } = runners;
+    const registerJit = runners.registerJit.bind(runners);
     runners.listGroups = async ({ name }) => ({ total: 1, items: [{ id: name.length, name: 'CI' }] });
     runners.registerJit = (owner, request, deadline) => (
       (groups[owner.name] = request.groupId),

@@ -6,7 +6,7 @@ import { isUp, keptIds, MINUTE, SECOND, SimulatedFleet } from '../support/simula
 function fleetWithLostAnswer(delaysMs, settings) {
   const fleet = new SimulatedFleet({ RUNNERS_MAXIMUM_COUNT: `${delaysMs.length}`, ...settings });
   fleet.patch = ({ instances }) => {
-    const { launch } = instances;
+    const launch = instances.launch.bind(instances);
     instances.launch = async (...args) => {
       instances.launch = launch;
       await launch(...args);

@@ -30,7 +30,7 @@ describe.each([20, 200, 600, 3000])('in an organisation of %i repositories, the 
   test('if GitHub is slow', async () => {
     const { fleet, instance } = withCandidate(size);
     fleet.patch = ({ jobs }) => {
-      const { listRuns } = jobs;
+      const listRuns = jobs.listRuns.bind(jobs);
       jobs.listRuns = async (...args) => (await fleet.world.clock.sleep(15_000), listRuns(...args));
     };
     expect(await fleet.reasonFor(instance)).toBe('job-check-failed');
@@ -100,7 +100,7 @@ describe('runners named with text after the instance id', () => {
     const fleet = new SimulatedFleet();
     const { instance, runners } = withRunners(fleet, ['', '-docker']);
     fleet.patch = ({ runners: port }) => {
-      const { get } = port;
+      const get = port.get.bind(port);
       port.get = async (owner, id, deadline) => {
         if (id !== runners[1].id) return get(owner, id, deadline);
         runners[1].stuckBusyUntil = Infinity;
@@ -123,7 +123,7 @@ describe('runners named with text after the instance id', () => {
     const { instance, runners } = withRunners(fleet, ['-1', '-2']);
     runners[1].stuckBusyUntil = Infinity;
     fleet.patch = ({ runners: port }) => {
-      const { list } = port;
+      const list = port.list.bind(port);
       port.list = async (...args) => {
         const page = await list(...args);
         return { ...page, items: page.items.filter(({ id }) => id !== runners[1].id) };
@@ -176,7 +176,7 @@ describe('a stop and start', () => {
 test('a runner that is listed twice is busy if either entry says so', async () => {
   const fleet = new SimulatedFleet(WINDOW);
   fleet.patch = ({ runners }) => {
-    const { list } = runners;
+    const list = runners.list.bind(runners);
     runners.list = async (...args) => {
       const { items, total } = await list(...args);
       return { items: [{ ...items[0], busy: true }, ...items], total };
@@ -189,7 +189,7 @@ test('an instance that EC2 lists as both running and terminated keeps its runner
   const fleet = new SimulatedFleet(WINDOW);
   fleet.addRunner();
   fleet.patch = ({ instances }) => {
-    const { describe: list } = instances;
+    const list = instances.describe.bind(instances);
     instances.describe = async (query, deadline) =>
       (await list({ ...query, states: ['running'] }, deadline)).map((one) =>
         query.states?.includes('terminated') ? { ...one, state: 'terminated' } : one,

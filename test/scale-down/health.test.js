@@ -64,7 +64,7 @@ describe('orphans', () => {
     const [lost] = [0, 1].map(() => fleet.addRunner({ busy: true }));
     fleet.world.ec2.retag(lost, { [TAG.namePrefix]: undefined });
     fleet.patch = ({ runners }) => {
-      const { list } = runners;
+      const list = runners.list.bind(runners);
       runners.list = async (...args) => ({ total: 1, items: (await list(...args)).items.slice(1) });
     };
     expect(await fleet.reasonFor(lost)).toBe('busy');

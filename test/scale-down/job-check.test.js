@@ -160,7 +160,7 @@ test('a slow owner does not let another’s evidence go stale', async () => {
   const { fleet, machine } = withCandidate();
   fleet.addRunner({ owner: 'globex', tags: { [TAG.idleSince]: fleet.ago(20 * MINUTE) } });
   fleet.patch = ({ jobs }) => {
-    const { listRepositories } = jobs;
+    const listRepositories = jobs.listRepositories.bind(jobs);
     jobs.listRepositories = async (account, ...rest) => {
       if (account === 'globex') await fleet.world.clock.sleep(20_000);
       return listRepositories(account, ...rest);
@@ -189,7 +189,7 @@ test('a job that only the ledger places on the instance is read', async () => {
   const { fleet, machine } = withCandidate({ repositories: 3000, settings: { LEDGER_TABLE: 'ledger' } });
   const jobs = [{ repository: 'acme/api', id: fleet.startJob(machine, { hidden: true }).id, startedAt: fleet.now() }];
   const item = { pk: 'instance', sk: machine.id, revision: '1', expiresAt: fleet.now() + HOUR };
-  await fleet.world.table.put({ ...item, value: { id: machine.id, jobs } });
+  fleet.world.table.put({ ...item, value: { id: machine.id, jobs } });
   expect([await fleet.reasonFor(machine), fleet.count('ListRepositories')]).toEqual(['job-running', 0]);
 });
 

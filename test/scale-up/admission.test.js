@@ -118,7 +118,7 @@ test('a job that EC2 refuses gives way to the rest of its batch', async () => {
 test('a slow GitHub boots no runner for a dead job: what cannot be asked in time is returned', async () => {
   const fleet = fleetWith({ RUNNERS_MAXIMUM_COUNT: '1' });
   fleet.patch = ({ jobs }) => {
-    const { get } = jobs;
+    const get = jobs.get.bind(jobs);
     jobs.get = async (...args) => (await fleet.world.clock.sleep(1500), get(...args));
   };
   const report = await fleet.scaleUp(Array.from({ length: 10 }, () => fleet.record(fleet.cancelledJob(), WAITED)));

@@ -40,7 +40,7 @@ describe('the cost of waiting', () => {
     const fleet = new SimulatedFleet({ ...STOCK, RUNNERS_MAXIMUM_COUNT: '0' });
     const asked = new Set();
     fleet.patch = ({ jobs }) => {
-      const { get } = jobs;
+      const get = jobs.get.bind(jobs);
       jobs.get = (job, deadline) => (asked.add(job.id), get(job, deadline));
     };
     const records = batchOf(fleet, 500, { ageMs: 7 * HOUR });

@@ -58,7 +58,7 @@ describe('the warm pool', () => {
     const fleet = new StandbyFleet({ ...STANDBY, INSTANCE_TARGET_CAPACITY_TYPE: 'spot' });
     const markets = [];
     fleet.patch = ({ instances }) => {
-      const { launch } = instances;
+      const launch = instances.launch.bind(instances);
       instances.launch = (request, deadline) => markets.push(request.capacityType) && launch(request, deadline);
     };
     expect(await fleet.refill(2)).toEqual(['standby-short', 'standby-short']);
