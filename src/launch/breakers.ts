@@ -111,32 +111,39 @@ export class Breakers {
     known: BreakerRecord,
     deadline: Deadline,
   ): Promise<BreakerRecord> {
-    const { ledger, clock } = this.#services;
-    const bootTimeMs = bootTimeOf(this.#settings);
-    const longestBootMs = this.#settings.bootTimeMs ?? SLOWEST_BOOT_MS;
-    const now = clock.now();
-    const isTripped = judge(known.boots ?? [], now).tripped !== undefined;
-    const isYoung = ({ instance }: ObservedInstance) =>
-      isLive(instance) && instance.startedJobs.length === 0 && now - instance.launchedAt < bootTimeMs;
+    const now = this.#services.clock.now();
+    const isWithin = (ms: number) => (one: ObservedInstance) => isBootingFor(one.instance, ms, now);
+    const isYoung = isWithin(bootTimeOf(this.#settings));
+    const mayYetBoot = isWithin(this.#settings.bootTimeMs ?? SLOWEST_BOOT_MS);
     const newestFirst = fleet.toSorted((a, b) => b.instance.launchedAt - a.instance.launchedAt);
-    // In a busy pool the newest are all still booting. Asking about those pays only while they are trials.
-    const latest = [
-      ...(isTripped ? newestFirst.filter(isYoung).slice(-BOOTS_READ) : []),
-      ...newestFirst.filter((one) => !isYoung(one)).slice(0, BOOTS_READ),
-    ];
+    const latestBut = (skip: typeof isYoung) => newestFirst.filter((one) => !skip(one)).slice(0, BOOTS_READ);
+    const read = async (boots: ObservedInstance[]) =>
+      (await this.#readOutcomes(boots, known, deadline)).flatMap((outcome, index) =>
+        outcome && !(outcome.failure && mayYetBoot(boots[index]!)) ? outcome : [],
+      );
 
-    const ids = latest.flatMap(({ instance }) => (instance.startedJobs.length === 0 ? instance.id : []));
+    // In a busy pool the newest are all still booting. Asking about those pays only while they are trials.
+    const trials = judge(known.boots ?? [], now).tripped ? newestFirst.filter(isYoung).slice(-BOOTS_READ) : [];
+    const latest = latestBut(isYoung);
+    const outcomes = await read([...trials, ...latest]);
+    // Where the boot time is not set, all of those may be too young to be called failed. Older ones then have to tell.
+    if (outcomes.length === 0) outcomes.push(...(await read(latestBut(mayYetBoot).filter((one) => !latest.includes(one)))));
+    return this.add(classKey, 'boots', outcomes, known, deadline);
+  }
+
+  async #readOutcomes(boots: ObservedInstance[], known: BreakerRecord, deadline: Deadline) {
+    const { ledger, clock } = this.#services;
+    const ids = boots.flatMap(({ instance }) => (instance.startedJobs.length === 0 ? instance.id : []));
     const records = await ledger.readMany('instance', ids, deadline);
     const remembered = new Set(known.boots?.map(({ id }) => id));
-    const outcomeOf = (one: ObservedInstance) => bootOutcome(one, records.get(one.instance.id), bootTimeMs, now);
-    const outcomes = await mapConcurrently(latest, async (one) => {
+    const outcomeOf = (one: ObservedInstance) =>
+      bootOutcome(one, records.get(one.instance.id), bootTimeOf(this.#settings), clock.now());
+    return mapConcurrently(boots, async (one) => {
       const isOpen = outcomeOf(one) === 'ask-github' && (isLive(one.instance) || !remembered.has(one.instance.id));
       if (isOpen) one.reading = await this.#readRunner(one.instance, deadline);
       const outcome = outcomeOf(one);
-      const mayYetBoot = isLive(one.instance) && now - one.instance.launchedAt < longestBootMs;
-      return typeof outcome === 'object' && !(outcome.failure && mayYetBoot) ? outcome : [];
+      return outcome === 'ask-github' ? undefined : outcome;
     });
-    return this.add(classKey, 'boots', outcomes.flat(), known, deadline);
   }
 
   #readRunner(instance: Instance, deadline: Deadline) {
@@ -145,6 +152,9 @@ export class Breakers {
     return lookUpRunner(this.#services.runners, { instance, reading }, deadline);
   }
 }
+
+const isBootingFor = (instance: Instance, ms: number, now: number) =>
+  isLive(instance) && instance.startedJobs.length === 0 && now - instance.launchedAt < ms;
 
 /** EC2 does not always say when an instance ended, so of two accounts of one failure, the first stands. */
 const merged = (known: Outcome[], outcomes: Outcome[]): Outcome[] => [

@@ -70,7 +70,8 @@ it.each([
   [['ACME/api'], true],
   [['other/api', 'Acme/*'], true],
   [['acme/web'], false],
-  [['acm/*', 'acme-labs/*', '*/*', '*'], false],
+  [['*/*'], true],
+  [['acm/*', 'acme-labs/*', '*/api', '*'], false],
 ])('with the allow list %j, acme/API is allowed: %s', (allowList, allowed) => {
   expect(isAllowed(allowList, 'acme/API')).toBe(allowed);
 });

@@ -60,9 +60,10 @@ test.each(Object.keys(STRAINS))(
 );
 
 test.each([
-  ['whose runners idle', {}],
-  ['whose runners never boot', { rates: { failedBoot: 1 } }],
-])('a job that stays queued for a day, %s, costs ten launches at most', async (_, faults) => {
+  ['whose runners idle, costs its ten launches', {}, 10],
+  // That is its class's fault, so the job keeps its launches, and only the breaker limits them.
+  ['whose runners never boot, costs under two launches an hour', { rates: { failedBoot: 1 } }, 47],
+])('a job that stays queued for a day, %s', async (_, faults, most) => {
   const zombie = { atMs: 0, durationMs: MINUTE, repository: 'acme/api', zombie: true };
   const scenario = {
     settings: { ...RECOMMENDED, JOB_RETRY_CONFIG: retryConfig(50) },
@@ -70,7 +71,7 @@ test.each([
   };
   const { boots } = await simulate(scenario);
   expect(boots).toBeGreaterThan(5);
-  expect(boots).toBeLessThanOrEqual(10);
+  expect(boots).toBeLessThanOrEqual(most);
 });
 
 test('a team’s history is replayed', async () => {
