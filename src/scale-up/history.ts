@@ -47,6 +47,8 @@ export async function recordHistory(
   function isNews(decision: DispatchDecision, record: JobRecord | undefined): boolean {
     if (hasLaunched(decision) || decision.retrySent || decision.rechecked) return true;
     if (record && !needsRunner(record)) return false;
+    // Another dispatch is launching for the job, so this one will stand for some other job when it comes back.
+    if (decision.standsFor && decision.reason === 'launch-in-progress') return false;
     const last = record?.lastDecision;
     const isSameDispatch = last?.dispatch === (decision.standsFor && dispatchKey(decision.dispatch!.message));
     return !keepsMessage(decision) || !last?.waiting || !isSameDispatch || now - last.at >= DISPATCH_HEARTBEAT_MS;
