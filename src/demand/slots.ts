@@ -68,7 +68,7 @@ export function withClaims(
       (isTrial && claim.labelSet === labelSet && !wasCounted(claim));
     if (others.some(isRival) || (isForScaleSet && madeSince-- > 0)) return 'launch-in-progress';
     if (own.length >= free) return 'at-maximum';
-    own.push({ holder, job, labelSet, until });
+    own.push({ holder, job, labelSet, at: now, until });
     return undefined;
   });
   return { record: { claimsMade: record.claimsMade + own.length, claims: [...others, ...own] }, refusals };

@@ -8,7 +8,7 @@ import type { ObservedInstance } from '../fleet/reading.js';
 import { mayStillRetire } from '../fleet/retirement.js';
 import { instanceIdsIn } from '../fleet/runner.js';
 import { queuedAt, type JobRecord } from '../ledger/job-record.js';
-import { MINUTE_MS } from '../runtime/clock.js';
+import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
 import { classKey, labelSetOfInstance, PLAIN } from './class.js';
 import type { Supply } from './shortfall.js';
@@ -60,24 +60,6 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
   const { fleet, jobs, claims, environment } = view;
   const lastJobOn = lastJobs(view);
   const supply: Supply[] = [];
-  const claimed = new Map<string, string | undefined>();
-  const beingLaunched = new Set<string | undefined>();
-
-  for (const [owner, ofOwner] of claims) {
-    for (const { job, labelSet, instanceId } of ofOwner) {
-      if (instanceId) claimed.set(instanceId, job);
-      if (job) beingLaunched.add(job);
-      if (instanceId && fleet.has(instanceId)) continue;
-      supply.push({
-        classKey: `${owner} ${labelSet}`,
-        state: instanceId ? 'booting' : 'claimed',
-        instanceId,
-        launchedFor: job,
-        coversJobsQueuedAfter: FOR_NO_OTHER_JOB,
-        isWarm: job === undefined,
-      });
-    }
-  }
 
   // A job is launched for again only once its earlier runner is lost to it, so only its latest launch counts for it.
   const latest = new Map<number, { instanceId: string; at: number; labelSet?: string }>();
@@ -90,6 +72,27 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
   for (const job of jobs.values()) {
     const launch = needsRunner(job) && job.launches.findLast((one) => (one.environment ?? environment) === environment);
     if (launch) noteLaunch(job.id, launch);
+  }
+
+  const claimed = new Map<string, string | undefined>();
+  const beingLaunched = new Set<string | undefined>();
+  for (const [owner, ofOwner] of claims) {
+    for (const { job, labelSet, instanceId, at = Infinity } of ofOwner) {
+      // A batch's claims are settled together, and its first runners can be at work by then. EC2's times are whole seconds.
+      const launch = latest.get(Number(job));
+      if (launch && launch.at > at - SECOND_MS && fleet.has(launch.instanceId)) continue;
+      if (instanceId) claimed.set(instanceId, job);
+      if (job) beingLaunched.add(job);
+      if (instanceId && fleet.has(instanceId)) continue;
+      supply.push({
+        classKey: `${owner} ${labelSet}`,
+        state: instanceId ? 'booting' : 'claimed',
+        instanceId,
+        launchedFor: job,
+        coversJobsQueuedAfter: FOR_NO_OTHER_JOB,
+        isWarm: job === undefined,
+      });
+    }
   }
 
   const launchedFor = new Map<string, number>();

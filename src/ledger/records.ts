@@ -69,6 +69,8 @@ export interface Claim {
   /** The key of the job that it is for. It is absent for a place in the warm pool. */
   job?: string;
   labelSet: string;
+  /** When it was made. Like `holder`, it is absent once the instance has its token. */
+  at?: number;
   until: number;
 }
 
@@ -166,7 +168,7 @@ export interface TurnsRecord {
   inLineUntil: Record<string, number>;
 }
 
-/** By owner in lower case: the last group of a pool's parked dispatches that is to come back early. */
+/** The last group of a pool's parked dispatches that is to come back. The key is the owner in lower case, or `<owner> backlog`. */
 export type ReturnsRecord = Record<string, { at: number; count: number }>;
 
 /** A backup for one pool's idle tags, because EC2 can refuse to clear one, or be slow to show one. */

@@ -1,22 +1,34 @@
-// A dispatch that stays on the queue comes back after the visibility timeout, which would leave a freed slot empty for that
-// long. So some are brought back early: a few of those that wait for a slot, and all that wait for a turn.
+// A dispatch that stays on the queue comes back after the visibility timeout. That would leave a freed slot empty for too
+// long, and would have a long queue read over and over. So scale-up chooses the time, and spaces the dispatches out.
 import type { QueueRecord } from '../fleet/dispatch.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { ReturnsRecord } from '../ledger/records.js';
-import { HOUR_MS, SECOND_MS } from '../runtime/clock.js';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { keepsMessage, type DispatchDecision, type DispatchReason } from './decision.js';
 
-/** Of an owner's dispatches that wait for a slot, one batch comes back this often. */
-const GROUP_INTERVAL_MS = 10 * SECOND_MS;
 const GROUP_SIZE = 10;
-/** Beyond this, our module's visibility timeout of 90 s brings a dispatch back about as soon. */
-const LATEST_GROUP_MS = 80 * SECOND_MS;
+/** Our module's visibility timeout. */
+const USUAL_RETURN_MS = 90 * SECOND_MS;
+
+/** How often a group of an owner's dispatches comes back, and how far ahead the groups go. */
+interface Pace {
+  intervalMs: number;
+  latestMs: number;
+}
+
+/** These few come back to see whether a slot is free. */
+const SLOT_PACE: Pace = { intervalMs: 10 * SECOND_MS, latestMs: 80 * SECOND_MS };
+/** The rest of a backlog comes back no faster than it could be launched, but soon enough not to be taken for lost. */
+const backlogPace = (launchesPerSecond: number): Pace => ({
+  intervalMs: (GROUP_SIZE * SECOND_MS) / launchesPerSecond,
+  latestMs: 10 * MINUTE_MS,
+});
 /** Turns are booked up to 40 s ahead, so one that comes back by now finds a place before the line runs empty. */
-const BRIEF_WAIT_SECONDS = 20;
+const BRIEF_WAIT_MS = 20 * SECOND_MS;
 /**
  * Our module dead-letters a message at 1,000 receives, and a job can be queued for 24 h. So a dispatch comes back early only
  * during its first 300 receives, and the others are then spaced to last the day, with an hour to spare.
@@ -27,32 +39,38 @@ const DISPATCH_LIFE_MS = 25 * HOUR_MS;
 const LATE_RETURN_SECONDS = { least: 90, most: 900 };
 
 const WAITS_FOR_SLOT: DispatchReason[] = ['at-maximum', 'overdue'];
-/** These are all over within a minute or two. */
-const WAITS_BRIEFLY: DispatchReason[] = [
-  'registration-limited',
-  'token-writes-limited',
-  'launch-in-progress',
-  'runner-coming',
-];
+const WAITS_FOR_TURN: DispatchReason[] = ['registration-limited', 'token-writes-limited'];
+const WAITS_BRIEFLY: DispatchReason[] = ['launch-in-progress', 'runner-coming'];
 
-/** Gives each dispatch, named by its owner, the time at which it is to come back, or none if the groups are all full. */
+/** Puts a dispatch in the last group under `key`, and returns when that comes back. Undefined if the groups are all full. */
+function joinGroup(groups: Map<string, ReturnsRecord[string]>, key: string, pace: Pace, now: number) {
+  const last = groups.get(key);
+  const group =
+    last && last.count < GROUP_SIZE
+      ? { at: last.at, count: last.count + 1 }
+      : { at: Math.round((last?.at ?? now) + pace.intervalMs), count: 1 };
+  if (group.at > now + pace.latestMs) return undefined;
+  groups.set(key, group);
+  return group.at - now;
+}
+
+/** How long each dispatch is to stay away. Undefined leaves that to the visibility timeout. */
 export function planReturns(
   stored: ReturnsRecord | undefined,
-  owners: string[],
+  waiting: { owner: string; forSlot: boolean }[],
+  launchesPerSecond: number,
   now: number,
-): { record: ReturnsRecord; times: (number | undefined)[] } {
+): { record: ReturnsRecord; delaysMs: (number | undefined)[] } {
   const groups = new Map(Object.entries(stored ?? {}).filter(([, { at }]) => at > now + SECOND_MS));
-  const times = owners.map((owner) => {
-    const last = groups.get(owner);
-    const group =
-      last && last.count < GROUP_SIZE
-        ? { at: last.at, count: last.count + 1 }
-        : { at: (last?.at ?? now) + GROUP_INTERVAL_MS, count: 1 };
-    if (group.at > now + LATEST_GROUP_MS) return undefined;
-    groups.set(owner, group);
-    return group.at;
+  const pace = backlogPace(launchesPerSecond);
+  const delaysMs = waiting.map(({ owner, forSlot }) => {
+    const soon = forSlot ? joinGroup(groups, owner, SLOT_PACE, now) : undefined;
+    if (soon !== undefined) return soon;
+    const inBacklog = joinGroup(groups, `${owner} backlog`, pace, now) ?? pace.latestMs;
+    if (!forSlot) return Math.max(inBacklog, BRIEF_WAIT_MS);
+    return inBacklog > USUAL_RETURN_MS ? inBacklog : undefined;
   });
-  return { record: Object.fromEntries(groups), times };
+  return { record: Object.fromEntries(groups), delaysMs };
 }
 
 /** This is worked out at each receive, because one that is throttled or fails comes back sooner than was planned. */
@@ -64,41 +82,35 @@ export function lateReturnSeconds(receives: number, ageMs: number): number {
 /** If this fails, the dispatches come back after the visibility timeout. */
 export async function returnEarly(
   { ledger, queues, clock, log }: LedgerServices<'queues'>,
-  { environment, scope, earlyReturnQueueUrl }: ScaleUpSettings,
+  { environment, scope, earlyReturnQueueUrl, ssmWritesPerSecond }: ScaleUpSettings,
   decisions: DispatchDecision[],
   records: QueueRecord[],
   deadline: Deadline,
 ): Promise<void> {
   if (!earlyReturnQueueUrl) return;
   const messages: { receiptHandle: string; seconds: number }[] = [];
-  const waitingForSlot: { receiptHandle: string; owner: string }[] = [];
+  const waiting: { receiptHandle: string; owner: string; forSlot: boolean }[] = [];
   for (const { messageId, reason, dispatch } of decisions.filter(keepsMessage)) {
     const { receiptHandle, attributes } = records.find((record) => record.messageId === messageId)!;
     if (!receiptHandle || !dispatch) continue;
     const receives = Number(attributes?.ApproximateReceiveCount);
+    const forSlot = WAITS_FOR_SLOT.includes(reason);
     if (receives > EARLY_RECEIVES)
       messages.push({ receiptHandle, seconds: lateReturnSeconds(receives, clock.now() - dispatch.sentAt) });
-    else if (WAITS_BRIEFLY.includes(reason)) messages.push({ receiptHandle, seconds: BRIEF_WAIT_SECONDS });
-    else if (WAITS_FOR_SLOT.includes(reason))
-      waitingForSlot.push({ receiptHandle, owner: ownerKey(ownerFor(dispatch.job.repository, scope)) });
+    else if (WAITS_BRIEFLY.includes(reason)) messages.push({ receiptHandle, seconds: BRIEF_WAIT_MS / SECOND_MS });
+    else if (forSlot || WAITS_FOR_TURN.includes(reason))
+      waiting.push({ receiptHandle, forSlot, owner: ownerKey(ownerFor(dispatch.job.repository, scope)) });
   }
 
-  if (waitingForSlot.length > 0) {
-    let times: (number | undefined)[] = [];
-    const book = (stored: ReturnsRecord | undefined) => {
-      const plan = planReturns(
-        stored,
-        waitingForSlot.map(({ owner }) => owner),
-        clock.now(),
-      );
-      times = plan.times;
-      return plan.record;
-    };
+  if (waiting.length > 0) {
+    // This stands if the record cannot even be read.
+    let plan = planReturns(undefined, waiting, ssmWritesPerSecond, clock.now());
+    const book = (stored: ReturnsRecord | undefined) =>
+      (plan = planReturns(stored, waiting, ssmWritesPerSecond, clock.now())).record;
     await ledger.update('returns', environment, book, deadline);
-    for (const [index, { receiptHandle }] of waitingForSlot.entries()) {
-      const at = times[index];
-      if (at !== undefined)
-        messages.push({ receiptHandle, seconds: Math.max(1, Math.round((at - clock.now()) / SECOND_MS)) });
+    for (const [index, { receiptHandle }] of waiting.entries()) {
+      const ms = plan.delaysMs[index];
+      if (ms !== undefined) messages.push({ receiptHandle, seconds: Math.max(1, Math.round(ms / SECOND_MS)) });
     }
   }
 

@@ -5,14 +5,24 @@ import { keptIds, SimulatedFleet } from '../support/simulated-fleet.js';
 
 const times = (count, value) => Array.from({ length: count }, () => value);
 
+const forSlots = (...owners) => owners.map((owner) => ({ owner, forSlot: true }));
+
 test('an owner’s dispatches come back ten at a time, 10 s apart, for 80 s', () => {
   const expected = [10, 20, 30, 40, 50, 60, 70, 80, undefined].flatMap((at) => times(10, at && at * 1000));
-  expect(planReturns(undefined, times(90, 'acme'), 0).times).toEqual(expected);
+  expect(planReturns(undefined, forSlots(...times(90, 'acme')), 3, 0).delaysMs).toEqual(expected);
 });
 
 test('one owner’s queue does not hold up another’s, and a later batch fills the last group', () => {
-  const { record } = planReturns(undefined, times(19, 'acme'), 0);
-  expect(planReturns(record, ['globex', 'acme', 'acme'], 2000).times).toEqual([12_000, 20_000, 30_000]);
+  const { record } = planReturns(undefined, forSlots(...times(19, 'acme')), 3, 0);
+  expect(planReturns(record, forSlots('globex', 'acme', 'acme'), 3, 2000).delaysMs).toEqual([10_000, 18_000, 28_000]);
+});
+
+test.each([
+  ['turns', false, [20, 40, 200, 600]],
+  ['slots', true, [10, undefined, 184, 600]],
+])('a backlog that waits for %s comes back at the pace of launches, within ten minutes', (_, forSlot, expected) => {
+  const { delaysMs } = planReturns(undefined, times(5000, { owner: 'acme', forSlot }), 5, 0);
+  expect([1, 200, 1000, 5000].map((place) => delaysMs[place - 1] && delaysMs[place - 1] / 1000)).toEqual(expected);
 });
 
 test.each([Infinity, 10, 2])('a dispatch lasts a day if one late receive in %d is throttled', (every) => {
