@@ -50,8 +50,7 @@ export async function recordHistory(
     // Another dispatch is launching for the job, so this one will stand for some other job when it comes back.
     if (decision.standsFor && decision.reason === 'launch-in-progress') return false;
     const last = record?.lastDecision;
-    const isSameDispatch = last?.dispatch === (decision.standsFor && dispatchKey(decision.dispatch!.message));
-    return !keepsMessage(decision) || !last?.waiting || !isSameDispatch || now - last.at >= DISPATCH_HEARTBEAT_MS;
+    return !keepsMessage(decision) || !last?.waiting || now - last.at >= DISPATCH_HEARTBEAT_MS;
   }
 
   // Of several dispatches for one job, the one that has launched or still waits is the one that stands for it.

@@ -27,7 +27,9 @@ export function fromLedger(
   const key = dispatchKey(candidate.message);
   return (
     open.find(({ lastDecision }) => lastDecision?.waiting && lastDecision.dispatch === key) ??
-    open.find((job) => dispatchStateOf(job, now) !== 'on-queue')
+    open.find((job) => dispatchStateOf(job, now) !== 'on-queue') ??
+    // Another dispatch stood for this one, but may have moved on to a third job since.
+    open.find(({ lastDecision }) => lastDecision?.dispatch !== undefined)
   );
 }
 
