@@ -25,7 +25,8 @@ test('300 jobs over five pools start at the quotas’ pace, waste nothing, and h
   const single = job({ atMs: 20 * SECOND, labels: ['quiet'], name: 'single' });
   const { boots, violations, waitSeconds, trace } = await run('-1', { otherPools: pools, jobs: [...burst, single] });
   expect([boots, violations]).toEqual([301, []]);
-  expect(waitSeconds.max).toBeLessThan(125);
+  // The quotas take 100 s. A job whose runner another takes needs one more round.
+  expect(waitSeconds.max).toBeLessThan(145);
   const { from } = trace.instances.flatMap(({ phases }) => phases).find((phase) => phase.job?.name === 'single');
   expect(from - START - single.atMs).toBeLessThan(15 * SECOND);
 });
