@@ -26,8 +26,8 @@ interface Count {
 export class BootChecker {
   readonly #simulation: Simulation;
   readonly #counts = new Map<RunnerClass, Count>();
-  /** The jobs whose first dispatch has excused a boot. */
-  readonly #spent = new Set<TrueJob>();
+  /** The invocation in which each job last excused a boot. */
+  readonly #spentBy = new Map<TrueJob, Invocation>();
 
   constructor(simulation: Simulation) {
     this.#simulation = simulation;
@@ -55,7 +55,7 @@ export class BootChecker {
     const excuse =
       this.#doubts(own, by)[supply - wanted] ??
       this.#stuckCount(own, by, supply - wanted) ??
-      this.#firstDispatch(own, by) ??
+      this.#withoutOwnRunner(own, by) ??
       this.#lostTrail(own, by) ??
       (by.faulted || by.unanswered ? 'failed-call' : undefined);
     if (excuse) return findings.excuse('needless-boots', excuse);
@@ -107,31 +107,37 @@ export class BootChecker {
     return excess - idle.length < PHANTOM_JOBS + this.#doubts(own, by).length ? 'stuck-count' : undefined;
   }
 
-  /** With no table, a dispatch is all that is known of its job, so it may launch beside a runner that is left over. */
-  #firstDispatch(own: RunnerClass, by: Invocation): string | undefined {
-    if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
-    const seemsToWait = (job: TrueJob) =>
-      this.#simulation.classes.ofJob(job) === own && (own.queued.has(job) || this.#whyStillCounted(job, by));
-    const job = by.jobs?.find((one) => seemsToWait(one) && !this.#spent.has(one) && one.launches.length <= 1);
-    return job && this.#spent.add(job) && 'first-dispatch-without-table';
+  /** With no table, nothing says whether another job's runner is still free. So a job may get its own beside one that is. */
+  #withoutOwnRunner(own: RunnerClass, by: Invocation): string | undefined {
+    const spares = [...this.#countOf(own).spares].filter(
+      (one) => one.launchedBy !== by && this.#isSupply(one, own, by),
+    );
+    const job = this.#trailWithoutTable(own, by).find(
+      (one) =>
+        (own.queued.has(one) || this.#whyStillCounted(one, by)) &&
+        this.#spentBy.get(one) !== by &&
+        !spares.some(({ launchedFor }) => launchedFor === one),
+    );
+    return job && this.#spentBy.set(job, by) && 'no-own-runner-without-table';
   }
 
-  /**
-   * A job that has started may have taken another job's runner. With no table, only that runner's instance can say
-   * whose it was, and so on down the line. If EC2 no longer shows one of them, a job may be waiting unseen.
-   */
+  /** If EC2 no longer shows whose runner a job of the trail took, a job may be waiting unseen. */
   #lostTrail(own: RunnerClass, by: Invocation): string | undefined {
-    const { world, classes } = this.#simulation;
-    if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return undefined;
-    const trail = new Set(by.jobs?.filter((job) => classes.ofJob(job) === own));
-    for (const { instance } of trail) {
-      if (!instance) continue;
+    const isLost = this.#trailWithoutTable(own, by).some(({ instance }) => {
+      if (!instance) return false;
       const { launchedFor, launchedBy, tagsVanished } = instance;
       const wasNeverTagged = !launchedFor && (launchedBy?.faulted || launchedBy?.crashed);
-      if (wasNeverTagged || tagsVanished || !world.ec2.isVisible(instance)) return 'trail-lost-without-table';
-      if (launchedFor) trail.add(launchedFor);
-    }
-    return undefined;
+      return wasNeverTagged || tagsVanished || !this.#simulation.world.ec2.isVisible(instance);
+    });
+    return isLost ? 'trail-lost-without-table' : undefined;
+  }
+
+  /** The dispatches' jobs, the jobs whose runners those have taken, and so on down the line. It is empty with a table. */
+  #trailWithoutTable(own: RunnerClass, by: Invocation): TrueJob[] {
+    if (hasHadTable(this.#simulation, by.startedAt - UNREPAIRED_MS)) return [];
+    const trail = new Set(by.jobs?.filter((job) => this.#simulation.classes.ofJob(job) === own));
+    for (const { instance } of trail) if (instance?.launchedFor) trail.add(instance.launchedFor);
+    return [...trail];
   }
 
   /** Why the invocation could take a job that has left the queue for one that still waits. */
