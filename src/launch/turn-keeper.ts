@@ -33,6 +33,15 @@ export class TurnKeeper {
     return this.#services.ledger.read('turns', RECORD_ID, deadline);
   }
 
+  /** This launcher's share of the launches of a second, while others are in the line too. */
+  pace(record: TurnsRecord | undefined): number {
+    const now = this.#services.clock.now();
+    const others = Object.entries(record?.inLineUntil ?? {}).filter(
+      ([name, at]) => name !== this.#launcher && at > now,
+    );
+    return this.#settings.ssmWritesPerSecond / (1 + others.length);
+  }
+
   /** What `book` would give for one launch for each of `owners`. It writes nothing. */
   preview(record: TurnsRecord | undefined, owners: Owner[], launchBy: Deadline): (Turn | NoTurn)[] {
     return this.#plan(record, owners, launchBy).turns;

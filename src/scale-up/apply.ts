@@ -22,7 +22,12 @@ export interface Apply {
   /** Returns a decision for every dispatch of the plan. */
   launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
   record(decisions: DispatchDecision[], snapshot: Snapshot, deadline: Deadline): Promise<unknown>;
-  returnEarly(decisions: DispatchDecision[], batch: QueueRecord[], deadline: Deadline): Promise<void>;
+  returnEarly(
+    decisions: DispatchDecision[],
+    batch: QueueRecord[],
+    launchesPerSecond: number,
+    deadline: Deadline,
+  ): Promise<void>;
   /** Whether the message goes back to the queue. The others are deleted. */
   keeps: (decision: DispatchDecision) => boolean;
 }
@@ -90,7 +95,7 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
         recordHistory(services, settings, decisions, snapshot, deadline),
         chargeRechecks(services, settings, decisions, deadline),
       ]),
-    returnEarly: (decisions, batch, deadline) => returnEarly(services, settings, decisions, batch, deadline),
+    returnEarly: (...batch) => returnEarly(services, settings, ...batch),
     keeps: keepsMessage,
   };
 }

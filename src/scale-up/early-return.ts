@@ -82,9 +82,10 @@ export function lateReturnSeconds(receives: number, ageMs: number): number {
 /** If this fails, the dispatches come back after the visibility timeout. */
 export async function returnEarly(
   { ledger, queues, clock, log }: LedgerServices<'queues'>,
-  { environment, scope, earlyReturnQueueUrl, ssmWritesPerSecond }: ScaleUpSettings,
+  { environment, scope, earlyReturnQueueUrl }: ScaleUpSettings,
   decisions: DispatchDecision[],
   records: QueueRecord[],
+  launchesPerSecond: number,
   deadline: Deadline,
 ): Promise<void> {
   if (!earlyReturnQueueUrl) return;
@@ -104,9 +105,9 @@ export async function returnEarly(
 
   if (waiting.length > 0) {
     // This stands if the record cannot even be read.
-    let plan = planReturns(undefined, waiting, ssmWritesPerSecond, clock.now());
+    let plan = planReturns(undefined, waiting, launchesPerSecond, clock.now());
     const book = (stored: ReturnsRecord | undefined) =>
-      (plan = planReturns(stored, waiting, ssmWritesPerSecond, clock.now())).record;
+      (plan = planReturns(stored, waiting, launchesPerSecond, clock.now())).record;
     await ledger.update('returns', environment, book, deadline);
     for (const [index, { receiptHandle }] of waiting.entries()) {
       const ms = plan.delaysMs[index];

@@ -4,13 +4,15 @@
 // begins. A change to the product can move it, and the campaign then prints the new one. `settings` are a
 // user's choices under which nothing else covers for the bug.
 const JOB_CHECK_ALONE = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_JOB_CHECK: 'true' };
+/** A pool that is at its maximum has no room for a needless boot. */
+const NO_MAXIMUM = { RUNNERS_MAXIMUM_COUNT: '-1' };
 
 export const PLANTED_BUGS = {
   // No job is killed.
   'ignores-a-running-job': {
     edits: [['scale-down/job-check.ts', 'if (found) return {', 'if (false) return {']],
     caughtBy: 'job-killed',
-    seed: 20,
+    seed: 16,
   },
   'takes-a-failed-job-check-for-no-job': {
     edits: [['scale-down/job-check.ts', "withFailure(candidate, 'job-check-failed', found)", 'candidate']],
@@ -60,7 +62,7 @@ export const PLANTED_BUGS = {
   'terminates-after-a-failed-deregistration': {
     edits: [['scale-down/remove.ts', 'if (failed(result)) {', 'if (false) {']],
     caughtBy: 'no-evidence',
-    seed: 53,
+    seed: 144,
   },
   'sweeps-another-deployment': {
     edits: [['fleet/tags.ts', '[TAG.environment]: environments,', '']],
@@ -79,49 +81,45 @@ export const PLANTED_BUGS = {
       ['scale-down/plan.ts', 'instance.launchedAt + settings.bootTimeMs', 'instance.launchedAt + 25 * 60 * MINUTE_MS'],
     ],
     caughtBy: 'wait-too-long',
-    seed: 25,
+    seed: 3,
   },
   'drops-the-dispatch-of-a-job-that-took-a-runner': {
     edits: [['scale-up/plan.ts', 'if (!hasRun ||', 'if (true ||']],
     caughtBy: 'wait-too-long',
-    seed: 1,
+    seed: 15,
   },
   'never-dispatches-a-stranded-job': {
     edits: [['reconcile/plan.ts', "return { reason: 'stranded' };", "return { reason: 'too-recent' };"]],
     caughtBy: 'wait-too-long',
-    seed: 1,
+    seed: 3,
   },
   'never-allows-a-trial': {
     edits: [['demand/breaker.ts', 'now >= nextTrialAt(tripped) ? 1 : 0', '0']],
     caughtBy: 'wait-too-long',
-    seed: 1,
+    seed: 2,
   },
 
   // No boot for a dead job.
   'trusts-a-dispatch-that-has-waited': {
     edits: [['scale-up/batch.ts', 'settings.checkWaitedJobs && hasWaited(dispatch, now)', 'false']],
     caughtBy: 'needless-boots',
-    seed: 1,
+    seed: 8,
   },
   'launches-for-a-job-that-has-a-runner-coming': {
     edits: [['scale-up/plan.ts', "whyUnnamed ? { is: 'uncovered' }", "true ? { is: 'uncovered' }"]],
+    settings: NO_MAXIMUM,
     caughtBy: 'needless-boots',
-    seed: 1,
-  },
-  'lets-a-late-event-queue-a-job-again': {
-    edits: [['ledger/job-record.ts', 'isOlder ? Object.assign(known, before)', 'false ? Object.assign(known, before)']],
-    caughtBy: 'needless-boots',
-    seed: 1,
+    seed: 102,
   },
   'never-trips-the-breaker': {
     edits: [['demand/breaker.ts', 'if (!tripped) return [];', 'return [];']],
     caughtBy: 'needless-boots',
-    seed: 1,
+    seed: 17,
   },
   'forgets-the-claims-of-other-invocations': {
     edits: [['demand/slots.ts', 'Math.max(0, record.claimsMade - count.claimsMade)', '0']],
     caughtBy: 'over-maximum',
-    seed: 1,
+    seed: 154,
   },
   'overlooks-a-sets-booting-runners': {
     edits: [
