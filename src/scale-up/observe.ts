@@ -10,13 +10,11 @@ import type { Launcher } from '../launch/launcher.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { askGitHub, checkJob, type JobCheck } from '../observe/job-state.js';
-import { reserveForRechecks } from '../observe/job-scan.js';
 import { addTagEvidence, namedJob } from '../observe/sources.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
-import type { ScaleUpSettings } from '../settings/handlers.js';
 import { FRESH_MS, type Candidate } from './batch.js';
 import type { Question, Snapshot } from './snapshot.js';
 
@@ -87,7 +85,6 @@ function withDispatch(record: JobRecord | undefined, { job, message, firstSeenAt
 
 export async function answer(
   services: Services,
-  settings: ScaleUpSettings,
   launcher: Launcher,
   snapshot: Snapshot,
   questions: Question[],
@@ -95,12 +92,6 @@ export async function answer(
 ): Promise<void> {
   const about = <Kind extends Question['about']>(kind: Kind) =>
     questions.filter((question): question is Extract<Question, { about: Kind }> => question.about === kind);
-
-  /** A long backlog's checks would spend the whole quota. Where events keep the ledger's record fresh, that has to do. */
-  const canSpareQuota = ({ id, repository }: JobRecord) =>
-    !snapshot.observed.view.knowsEveryJob ||
-    !snapshot.stored.get(id)?.announced ||
-    (services.jobs.remainingQuota(accountOf(repository)) ?? Infinity) > reserveForRechecks(settings);
 
   async function readAccessThenJobs(): Promise<void> {
     const accessBy = SCALE_UP_TIME.groupAccess(deadline);
@@ -111,15 +102,7 @@ export async function answer(
       for (const repository of repositories) snapshot.isShutOut.set(repository, shutOut.includes(repository));
     });
     const open = about('job').filter(({ job }) => !snapshot.isShutOut.get(job.repository));
-    await mapConcurrently(open, async ({ job, candidate }) => {
-      if (canSpareQuota(job)) return check(services, snapshot, job, candidate, deadline);
-      snapshot.checks.set(job.id, {
-        reason: 'job-unknown',
-        job,
-        error: 'GitHub’s quota is low, and no event has ended the job',
-      });
-      return undefined;
-    });
+    await mapConcurrently(open, ({ job, candidate }) => check(services, snapshot, job, candidate, deadline));
   }
 
   async function readBoots(key: string): Promise<void> {

@@ -44,7 +44,7 @@ export function createScaleUp(
       const late = plan.questions.filter((question) => isLate && question.about === 'job');
       for (const question of late) if (question.about === 'job') snapshot.checks.set(question.job.id, 'out-of-time');
       const open = plan.questions.filter((question) => !late.includes(question));
-      await answer(services, settings, launcher, snapshot, open, deadline);
+      await answer(services, launcher, snapshot, open, deadline);
     }
   }
 
