@@ -39,7 +39,7 @@ it.each([
   ['status --env-file no-such.env', 'cannot read no-such.env: no such file'],
   ['explain', "missing required argument 'job-or-instance'"],
   ['explain web-1', 'not an instance id'],
-  ['doctor --owner a/b/c', 'not an organisation or owner/repo'],
+  ['doctor --owner a/b/c', 'not an organisation, owner/repo or enterprises/slug'],
   ['simulate busyday', 'Did you mean busy-day?'],
   ['simulate constructor', 'there is no scenario'],
   ['simulate --seed 1.5', 'Expected a whole number'],

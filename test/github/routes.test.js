@@ -12,8 +12,8 @@ import { ORG, REPO, setUp } from './connect.js';
 /** Every route that the source spells out, with `{scope}` for an owner. */
 function routesInSource() {
   const folder = new URL('../../src/github/', import.meta.url);
-  // The address of the runner's releases is a setting, and they have a fake of their own.
-  const files = readdirSync(folder).filter((file) => file !== 'runner-releases.ts');
+  // The runner's releases and the scale sets' service are not in GitHub's API description, and have fakes of their own.
+  const files = readdirSync(folder).filter((file) => !['runner-releases.ts', 'scale-set-service.ts'].includes(file));
   const source = files.map((file) => readFileSync(new URL(file, folder), 'utf8'));
   const routes = source.join('\n').match(/(?<=['`])(GET|POST|PUT|PATCH|DELETE) [/{$][^'`]*/g);
   return new Set(routes.map(withScope));
