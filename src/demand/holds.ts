@@ -39,7 +39,7 @@ export function findHolds(waiting: JobRecord[], view: PoolView, now: number): Ma
     for (const { instanceId, from, to } of byClass.get(classOfJob(job, view)) ?? []) {
       // This does not depend on when we look, so a runner that stays idle is one failure, and not one at every look.
       const at = Math.max(from, queuedAt(job)) + PASSED_OVER_AFTER_MS;
-      if (at <= to && at > (holds.get(job)?.at ?? -Infinity)) holds.set(job, { at, instanceId });
+      if (at <= Math.min(to, now) && at > (holds.get(job)?.at ?? -Infinity)) holds.set(job, { at, instanceId });
     }
   }
   return holds;

@@ -165,9 +165,12 @@ const judgeByReading: Judge = (observed, lastJob, view, now) => {
   return { state: 'idle', coversJobsQueuedAfter: hasHadTime ? now - PASSED_OVER_AFTER_MS : FOR_ANY_JOB };
 };
 
-const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral }, now) => {
+const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral, instanceRecords }, now) => {
   if (lastJob && ephemeral) return undefined;
-  const markedIdleAt = parseIsoTime(instance.idleMark) ?? -Infinity;
+  // The sweep also tags a runner that stays offline. The record, once it has been read, tells the two apart.
+  const record = instanceRecords.get(instance.id);
+  const wasNeverOnline = record !== undefined && record.onlineAt === undefined && !lastJob;
+  const markedIdleAt = wasNeverOnline ? -Infinity : (parseIsoTime(instance.idleMark) ?? -Infinity);
   if (markedIdleAt > (lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt))
     return { state: 'unconfirmed', coversJobsQueuedAfter: now - HAND_OVER_MS };
   if (lastJob) return undefined;

@@ -115,6 +115,15 @@ test.each([
   expect(standingOf(view)).toBe(expected);
 });
 
+test.each([
+  [minutesAgo(9), 'covered'],
+  [undefined, 'uncovered'],
+])('a marked runner that the ledger saw online at %s: %s', (onlineAt, expected) => {
+  const marked = observed('unread', { tags: { ...launchedFor(9), 'ghr:idle_detected_at': timeAgo(2) } });
+  const instanceRecords = new Map([[marked.instance.id, { jobs: [], onlineAt }]]);
+  expect(standingOf(viewOf([job(1, { createdAt: NOW })], [marked], { instanceRecords }))).toBe(expected);
+});
+
 test('only a job’s latest launch counts for it', () => {
   const older = observed('unread', { age: 20, tags: launchedFor(1) });
   const taken = observed('unread', { age: 9, tags: { ...launchedFor(1), ...started(9, 1) } });

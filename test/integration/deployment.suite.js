@@ -314,7 +314,7 @@ describe('the rest of the control plane', () => {
   });
 
   it("takes the end of each pool's instances", async () => {
-    const [large] = await stack.instancesOf('ci-large');
+    const large = (await stack.instancesOf('ci-large')).find(({ tags }) => tags['ghr:launched_for']);
     await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [large.id] }));
     const [small] = await stack.instancesOf('ci-small', 'terminated');
     for (const { id } of [large, small]) {
@@ -322,6 +322,8 @@ describe('the rest of the control plane', () => {
       const event = { source: 'aws.ec2', 'detail-type': 'EC2 Instance State-change Notification', detail };
       expect((await stack.invoke('ci-instance-events', event)).result.reason).toMatch(/^(ended|failed-boot)$/);
     }
+    // The large one never took its job, so that is dispatched again.
+    expect(await stack.pollQueue('ci-large-builds')).toMatchObject({ received: 1, kept: 0 });
   });
 
   it('takes out a booting runner that EC2 has warned', async () => {

@@ -139,6 +139,8 @@ beforeAll(async () => {
   stack.clock.advanceSeconds(60);
   await endJob(reclaimed, 'failure');
   await sweepAfter(300);
+  // A runner has idled beside the parked job, so that job counts as held until its run's first pause is over.
+  stack.clock.advanceSeconds(120);
 });
 
 afterAll(async () => {
