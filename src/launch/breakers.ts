@@ -127,7 +127,8 @@ export class Breakers {
     const latest = latestBut(isYoung);
     const outcomes = await read([...trials, ...latest]);
     // Where the boot time is not set, all of those may be too young to be called failed. Older ones then have to tell.
-    if (outcomes.length === 0) outcomes.push(...(await read(latestBut(mayYetBoot).filter((one) => !latest.includes(one)))));
+    if (outcomes.length === 0)
+      outcomes.push(...(await read(latestBut(mayYetBoot).filter((one) => !latest.includes(one)))));
     return this.add(classKey, 'boots', outcomes, known, deadline);
   }
 

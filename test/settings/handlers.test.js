@@ -22,7 +22,17 @@ function problemsOf(handler, changes) {
 
 describe("the stock module's environment", () => {
   it.each([
-    [DOWN, { windowMs: 240_000, jobCheck: true, minimumRunningTimeMs: 300_000, idleSchedule: [], dryRun: false, metrics: false }],
+    [
+      DOWN,
+      {
+        windowMs: 240_000,
+        jobCheck: true,
+        minimumRunningTimeMs: 300_000,
+        idleSchedule: [],
+        dryRun: false,
+        metrics: false,
+      },
+    ],
     [UP, { scope: { type: 'Repo' }, maximumCount: 3, checkWaitedJobs: true, jobRetry: { enable: false } }],
     [
       'adjustPool',
