@@ -15,7 +15,7 @@ const { name, version, devDependencies } = JSON.parse(readFileSync(join(root, 'p
 const scratch = mkdtempSync(join(tmpdir(), 'package-check-'));
 const clone = join(scratch, 'clone');
 const tarball = join(scratch, `${name}-${version}.tgz`);
-const NPM_FLAGS = ['--no-audit', '--no-fund', '--prefer-offline'];
+const NPM_FLAGS = ['--no-audit', '--no-fund'];
 
 const run = (cwd, command, args, env) =>
   promisify(execFile)(command, args, { cwd, env: { ...process.env, NO_COLOR: '1', ...env } }).catch((error) => {
@@ -33,7 +33,7 @@ beforeAll(async () => {
   await run(clone, 'git', ['init']);
   await run(clone, 'git', ['add', '.']);
   await run(clone, 'git', [...identity, 'commit', '--quiet', '--message', 'Snapshot']);
-  await run(clone, 'npm', ['ci', ...NPM_FLAGS]);
+  await run(clone, 'npm', ['ci', '--prefer-offline', ...NPM_FLAGS]);
 });
 
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -86,6 +86,7 @@ describe('packed', () => {
       mkdirSync(project);
       writeFileSync(join(project, 'package.json'), '{ "private": true }');
       const forTests = ['@types/node', 'aws-sdk-client-mock'].map((one) => `${one}@${devDependencies[one]}`);
+      // With no lock file, a cached list of versions can lack one that a newer dependency asks for.
       await run(project, 'npm', ['install', ...NPM_FLAGS, source, ...forTests]);
     });
 
