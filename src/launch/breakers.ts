@@ -114,7 +114,9 @@ export class Breakers {
     const now = this.#services.clock.now();
     const isWithin = (ms: number) => (one: ObservedInstance) => isBootingFor(one.instance, ms, now);
     const isYoung = isWithin(bootTimeOf(this.#settings));
-    const mayYetBoot = isWithin(this.#settings.bootTimeMs ?? SLOWEST_BOOT_MS);
+    const isTripped = judge(known.boots ?? [], now).tripped !== undefined;
+    // A trial gets no benefit of the doubt, or the next would start beside it. If it boots after all, that replaces its failure.
+    const mayYetBoot = isTripped ? isYoung : isWithin(this.#settings.bootTimeMs ?? SLOWEST_BOOT_MS);
     const newestFirst = fleet.toSorted((a, b) => b.instance.launchedAt - a.instance.launchedAt);
     const latestBut = (skip: typeof isYoung) => newestFirst.filter((one) => !skip(one)).slice(0, BOOTS_READ);
     const read = async (boots: ObservedInstance[]) =>
@@ -123,7 +125,7 @@ export class Breakers {
       );
 
     // In a busy pool the newest are all still booting. Asking about those pays only while they are trials.
-    const trials = judge(known.boots ?? [], now).tripped ? newestFirst.filter(isYoung).slice(-BOOTS_READ) : [];
+    const trials = isTripped ? newestFirst.filter(isYoung).slice(-BOOTS_READ) : [];
     const latest = latestBut(isYoung);
     const outcomes = await read([...trials, ...latest]);
     // Where the boot time is not set, all of those may be too young to be called failed. Older ones then have to tell.

@@ -1,7 +1,7 @@
 // One decision for each job that waits. The reconciler launches nothing itself. It sends a dispatch for a job that has
 // neither a runner coming nor a dispatch, and scale-up counts again before it launches.
 import { countDemand, type Standing } from '../demand/demand.js';
-import { findHolds, withHold, withJobHeld } from '../demand/holds.js';
+import { classOfJob, findHolds, withHold, withJobHeld } from '../demand/holds.js';
 import type { PoolView } from '../demand/view.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
@@ -108,9 +108,13 @@ function withDispatchOnQueue(
   const mayHaveDispatch = oldestFirst.filter((job) => {
     if (standings.get(job.id)!.is !== 'uncovered') return false;
     if (stateOf(job) !== 'unknown') return stateOf(job) === 'silent';
+    // Its own dispatch went at its launch.
+    if (job.launches.length > 0) return false;
     const owner = ownerFor(job.repository, pool.scope);
-    const place = older.get(ownerKey(owner)) ?? 0;
-    older.set(ownerKey(owner), place + 1);
+    // Another class's jobs may be unable to launch, and so take no slot.
+    const key = classOfJob(job, snapshot.view);
+    const place = older.get(key) ?? 0;
+    older.set(key, place + 1);
     return place >= freeSlots(snapshot, owner, maximum);
   });
   // The spare messages are credited to the newest jobs, so that it is the oldest that are sent again.

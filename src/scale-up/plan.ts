@@ -115,7 +115,7 @@ function otherSubject(
   const hasRun = own.status === 'in_progress' || own.runnerName !== undefined;
   if (!hasRun || !settings.ephemeral || !settings.followDisplacedJobs) return dropped;
   if (view.knowsEveryJob) {
-    const job = fromLedger(candidate, demand, taken, now);
+    const job = fromLedger(candidate, own, demand, taken, now);
     if (job) return { candidate, job };
     const unread = doubtfulRunners(demand, view).filter((id) => !snapshot.instancesRead.has(id));
     return unread.length > 0 ? unread.map((id) => ({ about: 'instance', id })) : dropped;

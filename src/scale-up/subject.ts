@@ -14,6 +14,7 @@ import type { Question, Snapshot } from './snapshot.js';
 /** The ledger knows every job that waits, so any that has no runner coming and no dispatch will do. */
 export function fromLedger(
   candidate: Candidate,
+  own: JobRecord,
   { uncovered }: Demand,
   taken: ReadonlySet<number>,
   now: number,
@@ -24,6 +25,11 @@ export function fromLedger(
   const open = uncovered.filter(
     (job) => !taken.has(job.id) && serves(candidate.owner, job.repository) && labelsWereVetted(job),
   );
+  // The class that lost a runner to this dispatch's job comes first. Another class may be short because its boots fail.
+  const runnerId = instanceIdsIn(own.runnerName).at(-1);
+  const victim = open.find(({ launches }) => launches.at(-1)!.instanceId === runnerId) ?? own;
+  const isOtherClass = ({ labels }: JobRecord) => Number(labelSetOf(labels) !== labelSetOf(victim.labels));
+  open.sort((a, b) => isOtherClass(a) - isOtherClass(b));
   const key = dispatchKey(candidate.message);
   return (
     open.find(({ lastDecision }) => lastDecision?.waiting && lastDecision.dispatch === key) ??
