@@ -85,7 +85,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
       queues.some(({ messages }) => messages.size > 0)
     )
       lastWorkAt = now;
-    if (ec2.running.size > 0) lastInstanceAt = now;
+    if (ec2.running.size + ec2.stopped.size > 0) lastInstanceAt = now;
     const registrationsSettled = github.runners.size === 0 || now - lastInstanceAt > REGISTRATION_DRAIN_MS;
     const drained = ec2.running.size + ec2.stopped.size === 0 && registrationsSettled && !deployment.isSweeping();
     done = now > lastWorkAt && (drained || now - lastWorkAt > LONGEST_DRAIN_MS);
