@@ -13,6 +13,8 @@ import { World } from './world/world.js';
 
 /** How long a fleet has to drain after its last job. This is longer than a hung runner's default grace. */
 const LONGEST_DRAIN_MS = 5 * HOUR_MS;
+/** A cap on terminations can make that too short, so a fleet that still loses an instance this often may go on. */
+const SLOWEST_REMOVAL_MS = 10 * MINUTE_MS;
 /** EC2 forgets a terminated instance after an hour, so a registration that is left by then stays. */
 const REGISTRATION_DRAIN_MS = HOUR_MS;
 
@@ -71,6 +73,7 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   let done = false;
   let lastWorkAt = clock.now();
   let lastInstanceAt = clock.now();
+  let [fewestRunning, shrankAt] = [0, clock.now()];
   const faultsEndAt = world.faults.endAt;
   const queues = [...world.queues.values()];
   function watch(): void {
@@ -88,7 +91,9 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
     if (ec2.running.size + ec2.stopped.size > 0) lastInstanceAt = now;
     const registrationsSettled = github.runners.size === 0 || now - lastInstanceAt > REGISTRATION_DRAIN_MS;
     const drained = ec2.running.size + ec2.stopped.size === 0 && registrationsSettled && !deployment.isSweeping();
-    done = now > lastWorkAt && (drained || now - lastWorkAt > LONGEST_DRAIN_MS);
+    if (ec2.running.size < fewestRunning || now === lastWorkAt) [fewestRunning, shrankAt] = [ec2.running.size, now];
+    const isStuck = now - lastWorkAt > LONGEST_DRAIN_MS && now - shrankAt > SLOWEST_REMOVAL_MS;
+    done = now > lastWorkAt && (drained || isStuck);
     onProgress?.(1 - jobsLeft / Math.max(1, setup.jobs.length));
     clock.after(MINUTE_MS, watch);
   }
