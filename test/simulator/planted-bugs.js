@@ -52,7 +52,7 @@ export const PLANTED_BUGS = {
       ],
     ],
     caughtBy: 'no-evidence',
-    seed: 71,
+    seed: 19,
   },
   'gives-a-hung-runner-no-grace': {
     edits: [['scale-down/plan.ts', 'windowMs = settings.hungGraceMs', 'windowMs = 1']],
