@@ -1,8 +1,9 @@
-import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import type { Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
 import { isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { extendSpan, startOfSpan } from '../idle-confirmation/window.js';
+import { holdsSlot } from '../observe/slots.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
 import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
@@ -63,7 +64,7 @@ export function decide({ instance, reading }: ObservedInstance, context: PlanCon
 /** How many instances one sweep may remove. */
 export function terminationCap({ maxTerminations: cap }: ScaleDownSettings, fleet: ObservedInstance[]): number {
   if (!cap) return Infinity;
-  const size = fleet.filter(({ instance }) => isLive(instance) && !isUnclaimedStandby(instance)).length;
+  const size = fleet.filter(({ instance }) => holdsSlot(instance)).length;
   return cap.isPercentage ? Math.ceil((size * cap.amount) / 100) : cap.amount;
 }
 

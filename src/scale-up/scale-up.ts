@@ -15,7 +15,7 @@ import { answer, observe } from './observe.js';
 import { planBatch, type Plan } from './plan.js';
 import { markOverdue, recheck } from './rechecks.js';
 import { createSetServer, splitBatch } from './scale-sets.js';
-import type { Snapshot } from './snapshot.js';
+import type { Question, Snapshot } from './snapshot.js';
 
 /** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
 const SHORTEST_CHECK_MS = 3 * SECOND_MS;
@@ -41,9 +41,11 @@ export function createScaleUp(
       const plan = planBatch(candidates, snapshot, settings, clock.now());
       if (plan.questions.length === 0) return plan;
       const isLate = snapshot.checks.size > 0 && deadline.remainingMs < SHORTEST_CHECK_MS;
-      const late = plan.questions.filter((question) => isLate && question.about === 'job');
-      for (const question of late) if (question.about === 'job') snapshot.checks.set(question.job.id, 'out-of-time');
-      const open = plan.questions.filter((question) => !late.includes(question));
+      const open: Question[] = [];
+      for (const question of plan.questions) {
+        if (isLate && question.about === 'job') snapshot.checks.set(question.job.id, 'out-of-time');
+        else open.push(question);
+      }
       await answer(services, launcher, snapshot, open, deadline);
     }
   }
