@@ -12,9 +12,10 @@ const ABOUT = 1.25;
 const SEARCH_REQUESTS_PER_REPOSITORY = 4;
 const SEARCH_REQUESTS_PER_HOUR = HOURLY_QUOTA / 20;
 
-/** One fault, or several with no success between them. */ /** GitHub expects a webhook to have been answered within this time. */
+/** GitHub expects a webhook to have been answered within this time. */
 const PROMPT_EVENT_MS = 10_000;
 
+/** One fault, or several with no success between them. */
 interface Harm {
   fault: string;
   from: number;
@@ -48,8 +49,17 @@ export class Harms {
   }
 
   loseJob(job: TrueJob, fault: string, from?: number): void {
+    // A late event can be lost after its job has started. Its dispatch would have served the job whose runner it took.
+    const { instance } = job;
+    if (!this.#lostJobs.has(job) && instance && instance.launchedFor !== job) this.#noteRunnerTaken(job, instance);
     this.#lostJobs.add(job);
     this.harm(job, fault, this.#now, from);
+  }
+
+  #noteRunnerTaken(job: TrueJob, instance: TrueInstance): void {
+    const { classes, configuration } = this.#simulation;
+    const giver = classes.ofInstance(instance);
+    if (giver && (!this.#isKnown(job) || !configuration.reconciler)) this.loseRunner(giver, 'runner-taken');
   }
 
   invocationHarmed({ handler, environment, jobs = [] }: Invocation, fault: string): void {
@@ -108,8 +118,7 @@ export class Harms {
         if (job.acceptedAt.in_progress === undefined) this.loseRunner(giver, 'start-unannounced');
       });
     }
-    if (giver === classes.ofJob(job) && !this.#lostJobs.has(job)) return;
-    if (!this.#isKnown(job) || !configuration.reconciler) this.loseRunner(giver, 'runner-taken');
+    if (giver !== classes.ofJob(job) || this.#lostJobs.has(job)) this.#noteRunnerTaken(job, instance);
   }
 
   isLost(job: TrueJob): boolean {
