@@ -56,7 +56,15 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     const own = handler === 'scaleDownHandler' ? setup.scaleDownSettings : undefined;
     // Only the first pool has a warm pool, and there are no standbys without a table.
     const implied = warmSchedule?.hasStandby && ledger && pool === pools[0] ? { ENABLE_STANDBY: 'true' } : {};
-    const chosen = [implied, layers.scenario, setup.settings ?? {}, pool.settings ?? {}, own ?? {}, layers.user];
+    const chosen = [
+      module.environment,
+      implied,
+      layers.scenario,
+      setup.settings ?? {},
+      pool.settings ?? {},
+      own ?? {},
+      layers.user,
+    ];
     const environment = poolEnvironment(chosen, { pool, pools, ledger });
     return readSettings(handler, environment);
   }

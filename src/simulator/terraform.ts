@@ -1,4 +1,5 @@
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import type { Environment } from '../settings/parse.js';
 import type { HandlerName } from '../wiring/handlers.js';
 import type { QueueLimits } from './world/queue.js';
 
@@ -12,6 +13,8 @@ export interface TerraformModule {
   scaleUpConcurrency: number;
   /** Whether scale-up may bring parked dispatches back before the visibility timeout. */
   returnsEarly: boolean;
+  /** What it tells every function, where the other module tells only some. */
+  environment: Environment;
   buildQueue: QueueLimits;
   retryQueue: QueueLimits;
 }
@@ -28,6 +31,7 @@ const ours: TerraformModule = {
   serial: ['scaleUpHandler', 'scaleDownHandler', 'adjustPool', 'reconcileHandler', 'scaleSetHandler'],
   scaleUpConcurrency: 5,
   returnsEarly: true,
+  environment: { RUNNER_BOOT_TIME_IN_MINUTES: '5' },
   buildQueue: { visibilityMs: 90 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 1000 },
   retryQueue: { visibilityMs: 180 * SECOND_MS, retentionMs: 4 * DAY_MS, maxReceives: 481 },
 };
@@ -40,6 +44,7 @@ const stock: TerraformModule = {
   serial: ['scaleUpHandler', 'adjustPool', 'scaleSetHandler'],
   scaleUpConcurrency: 1,
   returnsEarly: false,
+  environment: {},
   buildQueue: stockQueue,
   retryQueue: stockQueue,
 };

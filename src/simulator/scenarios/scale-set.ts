@@ -17,10 +17,9 @@ export function useScaleSet(setup: Setup, random: Random): void {
   const enterprise = settings.RUNNER_ENTERPRISE;
   const owner = enterprise ? `enterprises/${enterprise}` : settings.RUNNER_OWNER!;
   setup.scaleSet = { owner, mustAcquire: random.chance(0.3) };
-  // The incumbent's module has no scale sets, and ours tells scale-up the boot time.
+  // The incumbent's module has no scale sets.
   setup.module = 'ours';
   setup.settings = {
-    RUNNER_BOOT_TIME_IN_MINUTES: '5',
     ...settings,
     ENABLE_EPHEMERAL_RUNNERS: 'true',
     ENABLE_JIT_CONFIG: 'true',
