@@ -39,6 +39,7 @@ const SKIP_APPLY: Apply = {
 export function createApply(services: LedgerServices<'instances' | 'runners'>, settings: ScaleDownSettings): Apply {
   if (settings.dryRun) return SKIP_APPLY;
   const { ledger, clock } = services;
+  const endsRecorded = new Set<string>();
   return {
     async mark(decisions, deadline) {
       const now = clock.now();
@@ -59,7 +60,7 @@ export function createApply(services: LedgerServices<'instances' | 'runners'>, s
     rememberListings: (listings, deadline) => ledger.update('listings', settings.environment, () => listings, deadline),
     remove: (context, wave, deadline) => remove(services, context, wave, deadline),
     removeStandbys: (candidates, deadline) => removeStandbys(services, settings.environment, candidates, deadline),
-    recordHistory: (history, deadline) => recordHistory(services, settings, history, deadline),
+    recordHistory: (history, deadline) => recordHistory(services, settings, history, endsRecorded, deadline),
     removeLeftovers: (leftovers, deadline) => removeLeftovers(services, leftovers, deadline),
   };
 }

@@ -1,6 +1,6 @@
 // GitHub lists only all of an owner's runners, at a request for each hundred, and every pool would pay that at every
 // sweep. So a long listing is made less often, and in between a sweep asks only about the instances that may be leaving.
-import { isLive, isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import { isLive, type Instance } from '../fleet/instance.js';
 import { isWarned } from '../fleet/phase.js';
 import type { ObservedInstance, Reading } from '../fleet/reading.js';
 import type { LastListing } from '../ledger/records.js';
@@ -36,9 +36,6 @@ export function reasonToSkip(
   const isYoung = now - launchedAt < Math.max(bootTimeMs, minimumRunningTimeMs);
   return isYoung && drainedAt === undefined ? 'too-young' : undefined;
 }
-
-/** An unclaimed standby has no runner, and a stopped instance's can wait for the next listing. */
-export const mayHaveRunner = (instance: Instance): boolean => isLive(instance) && !isUnclaimedStandby(instance);
 
 /** What to remember of a listing. Undefined if the next sweep is to list again. */
 export function toRemember(

@@ -18,11 +18,15 @@ export interface SweepHistory {
   ended: ObservedInstance[];
 }
 
-/** Returns how many failed boots it has recorded. Each is counted once, by whoever first records its end. */
+/**
+ * Returns how many failed boots it has recorded. Each is counted once, by whoever first records its end.
+ * EC2 lists an ended instance for an hour. The container keeps `endsRecorded`, so that it need not read those records again.
+ */
 export async function recordHistory(
   services: LedgerServices<never>,
   { bootTimeMs }: ScaleDownSettings,
   { decisions, ended }: SweepHistory,
+  endsRecorded: Set<string>,
   deadline: Deadline,
 ): Promise<number> {
   const { ledger, clock } = services;
@@ -60,9 +64,15 @@ export async function recordHistory(
     ({ instance, reading }) =>
       reading.state === 'idle' && instance.startedJobs.length === 0 && instance.idleMark === undefined,
   );
-  const seenEnded = ended.filter(({ instance, reading }) => instance.owner && !reading.failure);
+  const listed = new Set(ended.map(({ instance }) => instance.id));
+  for (const id of endsRecorded) if (!listed.has(id)) endsRecorded.delete(id);
+  const seenEnded = ended.filter(
+    ({ instance, reading }) => instance.owner && !reading.failure && !endsRecorded.has(instance.id),
+  );
   const ids = [...newlyIdle, ...seenEnded].map(({ instance }) => instance.id);
   const records = await ledger.readMany('instance', ids, deadline);
+  // What memory holds while the table is out of reach has still to be written to the table.
+  for (const [id, { end }] of ledger.outage ? [] : records) if (end) endsRecorded.add(id);
 
   // Only the sweep that removes an instance, or asks it to go, knows why. So its account replaces that of anyone who
   // merely saw the end, as the instance event handler may have by now.

@@ -7,13 +7,14 @@ import { inEnvironment } from '../fleet/tags.js';
 import type { LastListing, Records, SpansRecord } from '../ledger/records.js';
 import { lookUpRunner } from '../observe/runner-lookup.js';
 import { listRunners } from '../observe/runners.js';
+import { holdsSlot } from '../observe/slots.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
 import type { ScaleDownSettings } from '../settings/handlers.js';
-import { isListingDue, mayHaveRunner, mostLookUps, reasonToSkip, toRemember } from './between-listings.js';
+import { isListingDue, mostLookUps, reasonToSkip, toRemember } from './between-listings.js';
 import { keepsSpans } from './long-window.js';
 import { nameGuesser } from './runner-names.js';
 
@@ -102,7 +103,7 @@ async function readWithoutListing(
 ): Promise<boolean> {
   const now = clock.now();
   if (isListingDue(last, now)) return false;
-  const live = fleet.filter(({ instance }) => mayHaveRunner(instance));
+  const live = fleet.filter(({ instance }) => holdsSlot(instance));
   for (const one of live) one.reading = { ...UNREAD, skipped: reasonToSkip(one.instance, last, settings, now) };
   const open = live.filter(({ reading }) => !reading.skipped);
   if (open.length > mostLookUps(last)) return false;
@@ -142,10 +143,7 @@ async function readOwner(
   const bootedBy = clock.now() - settings.bootTimeMs;
   const suspects = fleet.filter(
     ({ instance, reading }) =>
-      reading.state === 'unlisted' &&
-      mayHaveRunner(instance) &&
-      instance.launchedAt <= bootedBy &&
-      !instance.bypassRemoval,
+      reading.state === 'unlisted' && holdsSlot(instance) && instance.launchedAt <= bootedBy && !instance.bypassRemoval,
   );
   // Flagged orphans go first: they leave the fleet, so the rest get their turn in a later sweep.
   suspects.sort((a, b) => Number(!!b.instance.orphan) - Number(!!a.instance.orphan));

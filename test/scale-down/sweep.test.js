@@ -236,3 +236,14 @@ test('the census adds up, in the line and in its fields', async () => {
     idleDeferred: 1,
   });
 });
+
+test('the record of an instance that has ended is not read at every sweep for the hour that EC2 lists it', async () => {
+  const fleet = new SimulatedFleet({ LEDGER_TABLE: 'ledger' });
+  for (let count = 0; count < 50; count++) fleet.world.ec2.end(fleet.addRunner(), 'itself');
+  const { units } = fleet.world.table;
+  await fleet.sweep();
+  await fleet.sweep();
+  const before = units.read;
+  await fleet.sweep();
+  expect([before > 50, units.read - before < 10]).toEqual([true, true]);
+});
