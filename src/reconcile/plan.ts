@@ -10,6 +10,7 @@ import { dispatchStateOf, MAX_UNUSED_LAUNCHES, runKey, type JobRecord } from '..
 import { freeSlots } from '../observe/pool.js';
 import { attemptsMade } from '../routing/dispatch-again.js';
 import { HOUR_MS } from '../runtime/clock.js';
+import { groupBy } from '../runtime/collections.js';
 import { failed } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
 import { isDispatch, type JobDecision } from './decision.js';
@@ -21,11 +22,11 @@ const RESEND_REFUSED_AFTER_MS = HOUR_MS;
 type Settings = Pick<ReconcileSettings, 'minQueuedMs' | 'launchesPerJob' | 'ledgerTable'>;
 type Conclusion = Pick<JobDecision, 'reason' | 'instanceId' | 'error'>;
 
+const byAge = (a: JobRecord, b: JobRecord) => a.createdAt - b.createdAt || a.id - b.id;
+
 export function plan({ pool, jobs, snapshot }: PoolJobs, settings: Settings, now: number): JobDecision[] {
   const read = typeof snapshot === 'string' || failed(snapshot) ? undefined : snapshot;
-  const oldestFirst = jobs
-    .map((job) => read?.view.jobs.get(job.id) ?? job)
-    .sort((a, b) => a.createdAt - b.createdAt || a.id - b.id);
+  const oldestFirst = jobs.map((job) => read?.view.jobs.get(job.id) ?? job).sort(byAge);
 
   function withoutCounting(job: JobRecord): Conclusion | undefined {
     if (!needsRunner(job)) return { reason: 'no-longer-queued' };
@@ -102,21 +103,20 @@ function withDispatchOnQueue(
   if (snapshot.queueDepth === 0) return new Set();
   const known = oldestFirst.filter((job) => stateOf(job) === 'on-queue');
 
-  // A job whose dispatch is unknown can have a parked one only if no slot is free for it. Otherwise that would have launched.
+  const classOf = (job: JobRecord) => classOfJob(job, snapshot.view);
+  const uncovered = oldestFirst.filter((job) => standings.get(job.id)!.is === 'uncovered');
+  const classesHeardOf = new Set(known.map(classOf));
   const maximum = pool.maximumCount ?? snapshot.largestFleet;
-  const older = new Map<string, number>();
-  const mayHaveDispatch = oldestFirst.filter((job) => {
-    if (standings.get(job.id)!.is !== 'uncovered') return false;
-    if (stateOf(job) !== 'unknown') return stateOf(job) === 'silent';
-    // Its own dispatch went at its launch.
-    if (job.launches.length > 0) return false;
-    const owner = ownerFor(job.repository, pool.scope);
-    // Another class's jobs may be unable to launch, and so take no slot.
-    const key = classOfJob(job, snapshot.view);
-    const place = older.get(key) ?? 0;
-    older.set(key, place + 1);
-    return place >= freeSlots(snapshot, owner, maximum);
+
+  const mayBeParked = [...groupBy(uncovered, classOf)].flatMap(([key, ofClass]) => {
+    // These may lie deep in a long queue. But the messages could all be other classes', so each class must have a fresh one.
+    const silent = ofClass.filter((job) => stateOf(job) === 'silent').slice(classesHeardOf.has(key) ? 0 : 1);
+    // Such a job's dispatch went at its launch if it has had one, and would have launched if a slot were free for it.
+    const unknown = ofClass.filter((job) => stateOf(job) === 'unknown' && job.launches.length === 0);
+    const free = freeSlots(snapshot, ownerFor(ofClass[0].repository, pool.scope), maximum);
+    return [...silent, ...unknown.slice(Math.max(0, free))];
   });
   // The spare messages are credited to the newest jobs, so that it is the oldest that are sent again.
-  return new Set([...known, ...mayHaveDispatch.toReversed().slice(0, Math.max(0, snapshot.queueDepth - known.length))]);
+  const credited = mayBeParked.sort((a, b) => byAge(b, a)).slice(0, Math.max(0, snapshot.queueDepth - known.length));
+  return new Set([...known, ...credited]);
 }
