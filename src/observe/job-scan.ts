@@ -21,9 +21,6 @@ const MAX_RUNS_LISTED = 1000;
 /** Failure codes for a scan that stopped at a limit and not at a fault. */
 export const SCAN_LIMIT = { size: 'ScanTooLarge', quota: 'QuotaReserved' } as const;
 
-/** Re-checks and the reconciler's scans stop sooner than a removal's job check, which has the better claim. */
-export const reserveForRechecks = ({ quotaReserve }: { quotaReserve: number }): number => 1.5 * quotaReserve;
-
 export interface ScanLimits {
   scanMaxRequests: number;
   quotaReserve: number;

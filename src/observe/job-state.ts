@@ -1,5 +1,6 @@
 // The one answer to whether a job still needs a runner.
 import { needsRunner, type Job, type JobRef } from '../fleet/job.js';
+import { accountOf } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -7,6 +8,7 @@ import { HOUR_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { lookUpJob } from './job-lookup.js';
+import { hasQuota } from './quota.js';
 
 export type JobState =
   | { reason: 'job-queued' | 'job-started' | 'job-finished' | 'run-finished'; job: Job }
@@ -16,11 +18,10 @@ export type JobState =
 export const reasonOf = (job: Pick<Job, 'status'>): 'job-queued' | 'job-started' | 'job-finished' =>
   needsRunner(job) ? 'job-queued' : job.status === 'completed' ? 'job-finished' : 'job-started';
 
-export async function readJobState(
-  { jobs, clock }: Services<'jobs'>,
-  ref: JobRef,
-  deadline: Deadline,
-): Promise<JobState> {
+export async function readJobState(services: Services<'jobs'>, ref: JobRef, deadline: Deadline): Promise<JobState> {
+  const { jobs, clock } = services;
+  if (!hasQuota(services, accountOf(ref.repository)))
+    return { reason: 'job-unknown', error: 'the rest of GitHub’s hourly quota is kept for launches' };
   const job = await lookUpJob(jobs, ref, deadline);
   if (failed(job)) return { reason: 'job-unknown', error: job.message };
   if (job === 'missing') return { reason: 'job-missing' };

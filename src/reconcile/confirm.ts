@@ -1,8 +1,8 @@
 // The ledger may have missed a job's start or end, so a job is looked up before it is dispatched.
 import { accountOf } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import { reserveForRechecks } from '../observe/job-scan.js';
 import { checkJob } from '../observe/job-state.js';
+import { hasQuota, reserveForRechecks } from '../observe/quota.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -46,7 +46,7 @@ export async function confirmAndPlan(
 }
 
 function dueForRecheck(
-  { jobs }: LedgerServices<'jobs'>,
+  services: LedgerServices<'jobs'>,
   settings: ReconcileSettings,
   decisions: JobDecision[],
   now: number,
@@ -57,7 +57,7 @@ function dueForRecheck(
       (one) =>
         (one.reason === 'not-ready' || one.reason === 'launch-limit') && now - lastCheck(one) >= RECHECK_INTERVAL_MS,
     )
-    .filter(({ job }) => (jobs.remainingQuota(accountOf(job.repository)) ?? Infinity) > reserveForRechecks(settings))
+    .filter(({ job }) => hasQuota(services, accountOf(job.repository), reserveForRechecks(settings)))
     .sort((a, b) => lastCheck(a) - lastCheck(b))
     .slice(0, RECHECKS_PER_RUN);
 }

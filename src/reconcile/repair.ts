@@ -6,7 +6,7 @@ import { refilled } from '../ledger/budget.js';
 import type { JobFacts } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { ScanRecord } from '../ledger/records.js';
-import { reserveForRechecks } from '../observe/job-scan.js';
+import { reserveForRechecks } from '../observe/quota.js';
 import { allowsAccount } from '../routing/route.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently, rotate } from '../runtime/collections.js';

@@ -9,7 +9,7 @@ import type { JobWait } from '../job-events/wait-metric.js';
 import { withStartedJob } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { readRun } from '../observe/assigned-jobs.js';
-import { reserveForRechecks } from '../observe/job-scan.js';
+import { hasQuota, reserveForRechecks } from '../observe/quota.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -50,15 +50,14 @@ export class JobHistory {
 
   /** Records what it has time and quota for. The rest waits for a later call. */
   async catchUp(deadline: Deadline): Promise<void> {
-    const { jobs, clock } = this.#services;
-    const now = clock.now();
+    const now = this.#services.clock.now();
     for (const [name, { notedAt }] of this.#unrecorded)
       if (now - notedAt > GIVE_UP_AFTER_MS) this.#unrecorded.delete(name);
     const due = [...this.#unrecorded.values()].filter(({ askedAt = -Infinity }) => now - askedAt >= ASK_AGAIN_AFTER_MS);
 
     await mapConcurrently([...groupBy(due, ({ runId }) => runId).values()], async (ofRun) => {
-      const quota = jobs.remainingQuota(accountOf(ofRun[0].repository)) ?? Infinity;
-      if (deadline.isAlmostOver || quota <= this.#quotaReserve) return;
+      if (deadline.isAlmostOver || !hasQuota(this.#services, accountOf(ofRun[0].repository), this.#quotaReserve))
+        return;
       for (const one of ofRun) one.askedAt = now;
       const read = await readRun(this.#services, ofRun[0], deadline);
       if (failed(read)) return;

@@ -6,7 +6,7 @@ import { accountOf } from '../fleet/owner.js';
 import { refilled } from '../ledger/budget.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import { reserveForRechecks } from '../observe/job-scan.js';
+import { hasQuota, reserveForRechecks } from '../observe/quota.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -37,7 +37,7 @@ export async function recheck(
   deadline: Deadline,
   planAgain: (candidates: Candidate[]) => Promise<Plan>,
 ): Promise<DispatchDecision[]> {
-  const { clock, jobs, ledger } = services;
+  const { clock, ledger } = services;
   const now = clock.now();
   const jobOf = ({ standsFor, dispatch }: DispatchDecision) =>
     snapshot.observed.view.jobs.get((standsFor ?? dispatch!.job).id)!;
@@ -45,8 +45,7 @@ export async function recheck(
     const { dispatch, reason } = decision;
     if (!dispatch || !keepsMessage(decision) || reason === 'follow-up-failed') return false;
     if (snapshot.checks.has(jobOf(decision).id)) return false;
-    if ((jobs.remainingQuota(accountOf(dispatch.job.repository)) ?? Infinity) <= reserveForRechecks(settings))
-      return false;
+    if (!hasQuota(services, accountOf(dispatch.job.repository), reserveForRechecks(settings))) return false;
     // A fresh dispatch was not checked before its launch failed.
     const wasNeverChecked = categoryOf(reason) === 'failed' && settings.checkWaitedJobs && !hasWaited(dispatch, now);
     return wasNeverChecked || (isOverdue(dispatch, settings, now) && mustCheckJob(settings, dispatch, now));

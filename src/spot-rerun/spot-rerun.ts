@@ -8,6 +8,7 @@ import { recordReclaim, withReclaim } from '../ledger/reclaims.js';
 import type { ReclaimRecord } from '../ledger/records.js';
 import { lookUpJob } from '../observe/job-lookup.js';
 import { readAllPages } from '../observe/paging.js';
+import { hasQuota } from '../observe/quota.js';
 import type { Decision } from '../report/decision.js';
 import { isAllowed } from '../routing/route.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
@@ -43,9 +44,7 @@ export async function rerunLostJobs(
   { instances, allowList }: { instances: Instance[]; allowList: string[] },
   deadline: Deadline,
 ): Promise<Reruns> {
-  const { ledger, jobs } = services;
-  const hasQuota = ({ repository }: JobRef) =>
-    (jobs.remainingQuota(accountOf(repository)) ?? Infinity) > settings.quotaReserve;
+  const { ledger } = services;
   const known = await readReclaims(services, settings, instances, deadline);
   const examined = await mapConcurrently(known, async (reclaim) => {
     const lost = reclaim.lost ?? (await findLostJobs(services, reclaim, deadline));
@@ -61,7 +60,7 @@ export async function rerunLostJobs(
     !unread.some(({ job, failure }) => job.repository === repository && failure!.kind !== 'not-found');
   const ready = examined
     .flatMap(({ lost }) => (failed(lost) ? [] : lost))
-    .filter((job) => isComplete(job) && hasQuota(job));
+    .filter((job) => isComplete(job) && hasQuota(services, accountOf(job.repository), settings.quotaReserve));
   const outcomes = await mapConcurrently([...groupBy(ready, ({ runId }) => runId).values()], async (ofRun) => {
     const result = await attempt(rerun(services, settings, ofRun, known, deadline));
     if (!failed(result)) return result;

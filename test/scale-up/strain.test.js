@@ -66,6 +66,16 @@ describe('the cost of waiting', () => {
     expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.cancelledJob(), { ageMs: 7 * HOUR })]))).toEqual([reason]);
   });
 
+  test.each([
+    [501, 'job-queued', 1],
+    [500, 'job-unknown', 0],
+  ])('with %i requests left, a dispatch that waited launches as %s', async (quota, reason, lookUps) => {
+    const fleet = new SimulatedFleet();
+    fleet.patch = ({ jobs }) => (jobs.remainingQuota = () => quota);
+    const report = await fleet.scaleUp([fleet.record(fleet.addJob(), { receives: 2 })]);
+    expect([reasonsOf(report), fleet.world.network.calls.github.GetJob ?? 0]).toEqual([[reason], lookUps]);
+  });
+
   test('a spent hourly quota does not stop launches', async () => {
     const fleet = new SimulatedFleet(STOCK);
     for (const call of ['GetJob', 'FindRunner', 'ListGroups']) fleet.fail(call, 'rate-limited');
