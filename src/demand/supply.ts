@@ -17,7 +17,7 @@ import type { PoolView } from './view.js';
 
 /** GitHub hands a job to an idle runner within seconds. A runner that has left one waiting this long will not take it. */
 export const PASSED_OVER_AFTER_MS = 2 * MINUTE_MS;
-/** The sweep's idle tag can be minutes old, so it is believed only for as long as GitHub gives a runner to pick a job up. */
+/** A runner that should be idle by its tags is counted on only for as long as GitHub gives it to pick a job up. */
 const HAND_OVER_MS = MINUTE_MS;
 
 const FOR_ANY_JOB = -Infinity;
@@ -124,6 +124,7 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
 
     // With no events, a job that we have not heard of may have taken it.
     const mayBeTaken = reading.state === 'unread' && !view.knowsEveryJob;
+    const coversJobsQueuedAfter = mayBeTaken ? FOR_NO_OTHER_JOB : found.coversJobsQueuedAfter;
     // It is no longer on its way to its job once it has idled, has taken another, or has let a dispatch come round again.
     const isNoLongerOnItsWay =
       lastJob !== undefined || found.state === 'idle' || (found.state === 'unconfirmed' && inHand.has(jobId ?? NaN));
@@ -131,9 +132,8 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
       classKey: classKey(instance.owner, labelSetOfInstance(instance)),
       state: found.state,
       instanceId: instance.id,
-      launchedFor:
-        isNoLongerOnItsWay && !wouldCover(jobs.get(jobId ?? NaN), found.coversJobsQueuedAfter) ? undefined : job,
-      coversJobsQueuedAfter: mayBeTaken || beingLaunched.has(job) ? FOR_NO_OTHER_JOB : found.coversJobsQueuedAfter,
+      launchedFor: isNoLongerOnItsWay && !wouldCover(jobs.get(jobId ?? NaN), coversJobsQueuedAfter) ? undefined : job,
+      coversJobsQueuedAfter: beingLaunched.has(job) ? FOR_NO_OTHER_JOB : coversJobsQueuedAfter,
       isWarm: isLeased(instance, now),
     });
   }
@@ -167,13 +167,13 @@ const judgeByReading: Judge = (observed, lastJob, view, now) => {
 
 const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral, instanceRecords }, now) => {
   if (lastJob && ephemeral) return undefined;
+  const lastStartAt = lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt;
+  const isMarkedIdle = (parseIsoTime(instance.idleMark) ?? -Infinity) > lastStartAt;
+  if (lastJob && !isMarkedIdle) return undefined;
   // The sweep also tags a runner that stays offline. The record, once it has been read, tells the two apart.
   const record = instanceRecords.get(instance.id);
   const wasNeverOnline = record !== undefined && record.onlineAt === undefined && !lastJob;
-  const markedIdleAt = wasNeverOnline ? -Infinity : (parseIsoTime(instance.idleMark) ?? -Infinity);
-  if (markedIdleAt > (lastJob ? (lastJob.startedAt ?? now) : instance.launchedAt))
-    return { state: 'unconfirmed', coversJobsQueuedAfter: now - HAND_OVER_MS };
-  if (lastJob) return undefined;
-  if (now - instance.launchedAt < bootTimeMs) return { state: 'booting', coversJobsQueuedAfter: FOR_ANY_JOB };
-  return { state: 'unconfirmed', coversJobsQueuedAfter: FOR_NO_OTHER_JOB };
+  const mayBeBooting = now - instance.launchedAt < bootTimeMs && (wasNeverOnline || !isMarkedIdle);
+  if (mayBeBooting) return { state: 'booting', coversJobsQueuedAfter: FOR_ANY_JOB };
+  return { state: 'unconfirmed', coversJobsQueuedAfter: wasNeverOnline ? FOR_NO_OTHER_JOB : now - HAND_OVER_MS };
 };

@@ -22,6 +22,7 @@ export class TurnKeeper {
   readonly #services: LedgerServices<'runners'>;
   readonly #settings: LaunchSettings;
   readonly #launcher: string;
+  #lastRead: TurnsRecord | undefined;
 
   constructor(services: LedgerServices<'runners'>, settings: LaunchSettings, launcher: string) {
     this.#services = services;
@@ -29,14 +30,14 @@ export class TurnKeeper {
     this.#launcher = launcher;
   }
 
-  read(deadline: Deadline): Promise<TurnsRecord | undefined> {
-    return this.#services.ledger.read('turns', RECORD_ID, deadline);
+  async read(deadline: Deadline): Promise<TurnsRecord | undefined> {
+    return (this.#lastRead = await this.#services.ledger.read('turns', RECORD_ID, deadline));
   }
 
-  /** This launcher's share of the launches of a second, while others are in the line too. */
-  pace(record: TurnsRecord | undefined): number {
+  /** This launcher's share of the launches of a second, given the others that were in the line at the last `read`. */
+  get launchesPerSecond(): number {
     const now = this.#services.clock.now();
-    const others = Object.entries(record?.inLineUntil ?? {}).filter(
+    const others = Object.entries(this.#lastRead?.inLineUntil ?? {}).filter(
       ([name, at]) => name !== this.#launcher && at > now,
     );
     return this.#settings.ssmWritesPerSecond / (1 + others.length);

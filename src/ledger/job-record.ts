@@ -87,7 +87,8 @@ const progressOf = (status: string) => (status === 'completed' ? 2 : status === 
 /** A job never goes back to an earlier status, and older news only fills in what is missing. */
 export function withFacts(record: JobRecord | undefined, facts: JobFacts, now: number): JobRecord {
   const known: Partial<JobFacts> & Record<string, unknown> = {};
-  for (const [name, value] of Object.entries(facts)) if (value !== undefined) known[name] = value;
+  for (const name in facts)
+    if (facts[name as keyof JobFacts] !== undefined) known[name] = facts[name as keyof JobFacts];
   // GitHub sets the time of the start as soon as a job is queued.
   if (!facts.runnerName) delete known.startedAt;
   const before = record ?? {

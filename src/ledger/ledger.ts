@@ -156,7 +156,7 @@ export class Ledger {
     if (next === before) return;
     const { clock, random } = this.#runtime;
     const expiresAt = Math.ceil((clock.now() + lifetimeMs) / SECOND_MS) * SECOND_MS;
-    const revision = `${clock.now().toString(36)}${random().toString(36).slice(1)}`;
+    const revision = `${clock.now()}.${Math.floor(random() * 2 ** 30).toString(36)}`;
     await this.#store.put({ pk, sk, revision, expiresAt, value: next }, stored?.revision, deadline);
   }
 

@@ -22,12 +22,7 @@ export interface Apply {
   /** Returns a decision for every dispatch of the plan. */
   launch(plan: Plan, snapshot: Snapshot, deadline: Deadline): Promise<DispatchDecision[]>;
   record(decisions: DispatchDecision[], snapshot: Snapshot, deadline: Deadline): Promise<unknown>;
-  returnEarly(
-    decisions: DispatchDecision[],
-    batch: QueueRecord[],
-    launchesPerSecond: number,
-    deadline: Deadline,
-  ): Promise<void>;
+  returnEarly(decisions: DispatchDecision[], batch: QueueRecord[], deadline: Deadline): Promise<void>;
   /** Whether the message goes back to the queue. The others are deleted. */
   keeps: (decision: DispatchDecision) => boolean;
 }
@@ -52,7 +47,8 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
     const planned = asPlanned(admission);
     if ('reason' in result) return { ...planned, reason: result.reason, error: result.error };
     const launched = { ...planned, instanceId: result.instanceId };
-    if (planned.standsFor || planned.reason === 'displaced-unknown') return launched;
+    if (planned.standsFor || planned.reason === 'displaced-unknown')
+      return { ...launched, isNeededAgain: admission.isNeededAgain };
 
     const sent = await sendRetryMessage(services, settings, admission.candidate, deadline);
     if (!failed(sent)) return { ...launched, retrySent: sent || undefined };
@@ -95,8 +91,9 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
         recordHistory(services, settings, decisions, snapshot, deadline),
         chargeRechecks(services, settings, decisions, deadline),
       ]),
-    returnEarly: (...batch) => returnEarly(services, settings, ...batch),
-    keeps: keepsMessage,
+    returnEarly: (decisions, batch, deadline) =>
+      returnEarly(services, settings, decisions, batch, launcher.turns.launchesPerSecond, deadline),
+    keeps: (decision) => keepsMessage(decision) || !!decision.isNeededAgain,
   };
 }
 

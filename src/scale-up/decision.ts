@@ -75,6 +75,8 @@ export interface DispatchDecision {
   instanceId?: string;
   /** The retry message that follows a launch has been sent. */
   retrySent?: boolean;
+  /** It has launched, and stays on the queue for a job that has no other dispatch. */
+  isNeededAgain?: boolean;
   /** It may go as soon as a trial launch has worked. */
   waitsForTrial?: boolean;
   /** The job was re-checked, and still waits. */

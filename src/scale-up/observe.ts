@@ -61,7 +61,6 @@ export async function observe(
     breakers,
     stored,
     turnLimits,
-    launchesPerSecond: launcher.turns.pace(booked),
     checks: new Map(),
     instancesRead: new Map(),
     bootsRead: new Set(),

@@ -1,27 +1,20 @@
 // Decides a batch: a dispatch launches if the job that it stands for has no runner coming, and nothing limits the launch.
 // A job is checked with GitHub only when nothing else stands between it and a launch, so waiting costs no request.
-import { countDemand, type Demand, type Standing } from '../demand/demand.js';
+import { countDemand, type Standing } from '../demand/demand.js';
 import { classOfJob } from '../demand/holds.js';
-import type { PoolView } from '../demand/view.js';
-import { dispatchKey, isLaterDispatch } from '../fleet/dispatch.js';
-import { isLive, type Instance } from '../fleet/instance.js';
+import { isLaterDispatch } from '../fleet/dispatch.js';
 import { needsRunner } from '../fleet/job.js';
 import { isLeased } from '../fleet/lease.js';
 import { hasBootTrouble } from '../launch/breakers.js';
 import type { JobRecord } from '../ledger/job-record.js';
-import { reasonOf } from '../observe/job-state.js';
 import type { Customisation } from '../routing/customisation.js';
-import { MINUTE_MS } from '../runtime/clock.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { mustCheckJob, type Candidate } from './batch.js';
 import { decisionFor, type DispatchDecision, type DispatchReason } from './decision.js';
 import { readJobsLabels } from './labels.js';
 import { Limits } from './limits.js';
 import type { Question, Snapshot } from './snapshot.js';
-import { fromLedger, fromTags } from './subject.js';
-
-/** A job is queued anew after an approval. A webhook's message sent this long after a launch is a new request, not a copy. */
-const COPY_LAG_MS = 5 * MINUTE_MS;
+import { isNeededAgain, launchByCopy, otherSubject, type Subject } from './subject.js';
 
 export interface Admission {
   candidate: Candidate;
@@ -31,6 +24,8 @@ export interface Admission {
   reason: DispatchReason;
   error?: string;
   isTrial: boolean;
+  /** The dispatch stays on the queue after this launch, for a job that has no other. */
+  isNeededAgain?: boolean;
 }
 
 export interface Plan {
@@ -39,13 +34,6 @@ export interface Plan {
   decided: DispatchDecision[];
   /** Until this is empty, find these out and plan again. */
   questions: Question[];
-}
-
-/** The job that a dispatch stands for. If that job cannot be named, `job` is the dispatch's own, and `whyUnnamed` says why. */
-interface Subject {
-  candidate: Candidate;
-  job: JobRecord;
-  whyUnnamed?: string;
 }
 
 export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings: ScaleUpSettings, now: number): Plan {
@@ -58,8 +46,10 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
   // These come first, because a job's own dispatch carries its retries.
   const subjects: Subject[] = needingRunner.map((candidate) => ({ candidate, job: ownJob(candidate) }));
   const taken = new Set(subjects.map(({ job }) => job.id));
+  const limits = new Limits(snapshot, demand.supply, settings, now);
+  const search = { snapshot, settings, demand, limits, taken, now };
   for (const candidate of candidates.filter((one) => !needingRunner.includes(one))) {
-    const found = otherSubject(candidate, { snapshot, settings, demand, taken, now });
+    const found = otherSubject(candidate, search);
     if (Array.isArray(found)) plan.questions.push(...found);
     else if ('reason' in found) plan.decided.push(found);
     else {
@@ -68,7 +58,6 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
     }
   }
 
-  const limits = new Limits(snapshot, demand.supply, settings, now);
   // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
   const hasTrouble = ({ job }: Subject) => Number(limits.hasTrouble(classOfJob(job, view)));
   const age = ({ candidate }: Subject) => candidate.firstSeenAt;
@@ -85,7 +74,8 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
           ? admit(subject, { snapshot, settings, limits, now })
           : decide(subject, 'duplicate');
     if (Array.isArray(result)) plan.questions.push(...result);
-    else if ('candidate' in result) plan.admitted.push(result);
+    else if ('candidate' in result)
+      plan.admitted.push({ ...result, isNeededAgain: !isOwn(subject) && isNeededAgain(candidate, search) });
     else plan.decided.push(result);
   }
   return plan;
@@ -100,56 +90,6 @@ interface Context {
   snapshot: Snapshot;
   settings: ScaleUpSettings;
   now: number;
-}
-
-/** For a dispatch whose own job needs no runner. */
-function otherSubject(
-  candidate: Candidate,
-  { snapshot, settings, demand, taken, now }: Context & { demand: Demand; taken: Set<number> },
-): Subject | DispatchDecision | Question[] {
-  const { view } = snapshot.observed;
-  const own = view.jobs.get(candidate.job.id)!;
-  const check = snapshot.checks.get(own.id);
-  const dropped = decisionFor(candidate, typeof check === 'object' ? check.reason : reasonOf(own));
-  // A job that never ran has taken nobody's runner, and a persistent runner will be free again.
-  const hasRun = own.status === 'in_progress' || own.runnerName !== undefined;
-  if (!hasRun || !settings.ephemeral || !settings.followDisplacedJobs) return dropped;
-  if (view.knowsEveryJob) {
-    const job = fromLedger(candidate, own, demand, taken, now);
-    if (job) return { candidate, job };
-    const unread = doubtfulRunners(demand, view).filter((id) => !snapshot.instancesRead.has(id));
-    return unread.length > 0 ? unread.map((id) => ({ about: 'instance', id })) : dropped;
-  }
-
-  const earlier = launchByCopy(candidate, view);
-  if (earlier) return decisionFor(candidate, 'duplicate', { instanceId: earlier.id });
-  if (snapshot.isShutOut.get(own.repository)) return dropped;
-  if (!own.runnerName && !check) return [{ about: 'job', job: own, candidate }];
-  const found = fromTags(own, snapshot, settings);
-  if (!found) return dropped;
-  return 'question' in found ? [found.question] : { candidate, job: own, ...found };
-}
-
-/** Runners that cover a job, but may have run another: those that EC2 does not list, and those whose own job has started. */
-function doubtfulRunners({ standings }: Demand, { fleet }: PoolView): string[] {
-  return [...standings].flatMap(([jobId, standing]) => {
-    const { instanceId, launchedFor } = standing.is === 'covered' ? standing.by : {};
-    return instanceId && (launchedFor !== String(jobId) || !fleet.has(instanceId)) ? instanceId : [];
-  });
-}
-
-/** The live instance that a copy of this dispatch has launched, if there is one. */
-function launchByCopy({ message, sentAt }: Candidate, { fleet }: PoolView): Instance | undefined {
-  const key = dispatchKey(message);
-  for (const { instance } of fleet.values()) {
-    if (
-      instance.dispatch === key &&
-      isLive(instance) &&
-      (isLaterDispatch(message) || sentAt < instance.launchedAt + COPY_LAG_MS)
-    )
-      return instance;
-  }
-  return undefined;
 }
 
 function withoutLaunch(
@@ -201,12 +141,14 @@ function admit(
     hasBootTrouble(record) ||
     isLaterDispatch(candidate.message) ||
     (isOwn(subject) && job.launches.length > 0);
-  if ((isSuspect || limits.hasTrouble(classKey)) && !snapshot.bootsRead.has(classKey))
-    return [{ about: 'boots', classKey }];
   const allowance = limits.allowanceFor(classKey);
+  // While launches themselves are paused, no news of boots could let this one go, and asking costs quota.
+  const isPaused = allowance?.count === 0 && allowance.stage === 'launches';
+  if ((isSuspect || limits.hasTrouble(classKey)) && !isPaused && !snapshot.bootsRead.has(classKey))
+    return [{ about: 'boots', classKey }];
   if (allowance?.count === 0) {
-    const { reason, error, stage } = allowance;
-    return decide(subject, reason as DispatchReason, { error, waitsForTrial: stage === 'launches' });
+    const { reason, error } = allowance;
+    return decide(subject, reason as DispatchReason, { error, waitsForTrial: isPaused });
   }
 
   const questions: Question[] = [];

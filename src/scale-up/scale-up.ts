@@ -32,7 +32,6 @@ export function createScaleUp(
   const { clock } = services;
   const launcher = new Launcher(services, settings, 'scaleUp');
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings, launcher);
-  let launchesPerSecond = settings.ssmWritesPerSecond;
   const serveSets = createSetServer(services, settings, launcher);
 
   /** Plans again after each round of answers, because a job that has gone passes its slot and its runner on to the next. */
@@ -55,7 +54,6 @@ export function createScaleUp(
     const planBy = SCALE_UP_TIME.plan(deadline);
     const readBy = SCALE_UP_TIME.instances(planBy);
     const snapshot = await observe(services, launcher, candidates, { readBy, launchBy: deadline });
-    ({ launchesPerSecond } = snapshot);
     const applied = await apply.launch(await planUntilAnswered(candidates, snapshot, planBy), snapshot, deadline);
 
     // A trial that worked has raised the breaker's allowance, so those that waited for it are served again below.
@@ -81,7 +79,7 @@ export function createScaleUp(
     const [served, sets] = await Promise.all([serve(batch.candidates, deadline), serveSets(ofSets, deadline)]);
     const decisions = [...batch.decisions, ...served];
     const kept = [...decisions.filter(apply.keeps).map(({ messageId }) => messageId), ...sets.kept];
-    await apply.returnEarly(decisions, event.Records, launchesPerSecond, deadline);
+    await apply.returnEarly(decisions, event.Records, deadline);
     return {
       decisions: [...decisions, ...sets.decisions].map((one) => ({
         ...one,

@@ -11,7 +11,6 @@ export interface Snapshot extends LaunchBasis {
   stored: Map<number, JobRecord>;
   /** For each account, in lower case, whose dispatches cannot all get a turn in time: how many can, and why no more. */
   turnLimits: Map<string, { count: number; reason: NoTurn }>;
-  launchesPerSecond: number;
   /** The answers so far, by the key of their question. */
   checks: Map<number, JobCheck | 'out-of-time'>;
   instancesRead: Map<string, Failure | undefined>;

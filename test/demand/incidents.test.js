@@ -68,7 +68,7 @@ describe('a class is counted', () => {
     await fleet.advance(2 * MINUTE);
     fleet.world.ec2.end(fleet.machines()[0], 'itself');
     const started = fleet.startJob(fleet.addRunner());
-    expect(reasonsOf(await dispatch(fleet, started, { receives: 2 }))).toEqual(['class-short']);
+    expect(reasonsOf(await dispatch(fleet, started, { receives: 2, ageMs: 2 * MINUTE }))).toEqual(['class-short']);
   });
 
   test('at the maximum, one such dispatch stays for the job, and the reconciler sends no other', async () => {
@@ -96,22 +96,56 @@ describe('a class is counted', () => {
     expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
   });
 
-  test('a dispatch that has lain unread in a long queue is not sent again', async () => {
+  test('of the dispatches that lie unread in a long queue, one for each class is sent again', async () => {
     const fleet = new SimulatedFleet(MODULE);
-    const { id, labels } = fleet.addJob({ ageMs: HOUR });
-    const record = {
-      repository: 'acme/api',
-      id,
-      labels,
-      status: 'queued',
-      createdAt: fleet.now() - HOUR,
-      launches: [],
-    };
-    await ledgerOf(fleet).updateJob(id, () => ({ ...record, dispatchedAt: record.createdAt }), {});
-    fleet.queues.build.send('{}');
-    expect(reasonsOf(await fleet.reconcile())).toEqual(['dispatch-waiting']);
+    for (const spec of [{}, {}, {}, { labels: ['ghr-big'] }]) {
+      const { id, labels } = fleet.addJob({ ...spec, ageMs: HOUR });
+      const createdAt = fleet.now() - HOUR;
+      const record = { repository: 'acme/api', id, labels, status: 'queued', createdAt, launches: [] };
+      await ledgerOf(fleet).updateJob(id, () => ({ ...record, dispatchedAt: createdAt }), {});
+      fleet.queues.build.send('{}');
+    }
+    expect(reasonsOf(await fleet.reconcile())).toEqual([
+      'dispatch-waiting',
+      'dispatch-waiting',
+      'stranded',
+      'stranded',
+    ]);
+    expect(reasonsOf(await fleet.reconcile())).toEqual(Array(4).fill('dispatch-waiting'));
     fleet.takeMessages('build');
-    expect(reasonsOf(await fleet.reconcile())).toEqual(['stranded']);
+    expect(reasonsOf(await fleet.reconcile())).toEqual(Array(4).fill('stranded'));
+  });
+
+  test('the only dispatch for two jobs that have lost their runners stays until it has launched for both', async () => {
+    const fleet = new SimulatedFleet(MODULE);
+    for (const spec of [{}, { labels: ['ghr-big'] }]) await dispatch(fleet, fleet.addJob(spec));
+    await fleet.advance(3 * MINUTE);
+    const [taken, lost] = fleet.machines();
+    const overtaker = fleet.startJob(taken);
+    fleet.world.ec2.end(lost, 'spot');
+    const outcomes = [];
+    for (const receives of [2, 3]) {
+      const report = await dispatch(fleet, overtaker, { receives, ageMs: 3 * MINUTE });
+      outcomes.push([...reasonsOf(report), keptIds(report).length]);
+    }
+    expect(outcomes).toEqual([
+      ['class-short', 1],
+      ['class-short', 0],
+    ]);
+  });
+
+  test('a runner that a sweep saw online is given a minute to take a new job, though it has no idle tag yet', async () => {
+    const fleet = new SimulatedFleet({ ...MODULE, MINIMUM_RUNNING_TIME_IN_MINUTES: '30' });
+    await dispatch(fleet, fleet.addJob());
+    const [{ launchedFor }] = fleet.machines();
+    fleet.world.github.end(launchedFor, 'cancelled');
+    await ledgerOf(fleet).updateJob(launchedFor.id, (record) => ({ ...record, status: 'completed' }), {});
+    await fleet.advance(6 * MINUTE);
+    await fleet.sweep();
+    const job = fleet.addJob();
+    expect(reasonsOf(await dispatch(fleet, job))).toEqual(['runner-coming']);
+    await fleet.advance(MINUTE);
+    expect(reasonsOf(await dispatch(fleet, job, { receives: 2, ageMs: 90 * SECOND }))).toEqual(['job-queued']);
   });
 
   test('a long backlog is parked without listing the fleet or the jobs for each batch', async () => {

@@ -84,7 +84,7 @@ export const PLANTED_BUGS = {
     seed: 3,
   },
   'drops-the-dispatch-of-a-job-that-took-a-runner': {
-    edits: [['scale-up/plan.ts', 'if (!hasRun ||', 'if (true ||']],
+    edits: [['scale-up/subject.ts', 'if (!hasRun ||', 'if (true ||']],
     caughtBy: 'wait-too-long',
     seed: 15,
   },
