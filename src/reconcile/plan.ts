@@ -106,14 +106,18 @@ function withDispatchOnQueue(
   const classOf = (job: JobRecord) => classOfJob(job, snapshot.view);
   const uncovered = oldestFirst.filter((job) => standings.get(job.id)!.is === 'uncovered');
   const classesHeardOf = new Set(known.map(classOf));
-  const maximum = pool.maximumCount ?? snapshot.largestFleet;
+  const hasOneClass = new Set(oldestFirst.map(classOf)).size === 1;
 
   const mayBeParked = [...groupBy(uncovered, classOf)].flatMap(([key, ofClass]) => {
-    // These may lie deep in a long queue. But the messages could all be other classes', so each class must have a fresh one.
-    const silent = ofClass.filter((job) => stateOf(job) === 'silent').slice(classesHeardOf.has(key) ? 0 : 1);
+    // The messages could all be other classes', so each class must have one that is known to be its own.
+    const toSend = classesHeardOf.has(key) ? 0 : 1;
+    // These may lie deep in a long queue.
+    const silent = ofClass.filter((job) => stateOf(job) === 'silent').slice(toSend);
     // Such a job's dispatch went at its launch if it has had one, and would have launched if a slot were free for it.
     const unknown = ofClass.filter((job) => stateOf(job) === 'unknown' && job.launches.length === 0);
-    const free = freeSlots(snapshot, ownerFor(ofClass[0].repository, pool.scope), maximum);
+    const owner = ownerFor(ofClass[0].repository, pool.scope);
+    const free =
+      pool.maximumCount !== undefined ? freeSlots(snapshot, owner, pool.maximumCount) : hasOneClass ? 0 : toSend;
     return [...silent, ...unknown.slice(Math.max(0, free))];
   });
   // The spare messages are credited to the newest jobs, so that it is the oldest that are sent again.

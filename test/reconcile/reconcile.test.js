@@ -44,6 +44,15 @@ test.each([
   expect(reasonsOf(await fleet.reconcile())).toEqual([reason]);
 });
 
+test('with no table and no known maximum, one class’s messages do not hide another’s lost dispatch', async () => {
+  const fleet = new SimulatedFleet();
+  fleet.addJob({ ...STUCK, labels: ['ghr-ec2-instance-type:p5.48xlarge'] });
+  const plain = fleet.addJob(STUCK);
+  for (let copy = 0; copy < 3; copy++) fleet.world.queues.get(BUILD_QUEUE).send('{}');
+  await fleet.reconcile();
+  expect(sentJobs(fleet)).toContain(plain.id);
+});
+
 test('a plain runner is no supply for a job with dynamic labels', async () => {
   const fleet = new SimulatedFleet();
   fleet.addRunner();
