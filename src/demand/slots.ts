@@ -83,5 +83,5 @@ export function withClaimsSettled(
 ): SlotsRecord {
   const isSettled = (claim: Claim) => launched.some(({ instanceId }) => instanceId === claim.instanceId);
   const others = record.claims.filter((claim) => claim.holder !== holder && claim.until > now && !isSettled(claim));
-  return { ...record, claims: [...others, ...launched.map((claim) => ({ ...claim, until: now + UNTIL_LISTED_MS }))] };
+  return { ...record, claims: [...others, ...launched.map((claim) => ({ until: now + UNTIL_LISTED_MS, ...claim }))] };
 }

@@ -99,7 +99,7 @@ export interface TagValues {
 export function decodeTags(tags: Tags): TagValues {
   const isTrue = (key: string) => tags[key]?.trim().toLowerCase() === 'true';
   const owner = parseOwner(tags[TAG.owner] ?? '');
-  const labels = LABEL_TAGS.map((key) => tags[key] ?? '').join('');
+  const labels = LABEL_TAGS.reduce((text, key) => text + (tags[key] ?? ''), '');
   const request = tags[TAG.retire];
   const stamp = tags[TAG.standby];
   const claim = tags[TAG.standbyClaimedAt];
@@ -140,7 +140,7 @@ function decodeStartedJobs(tags: Tags): StartedJob[] {
     const [name, time] = tags[key]!.split('@');
     const job = parseJobKey(name);
     const startedAt = parseIsoTime(time);
-    if (job && startedAt !== undefined) jobs.push({ ...job, startedAt });
+    if (job && startedAt !== undefined) jobs.push({ startedAt, ...job });
   }
   return jobs.sort((a, b) => b.startedAt - a.startedAt);
 }

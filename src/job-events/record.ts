@@ -38,7 +38,11 @@ export async function recordJobEvent(
   const found =
     action === 'in_progress' ? await attempt(findInstance(services, environments, job, deadline)) : undefined;
   const instance = failed(found) ? undefined : found;
-  const started = { ...job, startedAt: job.startedAt ?? job.createdAt ?? services.clock.now() };
+  const started = {
+    repository: job.repository,
+    id: job.id,
+    startedAt: job.startedAt ?? job.createdAt ?? services.clock.now(),
+  };
   const tagging = instance && planTags(instance, started, job.runnerName!);
 
   let wait: JobWait | undefined;

@@ -44,13 +44,13 @@ export async function claimSlots(
 
   await mapConcurrently(byOwner(orders), async ([owner, ofOwner]) => {
     const requests = ofOwner.map((order) => ({
-      ...claimFor(order),
       isTrial: order.isTrial,
       isForScaleSet: !!order.scaleSet && !!order.dispatchKey,
+      ...claimFor(order),
     }));
     let refusals: (ClaimRefusal | undefined)[] = [];
     const claim = (current: SlotsRecord = slots.get(owner)!) => {
-      const result = withClaims(current, counts.get(owner)!, requests, { ...terms, plannedOn: slots.get(owner) });
+      const result = withClaims(current, counts.get(owner)!, requests, { plannedOn: slots.get(owner), ...terms });
       refusals = result.refusals;
       return refusals.includes(undefined) ? result.record : undefined;
     };
@@ -74,7 +74,7 @@ export async function settleClaims(
   await mapConcurrently(byOwner(claimed), ([owner, ofOwner]) => {
     const launched = ofOwner.flatMap((order) => {
       const result = results.get(order)!;
-      return 'instanceId' in result ? { ...claimFor(order), instanceId: result.instanceId } : [];
+      return 'instanceId' in result ? { instanceId: result.instanceId, ...claimFor(order) } : [];
     });
     const settle = (record: SlotsRecord | undefined) =>
       record && withClaimsSettled(record, holder, launched, clock.now());

@@ -44,7 +44,8 @@ function standbyTimes(known: InstanceRecord['standby'], instance: Instance): Ins
 export function withStartedJob(record: InstanceRecord, { repository, id, startedAt }: StartedJob): InstanceRecord {
   if (record.jobs.some((job) => job.id === id)) return record;
   const jobs = [...record.jobs, { repository, id, startedAt }].sort((a, b) => b.startedAt - a.startedAt);
-  return { ...record, onlineAt: Math.min(record.onlineAt ?? Infinity, startedAt), jobs: jobs.slice(0, JOBS_KEPT) };
+  const onlineAt = Math.min(record.onlineAt ?? Infinity, startedAt);
+  return Object.assign({}, record, { onlineAt, jobs: jobs.slice(0, JOBS_KEPT) });
 }
 
 /** The end of an instance that we did not terminate, as far as EC2, its tags and its record explain it. */
@@ -81,5 +82,5 @@ export function withEnd(
   const neverOnline = wasOnlyStandby
     ? end.by === 'itself'
     : !end.retired && neverServed && phaseOf(observed, bootTimeMs, now) === 'never-online';
-  return { ...record, retirement: undefined, end: { ...end, neverOnline } };
+  return Object.assign({}, record, { retirement: undefined, end: Object.assign({}, end, { neverOnline }) });
 }

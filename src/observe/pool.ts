@@ -67,7 +67,7 @@ export class PoolObserver {
     view.knowsEveryJob &&= this.#services.ledger.isShared;
     const heldRuns = [...view.jobs.values()].filter(isHeld).map(runKey);
     view.heldRuns = await this.#services.ledger.readMany('held-run', heldRuns, deadline);
-    return { ...rest, view };
+    return { view, ...rest };
   }
 
   /** For a scale set, whose jobs are in no ledger. Its launches name no job, so only a fresh listing prevents a second. */
@@ -138,12 +138,12 @@ export function viewOf(
   addTagEvidence(jobs, instances, now);
 
   return {
-    ...terms,
     knowsEveryJob: source.completeAt !== undefined,
     jobs,
     fleet: new Map(instances.map((instance) => [instance.id, { instance, reading: UNREAD }])),
     instanceRecords: new Map(),
     claims: new Map([...slots].map(([owner, record]) => [owner, openClaims(record, counts.get(owner)!, now)])),
     heldRuns: new Map(),
+    ...terms,
   };
 }

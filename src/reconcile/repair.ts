@@ -75,8 +75,8 @@ export async function scanAccounts(
     const { reached, ...scan } = await continueRound(services, limits, work, deadline);
 
     const ownerType = isOrganization ? 'Organization' : 'User';
-    const jobs = scan.jobs.map((job) => ({ ...job, installationId, ownerType }));
-    const ours = jobs.filter((job) => router(job).pools.length > 0 && now - job.createdAt > MINUTE_MS);
+    const jobs = scan.jobs.map((job) => Object.assign({}, job, { installationId, ownerType }));
+    const ours = jobs.filter((job) => now - job.createdAt > MINUTE_MS && router(job).pools.length > 0);
     const records = await ledger.readJobs(
       ours.map(({ id }) => id),
       deadline,

@@ -74,6 +74,7 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
 const refuse = (refusal: Refusal): Route => ({ pools: [], refusal });
 
 function refusalBy(pool: Pool, labels: string[]): Refusal | undefined {
+  if (!labels.some(looksDynamic)) return undefined;
   const forbidden = objection(pool, dynamicLabelsOf(labels));
   if (forbidden) return { reason: 'dynamic-labels-refused', detail: `${pool.key}: ${forbidden}` };
   const fixedLabels = pool.labelMatchers.flat();

@@ -137,7 +137,8 @@ async function readOwner(
   for (const observed of fleet) observed.reading = listing.readingFor(observed.instance);
   const guessNames = nameGuesser(fleet, settings.runnerNamePrefix);
   for (const { instance, reading } of fleet) {
-    if (!reading.runners.some(({ name }) => name.endsWith(instance.id))) reading.otherNames = guessNames(instance);
+    const isListed = reading.runners.some(({ name }) => name.endsWith(instance.id));
+    if (!isListed && !hasEnded(instance)) reading.otherNames = guessNames(instance);
   }
 
   const bootedBy = clock.now() - settings.bootTimeMs;

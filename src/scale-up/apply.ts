@@ -46,12 +46,12 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
   ): Promise<DispatchDecision> {
     const planned = asPlanned(admission);
     if ('reason' in result) return { ...planned, reason: result.reason, error: result.error };
-    const launched = { ...planned, instanceId: result.instanceId };
+    const launched = { instanceId: result.instanceId, ...planned };
     if (planned.standsFor || planned.reason === 'displaced-unknown')
       return { ...launched, isNeededAgain: admission.isNeededAgain };
 
     const sent = await sendRetryMessage(services, settings, admission.candidate, deadline);
-    if (!failed(sent)) return { ...launched, retrySent: sent || undefined };
+    if (!failed(sent)) return { retrySent: sent || undefined, ...launched };
     // The dispatch is kept only if sending again may work. When it comes back, `afterCopy` tries once more and deletes it.
     const isWorthATry = isTransient(sent) || sent.kind === 'deadline';
     return { ...launched, reason: isWorthATry ? 'follow-up-failed' : planned.reason, error: sent.message };

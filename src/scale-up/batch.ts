@@ -50,7 +50,7 @@ function toCandidate(dispatch: Dispatch, settings: ScaleUpSettings): Candidate |
   if (settings.scope.type !== 'Repo' && message.repoOwnerType === 'User')
     return decisionFor(dispatch, 'user-repository');
 
-  if (scaleSetFor(settings.pools ?? [], { ...job, labels: message.labels ?? [] }))
+  if (scaleSetFor(settings.pools ?? [], { repository: job.repository, labels: message.labels ?? [] }))
     return decisionFor(dispatch, 'scale-set-job');
 
   const customisation = readLabels(message.labels ?? [], message, settings);

@@ -30,14 +30,14 @@ export async function recordHistory(
     const refused = categoryOf(reason) === 'invalid' || undefined;
     const check = checks.get(job.id);
     const labels = record?.labels ?? job.labels ?? (typeof check === 'object' ? check.labelsAtGitHub : undefined);
-    const decided: JobRecord = {
-      // Among the statuses of a waiting job the last one written stands, and the record's may be newer than ours.
-      ...withFacts(record, { ...factsOf(job), status: record && !check ? undefined : job.status, labels }, now),
+    // Among the statuses of a waiting job the last one written stands, and the record's may be newer than ours.
+    const facts = Object.assign(factsOf(job), { status: record && !check ? undefined : job.status, labels });
+    const decided: JobRecord = Object.assign(withFacts(record, facts, now), {
       environment,
       lastDecision: { at: now, reason, error: error?.slice(0, 500), waiting, refused, dispatch: standsFor && key },
       firstParkedAt: record?.firstParkedAt ?? (waiting ? now : undefined),
       recheckedAt: rechecked ? now : record?.recheckedAt,
-    };
+    });
     if (!hasLaunched(decision) && !retrySent) return decided;
     const at = job.launches.find((launch) => launch.instanceId === instanceId)?.at ?? now;
     const labelSet = labelSetOf(job.labels ?? labels);

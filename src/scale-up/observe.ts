@@ -78,8 +78,8 @@ export async function observe(
 
 /** The message's labels stand, because those are the ones that a webhook has passed. */
 function withDispatch(record: JobRecord | undefined, { job, message, firstSeenAt }: Candidate, now: number): JobRecord {
-  const facts = { ...job, ownerType: message.repoOwnerType, createdAt: firstSeenAt };
-  return { ...withFacts(record, facts, now), labels: message.labels ?? [] };
+  const facts = { ownerType: message.repoOwnerType, createdAt: firstSeenAt, ...job };
+  return Object.assign(withFacts(record, facts, now), { labels: message.labels ?? [] });
 }
 
 export async function answer(

@@ -75,7 +75,7 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
           : decide(subject, 'duplicate');
     if (Array.isArray(result)) plan.questions.push(...result);
     else if ('candidate' in result)
-      plan.admitted.push({ ...result, isNeededAgain: !isOwn(subject) && isNeededAgain(candidate, search) });
+      plan.admitted.push({ isNeededAgain: !isOwn(subject) && isNeededAgain(candidate, search), ...result });
     else plan.decided.push(result);
   }
   return plan;
@@ -170,10 +170,10 @@ function admit(
     error: whyUnnamed ?? check?.error,
     isTrial: allowance !== undefined,
   };
-  if (whyUnnamed) return { ...admission, reason: 'displaced-unknown' };
-  if (isOwn(subject)) return { ...admission, reason: check?.reason ?? 'unchecked' };
-  if (view.knowsEveryJob) return { ...admission, reason: 'class-short' };
-  return { ...admission, reason: check?.error ? 'displaced-unknown' : 'displaced-job' };
+  if (whyUnnamed) return { reason: 'displaced-unknown', ...admission };
+  if (isOwn(subject)) return { reason: check?.reason ?? 'unchecked', ...admission };
+  if (view.knowsEveryJob) return { reason: 'class-short', ...admission };
+  return { reason: check?.error ? 'displaced-unknown' : 'displaced-job', ...admission };
 }
 
 function needsCheck(subject: Subject, { observed }: Snapshot, settings: ScaleUpSettings, now: number): boolean {

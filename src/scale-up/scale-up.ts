@@ -82,8 +82,8 @@ export function createScaleUp(
     await apply.returnEarly(decisions, event.Records, deadline);
     return {
       decisions: [...decisions, ...sets.decisions].map((one) => ({
-        ...one,
         waitedMs: one.dispatch && clock.now() - one.dispatch.firstSeenAt,
+        ...one,
       })),
       sideDecisions: launcher.takeDecisions(),
       metrics: { DispatchesOverdue: decisions.filter(({ reason }) => reason === 'overdue').length },

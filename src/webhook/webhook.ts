@@ -63,11 +63,8 @@ export function createWebhook(
     const lateness = createdAt !== undefined &&
       clock.now() - createdAt > LATE_MS && { firstSeenAt: toIsoTime(createdAt) };
     const now = clock.now();
-    const withDispatch = (record?: JobRecord) => ({
-      ...withFacts(record, job, now),
-      environment: chosen[0]!.environment,
-      dispatchedAt: now,
-    });
+    const withDispatch = (record?: JobRecord) =>
+      Object.assign(withFacts(record, job, now), { environment: chosen[0]!.environment, dispatchedAt: now });
     const send = (pool: Pool) => {
       const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
       return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
@@ -87,8 +84,13 @@ export function createWebhook(
     const pools = await loadPools(deadline);
     const ours = route(pools, [], event.job).pools.length > 0;
     const environments = pools.map((pool) => pool.environment);
-    const { reason, wait } = await recordJobEvent(services, { ...settings, environments, ours }, event, deadline);
-    return { ...reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`), wait };
+    const { reason, wait } = await recordJobEvent(
+      services,
+      { environments, ours, dryRun: settings.dryRun },
+      event,
+      deadline,
+    );
+    return { wait, ...reply(reason === 'recorded' ? 200 : 202, reason, `${jobKey(event.job)} ${event.action}`) };
   }
 
   async function answer(request: HttpRequest, deadline: Deadline): Promise<Answer> {
@@ -101,7 +103,7 @@ export function createWebhook(
 
     const event = parseJobEvent(opened.payload);
     if ('problem' in event) return reply(400, 'malformed', event.problem);
-    return { ...(await (event.action === 'queued' ? dispatch : record)(event, deadline)), job: jobKey(event.job) };
+    return { job: jobKey(event.job), ...(await (event.action === 'queued' ? dispatch : record)(event, deadline)) };
   }
 
   return async (request, deadline) => {
@@ -112,7 +114,7 @@ export function createWebhook(
       : result;
     const { statusCode, reason, message } = decision;
     return {
-      decisions: [{ ...decision, delivery: headerOf(request, 'x-github-delivery')?.slice(0, 64) }],
+      decisions: [{ delivery: headerOf(request, 'x-github-delivery')?.slice(0, 64), ...decision }],
       metrics: statusCode < 400 ? {} : { [statusCode >= 500 ? 'WebhookFailed' : 'WebhookRefused']: 1 },
       otherMetrics: waitMetric(wait, settings),
       result: {

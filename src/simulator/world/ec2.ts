@@ -141,7 +141,7 @@ export class Ec2 {
   /** Writes tags, and removes those whose value is undefined. */
   retag(instance: TrueInstance, changes: Record<string, string | undefined>): void {
     const { clock, faults, random } = this.#context;
-    const tags = { ...instance.tags, ...changes } as Tags;
+    const tags = Object.assign({}, instance.tags, changes) as Tags;
     for (const key in changes) if (changes[key] === undefined) delete tags[key];
     const wasListed = TAG.environment in changes && this.#listingOf(instance).live.delete(instance);
     instance.tags = tags;
