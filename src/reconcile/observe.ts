@@ -12,7 +12,7 @@ import { runKey, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { viewOf, type ObservedPool } from '../observe/pool.js';
 import { listRunners, type OwnersRunners } from '../observe/runners.js';
-import { countSlots, readPoolRecords } from '../observe/slots.js';
+import { countSlots, holdsSlot, readPoolRecords } from '../observe/slots.js';
 import { addLastJobs } from '../observe/sources.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -23,6 +23,8 @@ import type { Router } from './routes.js';
 export interface PoolSnapshot extends ObservedPool {
   /** The messages on its queue, the parked ones too. */
   queueDepth: number;
+  /** The most instances that any one owner has, which the pool's maximum cannot be below. */
+  largestFleet: number;
   /** By owner key: why that owner's runners could not be read. */
   unreadOwners: Map<string, Failure>;
 }
@@ -141,7 +143,9 @@ export async function observePool(
     else for (const observed of byOwner.get(key)!) observed.reading = listed.readingFor(observed.instance);
   });
   await addRecords(services, view, aged, deadline);
-  return { ...records, counts, view, queueDepth, unreadOwners };
+  const fleets = groupBy(instances.filter(holdsSlot), ({ owner }) => owner && ownerKey(owner));
+  const largestFleet = Math.max(0, ...[...fleets.values()].map(({ length }) => length));
+  return { ...records, counts, view, queueDepth, largestFleet, unreadOwners };
 }
 
 /** Reads the records that tell an idle runner from a busy one, and an instance that ended unused from one that worked. */

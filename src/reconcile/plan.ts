@@ -106,7 +106,9 @@ function withDispatchOnQueue(
   const classOf = (job: JobRecord) => classOfJob(job, snapshot.view);
   const uncovered = oldestFirst.filter((job) => standings.get(job.id)!.is === 'uncovered');
   const classesHeardOf = new Set(known.map(classOf));
-  const hasOneClass = new Set(oldestFirst.map(classOf)).size === 1;
+  const maximum = pool.maximumCount ?? snapshot.largestFleet;
+  // With several classes, parked messages do not show that the pool is full: one class's launches may be failing.
+  const mayHaveRoom = pool.maximumCount === undefined && new Set(oldestFirst.map(classOf)).size > 1;
 
   const mayBeParked = [...groupBy(uncovered, classOf)].flatMap(([key, ofClass]) => {
     // The messages could all be other classes', so each class must have one that is known to be its own.
@@ -115,10 +117,8 @@ function withDispatchOnQueue(
     const silent = ofClass.filter((job) => stateOf(job) === 'silent').slice(toSend);
     // Such a job's dispatch went at its launch if it has had one, and would have launched if a slot were free for it.
     const unknown = ofClass.filter((job) => stateOf(job) === 'unknown' && job.launches.length === 0);
-    const owner = ownerFor(ofClass[0].repository, pool.scope);
-    const free =
-      pool.maximumCount !== undefined ? freeSlots(snapshot, owner, pool.maximumCount) : hasOneClass ? 0 : toSend;
-    return [...silent, ...unknown.slice(Math.max(0, free))];
+    const free = freeSlots(snapshot, ownerFor(ofClass[0].repository, pool.scope), maximum);
+    return [...silent, ...unknown.slice(Math.max(free, mayHaveRoom ? toSend : 0))];
   });
   // The spare messages are credited to the newest jobs, so that it is the oldest that are sent again.
   const credited = mayBeParked.sort((a, b) => byAge(b, a)).slice(0, Math.max(0, snapshot.queueDepth - known.length));
