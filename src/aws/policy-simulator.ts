@@ -1,6 +1,12 @@
 // Asks IAM what a role may do, for `runnerctl doctor`. Nothing is done in the role's name.
-import { GetInstanceProfileCommand, IAMClient, SimulatePrincipalPolicyCommand } from '@aws-sdk/client-iam';
-import { allPages, callAws, clientFor, type AwsSession } from './session.js';
+import {
+  GetInstanceProfileCommand,
+  IAMClient,
+  SimulatePrincipalPolicyCommand,
+  type EvaluationResult,
+} from '@aws-sdk/client-iam';
+import { Failure } from '../runtime/failure.js';
+import { callAws, clientFor, type AwsSession } from './session.js';
 
 export interface RightsRequest {
   actions: string[];
@@ -25,13 +31,16 @@ export async function simulateRole(session: AwsSession, roleArn: string, request
     ContextKeyValues: [value].flat(),
     ContextKeyType: Array.isArray(value) ? ('stringList' as const) : ('string' as const),
   }));
-  const results = await allPages(async (Marker) => {
-    const input = { PolicySourceArn: roleArn, ActionNames: actions, ResourceArns: [resource], ContextEntries, Marker };
-    const page = await callAws('SimulatePrincipalPolicy', (options) =>
+  const results: EvaluationResult[] = [];
+  // IAM refuses a request whose actions take different kinds of resource or condition, so each is asked by itself.
+  for (const action of actions) {
+    const input = { PolicySourceArn: roleArn, ActionNames: [action], ResourceArns: [resource], ContextEntries };
+    const { EvaluationResults = [] } = await callAws('SimulatePrincipalPolicy', (options) =>
       clientFor(session, IAMClient).send(new SimulatePrincipalPolicyCommand(input), options),
     );
-    return [page.EvaluationResults, page.Marker];
-  });
+    if (EvaluationResults.length === 0) throw new Failure('unavailable', `IAM gave no decision about ${action}`);
+    results.push(...EvaluationResults);
+  }
 
   return results
     .filter(({ EvalDecision }) => EvalDecision !== 'allowed')

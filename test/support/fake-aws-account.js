@@ -1,4 +1,4 @@
-// The services that only the command line calls: Lambda, EventBridge and its Scheduler, IAM, the logs, and DynamoDB's tables.
+// The services that only the command line calls: Lambda, EventBridge and its Scheduler, IAM, logs, alarms, and DynamoDB's tables.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -101,6 +101,24 @@ const ACTIONS = {
     ),
   }),
 
+  /** It reads backwards from the end, and its token is the number of lines that are left. */
+  GetLogEvents({ logs }, { logGroupName, logStreamName, limit, nextToken }) {
+    const lines = logs.filter(({ group, stream }) => group === logGroupName && stream === logStreamName);
+    if (lines.length === 0) return { ...NOT_FOUND, status: 400 };
+    const end = Number(nextToken ?? lines.length);
+    const start = Math.max(0, end - limit);
+    return { events: lines.slice(start, end), nextBackwardToken: String(start) };
+  },
+
+  DescribeAlarms: ({ alarms }, { AlarmNamePrefix }) => ({
+    MetricAlarms: alarms.filter(({ AlarmName }) => AlarmName.startsWith(AlarmNamePrefix)),
+  }),
+  ListSubscriptionsByTopic({ topics }, { TopicArn }) {
+    if (!topics.has(TopicArn)) return { code: 'NotFound', message: 'Topic does not exist', status: 404 };
+    const members = topics.get(TopicArn).map((arn) => `<member><SubscriptionArn>${arn}</SubscriptionArn></member>`);
+    return { xml: `<Subscriptions>${members.join('')}</Subscriptions>` };
+  },
+
   EnableRule: (account, { Name }) => setSchedule(account, Name, { enabled: true }),
   DisableRule: (account, { Name }) => setSchedule(account, Name, { enabled: false }),
   /** As in AWS, whatever an update leaves out is lost. */
@@ -137,13 +155,12 @@ const ACTIONS = {
   /** A role may do everything but the actions in its function's `lacks`. */
   SimulatePrincipalPolicy({ functions }, input) {
     const { lacks } = functions.find(({ role }) => role === input.PolicySourceArn);
-    const results = Object.keys(input)
-      .filter((key) => key.startsWith('ActionNames.'))
-      .map((key) => {
-        const decision = lacks.includes(input[key]) ? 'implicitDeny' : 'allowed';
-        return `<member><EvalActionName>${input[key]}</EvalActionName><EvalDecision>${decision}</EvalDecision></member>`;
-      });
-    return { xml: `<EvaluationResults>${results.join('')}</EvaluationResults>` };
+    // IAM refuses only some mixtures of actions, and does not say which.
+    if ('ActionNames.member.2' in input) return { code: 'InvalidInput', message: 'Invalid Input Actions', status: 400 };
+    const action = input['ActionNames.member.1'];
+    const decision = lacks.includes(action) ? 'implicitDeny' : 'allowed';
+    const result = `<EvalActionName>${action}</EvalActionName><EvalDecision>${decision}</EvalDecision>`;
+    return { xml: `<EvaluationResults><member>${result}</member></EvaluationResults>` };
   },
 };
 
@@ -195,8 +212,12 @@ export async function startFakeAccount() {
     functions: [],
     /** By name: `{ keys: [['pk', 'S'], ['sk', 'S']], ttl: 'expiresAt' }`. */
     tables: new Map(),
-    /** Each is `{ group, timestamp, message }`. */
+    /** Each is `{ group, stream, timestamp, message }`. */
     logs: [],
+    /** As CloudWatch describes them. */
+    alarms: [],
+    /** By ARN, the ARNs of each topic's subscriptions. */
+    topics: new Map(),
     calls: [],
     callsTo: (wanted) => account.calls.filter(({ action }) => action === wanted),
     fault: (...args) => faults.add(...args),
@@ -222,7 +243,7 @@ export async function startFakeAccount() {
     functionNamed: (wanted) => account.functions.find(({ name }) => name === wanted),
 
     environment: Object.fromEntries(
-      ['LAMBDA', 'EVENTBRIDGE', 'SCHEDULER', 'IAM', 'DYNAMODB', 'CLOUDWATCH_LOGS'].map((name) => [
+      ['LAMBDA', 'EVENTBRIDGE', 'SCHEDULER', 'IAM', 'DYNAMODB', 'CLOUDWATCH_LOGS', 'CLOUDWATCH', 'SNS'].map((name) => [
         `AWS_ENDPOINT_URL_${name}`,
         server.url,
       ]),
