@@ -2,9 +2,9 @@
 // any other removal.
 import { isInFleet, LIVE_STATES, STOPPED_STATES, type Instance } from '../../fleet/instance.js';
 import { drainTag, TAG } from '../../fleet/tags.js';
+import { callInBatches } from '../../runtime/batches.js';
 import { SECOND_MS } from '../../runtime/clock.js';
-import { chunk, mapConcurrently } from '../../runtime/collections.js';
-import { tolerate } from '../../runtime/failure.js';
+import { mapConcurrently } from '../../runtime/collections.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { previewSweep, type SweptPool } from '../fleet/preview.js';
 import { stepDeadline, type Sources } from '../fleet/sources.js';
@@ -13,7 +13,6 @@ import { styled, type Terminal } from '../terminal.js';
 
 /** A wait asks only EC2, so that a long one costs none of GitHub's quota. */
 export const POLL_MS = 10 * SECOND_MS;
-const IDS_PER_CALL = 200;
 
 export const listPresent = (sources: Sources, pools: SweptPool[]): Promise<Instance[]> =>
   sources.listInstances(pools, [...LIVE_STATES, ...STOPPED_STATES]);
@@ -28,11 +27,10 @@ export async function setDrained(
       ? instances.tag(ids, drainTag(clock.now()), stepDeadline())
       : instances.untag(ids, [TAG.drain], stepDeadline());
   const ids = chosen.filter(({ drainedAt }) => (drainedAt !== undefined) !== isDrained).map(({ id }) => id);
-  for (const batch of chunk(ids, IDS_PER_CALL)) {
-    // One instance that EC2 no longer knows fails the whole call, and then each is tagged by itself.
-    const isWritten = await write(batch).then(() => true, tolerate('not-found'));
-    if (!isWritten) await mapConcurrently(batch, (id) => write([id]).catch(tolerate('not-found')));
-  }
+  const failures = await callInBatches(ids, write);
+  // An instance that EC2 no longer knows has nothing left to drain.
+  const failure = [...failures.values()].find(({ kind }) => kind !== 'not-found');
+  if (failure) throw failure;
 }
 
 /** Why scale-down will not remove the instance however long one waits, if it will not. */
