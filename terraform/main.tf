@@ -4,6 +4,7 @@ locals {
     log_level            = var.log_level
     log_retention_days   = var.log_retention_days
     metrics_namespace    = var.metrics_namespace
+    deployment           = var.prefix
     permissions_boundary = var.permissions_boundary_arn
     parameter_key_arn    = var.parameter_key_arn
     ledger               = one(module.ledger[*].table)
@@ -99,8 +100,9 @@ module "monitoring" {
   source = "./modules/monitoring"
 
   name                  = var.prefix
+  deployments           = [var.prefix]
+  has_ledger            = module.inputs.ledger.enabled
   webhook_function_name = one(module.webhook[*].name)
-  reconciler            = one([for function in module.reconciler : { function_name = function.name, environment = var.prefix }])
   scale_sets            = one([for function in module.scale_sets : { function_name = function.name, environment = var.prefix }])
   metrics_namespace     = var.metrics_namespace
   alarms                = var.alarms
@@ -109,6 +111,11 @@ module "monitoring" {
 
   instance_events_function_name = one(module.instance_events[*].function.name)
   unthrottled_function_names    = concat(module.webhook[*].name, [for pool in module.pool : pool.functions.scale_up.name if module.inputs.ledger.enabled])
+
+  reconciler = one([
+    for function in module.reconciler :
+    { function_name = function.name, environment = var.prefix, reads_deliveries = module.inputs.reconciler.redeliver_webhooks }
+  ])
 
   runner_release = one([
     for function in module.runner_release : {

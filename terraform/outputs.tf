@@ -34,6 +34,11 @@ output "alarm_names" {
   value       = module.monitoring.alarm_names
 }
 
+output "alarm_topic_arn" {
+  description = "The SNS topic that every alarm notifies."
+  value       = module.monitoring.alarm_topic_arn
+}
+
 output "dashboard_name" {
   description = "Name of the CloudWatch dashboard."
   value       = module.monitoring.dashboard_name

@@ -166,7 +166,7 @@ check "tokens_can_be_deleted" {
 }
 
 variable "alarms" {
-  description = "ARNs to notify, and thresholds."
+  description = "Addresses and ARNs to notify, and thresholds."
   type        = any
   default     = {}
   nullable    = false

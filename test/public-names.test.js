@@ -71,6 +71,7 @@ it.each([
     ENVIRONMENT GHES_URL GITHUB_POINTS_PER_MINUTE GITHUB_QUOTA_RESERVE GITHUB_SCAN_MAX_REQUESTS INCLUDE_BUSY_RUNNERS
     INSTANCE_ALLOCATION_STRATEGY INSTANCE_MAX_SPOT_PRICE INSTANCE_TARGET_CAPACITY_TYPE INSTANCE_TYPES
     INSTANCE_TYPE_PRIORITIES JOB_EVENT_ENVIRONMENTS JOB_QUEUE_SCALE_UP_URL JOB_RETRY_CONFIG LAUNCH_TEMPLATE_NAME
+    METRICS_DEPLOYMENT
     LOG_LEVEL MINIMUM_RUNNING_TIME_IN_MINUTES PARAMETER_GITHUB_APP_ID_NAME PARAMETER_GITHUB_APP_INSTALLATION_ID_NAME
     PARAMETER_GITHUB_APP_KEY_BASE64_NAME PARAMETER_GITHUB_APP_WEBHOOK_SECRET PARAMETER_RUNNER_POOLS_NAME
     POWERTOOLS_LOGGER_LOG_EVENT POWERTOOLS_METRICS_NAMESPACE POWERTOOLS_SERVICE_NAME POWERTOOLS_TRACE_ENABLED
@@ -197,7 +198,7 @@ it.each([
   [
     'Terraform outputs',
     declaredIn('terraform', 'output'),
-    'alarm_names dashboard_name function_names ledger_table_name pools token_path_format webhook_url',
+    'alarm_names alarm_topic_arn dashboard_name function_names ledger_table_name pools token_path_format webhook_url',
   ],
   [
     'runner_config fields',
@@ -229,7 +230,7 @@ it.each([
   [
     'add-on outputs',
     declaredIn('terraform/modules/add-on', 'output'),
-    'agent_install_script agent_policy_json alarm_names dashboard_name function_name ledger_policy_json ledger_table_name',
+    'agent_install_script agent_policy_json alarm_names alarm_topic_arn dashboard_name function_name ledger_policy_json ledger_table_name',
   ],
 ])('keeps the %s', (_, actual, promised) => {
   expect(new Set(actual)).toEqual(new Set(promised.trim().split(/\s+/)));

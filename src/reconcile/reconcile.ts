@@ -36,12 +36,12 @@ export function createReconcile(
     return failed(pools) || !areAllScaleSets(pools);
   }
 
-  async function redeliverWebhooks(deadline: Deadline): Promise<Redelivery[]> {
+  async function redeliverWebhooks(deadline: Deadline): Promise<{ redeliveries: Redelivery[]; unauthorized: number }> {
     const isWanted = settings.redeliverWebhooks && (await hasWebhook(deadline));
-    const found = isWanted ? await attempt(findFailedDeliveries(services, deadline)) : [];
-    if (!failed(found)) return apply.redeliver(found, deadline);
-    log.warn('could not list the webhook deliveries', { error: found.message });
-    return [];
+    const found = isWanted ? await attempt(findFailedDeliveries(services, deadline)) : undefined;
+    if (failed(found)) log.warn('could not list the webhook deliveries', { error: found.message });
+    if (!found || failed(found)) return { redeliveries: [], unauthorized: 0 };
+    return { redeliveries: await apply.redeliver(found.planned, deadline), unauthorized: found.unauthorized };
   }
 
   /** The scan only repairs the ledger, so the run goes on without it, and fails afterwards. */
@@ -81,7 +81,7 @@ export function createReconcile(
   }
 
   return async (_event, deadline) => {
-    const redeliveries = await redeliverWebhooks(RECONCILE_TIME.redeliver(deadline));
+    const { redeliveries, unauthorized } = await redeliverWebhooks(RECONCILE_TIME.redeliver(deadline));
     const result = await attempt(reconcile(deadline));
     const { decisions, refusals, scanFailure, reruns } = failed(result)
       ? { decisions: [], refusals: [], scanFailure: result, reruns: undefined }
@@ -91,6 +91,7 @@ export function createReconcile(
       sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals, ...(reruns?.decisions ?? [])],
       metrics: {
         WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length,
+        WebhooksUnauthorized: unauthorized,
         ...(reruns && { JobsRerun: reruns.decisions.filter(({ reason }) => reason === 'rerun-requested').length }),
       },
       failure: scanFailure ? `could not look for queued jobs: ${scanFailure.message}` : failureOfAll(decisions),

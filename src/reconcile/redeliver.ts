@@ -18,6 +18,8 @@ const HOPELESS_STATUSES = [400, 413];
 const ACTIONS = ['queued', 'in_progress', 'completed'];
 /** An event that has failed for longer than this is tried less and less often, so that a long outage uses up no tries. */
 const QUICK_TRIES_MS = 15 * MINUTE_MS;
+/** Long enough to span the pauses between a quiet deployment's tries, so that its alarm stays on. */
+const UNAUTHORIZED_FOR_MS = 30 * MINUTE_MS;
 
 export interface Redelivery {
   delivery: Delivery;
@@ -45,11 +47,18 @@ export function undelivered(deliveries: Delivery[], now: number): Delivery[] {
   );
 }
 
-/** The failed deliveries that GitHub should be asked to send again. Throws if they cannot be listed. */
+/** The sign of a wrong webhook secret. Anyone can get a 401 from the webhook, but only GitHub's own requests are listed here. */
+const countUnauthorized = (deliveries: Delivery[], now: number): number =>
+  deliveries.filter(
+    ({ event, statusCode, deliveredAt }) =>
+      event === 'workflow_job' && statusCode === 401 && now - deliveredAt < UNAUTHORIZED_FOR_MS,
+  ).length;
+
+/** The failed deliveries that GitHub should be asked to send again, and a count for the alarm. Throws if they cannot be listed. */
 export async function findFailedDeliveries(
   { app, ledger, clock }: LedgerServices<'app'>,
   deadline: Deadline,
-): Promise<Redelivery[]> {
+): Promise<{ planned: Redelivery[]; unauthorized: number }> {
   const since = clock.now() - LOOK_BACK_MS;
   const deliveries: Delivery[] = [];
   const listBy = deadline.share(1 / 2);
@@ -68,10 +77,11 @@ export async function findFailedDeliveries(
     due.map(({ guid }) => guid),
     deadline,
   );
-  return due
+  const planned = due
     .filter(({ guid, id }) => asked.get(guid)?.deliveryId !== id)
     .slice(0, MAX_REDELIVERIES_PER_RUN)
-    .map((delivery) => ({ delivery, result: 'planned' }));
+    .map((delivery): Redelivery => ({ delivery, result: 'planned' }));
+  return { planned, unauthorized: countUnauthorized(deliveries, clock.now()) };
 }
 
 export function redeliver(

@@ -1,6 +1,7 @@
 import { Logger, LogLevelThreshold } from '@aws-lambda-powertools/logger';
 import { Metrics as Emf, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { LogFields, Metrics } from '../runtime/runtime.js';
+import { billedSeries, type Series } from './series.js';
 
 const LEVELS = {
   silly: 'DEBUG',
@@ -29,13 +30,18 @@ export const jsonLogger = (settings: { logLevel: keyof typeof LEVELS; serviceNam
 const unitOf = (name: string) => (name.endsWith('Seconds') ? MetricUnit.Seconds : MetricUnit.Count);
 
 /** Embedded metric format on stdout, which needs no IAM right. */
-export function emfMetrics(settings: { metricsNamespace: string; serviceName: string }): Metrics {
+export function emfMetrics(settings: {
+  metricsNamespace: string;
+  metricsDeployment: string | undefined;
+  serviceName: string;
+}): Metrics {
+  function write({ values, dimensions: { service = settings.serviceName, ...dimensions } }: Series): void {
+    const emf = new Emf({ namespace: settings.metricsNamespace, serviceName: service });
+    for (const [name, value] of Object.entries(dimensions)) emf.addDimension(name, value);
+    for (const [name, value] of Object.entries(values)) emf.addMetric(name, unitOf(name), value);
+    emf.publishStoredMetrics();
+  }
   return {
-    publish(counts, { service = settings.serviceName, ...dimensions }) {
-      const emf = new Emf({ namespace: settings.metricsNamespace, serviceName: service });
-      for (const [name, value] of Object.entries(dimensions)) emf.addDimension(name, value);
-      for (const [name, count] of Object.entries(counts)) emf.addMetric(name, unitOf(name), count);
-      emf.publishStoredMetrics();
-    },
+    publish: (values, dimensions) => billedSeries({ values, dimensions }, settings.metricsDeployment).forEach(write),
   };
 }

@@ -51,6 +51,8 @@ export const observability = {
   logEvent: defaulted('POWERTOOLS_LOGGER_LOG_EVENT', flag, 'false'),
   serviceName: defaulted('POWERTOOLS_SERVICE_NAME', text, 'ec2-runner-control-plane'),
   metricsNamespace: defaulted('POWERTOOLS_METRICS_NAMESPACE', text, 'GitHub Runners'),
+  /** The `Environment` of the metrics that a deployment's functions share. Unset, it is `ENVIRONMENT`. Terraform: automatic. */
+  metricsDeployment: optional('METRICS_DEPLOYMENT', text),
   tracing: defaulted('POWERTOOLS_TRACE_ENABLED', flag, 'false'),
 };
 

@@ -49,7 +49,6 @@ run "safe_by_default" {
     condition = output.alarm_names == [
       "ci-instance-events-failed-runs",
       "ci-linux-builds-dlq-dead-letters",
-      "ci-linux-early-exits",
       "ci-linux-failed-boots",
       "ci-linux-failed-launches",
       "ci-linux-failed-removals",
@@ -58,21 +57,21 @@ run "safe_by_default" {
       "ci-linux-oldest-dispatch",
       "ci-linux-overdue-dispatches",
       "ci-linux-scale-down-failed-runs",
-      "ci-linux-scale-down-low-github-quota",
       "ci-linux-scale-down-no-census",
       "ci-linux-scale-up-failed-runs",
-      "ci-linux-scale-up-low-github-quota",
       "ci-linux-scale-up-throttled",
       "ci-linux-silent-agents",
       "ci-linux-slow-starts",
       "ci-linux-unknown-instances",
+      "ci-lost-table",
+      "ci-low-github-quota",
       "ci-reconciler-failed-runs",
-      "ci-reconciler-low-github-quota",
       "ci-reconciler-no-census",
       "ci-removed-pools-failed-runs",
       "ci-webhook-failed-deliveries",
       "ci-webhook-failed-runs",
       "ci-webhook-throttled",
+      "ci-wrong-webhook-secret",
     ]
     error_message = "The set of alarms changed."
   }
@@ -244,5 +243,18 @@ run "every_option" {
   assert {
     condition     = module.monitoring.quota_threshold == 200
     error_message = "A given threshold must win."
+  }
+}
+
+run "no_record_of_deliveries" {
+  command = plan
+
+  variables {
+    reconciler = { enabled = false }
+  }
+
+  assert {
+    condition     = contains(output.alarm_names, "ci-wrong-webhook-secret")
+    error_message = "Without the reconciler a wrong secret stops every job, so it needs its alarm all the more."
   }
 }

@@ -104,10 +104,9 @@ describe('embedded metrics', () => {
         _aws: described('Environment', 'ScaleDownEvaluated'),
         ScaleDownEvaluated: 1,
         ScaleDownBusy: 1,
-        ScaleDownIdleDeferred: 0,
       },
       QUOTA,
-      { Environment: 'ci', GitHubQuotaRemaining: 4999 },
+      { service: 'deployment', Environment: 'ci', GitHubQuotaRemaining: 4999 },
     ]);
   });
 });

@@ -1,6 +1,7 @@
 // One deployment, taken through a day in order: each test starts from what the one before it left.
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import {
   CreateTagsCommand,
   DeleteTagsCommand,
@@ -12,10 +13,13 @@ import {
 import { GetQueueAttributesCommand, GetQueueUrlCommand } from '@aws-sdk/client-sqs';
 import { DeleteParameterCommand, ListTagsForResourceCommand } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { billedSeries } from '../../src/report/series.js';
 import { TERRAFORM_MODULES } from '../../src/simulator/terraform.js';
 import { HANDLERS } from '../../src/wiring/handlers.js';
 import { dependsOnAccount, neededActions } from '../support/needed-actions.js';
+import { metricKey, metricsIn } from './support/planned-functions.js';
 import { REPOSITORY_NAME, startStack } from './support/stack.js';
+import { REPOSITORY } from './support/tools.js';
 
 const DAY_SECONDS = 86_400;
 const SMALL = ['self-hosted', 'small'];
@@ -404,38 +408,31 @@ describe('the roles', () => {
 });
 
 describe('what was written', () => {
-  const metricKey = (namespace, name, dimensions) =>
-    [namespace, name, ...Object.entries(dimensions).map(String).sort()].join(' ');
-
-  const emittedMetrics = () =>
-    stack
-      .log()
-      .split('\n')
-      .filter((line) => line.includes('"CloudWatchMetrics"'))
-      .map((line) => JSON.parse(line))
-      .flatMap((entry) =>
-        entry._aws.CloudWatchMetrics.flatMap(({ Namespace, Metrics, Dimensions: [names] }) => {
-          const dimensions = Object.fromEntries(names.map((name) => [name, entry[name]]));
-          return Metrics.map(({ Name }) => metricKey(Namespace, Name, dimensions));
-        }),
-      );
-
-  it('has every handler metric that an alarm or the dashboard names', () => {
+  // A count of 0 is not published, and few of the troubles that are watched have occurred here.
+  it('has a source for every handler metric that an alarm or the dashboard names', () => {
     const [{ dashboard_body }] = stack.planned('aws_cloudwatch_dashboard');
     const watched = [
-      ...stack
-        .planned('aws_cloudwatch_metric_alarm')
-        .map((one) => metricKey(one.namespace, one.metric_name, one.dimensions)),
+      ...stack.planned('aws_cloudwatch_metric_alarm').map((one) => [one.namespace, one.metric_name, one.dimensions]),
       ...JSON.parse(dashboard_body)
         .widgets.flatMap(({ properties }) => properties.metrics)
-        .map(([namespace, name, key1, value1, key2, value2]) =>
-          metricKey(namespace, name, { [key1]: value1, [key2]: value2 }),
-        ),
-    ].filter((key) => !key.startsWith('AWS/'));
-
-    const emitted = new Set(emittedMetrics());
+        .map(([namespace, name, key1, value1, key2, value2]) => [namespace, name, { [key1]: value1, [key2]: value2 }]),
+    ].filter(([namespace]) => !namespace.startsWith('AWS/'));
     expect(watched).not.toEqual([]);
-    expect(watched.filter((key) => !emitted.has(key))).toEqual([]);
+
+    const emitted = metricsIn(stack.log());
+    const services = Object.values(stack.functions).map((one) => one.Environment.Variables.POWERTOOLS_SERVICE_NAME);
+    const sources = readdirSync(join(REPOSITORY, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
+    const code = sources.map((file) => readFileSync(join(REPOSITORY, 'src', file), 'utf8')).join('');
+    const inCensus = Object.values(HANDLERS).flatMap(({ report: { census } }) =>
+      (census?.categories ?? []).map((name) => `${census.metricPrefix}${name}`.replaceAll('-', '').toLowerCase()),
+    );
+    const isCountAtZero = ([, name, { service, Environment }]) => {
+      const seriesOf = (value) => billedSeries({ values: { [name]: value }, dimensions: { Environment } }, 'ci');
+      const gathered = seriesOf(1).map(({ dimensions }) => dimensions.service);
+      const isKnown = inCensus.includes(name.toLowerCase()) || code.includes(`${name}:`);
+      return isKnown && seriesOf(0).length === 0 && [...services, ...gathered].includes(service);
+    };
+    expect(watched.filter((metric) => !emitted.has(metricKey(...metric)) && !isCountAtZero(metric))).toEqual([]);
   });
 
   it("has a job's wait in seconds", () => {

@@ -3,10 +3,13 @@ variable "subnet_ids" {
   type        = list(string)
 }
 
+variable "alarm_email" { type = string }
+
 module "runners" {
   source = "../.."
 
   prefix                   = "runners"
+  alarms                   = { emails = [var.alarm_email] }
   webhook_secret_parameter = "/github-app/webhook-secret"
   github_apps              = [{ id_parameter = "/github-app/app-id", key_base64_parameter = "/github-app/app-key-base64" }]
 

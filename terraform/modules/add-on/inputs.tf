@@ -31,7 +31,7 @@ module "known_fields" {
     {
       given = { alarms = try(keys(var.alarms), []) }
       known = [
-        "actions", "census_silence_minutes", "oldest_dispatch_seconds", "job_wait_seconds", "failed_boots", "interrupted_jobs", "github_quota_remaining",
+        "emails", "actions", "census_silence_minutes", "oldest_dispatch_seconds", "job_wait_seconds", "failed_boots", "interrupted_jobs", "github_quota_remaining",
       ]
     },
   ]

@@ -42,6 +42,8 @@ module "monitoring" {
   source = "../monitoring"
 
   name                 = var.prefix
+  deployments          = distinct(concat([var.prefix], local.environments))
+  has_ledger           = module.inputs.ledger.enabled
   other_function_names = [module.job_events.function.name]
   metrics_namespace    = var.metrics_namespace
   handler_metrics      = var.handler_metrics

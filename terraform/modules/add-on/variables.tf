@@ -65,7 +65,7 @@ variable "metrics_namespace" {
 }
 
 variable "alarms" {
-  description = "ARNs to notify, and thresholds."
+  description = "Addresses and ARNs to notify, and thresholds."
   type        = any
   default     = {}
   nullable    = false

@@ -6,6 +6,7 @@ locals {
     LOG_LEVEL                    = var.lambda.log_level
     POWERTOOLS_SERVICE_NAME      = var.name
     POWERTOOLS_METRICS_NAMESPACE = var.lambda.metrics_namespace
+    METRICS_DEPLOYMENT           = var.lambda.deployment
     POWERTOOLS_TRACE_ENABLED     = var.lambda.tracing
     LEDGER_TABLE                 = one(local.ledger[*].name)
     ENABLE_METRICS               = lookup(var.environment, "ENABLE_METRICS", true)

@@ -26,6 +26,7 @@ variable "lambda" {
     log_level            = string
     log_retention_days   = number
     metrics_namespace    = string
+    deployment           = optional(string)
     permissions_boundary = optional(string)
     parameter_key_arn    = optional(string)
     ledger               = optional(object({ name = string, actions = list(string), resources = list(string) }))

@@ -4,7 +4,11 @@ locals {
   scale_down_sources = [for environment in keys(var.pools) : { service = "${environment}-scale-down", Environment = environment }]
   reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
   scale_set_sources  = [for one in var.scale_sets[*] : { service = one.function_name, Environment = one.environment }]
-  github_sources     = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources, local.scale_set_sources)
+  frequent_functions = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources, local.scale_set_sources)[*].service
+
+  # What several functions measure is gathered in one metric. src/report/series.ts has the list.
+  pool_sources       = [for environment in keys(var.pools) : { service = "pool", Environment = environment }]
+  deployment_sources = [for name in var.deployments : { service = "deployment", Environment = name }]
 
   # The webhook and job events both publish a job's wait, under a service that they share.
   job_sources = [for environment in keys(var.pools) : { service = "jobs", Environment = environment }]
@@ -13,7 +17,7 @@ locals {
     for pair in setproduct(var.instance_events_function_name[*], keys(var.pools)) : { service = pair[0], Environment = pair[1] }
   ]
 
-  function_names     = concat(local.github_sources[*].service, var.webhook_function_name[*], var.instance_events_function_name[*], var.other_function_names)
+  function_names     = concat(local.frequent_functions, var.webhook_function_name[*], var.instance_events_function_name[*], var.other_function_names)
   build_queues       = values(var.pools)[*].build_queue_name
   dead_letter_queues = flatten(values(var.pools)[*].dead_letter_queue_names)
 
@@ -45,6 +49,16 @@ locals {
     if_silent  = "breaching"
   }
 
+  # The reconciler reads GitHub's own record of its deliveries, to which no stranger can add. Failing that, only the
+  # webhook's count is left, which must last longer.
+  refused_deliveries = try(var.reconciler.reads_deliveries, false) ? merge(local.two_of_three, {
+    metric     = "WebhooksUnauthorized"
+    dimensions = one(local.reconciler_sources)
+    }) : merge(local.three_in_a_row, {
+    metric     = "WebhookRefused"
+    dimensions = { service = var.webhook_function_name, Environment = var.name }
+  })
+
   handler_alarms = concat(
     [for source in local.scale_down_sources : merge(local.no_census, {
       subject    = source.service
@@ -61,7 +75,7 @@ locals {
       metric     = "ScaleSetsEvaluated"
       dimensions = source
     })],
-    [for source in local.scale_down_sources : {
+    [for source in local.pool_sources : {
       kind       = "failed-boots"
       meaning    = "Instances start, but their runners never come online."
       subject    = source.Environment
@@ -70,16 +84,6 @@ locals {
       threshold  = var.alarms.failed_boots
       # Long, because the reconciler slows to one launch at a time while boots fail.
       period = 3600
-    }],
-    # A failed boot is counted by whichever function sees its end first.
-    [for source in local.instance_event_sources : {
-      kind       = "early-exits"
-      meaning    = "Instances end by themselves before their runners have been of any use."
-      subject    = source.Environment
-      metric     = "InstancesNeverOnline"
-      dimensions = source
-      threshold  = var.alarms.failed_boots
-      period     = 3600
     }],
     [for source in local.instance_event_sources : {
       kind       = "interrupted-jobs"
@@ -157,10 +161,22 @@ locals {
       metric     = "RunnerReleaseSuperseded"
       dimensions = { service = sync.function_name, Environment = sync.environment }
     } if sync.pin_expires],
-    [for source in local.github_sources : {
+    [for source in local.deployment_sources : merge(local.two_of_three, {
+      kind       = "lost-table"
+      meaning    = "The functions cannot use the ledger's table, so each goes by its own memory."
+      subject    = source.Environment
+      metric     = "LedgerUnavailable"
+      dimensions = source
+    }) if var.has_ledger],
+    [for name in var.webhook_function_name[*] : merge(local.refused_deliveries, {
+      kind    = "wrong-webhook-secret"
+      meaning = "The webhook refuses deliveries, so the App probably signs them with another secret."
+      subject = var.name
+    })],
+    [for source in local.deployment_sources : {
       kind       = "low-github-quota"
       meaning    = "The App's hourly GitHub quota is low. Scans for jobs have stopped, or soon will."
-      subject    = source.service
+      subject    = source.Environment
       metric     = "GitHubQuotaRemaining"
       dimensions = source
       statistic  = "Minimum"
@@ -171,7 +187,7 @@ locals {
 
   aws_alarms = concat(
     # These run so often that the next run repairs one bad period.
-    [for name in local.function_names : merge(contains(local.github_sources[*].service, name) ? local.two_of_three : {}, {
+    [for name in local.function_names : merge(contains(local.frequent_functions, name) ? local.two_of_three : {}, {
       kind       = "failed-runs"
       meaning    = "The function throws or times out."
       subject    = name
@@ -238,7 +254,7 @@ resource "aws_cloudwatch_metric_alarm" "this" {
   evaluation_periods  = each.value.periods
   datapoints_to_alarm = each.value.breaching
   treat_missing_data  = each.value.if_silent
-  alarm_actions       = var.alarms.actions
-  ok_actions          = var.alarms.actions
+  alarm_actions       = local.notified
+  ok_actions          = local.notified
   tags                = var.tags
 }

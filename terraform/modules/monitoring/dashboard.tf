@@ -48,7 +48,7 @@ locals {
       sources = local.instance_event_sources
       names   = ["SpotInterruptions", "JobsInterrupted"]
     }],
-    [{ title = "GitHub quota left", stat = "Minimum", sources = local.github_sources, names = ["GitHubQuotaRemaining"] }],
+    [{ title = "GitHub quota left", stat = "Minimum", sources = local.deployment_sources, names = ["GitHubQuotaRemaining"] }],
   )
 
   charts = concat(

@@ -3,6 +3,11 @@ output "alarm_names" {
   value       = keys(aws_cloudwatch_metric_alarm.this)
 }
 
+output "alarm_topic_arn" {
+  description = "The SNS topic that every alarm notifies."
+  value       = local.topic_arn
+}
+
 output "dashboard_name" {
   description = "Name of the dashboard."
   value       = aws_cloudwatch_dashboard.this.dashboard_name

@@ -1,6 +1,16 @@
 variable "name" {
-  description = "Name of the dashboard."
+  description = "The deployment's prefix, which names the dashboard and the topic."
   type        = string
+}
+
+variable "deployments" {
+  description = "The `METRICS_DEPLOYMENT` of the functions, or the `ENVIRONMENT` of those that have none."
+  type        = list(string)
+}
+
+variable "has_ledger" {
+  description = "Whether the functions have a table."
+  type        = bool
 }
 
 variable "pools" {
@@ -32,8 +42,8 @@ variable "instance_events_function_name" {
 }
 
 variable "reconciler" {
-  description = "The reconciler, if there is one."
-  type        = object({ function_name = string, environment = string })
+  description = "The reconciler, if there is one, and whether it reads the App's failed deliveries."
+  type        = object({ function_name = string, environment = string, reads_deliveries = bool })
   default     = null
 }
 
@@ -63,6 +73,7 @@ variable "handler_metrics" {
 variable "alarms" {
   description = "Who is told, and the thresholds. Unset fields take these defaults; that of github_quota_remaining follows github_quota_reserve."
   type = object({
+    emails                  = optional(list(string), [])
     actions                 = optional(list(string), [])
     census_silence_minutes  = optional(number, 15)
     oldest_dispatch_seconds = optional(number, 1800)
@@ -71,6 +82,11 @@ variable "alarms" {
     interrupted_jobs        = optional(number, 3)
     github_quota_remaining  = optional(number)
   })
+
+  validation {
+    condition     = alltrue([for address in var.alarms.emails : can(regex("^[^@\\s,;<>]+@[^@\\s,;<>]+\\.[^@\\s,;<>]+$", address))])
+    error_message = "Each entry of alarms.emails must be one address, such as ops@example.com."
+  }
 
   validation {
     condition     = var.alarms.census_silence_minutes >= 10 && var.alarms.census_silence_minutes % 5 == 0
@@ -91,6 +107,6 @@ variable "github_quota_reserve" {
 }
 
 variable "tags" {
-  description = "Tags of the alarms."
+  description = "Tags of the alarms and the topic."
   type        = map(string)
 }

@@ -24,7 +24,7 @@ module "add_on" {
 /** The files that point each example at the test's servers. The basic one has no variables for that, so it is overridden. */
 const EXAMPLE_FILES = {
   basic: ({ subnet_ids, ...inputs }) => ({
-    'terraform.tfvars.json': JSON.stringify({ subnet_ids }),
+    'terraform.tfvars.json': JSON.stringify({ subnet_ids, alarm_email: 'ops@example.com' }),
     'override.tf.json': JSON.stringify({ module: { runners: inputs } }),
   }),
   // The basic example, with pools for the other kinds of owner.

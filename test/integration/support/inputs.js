@@ -71,5 +71,7 @@ export async function applyMocked(workspace, module, inputs) {
   const lines = (await workspace.tofu(directory, 'test', '-json', '-verbose')).split('\n');
   const { test_state } = JSON.parse(lines.find((line) => line.includes('"type":"test_state"')));
   const resources = resourcesIn((test_state.values ?? test_state).root_module);
-  return (wanted) => resources.filter(({ type }) => type === wanted).map(({ values }) => values);
+  const ofType = (wanted) => resources.filter(({ type }) => type === wanted).map(({ values }) => values);
+  const managed = resources.filter(({ mode }) => mode === 'managed');
+  return Object.assign(ofType, { types: [...new Set(managed.map(({ type }) => type))] });
 }
