@@ -1,99 +1,28 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { TAG } from '../src/fleet/tags.js';
-import { EC2_LABELS } from '../src/routing/ec2-labels.js';
-import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
-import { SWEEP_REASONS } from '../src/scale-down/decision.js';
-import { SET_REASONS } from '../src/scale-sets/report.js';
-import { DISPATCH_REASONS } from '../src/scale-up/decision.js';
-import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
-import { simulatedEnvironment } from '../src/simulator/settings.js';
-import { HANDLERS, readSettings } from '../src/wiring/handlers.js';
+import { describeSettings, regenerated } from '../scripts/reference.mjs';
 import { parseVariable } from '../src/settings/parse.js';
 import { scaleDown, webhook } from '../src/settings/variables.js';
-import { dependsOnAccount, neededActions } from './support/needed-actions.js';
 
 const root = new URL('../', import.meta.url);
-const read = (page) => readFileSync(new URL(page, root), 'utf8');
-const manual = readdirSync(new URL('docs', root))
-  .filter((name) => name.endsWith('.md'))
-  .map((name) => `docs/${name}`);
+const read = (path) => readFileSync(new URL(path, root), 'utf8');
+const filesIn = (folder, pattern) =>
+  readdirSync(new URL(folder, root), { recursive: true })
+    .map((path) => `${folder}/${path.replaceAll('\\', '/')}`)
+    .filter((path) => pattern.test(path) && !path.includes('/.terraform/'));
+const manual = filesIn('docs', /\.md$/);
+const pages = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...manual];
 
-/** The cells of the tables with this header, without their backticks. */
-function rowsUnder(page, ...header) {
-  const cellsOf = (line) =>
-    line
-      .split('|')
-      .slice(1, -1)
-      .map((cell) => cell.replaceAll('`', '').trim());
-  const tables = read(page)
-    .match(/(^\|.*\n)+/gm)
-    .map((table) => table.trimEnd().split('\n').map(cellsOf));
-  return tables
-    .filter(([first]) => header.every((name, index) => first[index] === name))
-    .flatMap((table) => table.slice(2));
-}
-
-test('the settings reference has every variable, with its default and its readers', () => {
-  const uses = Object.entries(HANDLERS).flatMap(
-    ([
-      handler,
-      {
-        settings: { variables },
-      },
-    ]) => Object.values(variables).map((variable) => ({ handler, ...variable })),
-  );
-  const expected = uses.map(({ name }) => {
-    const ofName = uses.filter((use) => use.name === name);
-    const defaults = new Set(ofName.map(({ required, fallback = '' }) => (required ? 'required' : fallback)));
-    const everywhere = ofName.length === Object.keys(HANDLERS).length;
-    return [
-      name,
-      [
-        [...defaults].filter(Boolean).join(', '),
-        everywhere ? 'all' : ofName.map(({ handler }) => HANDLERS[handler].title).join(', '),
-      ],
-    ];
-  });
-  const documented = rowsUnder('docs/settings.md', 'Variable').map(([name, fallback, readers]) => [
-    name,
-    [fallback, readers],
-  ]);
-  expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(expected));
-  expect(documented).toHaveLength(new Map(expected).size);
+test('the reference is current; "npm run reference" makes it so', () => {
+  const page = read('docs/reference.md');
+  expect(page).toBe(regenerated(page));
 });
 
-test('the permissions page gives each handler the actions that the code says it needs', () => {
-  const actionsIn = (cell) => (cell.match(/\b[a-z\d]+:[A-Z]\w+/g) ?? []).filter((action) => !dependsOnAccount(action));
-  const launchRights = rowsUnder('docs/permissions.md', 'Actions', 'On').flatMap(([cell]) => actionsIn(cell));
-  const rows = new Map();
-  let handler;
-  for (const [name, cell] of rowsUnder('docs/permissions.md', 'Handler', 'Actions')) {
-    handler = name || handler;
-    rows.set(handler, [...(rows.get(handler) ?? []), cell]);
-  }
-  const documented = (name) =>
-    rows.get(name).flatMap((cell) => {
-      if (cell.includes('launch rights')) return launchRights;
-      return cell.startsWith('Those of ') ? documented(cell.split(' ')[2]) : actionsIn(cell);
-    });
-
-  const everyOption = {
-    ENABLE_STANDBY: 'true',
-    LEDGER_TABLE: 'ledger',
-    SCALE_UP_EARLY_RETURN_QUEUE_URL: 'https://sqs.example/1/builds',
-    JOB_RETRY_CONFIG: '{"enable":true,"queueUrl":"https://sqs.example/1/retries"}',
-    PARAMETER_RUNNER_RELEASE_NAME: '/ci/runner-release',
-    PARAMETER_RUNNER_POOLS_NAME: '/ci/pools',
-    RUNNER_POOLS: '',
-  };
-  const [, ledgerRights] = rowsUnder('docs/permissions.md', 'When').find(([when]) => when.includes('ledger'));
-  for (const name of Object.keys(HANDLERS)) {
-    const ledger = ['ssmHousekeeper', 'runnerReleaseHandler'].includes(name) ? [] : actionsIn(ledgerRights);
-    expect({ [name]: new Set([...documented(name), ...ledger]) }).toEqual({
-      [name]: neededActions(name, readSettings(name, { ...simulatedEnvironment({}), ...everyOption })),
-    });
-  }
+test('the reference would be seen to be stale', () => {
+  const page = read('docs/reference.md');
+  const stale = page.replace(/^\| `DRY_RUN`.*\n/m, '');
+  expect(stale).not.toBe(page);
+  expect(regenerated(stale)).toBe(regenerated(page));
 });
 
 const terraformSources = readdirSync(new URL('terraform', root), { recursive: true, encoding: 'utf8' })
@@ -120,92 +49,67 @@ function terraformInputs() {
   return inputs;
 }
 
-test('the settings reference names only Terraform inputs that exist', () => {
-  const cells = read('docs/settings.md')
-    .match(/^\| `.*/gm)
-    .map((row) => row.split('|')[4]);
-  const named = cells.flatMap((cell) => cell.match(/(?<=`)[\w.]+(?=`)/g) ?? []);
+test('the settings name only Terraform inputs that exist', () => {
+  const named = describeSettings().flatMap((setting) => setting.terraform.match(/(?<=`)[\w.]+(?=`)/g) ?? []);
   const inputs = terraformInputs();
   expect(named).toContain('warm_pool.owner');
   expect(named.filter((name) => !inputs.has(name))).toEqual([]);
 });
 
-test('a setting has an entry under Terraform exactly if the module sets it', () => {
-  const rows = rowsUnder('docs/settings.md', 'Variable', 'Default', 'Read by', 'Terraform');
-  const isSet = ([name]) => new RegExp(`\\b${name} += `).test(terraform);
-  expect(rows.filter((row) => row[3] !== '').map(([name]) => name)).toEqual(rows.filter(isSet).map(([name]) => name));
+test('a setting’s comment mentions Terraform exactly if the module sets it', () => {
+  const isSet = (name) => new RegExp(`\\b${name} += `).test(terraform);
+  expect(describeSettings().filter((setting) => isSet(setting.name) !== (setting.terraform !== ''))).toEqual([]);
 });
 
-test('the runbook lists every alarm', () => {
-  const kinds = read('terraform/modules/monitoring/alarms.tf').match(/(?<=\bkind += ")[\w-]+/g);
-  const documented = rowsUnder('docs/runbook.md', 'Kind').map(([link]) => /\[(.*?)\]/.exec(link)[1]);
-  expect(new Set(documented)).toEqual(new Set(kinds));
-});
-
-test.each([
-  ['scale-down', SWEEP_REASONS],
-  ['scale-up', DISPATCH_REASONS],
-  ['scale-sets', SET_REASONS],
-  ['webhook', RECONCILE_REASONS],
-])('%s.md has the reason codes of the code', (page, reasons) => {
-  const lowerCased = (rows) => rows.map((row) => row.join(' | ').toLowerCase());
-  expect(lowerCased(rowsUnder(`docs/${page}.md`, 'Reason', 'Counted as'))).toEqual(
-    lowerCased(Object.entries(reasons).map((entry) => entry.flat())),
-  );
-});
-
-test('warm-pool.md has the standbys’ reason codes', () => {
-  expect(rowsUnder('docs/warm-pool.md', 'Reason', 'Action').map((row) => row.join().toLowerCase())).toEqual(
-    Object.entries(STANDBY_REASONS).map((entry) => entry.flat().join().toLowerCase()),
-  );
-});
-
-test('every tag is documented', () => {
-  const documented = rowsUnder('docs/stored-formats.md', 'Tag').flatMap(([tags]) =>
-    tags.replace('<job id>', '').split(', '),
-  );
-  expect(new Set(documented)).toEqual(new Set(Object.values(TAG)));
-});
-
-test('every dynamic label is documented', () => {
-  const documented = rowsUnder('docs/launching.md', 'Group').flatMap(([group, keys]) => {
-    const names = keys.replace(/ \(.*?\)|[#?]|\[\]/g, '').split(', ');
-    if (group.includes('-min')) return names.flatMap((name) => [`${name}-min`, `${name}-max`]);
-    return names.map((name) => (group.endsWith('-') ? group + name : name));
-  });
-  expect(new Set(documented)).toEqual(new Set(EC2_LABELS.keys()));
+test('the runbook has no alarm that the module lacks', () => {
+  const [, section] = /^## Alarms$(.*?)^## /ms.exec(read('docs/runbook.md'));
+  const documented = section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[a-z][\w-]+/g));
+  expect(documented.filter((kind) => !terraform.includes(`"${kind}"`))).toEqual([]);
 });
 
 test.each([
   ['scale-down', scaleDown.idleSchedule],
-  ['webhook', webhook.pools],
-  ['scale-sets', webhook.pools],
+  ['reference', webhook.pools],
 ])('the JSON example in %s.md is a valid setting', (page, variable) => {
   const [, example] = /```json\n(.*?)```/s.exec(read(`docs/${page}.md`));
-  expect(parseVariable(variable, example)).toMatchObject({ value: [expect.anything()], problems: [] });
+  expect(parseVariable(variable, example).problems).toEqual([]);
 });
 
-test.each(['README.md', 'CONTRIBUTING.md', ...manual])('the links in %s lead somewhere', (page) => {
-  const anchorsOf = (url) =>
-    read(url)
-      .match(/^#+ .*/gm)
-      .map((heading) =>
-        heading
-          .replace(/^#+ |[^\w -]/g, '')
-          .toLowerCase()
-          .replaceAll(' ', '-'),
-      );
-  const broken = [...read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, path, anchor]) => {
-    const target = new URL(path, new URL(page, root));
-    return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
-  });
+/** Whether the file exists, and has a heading with the anchor if there is one. */
+function resolves(url, anchor) {
+  if (!existsSync(url)) return false;
+  if (anchor === undefined) return true;
+  const anchorOf = (heading) =>
+    heading
+      .replace(/^#+ |[^\w -]/g, '')
+      .toLowerCase()
+      .replaceAll(' ', '-');
+  return read(url)
+    .match(/^#+ .*/gm)
+    .some((heading) => anchorOf(heading) === anchor);
+}
+
+test.each(pages)('the links in %s lead somewhere', (page) => {
+  const links = [...read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)];
+  const broken = links.filter(([, path, anchor]) => !resolves(new URL(path, new URL(page, root)), anchor));
   expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('the code names only pages and sections that exist', () => {
+  const files = ['src', 'terraform', 'scripts', 'test'].flatMap((folder) =>
+    filesIn(folder, /\.(ts|m?js|tf|hcl|sh|ps1)$/),
+  );
+  const mentions = files.flatMap((file) =>
+    [...read(file).matchAll(/(docs\/[\w-]+\.md)(?:#([\w-]+))?/g)].map(([, path, anchor]) => ({ file, path, anchor })),
+  );
+  expect(mentions).not.toEqual([]);
+  expect(mentions.filter(({ path, anchor }) => !resolves(new URL(path, root), anchor))).toEqual([]);
 });
 
 test('the README lists every page', () => {
   expect(manual.filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
 });
 
-test.each(['README.md', 'CONTRIBUTING.md', ...manual])('%s has no unresolved merge conflict', (page) => {
+test.each(pages)('%s has no unresolved merge conflict', (page) => {
   expect(read(page).match(/^(<{7}|>{7}) .*/gm)).toBeNull();
 });

@@ -1,4 +1,4 @@
-// What the tags say about a request to retire. docs/agent.md describes the protocol.
+// What the tags say about a request to retire. docs/scale-down.md#the-agent describes the protocol.
 import { MINUTE_MS } from '../runtime/clock.js';
 import { endedItself, type Instance } from './instance.js';
 

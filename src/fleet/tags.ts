@@ -7,35 +7,66 @@ export const APPLICATION = 'github-action-runner';
 
 /** Every EC2 tag that is read or written. They are stored data: a later release must still read each one. */
 export const TAG = {
+  /** `github-action-runner`. With the environment, it says which instances are ours. */
   application: 'ghr:Application',
+  /** The pool's `ENVIRONMENT`. */
   environment: 'ghr:environment',
+  /** `Org` or `Repo`. An enterprise's instance has none. */
   ownerType: 'ghr:Type',
+  /** `acme`, `acme/api` or `enterprises/big`. An instance without an owner is left alone. */
   owner: 'ghr:Owner',
+  /** `scale-up-lambda` or `pool-lambda`. */
   createdBy: 'ghr:created_by',
+  /** The X-Ray root id of the launch, when tracing. */
   traceId: 'ghr:trace_id',
+  /** From the template: what comes before the instance id in the runner's name. */
   namePrefix: 'ghr:runner_name_prefix',
+  /** A hint, which the instance may write itself. The runner's name must still contain the instance id. */
   runnerId: 'ghr:github_runner_id',
+  /** A JIT runner's labels, continued in `:2` to `:5` past 256 characters. */
   runnerLabels: 'ghr:runner_labels',
+  /** Set it to `true` to keep the instance. */
   bypassRemoval: 'ghr:bypass-removal',
+  /** When `runnerctl` asked for the instance to be drained. */
   drain: 'ghr:drain',
+  /** From the agent: `1` while it can answer a request to retire, and `0` if it no longer can. */
   agent: 'ghr:agent',
+  /** The time of a request to retire, or `broken` if the tag could not be deleted. */
   retire: 'ghr:retire',
+  /** From the agent: the time of the request that it refused. */
   retireRefused: 'ghr:retire_refused',
+  /** The time of the first of an unbroken series of refusals, or `broken`. */
   refusingSince: 'ghr:refusing_since',
+  /** When EC2 said that it will take the instance back. */
   spotWarnedAt: 'ghr:spot_warned_at',
+  /** `true` if no runner was found, or a launch could not be undone. */
   orphan: 'ghr:orphan',
+  /** When it was flagged as an orphan. A flag without this counts as old. */
   orphanSince: 'ghr:orphan_detected_at',
+  /** When the window started, or `broken` if the tag could not be deleted. */
   idleSince: 'ghr:idle_detected_at',
+  /** When a job check found the owner too large to scan, so that this window must reach 30 minutes. */
   beyondScanAt: 'ghr:beyond_scan_at',
+  /** When its runner was first seen offline and busy, or `broken`. */
   hungSince: 'ghr:offline_busy_detected_at',
+  /** Random, one for each request to EC2, so that its instances can be found if the answer is lost. */
   launchId: 'ghr:launch_id',
+  /** Its class: `plain`, a digest of its dynamic labels, or `set-<id>` for a scale set's. */
   labelSet: 'ghr:label_set',
+  /** The job that it was launched for, as `acme/api#123`. */
   launchedFor: 'ghr:launched_for',
+  /** The dispatch that launched it: `123:first`, `123:<retryCounter>`, `123:reconcile-<attempt>` or `set-<id>`. */
   dispatch: 'ghr:dispatch',
+  /** The end of the warm pool's lease. */
   keptUntil: 'ghr:kept_until',
+  /** On a standby: a stamp of the image, the template's version, the release, the types and the subnets. */
   standby: 'ghr:standby',
+  /** When scale-up started the standby, which is an ordinary instance from then on. */
   standbyClaimedAt: 'ghr:standby_claimed_at',
-  /** Followed by a job id. One key a job, because EC2 has no conditional write to keep a late event from winning. */
+  /**
+   * Followed by a job id, and holds `acme/api#123@<start time>`. Each job has a key of its own, because EC2 has no
+   * conditional write to keep a late event from winning.
+   */
   startedJobPrefix: 'ghr:started_job:',
 } as const;
 

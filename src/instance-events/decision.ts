@@ -2,7 +2,7 @@ import type { InstanceEnd } from '../ledger/records.js';
 import type { Decision, ReportFormat } from '../report/decision.js';
 
 /** Reason code to meaning. The codes are promised for good. */
-const INSTANCE_EVENT_REASONS = {
+export const INSTANCE_EVENT_REASONS = {
   'interruption-warning': 'EC2 will take the spot instance back in two minutes',
   reclaimed: 'EC2 has taken the spot instance back',
   retired: 'its agent ended it, at the request of scale-down',

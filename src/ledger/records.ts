@@ -218,31 +218,37 @@ export interface ScanRecord {
 
 /** By kind, which is the item's `pk`. */
 export interface Records {
-  /** By instance id. */
+  /** By instance id: what it was launched for, its type and market, its last 20 jobs, and how and why it ended. */
   instance: InstanceRecord;
+  /** By instance id: a spot instance that EC2 took back, and the jobs that wait for a re-run. */
   reclaim: ReclaimRecord;
-  /** There is only one. */
+  /** One item, `all`: the turns that launches have booked in SSM's and GitHub's limits. */
   turns: TurnsRecord;
-  /** These are by environment. */
+  /** By environment: when the last parked dispatches of each owner are to come back. */
   returns: ReturnsRecord;
+  /** By environment: an operator's pause, recent reclaims, and launch requests that EC2 did not answer. */
   pool: PoolRecord;
+  /** By environment: what is left of the budget for re-checking parked jobs. */
   rechecks: BudgetRecord;
+  /** By environment: a backup of recent idle tags, and of the windows that were broken. */
   spans: SpansRecord;
-  /** Within the record, by owner in lower case. */
+  /** By environment: the last listing of each owner, in lower case, that has more than a page of runners. */
   listings: Record<string, LastListing>;
+  /** By environment: recent claims on standbys, and the warm pool's latest launches of them. */
   standbys: StandbysRecord;
-  /** By environment and owner. */
+  /** By environment and owner: the claims on slots whose instances EC2 may not list yet. */
   slots: SlotsRecord;
-  /** By environment and class. */
+  /** By environment and class: the launches and boots by which the class is judged. */
   breaker: BreakerRecord;
-  /** By the event's guid. */
+  /** By the event's guid: the failed delivery that GitHub was last asked to send again. */
   redelivery: RedeliveryRecord;
-  /** By run id. */
+  /** By run id: a run in which GitHub holds jobs back. */
   'held-run': HeldRunRecord;
+  /** By run id: that we asked GitHub to run it again, and for which jobs. */
   rerun: RerunRecord;
-  /** By account name in lower case. */
+  /** By account, in lower case: where the reconciler's scan has got to, and what is left of its budget. */
   scan: ScanRecord;
-  /** By `scaleSetKey`. */
+  /** By owner and set name: the set's id, its count, up to 100 assigned jobs, and any trouble. */
   'scale-set': ScaleSetRecord;
 }
 

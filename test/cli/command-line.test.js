@@ -23,7 +23,7 @@ it.each(['', 'status', 'explain', 'doctor', 'report', 'package', 'simulate'])(
 );
 
 it('has every flag and exit code in the manual', () => {
-  const manual = ['runnerctl.md', 'setup.md', 'simulate.md', 'report.md']
+  const manual = ['runnerctl.md', 'setup.md', 'simulate.md']
     .map((page) => readFileSync(join(root, 'docs', page), 'utf8'))
     .join('');
   const flags = createProgram().commands.flatMap(({ options }) => options.map(({ long }) => `\`${long}`));

@@ -73,11 +73,11 @@ it.each([
   ['docs/terraform.md', 'terraform/variables.tf', /^variable "(\w+)"/gm],
   ['docs/terraform.md', 'terraform/outputs.tf', /^output "(\w+)"/gm],
   [
-    'docs/terraform.md docs/instances.md',
+    'docs/terraform.md docs/instances.md docs/warm-pool.md docs/scale-down.md',
     'terraform/modules/inputs/runner-config.tf',
     /^ +(\w+) += (?:optional|object|list|string)/gm,
   ],
-  ['docs/terraform.md', 'terraform/modules/add-on/variables.tf', /^variable "(\w+)"/gm],
+  ['docs/migration.md', 'terraform/modules/add-on/variables.tf', /^variable "(\w+)"/gm],
   ['docs/runbook.md', 'terraform/modules/monitoring/alarms.tf', /kind += "([\w-]+)"/g],
 ])('has in %s every name of %s', (pages, source, pattern) => {
   const text = pages.split(' ').map(read).join('\n');

@@ -31,7 +31,7 @@ export async function checkByDryRuns(
       ? skip(`${message}, so EC2 did not try the request`, 'Nothing: only the functions need this right.')
       : fail(
           message,
-          `Grant ec2:${action} to the function's role, as docs/permissions.md has it. If only you lack it, pass --no-iam.`,
+          `Grant ec2:${action} to the function's role, as docs/reference.md#rights has it. If only you lack it, pass --no-iam.`,
         );
   }
 
@@ -82,7 +82,7 @@ export async function checkByDryRuns(
   if (rolesKnown) return launches();
   const noDryRun = skip(
     'ssm:PutParameter, which has no dry run',
-    "Compare the function's role with docs/permissions.md.",
+    "Compare the function's role with docs/reference.md#rights.",
   );
   return [
     findingFor('DescribeInstances', undefined),

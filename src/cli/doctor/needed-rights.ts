@@ -1,4 +1,5 @@
-// What each handler asks of AWS, in the terms of IAM. The Terraform modules and docs/permissions.md are tested against it.
+// What each handler asks of AWS, in the terms of IAM. The Terraform modules are tested against it, and
+// docs/reference.md#rights is made from it.
 import type { RightsRequest } from '../../aws/policy-simulator.js';
 import type { Pool } from '../../fleet/pools.js';
 import { APPLICATION, TAG } from '../../fleet/tags.js';

@@ -88,6 +88,6 @@ function describeRefusals(role: string, refusals: Refusal[]): Finding[] {
     const right = `${actions} on ${resource.includes(':instance/') ? 'its instances' : resource}`;
     return doubt
       ? warn(`${role} may lack ${right}: ${doubt}`, "Look for AccessDenied in the function's log.")
-      : fail(`${role} lacks ${right}`, 'Grant it, as docs/permissions.md describes.');
+      : fail(`${role} lacks ${right}`, 'Grant it, as docs/reference.md#rights describes.');
   });
 }

@@ -1,4 +1,5 @@
-// Cuts one instance's life into phases. docs/report.md gives the rules, and what is done about each kind of gap.
+// Cuts one instance's life into phases. Booting lasts until its first job, or until a sweep first saw it online. Working is
+// a job's time, and idle is the rest. Time that a gap in the records leaves open is unknown.
 import { LONGEST_JOB_MS } from '../../fleet/job.js';
 import type { Period } from '../page/axis.js';
 import type { ReportedInstance, JobHistory } from './history.js';

@@ -1,4 +1,4 @@
-// The instances' half of retirement, as docs/agent.md describes it.
+// The instances' half of retirement, as docs/architecture.md#the-agent describes it.
 import { TAG } from '../../fleet/tags.js';
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';

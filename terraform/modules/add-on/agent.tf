@@ -1,4 +1,4 @@
-# What a deployment of the incumbent needs to run the agent. See docs/agent.md.
+# What a deployment of the incumbent needs to run the agent. See docs/migration.md#the-agent.
 
 variable "runner_directory" {
   description = "Where its instances unpack the runner. Null means /opt/actions-runner."

@@ -1,4 +1,4 @@
-# The agent that lets an instance retire with no race. This module creates nothing. See docs/agent.md.
+# The agent that lets an instance retire with no race. This module creates nothing. See docs/scale-down.md#the-agent.
 
 variable "runner_directory" {
   description = "Where the runner is unpacked on the instance."

@@ -46,7 +46,7 @@ locals {
 
   incumbent_notes = {
     matcherConfig                       = "Put label_matchers, label_match and priority in the pool itself."
-    runner_config                       = "Put its fields in the pool itself, with the names in docs/migration.md."
+    runner_config                       = "Put its fields in the pool itself, as docs/migration.md describes."
     runner_ec2_tags                     = "Use the module's tags."
     runner_iam_role_managed_policy_arns = "Attach the policies to the role in the output pools.<key>.runner_role_name."
     redrive_build_queue                 = "Every pool has a dead-letter queue."

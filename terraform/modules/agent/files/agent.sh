@@ -1,5 +1,5 @@
 #!/bin/bash
-# Ends this instance when scale-down asks, unless its runner holds a job. docs/agent.md describes the protocol.
+# Ends this instance when scale-down asks, unless its runner holds a job. See docs/architecture.md#the-agent.
 # Usage: agent.sh serve|retire|resume RUNNER_DIRECTORY [REQUEST]
 #
 # This runs as root, and a job can write to the marker file and to the runner's directory. So their contents are only
