@@ -37,6 +37,8 @@ export interface SimulateOptions {
 export interface SimulationResult extends Figures {
   /** Those of `jobsKilled` that started after our last read of the jobs that could have shown them. */
   jobsKilledInRace: number;
+  /** Those of `needlessBoots` that broke no promise: as far as could be known at the launch, a job needed the runner. */
+  unavoidableBoots: number;
   /** How often a job was sent to a listener that its agent had just killed, and waited a minute for that. */
   jobsOfferedAgain: number;
   faultsStruck: Faults['struck'];
@@ -117,6 +119,8 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
   for (const token of world.parameters.values()) token.modifiedAt -= DAY_MS + HOUR_MS;
   if (world.parameters.size > 0) await clock.finish(deployment.keepHouse());
   checkers.checkOutcome();
-  const { violations, excused } = checkers.findings;
-  return { ...result, jobsKilledInRace: excused['job-killed']?.race ?? 0, violations, excused };
+  const { violations, excused, avoidableBoots } = checkers.findings;
+  // Runners stand in for each other, so the one that was left over need not be the one that was launched too many.
+  const unavoidableBoots = Math.max(0, result.needlessBoots - avoidableBoots);
+  return { ...result, unavoidableBoots, jobsKilledInRace: excused['job-killed']?.race ?? 0, violations, excused };
 }

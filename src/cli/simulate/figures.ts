@@ -20,6 +20,8 @@ interface Figure {
   of: (result: SimulationResult) => number;
   format?: (value: number) => string;
   isHarm?: boolean;
+  /** The part of a harm that breaks no promise. */
+  unavoidable?: (result: SimulationResult) => number;
   isPartOfRowAbove?: boolean;
   recorded?: number | undefined;
 }
@@ -28,7 +30,12 @@ interface Figure {
 export const HARMS: Figure[] = [
   { label: 'Jobs killed', of: (result) => result.jobsKilled, isHarm: true },
   { label: 'Jobs stranded', of: (result) => result.jobsStranded, isHarm: true },
-  { label: 'Needless boots', of: (result) => result.needlessBoots, isHarm: true },
+  {
+    label: 'Needless boots',
+    of: (result) => result.needlessBoots,
+    isHarm: true,
+    unavoidable: (result) => result.unavoidableBoots,
+  },
 ];
 
 const WAITS: [keyof WaitSeconds, string][] = [
@@ -70,9 +77,10 @@ function figuresOf(experiment: Experiment): Figure[] {
   ];
 }
 
-export function cellOf({ of, format = formatNumber, isHarm }: Figure, result: SimulationResult): Cell {
-  const text = format(of(result));
-  return isHarm ? { text, verdict: of(result) > 0 ? 'bad' : 'good' } : { text };
+export function cellOf({ of, format = formatNumber, isHarm, unavoidable }: Figure, result: SimulationResult): Cell {
+  const [count, excused = 0] = [of(result), unavoidable?.(result)];
+  const text = `${format(count)}${excused > 0 ? ` (${excused === count ? 'all' : format(excused)} unavoidable)` : ''}`;
+  return isHarm ? { text, verdict: count > excused ? 'bad' : 'good' } : { text };
 }
 
 function differenceOf({ of, format = formatNumber }: Figure, from: SimulationResult, to: SimulationResult): Cell {

@@ -23,12 +23,13 @@ export function experimentJson(experiment: Experiment, withTicks: boolean) {
 
 export function incidentsJson(experiments: Experiment[], withTicks: boolean) {
   const incidents = experiments.map((experiment) => experimentJson(experiment, withTicks));
-  const total = (figure: 'jobsKilled' | 'jobsStranded' | 'needlessBoots') =>
+  const total = (figure: 'jobsKilled' | 'jobsStranded' | 'needlessBoots' | 'unavoidableBoots') =>
     incidents.reduce((sum, incident) => sum + incident[figure], 0);
   return {
     jobsKilled: total('jobsKilled'),
     jobsStranded: total('jobsStranded'),
     needlessBoots: total('needlessBoots'),
+    unavoidableBoots: total('unavoidableBoots'),
     incidents,
   };
 }

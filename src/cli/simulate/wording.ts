@@ -71,15 +71,15 @@ export function describeCaveats({ name, runs, compare, notModelled, recordedWait
   if (compare && outcomes.size === 1 && !(compare.name in notModelled)) {
     caveats.push(`${compare.name} made no difference: nothing in this simulation depended on it.`);
   }
+  if (runs.some(({ result }) => result.unavoidableBoots > 0)) {
+    caveats.push(
+      'A needless boot ran no job. It was unavoidable if a job seemed to need it at its launch, and was then cancelled, held back or taken by another runner.',
+    );
+  }
   if (name !== 'history') return caveats;
   if (runs.some(({ result }) => result.jobsKilled > 0)) {
     caveats.push(
       'The killed jobs follow from the assumed busy flag. They are not kills that were found in your files.',
-    );
-  }
-  if (runs.some(({ result }) => result.needlessBoots > 0)) {
-    caveats.push(
-      'A needless boot is an instance that ran no job, as when a job is cancelled while its instance boots.',
     );
   }
   if (!recordedWaitSeconds) {

@@ -61,6 +61,7 @@ export class BootChecker {
     if (excuse) return findings.excuse('needless-boots', excuse);
     const detail = `${by.handler} launched ${instance.id} for ${own.name}, which wanted ${wanted} runner(s) and had ${supply}`;
     findings.violate('needless-boots', detail);
+    findings.avoidableBoots++;
   }
 
   /** Whether the invocation could see this runner, and had no reason to doubt it. */

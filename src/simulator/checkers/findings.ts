@@ -20,6 +20,8 @@ export class Findings {
   readonly violations: Violation[] = [];
   /** How often each cause applied, by the checker that it kept from failing. */
   readonly excused: Partial<Record<Violation['checker'], Record<string, number>>> = {};
+  /** The launches that the `needless-boots` violations are about. One violation can be about many. */
+  avoidableBoots = 0;
   readonly #clock: Clock;
 
   constructor(clock: Clock) {

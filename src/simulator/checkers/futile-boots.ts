@@ -61,6 +61,7 @@ function checkBootsForHeldJobs(simulation: Simulation, own: RunnerClass, instanc
   if (idled.length <= others + BOOTS_PER_HELD_JOB * held.length + runs * trialsIn(to - from))
     return simulation.findings.excuse('needless-boots', 'held-job');
   simulation.findings.violate('needless-boots', `${idled.length} runners of ${own.name} idled beside held jobs`, to);
+  simulation.findings.avoidableBoots += idled.length;
 }
 
 /** Once the set's real jobs are over, a count that is stuck high may cost one round of runners, and then trials. */
@@ -69,6 +70,7 @@ function checkBootsForStuckCount(simulation: Simulation, own: RunnerClass, insta
   const from = jobs.reduce((last, { startedAt, endedAt = 0 }) => Math.max(last, startedAt ?? endedAt), world.startAt);
   const idled = instances.filter((one) => isNeedless(one) && one.launchedAt > from);
   const to = idled.at(-1)?.launchedAt ?? from;
-  if (idled.length > PHANTOM_JOBS + trialsIn(to - from))
-    findings.violate('needless-boots', `${idled.length} runners of ${own.name} idled beside a stuck count`, to);
+  if (idled.length <= PHANTOM_JOBS + trialsIn(to - from)) return;
+  findings.avoidableBoots += idled.length;
+  findings.violate('needless-boots', `${idled.length} runners of ${own.name} idled beside a stuck count`, to);
 }
