@@ -23,9 +23,12 @@ export const RECONCILE_REASONS = {
   'send-failed': ['failed', 'the dispatch could not be sent'],
 } as const satisfies Record<string, readonly [ReconcileCategory, string]>;
 
-export interface JobDecision {
+/** All that deciding needs to know of a pool. `explain` may have no more, if it cannot read the routing table. */
+export type PoolFacts = Pick<Pool, 'environment' | 'scope' | 'maximumCount' | 'bootTimeMs'> & { queueUrl?: string };
+
+export interface JobDecision<Its extends PoolFacts = Pool> {
   job: JobRecord;
-  pool: Pool;
+  pool: Its;
   reason: keyof typeof RECONCILE_REASONS;
   /** The instance that is counted for it. */
   instanceId?: string;
@@ -36,4 +39,5 @@ export interface JobDecision {
   error?: string;
 }
 
-export const isDispatch = ({ reason }: JobDecision): boolean => RECONCILE_REASONS[reason][0] === 'dispatched';
+export const isDispatch = ({ reason }: Pick<JobDecision, 'reason'>): boolean =>
+  RECONCILE_REASONS[reason][0] === 'dispatched';

@@ -18,6 +18,7 @@ import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
+import type { PoolFacts } from './decision.js';
 import type { Router } from './routes.js';
 
 export interface PoolSnapshot extends ObservedPool {
@@ -30,8 +31,8 @@ export interface PoolSnapshot extends ObservedPool {
 }
 
 /** One pool with the jobs that wait for it. */
-export interface PoolJobs {
-  pool: Pool;
+export interface PoolJobs<Its extends PoolFacts = Pool> {
+  pool: Its;
   jobs: JobRecord[];
   /** It is not read if the pool is paused, or all its jobs are too recent for anything to be done about them. */
   snapshot: PoolSnapshot | Failure | 'paused' | 'too-recent';
@@ -111,12 +112,15 @@ async function readFailing(
     records.size > 0 && allowanceOf(records.get(idOf(job, pool)), { launches: 0, boots: 0 }, clock.now()) !== undefined;
 }
 
-/** `aged` are the waiting jobs that there may be something to decide about. Only their owners' runners are listed. */
+/**
+ * `aged` are the waiting jobs that there may be something to decide about. Only their owners' runners are listed.
+ * `listed` are the pool's instances, if the caller has had to list them already.
+ */
 export async function observePool(
   services: Services,
   settings: Pick<ReconcileSettings, 'bootTimeMs'>,
-  pool: Pool,
-  { waiting, aged }: { waiting: JobRecord[]; aged: JobRecord[] },
+  pool: PoolFacts,
+  { waiting, aged, listed }: { waiting: JobRecord[]; aged: JobRecord[]; listed?: Instance[] },
   runnersOf: (owner: Owner) => Promise<OwnersRunners>,
   deadline: Deadline,
 ): Promise<PoolSnapshot> {
@@ -126,9 +130,10 @@ export async function observePool(
   const owners = groupBy(aged.map(ownerOf), ownerKey);
 
   // In the order in which a dispatch becomes an instance, so that one in transit is counted twice and not missed.
-  const queueDepth = await queues.depth(pool.queueUrl, deadline);
+  // A queue that is not known may hold any number.
+  const queueDepth = pool.queueUrl ? await queues.depth(pool.queueUrl, deadline) : Infinity;
   const records = await readPoolRecords(services, environment, [...owners.keys()], deadline);
-  const instances = await ec2.describe({ tags: inEnvironment(environment) }, deadline);
+  const instances = listed ?? (await ec2.describe({ tags: inEnvironment(environment) }, deadline));
   const now = clock.now();
   const counts = countSlots(records.slots, instances, now);
   const source = { jobs: waiting, completeAt: now };
@@ -138,9 +143,9 @@ export async function observePool(
   const byOwner = groupBy(view.fleet.values(), ({ instance: { owner } }) => owner && ownerKey(owner));
   await mapConcurrently([...owners], async ([key, [owner]]) => {
     if (!byOwner.has(key)) return;
-    const listed = await runnersOf(owner);
-    if (listed.failure) unreadOwners.set(key, listed.failure);
-    else for (const observed of byOwner.get(key)!) observed.reading = listed.readingFor(observed.instance);
+    const runners = await runnersOf(owner);
+    if (runners.failure) unreadOwners.set(key, runners.failure);
+    else for (const observed of byOwner.get(key)!) observed.reading = runners.readingFor(observed.instance);
   });
   await addRecords(services, view, aged, deadline);
   const fleets = groupBy(instances.filter(holdsSlot), ({ owner }) => owner && ownerKey(owner));

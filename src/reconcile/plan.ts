@@ -5,7 +5,6 @@ import { classOfJob, findHolds, withHold, withJobHeld } from '../demand/holds.js
 import type { PoolView } from '../demand/view.js';
 import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey } from '../fleet/owner.js';
-import type { Pool } from '../fleet/pools.js';
 import { dispatchStateOf, MAX_UNUSED_LAUNCHES, runKey, type JobRecord } from '../ledger/job-record.js';
 import { freeSlots } from '../observe/pool.js';
 import { attemptsMade } from '../routing/dispatch-again.js';
@@ -13,7 +12,7 @@ import { HOUR_MS } from '../runtime/clock.js';
 import { groupBy } from '../runtime/collections.js';
 import { failed } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
-import { isDispatch, type JobDecision } from './decision.js';
+import { isDispatch, type JobDecision, type PoolFacts } from './decision.js';
 import type { PoolJobs, PoolSnapshot } from './observe.js';
 
 /** A dispatch that scale-up has refused would be refused again, until somebody changes the pool. */
@@ -24,7 +23,11 @@ type Conclusion = Pick<JobDecision, 'reason' | 'instanceId' | 'error'>;
 
 const byAge = (a: JobRecord, b: JobRecord) => a.createdAt - b.createdAt || a.id - b.id;
 
-export function plan({ pool, jobs, snapshot }: PoolJobs, settings: Settings, now: number): JobDecision[] {
+export function plan<Its extends PoolFacts>(
+  { pool, jobs, snapshot }: PoolJobs<Its>,
+  settings: Settings,
+  now: number,
+): JobDecision<Its>[] {
   const read = typeof snapshot === 'string' || failed(snapshot) ? undefined : snapshot;
   const oldestFirst = jobs.map((job) => read?.view.jobs.get(job.id) ?? job).sort(byAge);
 
@@ -43,13 +46,13 @@ export function plan({ pool, jobs, snapshot }: PoolJobs, settings: Settings, now
   return oldestFirst.map((job) => decided.get(job.id) ?? { job, pool, ...withoutCounting(job)! });
 }
 
-function planCounted(
+function planCounted<Its extends PoolFacts>(
   jobs: JobRecord[],
-  pool: Pool,
+  pool: Its,
   snapshot: PoolSnapshot,
   settings: Settings,
   now: number,
-): JobDecision[] {
+): JobDecision<Its>[] {
   const view: PoolView = {
     ...snapshot.view,
     jobs: new Map(snapshot.view.jobs),
@@ -69,7 +72,7 @@ function planCounted(
   const onQueue = withDispatchOnQueue(jobs, standings, pool, snapshot, now);
   return jobs.map((job) => {
     const conclusion = conclude(job, standings.get(job.id)!, onQueue.has(job), settings, now);
-    const decision: JobDecision = { job, pool, hold: holds.get(job), ...conclusion };
+    const decision: JobDecision<Its> = { job, pool, hold: holds.get(job), ...conclusion };
     return isDispatch(decision) ? { ...decision, attempt: attemptsMade(job) + 1 } : decision;
   });
 }
@@ -94,7 +97,7 @@ function conclude(
 function withDispatchOnQueue(
   oldestFirst: JobRecord[],
   standings: Map<number, Standing>,
-  pool: Pool,
+  pool: PoolFacts,
   snapshot: PoolSnapshot,
   now: number,
 ): Set<JobRecord> {

@@ -1,10 +1,9 @@
 // Asks the reconciler's own code about one queued job, so that `explain` cannot contradict it. It only reads.
-import type { Pool } from '../../fleet/pools.js';
 import type { JobRecord } from '../../ledger/job-record.js';
 import { Ledger } from '../../ledger/ledger.js';
 import { MemoryStore } from '../../ledger/memory-store.js';
-import { addTagEvidence, readWaitingJobs } from '../../observe/sources.js';
-import type { JobDecision } from '../../reconcile/decision.js';
+import { readWaitingJobs } from '../../observe/sources.js';
+import type { JobDecision, PoolFacts } from '../../reconcile/decision.js';
 import { observePool, runnerListings } from '../../reconcile/observe.js';
 import { plan } from '../../reconcile/plan.js';
 import { Failure } from '../../runtime/failure.js';
@@ -28,22 +27,26 @@ export async function readDecision(
   const settings = settingsOf(sources.deployment.shared, 'reconcileHandler') ?? WITHOUT_RECONCILER;
   const ledger = (sources.ledgerState === 'read' && sources.ledger) || new Ledger(new MemoryStore(), sources.aws);
   const services = { ...sources.withGitHub(swept.settings), ledger };
-  // A queue that is not known may hold any number of dispatches.
-  if (!queueUrl) services.queues = { ...services.queues, depth: () => Promise.resolve(Infinity) };
 
   return sources.read(`the runners of ${swept.key}`, async (deadline) => {
     const others = (await readWaitingJobs(services, deadline)).filter(
       ({ environment }) => environment === swept.environment,
     );
-    const jobs = new Map([...others, job].map((one) => [one.id, one]));
-    const instances = await sources.listInstances([swept]);
-    addTagEvidence(jobs, instances, services.clock.now());
+    const waiting = [...others.filter(({ id }) => id !== job.id), job];
 
-    const scope = scaleUp?.scope ?? instances.find(({ owner }) => owner)?.owner ?? { type: 'Org' };
-    const pool = { ...swept, scope, maximumCount: scaleUp?.maximumCount, queueUrl, ...swept.route } as Pool;
-    const waiting = [...jobs.values()];
+    // Scale-down's settings do not say where runners are registered. With no others, only the instances show it.
+    const configured = swept.route?.scope ?? scaleUp?.scope;
+    const listed = configured ? undefined : await sources.listInstances([swept]);
+    const pool: PoolFacts = {
+      environment: swept.environment,
+      scope: configured ?? listed?.find(({ owner }) => owner)?.owner ?? { type: 'Org' },
+      maximumCount: swept.route?.maximumCount ?? scaleUp?.maximumCount,
+      bootTimeMs: swept.route?.bootTimeMs,
+      queueUrl,
+    };
     const runnersOf = runnerListings(services, deadline);
-    const snapshot = await observePool(services, swept.settings, pool, { waiting, aged: waiting }, runnersOf, deadline);
+    const known = { waiting, aged: waiting, listed };
+    const snapshot = await observePool(services, swept.settings, pool, known, runnersOf, deadline);
     const decision = plan({ pool, jobs: waiting, snapshot }, settings, services.clock.now()).find(
       (one) => one.job.id === job.id,
     )!;
