@@ -144,7 +144,8 @@ export interface JobPort {
   listRuns(repository: string, status: string, page: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
   /** The first page of the runs, of any status, that were created on or after the day of `since`. */
   listRunsSince(repository: string, since: number, deadline: Deadline): Promise<Page<WorkflowRun>>;
-  listJobs(repository: string, runId: number, page: number, deadline: Deadline): Promise<Page<Job>>;
+  /** The jobs of the run's latest attempt, or of all its attempts. */
+  listJobs(repository: string, runId: number, page: number, deadline: Deadline, filter?: 'all'): Promise<Page<Job>>;
   /** The newest hundred runs that have this run's workflow and branch name. */
   listLatestRunsLike(repository: string, run: WorkflowRun, deadline: Deadline): Promise<WorkflowRun[]>;
   /**

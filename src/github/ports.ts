@@ -121,11 +121,11 @@ export function githubJobs(client: GitHubApi): JobPort {
       };
       return call(repositoryNamed(name), 'GET {scope}/actions/runs', parameters, runPage, deadline);
     },
-    listJobs: (name, run_id, page, deadline) =>
+    listJobs: (name, run_id, page, deadline, filter) =>
       call(
         repositoryNamed(name),
         'GET {scope}/actions/runs/{run_id}/jobs',
-        { run_id, page },
+        { run_id, page, ...(filter && { filter }) },
         responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),

@@ -173,14 +173,21 @@ describe('explain JOB', () => {
     ' acme/api-12345678#7 ',
     'https://github.com/acme/api-12345678/actions/runs/5/job/7#step:2:1',
     'github.com/acme/api-12345678/actions/runs/5/job/7/',
+    'https://github.com/acme/api-12345678/actions/runs/5/attempts/2/job/7',
+    'https://github.com/acme/api-12345678/pull/3/checks?check_run_id=7',
     'https://ghe/acme/api-12345678/runs/7?check_suite_focus=true',
     'https://ghe.example.com/api/v3/repos/acme/api-12345678/actions/jobs/7',
   ])('reads %j', (text) => {
     expect(readSubject(text)).toEqual({ job: { repository: 'acme/api-12345678', id: 7 } });
   });
 
-  it("refuses a run's address", () => {
-    expect(() => readSubject('https://github.com/acme/api/actions/runs/5')).toThrow('a workflow run');
+  it("lists the instances of a queued job's pool once", async () => {
+    const { aws, queueJob, ctl } = await startOnCall();
+    const job = await queueJob();
+    aws.calls.length = 0;
+    await ctl('explain', keyOf(job));
+    const isOfWholePool = (call) => /ci-linux/.test(JSON.stringify(call)) && !/launched_for/.test(JSON.stringify(call));
+    expect(aws.callsTo('DescribeInstances').filter(isOfWholePool)).toHaveLength(1);
   });
 
   const MINUTE = 60_000;

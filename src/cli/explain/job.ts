@@ -1,7 +1,7 @@
 import { jobKey, type JobRef } from '../../fleet/job.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
-import { EXIT, UsageError, type ExitCode } from '../exit.js';
+import { EXIT, type ExitCode } from '../exit.js';
 import type { FleetOptions, SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
 import { formatDuration, formatTime } from '../format.js';
@@ -17,7 +17,6 @@ export async function explainJob(
   options: FleetOptions,
   terminal: Terminal,
 ): Promise<ExitCode> {
-  if (pools.length === 0) throw new UsageError(`${sources.deployment.name} has no pool with a scale-down function`);
   const story = await readJobStory(ref, sources, pools);
   if (!story) {
     const meaning = `There is no job ${jobKey(ref)}. A job's id is the number after /job/ in its address.`;
@@ -26,42 +25,46 @@ export async function explainJob(
     return EXIT.notInFleet;
   }
 
+  if (options.json)
+    terminal.printJson({ ...viewOfJob(story, sources), ledger: sources.ledgerState, unknown: sources.unknown });
+  else printJob(story, sources, terminal);
+  return EXIT.ok;
+}
+
+/** The job as `--json` prints it. */
+export function viewOfJob(story: JobStory, sources: Sources) {
   const { job, pool = null } = story;
+  const { workflow = null, name = null, labels = null, status, conclusion = null, runnerName = null } = job;
   const { reason, predicate, advice } = causeOf(story, sources.aws.clock.now());
-  const meaning = `${jobKey(job)} ${predicate}.`;
-  const timeline = timelineOf(story);
-  if (options.json) {
-    const { workflow = null, name = null, labels = null, status, conclusion = null, runnerName = null } = job;
-    terminal.printJson({
-      job: jobKey(job),
-      workflow,
-      name,
-      labels,
-      status,
-      conclusion,
-      runnerName,
-      pool,
-      reason,
-      meaning,
-      advice,
-      reconciler: story.verdict?.reason ?? null,
-      timeline: timeline.map((entry) => ({ ...entry, at: toIsoTime(entry.at) })),
-      ledger: sources.ledgerState,
-      unknown: sources.unknown,
-    });
-  } else {
-    terminal.print(styled('bold', meaning), ' ', styled('dim', `[${reason}]`));
-    terminal.print(advice);
-    terminal.print();
-    const rows = timeline.map(({ at, event, detail }) => [
-      styled('dim', formatTime(at)),
-      `+${formatDuration(at - job.createdAt)}`,
-      event,
-      detail,
-    ]);
-    terminal.printTable(rows, { indent: '  ' });
-  }
-  return sources.hasFailed ? EXIT.unreachable : EXIT.ok;
+  return {
+    job: jobKey(job),
+    workflow,
+    name,
+    labels,
+    status,
+    conclusion,
+    runnerName,
+    pool,
+    reason,
+    meaning: `${jobKey(job)} ${predicate}.`,
+    advice,
+    reconciler: story.verdict?.reason ?? null,
+    timeline: timelineOf(story).map((entry) => ({ ...entry, at: toIsoTime(entry.at) })),
+  };
+}
+
+export function printJob(story: JobStory, sources: Sources, terminal: Terminal): void {
+  const { reason, meaning, advice } = viewOfJob(story, sources);
+  terminal.print(styled('bold', meaning), ' ', styled('dim', `[${reason}]`));
+  terminal.print(advice);
+  terminal.print();
+  const rows = timelineOf(story).map(({ at, event, detail }) => [
+    styled('dim', formatTime(at)),
+    `+${formatDuration(at - story.job.createdAt)}`,
+    event,
+    detail,
+  ]);
+  terminal.printTable(rows, { indent: '  ' });
 }
 
 interface Entry {
