@@ -18,9 +18,9 @@ export async function until(condition) {
 }
 
 /** The group may have ended just before Node reported it. */
-export function killGroup(pid) {
+export function killGroup(pid, signal = 'SIGKILL') {
   try {
-    process.kill(-pid, 'SIGKILL');
+    process.kill(-pid, signal);
   } catch (error) {
     if (error.code !== 'ESRCH') throw error;
   }

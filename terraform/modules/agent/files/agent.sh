@@ -1,6 +1,6 @@
 #!/bin/bash
 # Ends this instance when scale-down asks, unless its runner holds a job. See docs/architecture.md#the-agent.
-# Usage: agent.sh serve|retire|resume RUNNER_DIRECTORY [REQUEST]
+# Usage: agent.sh serve|rehearse|retire|resume RUNNER_DIRECTORY [REQUEST]
 #
 # This runs as root, and a job can write to the marker file and to the runner's directory. So their contents are only
 # counted, within limits of size and time, and the runner's programs are only run as the runner's user.
@@ -8,7 +8,7 @@ set -uo pipefail
 export LC_ALL=C TZ=UTC
 
 home=$(dirname "$(realpath "$0")")
-runner=$(realpath "${2:?Usage: agent.sh serve|retire|resume RUNNER_DIRECTORY [REQUEST]}") || exit
+runner=$(realpath "${2:?Usage: agent.sh serve|rehearse|retire|resume RUNNER_DIRECTORY [REQUEST]}") || exit
 markers=$home/markers/Runner.perf
 imds=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
 
@@ -82,13 +82,18 @@ is_frozen() { awk '$1 == "State:" && $2 != "T" { exit 1 }' /proc/"$1"/task/*/sta
 # In seconds since 1970, rounded down. The kernel counts in hundredths of a second from the boot.
 start_of() { awk '$1 == "btime" { boot = $2 } FILENAME != "/proc/stat" { print boot + int($22 / 100) }' /proc/stat "/proc/$1/stat"; }
 
+# as_user UID GID COMMAND...
+as_user() {
+  local uid=$1 gid=$2
+  shift 2
+  ((uid == EUID)) || set -- setpriv --reuid "$uid" --regid "$gid" --clear-groups --no-new-privs "$@"
+  timeout -s KILL 180 "$@"
+}
+
 # The owner of /proc/PID is not the user to take: any process can make that root.
 as_user_of() {
   local uid gid
-  read -r uid gid < <(awk '/^Uid:/ { uid = $2 } /^Gid:/ { print uid, $2 }' "/proc/$1/status") || return
-  shift
-  ((uid == EUID)) || set -- setpriv --reuid "$uid" --regid "$gid" --clear-groups --no-new-privs "$@"
-  timeout -s KILL 180 "$@"
+  read -r uid gid < <(awk '/^Uid:/ { uid = $2 } /^Gid:/ { print uid, $2 }' "/proc/$1/status") && as_user "$uid" "$gid" "${@:2}"
 }
 
 # Prints how many job messages this listener has not passed to a worker. Fails if the marker file may have missed one.
@@ -117,27 +122,33 @@ dropped_jobs() {
 
 # --- Announcing
 
+# rehearse BIN_DIRECTORY COMMAND_THAT_CHANGES_THE_USER... A release that has passed is remembered on the disk.
+rehearse() {
+  local release node
+  release=$("${@:2}" cat "$1"/Runner.{Listener,Common}.dll | sha256sum) || fail 'the runner is unreadable' || return
+  grep -qsxF "$release" "$home/rehearsed" && return
+  node=$(printf '%s\n' "$runner"/externals/node[0-9][0-9]/bin/node | tail -n 1)
+  "${@:2}" "$node" "$home/rehearse.mjs" "$1" >/dev/null || fail 'this release of the runner failed the rehearsal' || return
+  echo "$release" >>"$home/rehearsed" || true
+}
+
 # Succeeds if a request would reach the agent, a shutdown would end the instance, the listener can be kept from
 # starting again, and this release of the runner writes the marker.
 prove() {
-  local bin release node
   metadata tags/instance >/dev/null || fail 'the instance metadata has no tags' || return
   [[ $(ec2 DescribeInstanceAttribute InstanceId Attribute=instanceInitiatedShutdownBehavior) == *'>terminate<'* ]] ||
     fail 'EC2 did not confirm that a shutdown terminates this instance' || return
 
-  bin=$(dirname "$(readlink "/proc/$1/exe")")
   as_user_of "$1" chmod u+x "/proc/$1/exe" || fail "the runner's user does not own its files" || return
-  release=$(as_user_of "$1" cat "$bin"/Runner.{Listener,Common}.dll | sha256sum) || fail 'the runner is unreadable' || return
-  grep -qsxF "$release" "$home/rehearsed" && return
-  node=$(printf '%s\n' "$runner"/externals/node[0-9][0-9]/bin/node | tail -n 1)
-  as_user_of "$1" "$node" "$home/rehearse.mjs" "$bin" >/dev/null ||
-    fail 'this release of the runner failed the rehearsal' || return
-  echo "$release" >>"$home/rehearsed" || true
+  rehearse "$(dirname "$(readlink "/proc/$1/exe")")" as_user_of "$1"
 }
 
 # Sets `doubt` to the reason why the agent cannot answer for this listener, or to nothing.
 proved='' unproved='' prove_after=0 pause=5
 assess() {
+  # This comes first, so that the rehearsal waits until the listener has connected, and does not slow it.
+  doubt='the marker file does not show all that this listener receives'
+  unstarted_jobs "$1" >/dev/null || return
   if [[ $proved != "$1" ]] && ((SECONDS >= prove_after)); then
     if unproved=$(prove "$1"); then
       proved=$1 pause=5
@@ -146,7 +157,6 @@ assess() {
     fi
   fi
   doubt=$unproved
-  [[ -n $doubt ]] || unstarted_jobs "$1" >/dev/null || doubt='the marker file does not show all that this listener receives'
 }
 
 # --- Retiring
@@ -230,6 +240,7 @@ serve() {
 
 case $1 in
   serve) serve ;;
+  rehearse) rehearse "$runner/bin" as_user "$(stat -c %u "$runner")" "$(stat -c %g "$runner")" ;;
   retire) retire "$3" ;;
   resume) resume ;;
   *) fail "Unknown command: $1" >&2 ;;
