@@ -41,6 +41,7 @@ module "known_fields" {
         "labels", "label_matchers", "label_match", "priority", "dynamic_labels", "organization_runners", "runner_group",
         "runner_name_prefix", "ephemeral", "jit_config", "disable_runner_autoupdate", "token_path", "os", "architecture",
         "image_id", "disk_gb", "docker", "sudo", "agent", "pre_install", "post_install", "security_group_ids",
+        "pre_start", "build_tools", "local_disks", "proxy", "public_ip", "session_manager", "tags",
         "launch_template", "runner_role_arn", "subnet_ids", "instance_types", "instance_type_priorities", "capacity_type",
         "allocation_strategy", "max_spot_price", "on_demand_failover_errors", "reclaims_before_on_demand",
         "ami_id_parameter", "volume_key_arns", "dedicated_host", "maximum_count", "dispatch_delay_seconds",
@@ -63,6 +64,10 @@ module "known_fields" {
         }
       ]...)
       known = ["allowed", "denied", "max"]
+    },
+    {
+      given = { for path, pool in local.given_pools : "${path}.proxy" => try(keys(pool.proxy), []) }
+      known = ["url", "no_proxy"]
     },
     {
       given = { for path, pool in local.given_pools : "${path}.scale_set" => try(keys(pool.scale_set), []) }

@@ -216,7 +216,8 @@ it.each([
     scale_down_idle_confirmation_seconds scale_down_interval_minutes scale_down_job_check scale_down_max_age_minutes
     scale_down_max_terminations scale_up_max_launches_per_job scale_up_max_wait_seconds subnet_ids token_path
     scale_set volume_key_arns warm_pool
-    agent architecture disk_gb docker image_id os post_install pre_install security_group_ids sudo`,
+    agent architecture disk_gb docker image_id os post_install pre_install security_group_ids sudo
+    build_tools local_disks pre_start proxy public_ip session_manager tags`,
   ],
   [
     'add-on variables',

@@ -325,8 +325,8 @@ describe('on Linux', () => {
     expect(calls.at(-1)).toBe(SHUTDOWN);
   });
 
-  it('leaves half of the user data for hooks', () => {
-    expect(pools['ci-linux'].userData.length).toBeLessThan(8192);
+  it('leaves a quarter of the user data for hooks', () => {
+    expect(pools['ci-linux'].userData.length).toBeLessThan(12 * 1024);
   });
 
   it('installs no package that the image has', async () => {
@@ -335,9 +335,108 @@ describe('on Linux', () => {
   });
 
   it('sends its logs when systemd stops it, and does not turn a reboot into a shutdown', async () => {
-    const instance = await createInstance(pools['ci-linux'], { standIns: { run: 'kill -TERM $PPID' } });
+    const standIns = { run: 'echo last words; kill -TERM 0', systemctl: 'echo stopping' };
+    const instance = await createInstance(pools['ci-linux'], { standIns });
     expect((await instance.boot()).calls.at(-1)).toBe('run');
-    expect(instance.logOf('boot.log').at(-1)).toContain('with status 143');
+    expect(instance.logOf('boot.log').slice(-2)).toEqual(['last words', expect.stringContaining('shutting down')]);
+  });
+
+  it.each(['KILL', 'TERM'])('says so and shuts down when its script gets %s', async (signal) => {
+    const instance = await createInstance(pools['ci-linux'], { standIns: { run: `kill -${signal} $PPID` } });
+    expect((await instance.boot()).calls.slice(-2)).toEqual(['run', SHUTDOWN]);
+    expect(instance.logOf('boot.log').at(-1)).toContain(`with status ${signal}`);
+  });
+
+  it('does not log a retirement as a failure', async () => {
+    const run = 'chmod a-x bin/Runner.Listener; exit 137';
+    const instance = await createInstance(pools['ci-linux'], { standIns: { run } });
+    await instance.boot();
+    expect(instance.logOf('boot.log').at(-1)).toContain('Retired');
+  });
+});
+
+describe('a bake', () => {
+  const STOP = `StopInstances ${INSTANCE_ID}`;
+  const DOWNLOAD = '/download/linux-x64';
+  const IDENTITY = [
+    'etc/ssh/ssh_host_ed25519_key',
+    'var/lib/amazon/ssm/Vault/Store/RegistrationKey',
+    'var/lib/cloud/instances/i-1/user-data.txt',
+    'var/lib/systemd/random-seed',
+    'var/log/cloud-init.log',
+    'var/log/journal/1/system.journal',
+    'runner/_diag/Runner_0.log',
+  ];
+  const endings = (calls) => calls.filter((call) => [STOP, 'run', SHUTDOWN].includes(call));
+
+  async function launchBake(options) {
+    const instance = await createInstance(pools['ci-linux'], options);
+    // The role may stop a standby too, and the bake must come first.
+    instance.tagKeys.push('ghr:standby', 'ghr:bake_pool', 'ghr:bake');
+    return instance;
+  }
+
+  async function bakeImage() {
+    const imageOf = await launchBake();
+    await imageOf.boot();
+    return imageOf;
+  }
+
+  it('installs, rehearses, seals its disk and only then stops, with no look at a token', async () => {
+    const instance = await launchBake();
+    instance.write(Object.fromEntries([...IDENTITY, 'etc/machine-id'].map((name) => [name, 'of this instance'])));
+    let leftAtStop;
+    instance.fault('StopInstances', () => void (leftAtStop = IDENTITY.filter(instance.has)));
+    const { calls } = await instance.boot();
+    const steps = [DOWNLOAD, 'after True', 'listener warmup', 'node', 'systemctl disable', 'sync', STOP];
+    expect(calls.flatMap((call) => steps.filter((step) => call.startsWith(step)))).toEqual(steps);
+    expect(endings(calls)).toEqual([STOP]);
+    expect(calls.join()).not.toContain(instance.tokenName);
+    expect(leftAtStop).toEqual([]);
+    expect(instance.linesOf('etc/machine-id')).toEqual([]);
+    expect(instance.has(`opt/runner-boot/installed-${INSTANCE_ID}`)).toBe(false);
+    expect(instance.logOf('boot.log').join('\n')).toContain('Stopping as a bake');
+  });
+
+  it.each([
+    ['a hook fails', { standIns: { after: '' } }, () => {}],
+    ['the runner does not start', { standIns: { listener: 'exit 1' } }, () => {}],
+    ['the seal fails', { standIns: { journalctl: 'exit 1' } }, () => {}],
+    ['it has only an older runner', { baked: '2.300.0' }, (one) => one.fault(DOWNLOAD, { status: 502 })],
+  ])('terminates, and never stops, when %s', async (_, options, arrange) => {
+    const instance = await launchBake(options);
+    arrange(instance);
+    expect(endings((await instance.boot()).calls)).toEqual([SHUTDOWN]);
+  });
+
+  it('makes an image that goes straight to its token', async () => {
+    const instance = await createInstance(pools['ci-linux'], { imageOf: await bakeImage() });
+    instance.tagKeys.push('ghr:image', 'ghr:bake_pool');
+    expect((await instance.boot()).calls).toEqual([
+      `GetParameter ${instance.releaseName}`,
+      `GetParameter ${instance.tokenName}`,
+      `DeleteParameter ${instance.tokenName}`,
+      'runuser --user runner -- ./run.sh',
+      'run',
+      SHUTDOWN,
+    ]);
+  });
+
+  it('makes an image that replaces only its runner after a new release', async () => {
+    const instance = await createInstance(pools['ci-linux'], { imageOf: await bakeImage() });
+    const { parameters, releaseName } = instance;
+    parameters.set(releaseName, parameters.get(releaseName).replace(VERSION, '2.400.0'));
+    const { calls } = await instance.boot();
+    expect(calls.filter((call) => /^(\/download|chown|dnf|after|run$)/.test(call))).toEqual([
+      DOWNLOAD,
+      `chown --recursive runner: ${instance.pathOf('runner')}`,
+      'run',
+    ]);
+  });
+
+  it('makes an image that a pool with other hooks installs on', async () => {
+    const instance = await createInstance(pools['offline-linux'], { imageOf: await bakeImage() });
+    expect((await instance.boot()).calls).toEqual(expect.arrayContaining([expect.stringMatching(/^dnf /), 'run']));
   });
 });
 

@@ -33,6 +33,13 @@ variable "runner_config" {
     agent              = optional(bool, true)
     pre_install        = optional(string, "")
     post_install       = optional(string, "")
+    pre_start          = optional(string, "")
+    build_tools        = optional(bool, false)
+    local_disks        = optional(bool, true)
+    proxy              = optional(object({ url = string, no_proxy = optional(list(string), []) }))
+    public_ip          = optional(bool, false)
+    session_manager    = optional(bool, false)
+    tags               = optional(map(string), {})
     security_group_ids = optional(list(string))
 
     launch_template           = optional(object({ name = string, arn = string, image_id = optional(string) }))
@@ -146,6 +153,39 @@ variable "runner_config" {
       )
     ])
     error_message = "image_id, disk_gb, docker, pre_install, post_install and security_group_ids need an os. With a launch template of your own, set them there."
+  }
+
+  validation {
+    condition = alltrue([
+      for pool in var.runner_config :
+      pool.os != null || (pool.pre_start == "" && !pool.build_tools && pool.proxy == null && !pool.public_ip && !pool.session_manager && length(pool.tags) == 0)
+    ])
+    error_message = "pre_start, build_tools, proxy, public_ip, session_manager and tags need an os. With a launch template of your own, set them there."
+  }
+
+  # These are written into shell scripts and systemd's files as they are.
+  validation {
+    condition = alltrue([
+      for proxy in flatten([for pool in var.runner_config : pool.proxy[*]]) :
+      can(regex("^http://([\\w.%-]+:[\\w.%-]+@)?[\\w.-]+:\\d+/?$", proxy.url)) && alltrue([for host in proxy.no_proxy : can(regex("^[\\w.:/-]+$", host))])
+    ])
+    error_message = "proxy.url must be http://HOST:PORT or http://USER:PASSWORD@HOST:PORT, with the user and password percent-encoded. Each entry of no_proxy must be one host or domain, such as .example.com."
+  }
+
+  # The control plane and its IAM conditions trust the ghr: tags, and IAM ignores the case of a key.
+  validation {
+    condition = alltrue(flatten([
+      for pool in var.runner_config : [
+        length(pool.tags) <= 20,
+        [for key, value in pool.tags : can(regex("^[A-Za-z0-9+=.,_:@-]{1,128}$", key)) && !can(regex("(?i)^(ghr:|aws:|\\.\\.?$|_index$)", key)) && try(length(value) <= 256, false)],
+      ]
+    ]))
+    error_message = "A pool may have 20 tags. A key has up to 128 letters, digits and +-=.,_:@, and cannot start with ghr: or aws:. A value has up to 256 characters."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : !(pool.public_ip && pool.dedicated_host)])
+    error_message = "public_ip cannot be combined with dedicated_host. Use subnets that give public addresses."
   }
 
   validation {

@@ -30,7 +30,10 @@ locals {
   }[var.config.os]
 
   is_windows = startswith(var.config.os, "windows")
-  tags       = merge({ Name = var.environment }, var.deployment.tags)
+  tags       = merge({ Name = var.environment }, var.deployment.tags, var.config.tags)
+  user_data  = local.is_windows ? local.windows_user_data : local.linux_user_data
+
+  security_group_ids = coalesce(var.config.security_group_ids, aws_security_group.this[*].id)
 }
 
 data "aws_subnet" "first" {
@@ -87,14 +90,14 @@ resource "aws_security_group" "this" {
 resource "aws_cloudwatch_log_group" "this" {
   name              = "/${var.environment}/instances"
   retention_in_days = var.deployment.log_retention_days
-  tags              = var.deployment.tags
+  tags              = merge(var.deployment.tags, var.config.tags)
 }
 
 resource "aws_launch_template" "this" {
   name                   = local.name
   image_id               = var.config.image_id
-  user_data              = local.is_windows ? local.windows_user_data : local.linux_user_data
-  vpc_security_group_ids = coalesce(var.config.security_group_ids, aws_security_group.this[*].id)
+  user_data              = local.user_data
+  vpc_security_group_ids = var.config.public_ip ? null : local.security_group_ids
   tags                   = var.deployment.tags
 
   # Scale-up launches the default version.
@@ -107,12 +110,22 @@ resource "aws_launch_template" "this" {
     arn = aws_iam_instance_profile.this.arn
   }
 
+  # EC2 takes the security groups from the interface if the template has one.
+  dynamic "network_interfaces" {
+    for_each = var.config.public_ip ? [true] : []
+    content {
+      associate_public_ip_address = true
+      delete_on_termination       = true
+      security_groups             = local.security_group_ids
+    }
+  }
+
   metadata_options {
     http_endpoint = "enabled"
     http_tokens   = "required"
     # A container is one hop further from the metadata service.
     http_put_response_hop_limit = var.config.docker ? 2 : 1
-    # The tags tell the boot script that it is on a standby, and the agent that it is to retire.
+    # The tags tell the boot script that it is on a standby or a bake, and the agent that it is to retire.
     instance_metadata_tags = "enabled"
   }
 
@@ -142,8 +155,8 @@ resource "aws_launch_template" "this" {
     }
 
     precondition {
-      condition     = length(local.is_windows ? local.windows_user_data : local.linux_user_data) * 3 / 4 <= 16384
-      error_message = "With pre_install and post_install, the user data of ${var.environment} is over EC2's 16 KB. Let the hooks download what they run."
+      condition     = length(local.user_data) * 3 / 4 <= 16384
+      error_message = "With its hooks, the user data of ${var.environment} is over EC2's 16 KB. Let the hooks download what they run."
     }
 
     precondition {

@@ -21,6 +21,22 @@ resource "aws_iam_role_policy" "token" {
   policy = var.runner_policy_json
 }
 
+locals {
+  # AWS's managed policy for this would also let a job read every SSM parameter.
+  session_manager_statement = {
+    Sid    = "ServeSessionManager"
+    Effect = "Allow"
+    Action = [
+      "ssm:UpdateInstanceInformation",
+      "ssmmessages:CreateControlChannel",
+      "ssmmessages:CreateDataChannel",
+      "ssmmessages:OpenControlChannel",
+      "ssmmessages:OpenDataChannel",
+    ]
+    Resource = ["*"]
+  }
+}
+
 resource "aws_iam_role_policy" "boot" {
   name = "boot"
   role = aws_iam_role.this.name
@@ -40,6 +56,7 @@ resource "aws_iam_role_policy" "boot" {
         for parameter in var.deployment.release_parameter[*] :
         { Sid = "ReadRunnerRelease", Effect = "Allow", Action = ["ssm:GetParameter"], Resource = [parameter.arn] }
       ],
+      [for statement in [local.session_manager_statement] : statement if var.config.session_manager],
     )
   })
 }

@@ -6,6 +6,7 @@ locals {
     ami_filter                           = "image_id"
     ami_id_ssm_parameter_name            = "ami_id_parameter"
     ami_kms_key_arn                      = "volume_key_arns"
+    associate_public_ipv4_address        = "public_ip"
     awsDynamicLabelsPolicy               = "dynamic_labels"
     bidirectionalLabelMatch              = "label_match"
     block_device_mappings                = "disk_gb"
@@ -17,6 +18,7 @@ locals {
     enable_job_queued_check              = "check_every_job"
     enable_on_demand_failover_for_errors = "on_demand_failover_errors"
     enable_organization_runners          = "organization_runners"
+    enable_ssm_on_runners                = "session_manager"
     enableDynamicLabels                  = "dynamic_labels"
     exactMatch                           = "label_match"
     instance_allocation_strategy         = "allocation_strategy"
@@ -29,6 +31,7 @@ locals {
     runner_additional_security_group_ids = "security_group_ids"
     runner_architecture                  = "architecture"
     runner_boot_time_in_minutes          = "boot_time_minutes"
+    runner_ec2_tags                      = "tags"
     runner_extra_labels                  = "labels"
     runner_group_name                    = "runner_group"
     runner_os                            = "os"
@@ -47,7 +50,6 @@ locals {
   incumbent_notes = {
     matcherConfig                       = "Put label_matchers, label_match and priority in the pool itself."
     runner_config                       = "Put its fields in the pool itself, as docs/migration.md describes."
-    runner_ec2_tags                     = "Use the module's tags."
     runner_iam_role_managed_policy_arns = "Attach the policies to the role in the output pools.<key>.runner_role_name."
     redrive_build_queue                 = "Every pool has a dead-letter queue."
   }

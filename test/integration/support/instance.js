@@ -1,8 +1,10 @@
 // Runs a pool's real user data in a folder. The PATH holds only stand-ins and harmless programs, so nothing is
 // installed or shut down, and every address is a loopback server's.
-import { execFile, execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import {
   appendFileSync,
+  cpSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -16,25 +18,34 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { onTestFinished } from 'vitest';
+import { killGroup } from '../../agent/host.js';
 import { startInstanceServices, VERSION } from './instance-services.js';
 import { SEALED_ENVIRONMENT, TOOLS } from './tools.js';
 
 export const JIT_CONFIG = 'secret-jit-config';
 
 const HARMLESS =
-  'bash cat chmod curl dirname env fallocate grep gzip jq ln mkdir realpath rm sed sha256sum sort tail tar touch wc';
+  'bash cat chmod cp curl df dirname env fallocate find grep gzip jq ln mkdir mv nproc realpath rm sed sha256sum sort stat tail tar timeout touch wc';
 const LINUX_STAND_INS = {
   'apt-get': '',
   chown: '',
+  'cloud-init': '',
+  dmsetup: '',
   dnf: '',
   dpkg: 'exit 1',
+  findmnt: 'exit 1',
   id: 'exit 1',
   journalctl: 'echo Ready',
+  lsblk: '',
+  'mkfs.ext4': '',
+  mount: '',
   rpm: 'exit 1',
   runuser: 'shift 3; exec "$@"',
   shutdown: '',
   sleep: '',
+  sync: '',
   systemctl: '',
+  umount: '',
   useradd: '',
   usermod: '',
 };
@@ -62,6 +73,9 @@ function runnerFiles(version) {
   return {
     'bin/Runner.Listener': listener,
     'bin/Runner.Listener.exe': listener,
+    'bin/Runner.Listener.dll': version,
+    'bin/Runner.Common.dll': version,
+    'externals/node20/bin/node': program('node', ''),
     [`bin/only-in-${version}`]: '',
     'config.sh': config,
     'config.cmd': config,
@@ -96,8 +110,9 @@ const LINUX = {
     for (const [name, body] of Object.entries(LINUX_STAND_INS))
       writeFiles(sandbox, { [`bin/${name}`]: program(name, body) });
     const unit = readFileSync(join(sandbox, 'etc/systemd/system/runner-boot.service'), 'utf8');
-    const [, shell, script] = /^ExecStart=(\S+) (\S+)$/m.exec(unit);
-    return [shell, [join(sandbox, script)]];
+    mkdirSync(join(sandbox, 'var/log'), { recursive: true });
+    const commands = [...unit.matchAll(/^Exec(?:Start|StopPost)=(\S+) (\S+)$/gm)];
+    return commands.map(([, shell, script]) => [shell, [join(sandbox, script)]]);
   },
 };
 
@@ -112,12 +127,27 @@ const WINDOWS = {
     const [, script] = /^<powershell>(.*)<\/powershell>/s.exec(userData.toString());
     const standIns = readFileSync(join(import.meta.dirname, 'windows-stand-ins.ps1'), 'utf8');
     writeFiles(sandbox, { 'user-data.ps1': standIns + withFewerTries(script) });
-    return [join(TOOLS, 'bin/pwsh'), ['-NoProfile', '-NonInteractive', '-File', join(sandbox, 'user-data.ps1')]];
+    return [[join(TOOLS, 'bin/pwsh'), ['-NoProfile', '-NonInteractive', '-File', join(sandbox, 'user-data.ps1')]]];
   },
 };
 
-/** `baked` is the version of a runner in the image. `standIns` has shell commands to run first in a program, by its name. */
-export async function createInstance(pool, { token = JIT_CONFIG, baked, standIns = {} } = {}) {
+/** Runs a command as systemd does: when it ends, whatever it has started gets TERM, and is waited for. */
+async function runAsService([command, args], options) {
+  const child = spawn(command, args, { ...options, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+  const limit = setTimeout(() => killGroup(child.pid), 120_000);
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  child.on('exit', () => killGroup(child.pid, 'SIGTERM'));
+  const [status, signal] = await once(child, 'close');
+  clearTimeout(limit);
+  return { output, status: signal?.slice('SIG'.length) ?? String(status) };
+}
+
+/**
+ * `baked` is the version of a runner in the image, and `imageOf` an instance whose disk is the image. `standIns` has shell
+ * commands to run first in a program, by its name.
+ */
+export async function createInstance(pool, { token = JIT_CONFIG, baked, imageOf, standIns = {}, env: more } = {}) {
   const sandbox = mkdtempSync(join(tmpdir(), 'instance-'));
   onTestFinished(() => rmSync(sandbox, { recursive: true }));
   const system = pool.userData.includes('<powershell>') ? WINDOWS : LINUX;
@@ -126,7 +156,9 @@ export async function createInstance(pool, { token = JIT_CONFIG, baked, standIns
   for (const name of HARMLESS.split(' ')) symlinkSync(locate(name), join(sandbox, 'bin', name));
   writeFiles(join(sandbox, 'stand-ins'), standIns);
   if (baked) writeFiles(join(sandbox, 'runner'), runnerFiles(baked));
-  const [command, args] = system.prepare(sandbox, pool.userData);
+  for (const name of imageOf ? ['opt', 'runner', 'agent'] : [])
+    cpSync(imageOf.pathOf(name), join(sandbox, name), { recursive: true });
+  const commands = system.prepare(sandbox, pool.userData);
 
   const services = await startInstanceServices({
     pool,
@@ -142,25 +174,30 @@ export async function createInstance(pool, { token = JIT_CONFIG, baked, standIns
     AWS_ENDPOINT_URL: services.url,
     AWS_EC2_METADATA_SERVICE_ENDPOINT: services.url,
     RUNNER_HOME: join(sandbox, 'runner'),
-    RUNNER_BOOT_LOGS: join(sandbox, 'logs'),
     RUNNER_AGENT_HOME: join(sandbox, 'agent'),
     ProgramData: sandbox,
     POWERSHELL_TELEMETRY_OPTOUT: '1',
     POWERSHELL_UPDATECHECK: 'Off',
+    ...more,
   };
   const linesOf = (name) => readFileSync(join(sandbox, name), 'utf8').split('\n').filter(Boolean);
 
   /** Resolves to what this boot called, in order, and what it wrote to the console. */
   async function boot() {
     writeFileSync(join(sandbox, 'calls'), '');
-    const output = await new Promise((resolve) => {
-      execFile(command, args, { env, cwd: sandbox, timeout: 120_000, killSignal: 'SIGKILL' }, (_, stdout, stderr) =>
-        resolve(stdout + stderr),
-      );
-    });
+    rmSync(join(sandbox, 'run'), { recursive: true, force: true });
+    let output = '';
+    let status;
+    for (const command of commands) {
+      const result = await runAsService(command, { env: { ...env, EXIT_STATUS: status }, cwd: sandbox });
+      output += result.output;
+      status = result.status;
+    }
     const calls = linesOf('calls').map((call) => call.trim());
-    return { calls: calls.filter((call) => !call.startsWith('journalctl')), output };
+    return { calls: calls.filter((call) => !/^(journalctl|lsblk|systemctl is-)/.test(call)), output };
   }
 
-  return { ...services, boot, linesOf, has: (path) => existsSync(join(sandbox, path)) };
+  const pathOf = (name) => join(sandbox, name);
+  const write = (files) => writeFiles(sandbox, files);
+  return { ...services, boot, linesOf, pathOf, write, has: (name) => existsSync(pathOf(name)) };
 }

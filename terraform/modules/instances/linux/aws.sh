@@ -6,19 +6,27 @@ imds=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
 
 http() { curl --disable --silent --show-error --connect-timeout 5 "$@"; }
 
-metadata() {
-  local session options=(--fail --noproxy '*' --max-time 5)
-  session=$(http "${options[@]}" --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 60' "$imds/latest/api/token") &&
-    http "${options[@]}" --header @- "$imds/latest/meta-data/$1" <<<"X-aws-ec2-metadata-token: $session"
+ask_metadata() { http --fail --noproxy '*' --max-time 5 "$@"; }
+
+# A script that calls this itself, outside a subshell, saves its later calls the time to open their own.
+session='' session_until=0
+open_session() {
+  ((SECONDS < session_until)) && return
+  session=$(ask_metadata --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 3600' "$imds/latest/api/token") &&
+    session_until=$((SECONDS + 3000))
 }
+
+metadata() { open_session && ask_metadata --header @- "$imds/latest/meta-data/$1" <<<"X-aws-ec2-metadata-token: $session"; }
+
+credential() { [[ $credentials =~ \"$1\"\ *:\ *\"([^\"]+) ]] && echo "${BASH_REMATCH[1]}"; }
 
 # Usage: signed_post SERVICE CURL_OPTION...
 signed_post() {
   local role credentials
-  role=$(metadata iam/security-credentials/) && credentials=$(metadata "iam/security-credentials/$role") || return
+  open_session && role=$(metadata iam/security-credentials/) && credentials=$(metadata "iam/security-credentials/$role") || return
   http --fail-with-body --max-time 20 --aws-sigv4 "aws:amz:$REGION:$1" \
-    --config <(jq --raw-output '"user = \"\(.AccessKeyId):\(.SecretAccessKey)\"",
-      "header = \"X-Amz-Security-Token: \(.Token)\""' <<<"$credentials") \
+    --config <(printf 'user = "%s:%s"\nheader = "X-Amz-Security-Token: %s"\n' \
+      "$(credential AccessKeyId)" "$(credential SecretAccessKey)" "$(credential Token)") \
     "${@:2}" "${AWS_ENDPOINT_URL:-https://$1.$REGION.$AWS_DOMAIN}/"
 }
 
@@ -34,14 +42,14 @@ call_aws() {
   fi
 }
 
+# Usage: read_parameter NAME [JQ_FILTER]. No name that SSM allows needs escaping.
 read_parameter() {
-  jq --null-input --arg name "$1" '{Name: $name, WithDecryption: true}' |
-    call_aws ssm AmazonSSM.GetParameter | jq --raw-output --exit-status .Parameter.Value
+  local answer
+  answer=$(call_aws ssm AmazonSSM.GetParameter <<<"{\"Name\":\"$1\",\"WithDecryption\":true}") &&
+    jq --raw-output --exit-status ".Parameter.Value | ${2:-.}" <<<"$answer"
 }
 
-delete_parameter() {
-  jq --null-input --arg name "$1" '{Name: $name}' | call_aws ssm AmazonSSM.DeleteParameter >/dev/null
-}
+delete_parameter() { call_aws ssm AmazonSSM.DeleteParameter <<<"{\"Name\":\"$1\"}" >/dev/null; }
 
 stop_instance() {
   local answer

@@ -23,11 +23,29 @@ function Invoke-WithRetry($tries, $pauseSeconds, $action) {
   & $action
 }
 
+# Programs read the variables, and this script's own requests take .NET's default.
+function Use-Proxy {
+  $env:http_proxy = $env:https_proxy = $settings.proxy.url
+  $env:no_proxy = $settings.proxy.no_proxy
+  $uri = [Uri]$env:http_proxy
+  $direct = $env:no_proxy -split ',' | ForEach-Object { "[/.]$([regex]::Escape($_.TrimStart('.')))(:\d+)?$" }
+  $proxy = [Net.WebProxy]::new("http://$($uri.Authority)", $false, [string[]]$direct)
+  $user, $password = $uri.UserInfo -split ':' | ForEach-Object { [Uri]::UnescapeDataString($_) }
+  if ($user) { $proxy.Credentials = [Net.NetworkCredential]::new($user, $password) }
+  [Net.WebRequest]::DefaultWebProxy = $proxy
+
+  # Session Manager's agent reads its variables from the registry.
+  $service = 'HKLM:\SYSTEM\CurrentControlSet\Services\AmazonSSMAgent'
+  if (-not (Test-Path $service)) { return }
+  Set-ItemProperty $service Environment -Type MultiString -Value @('http_proxy', 'https_proxy', 'no_proxy' | ForEach-Object { "$_=$((Get-Item env:$_).Value)" })
+  Restart-Service AmazonSSMAgent -ErrorAction Continue
+}
+
 # --- Logs
 
 function Send-Log($file) {
-  # The last piece is a line that has not ended yet.
-  $lines = @("$(Get-Content -LiteralPath $file.FullName -Raw -Encoding UTF8)" -split '\r?\n' | Select-Object -SkipLast 1)
+  # A program that cannot reach a proxy may print the URL, with its password. The last piece is a line that has not ended yet.
+  $lines = @("$(Get-Content -LiteralPath $file.FullName -Raw -Encoding UTF8)" -replace '://[^/@\s]*@', '://***@' -split '\r?\n' | Select-Object -SkipLast 1)
   if ($lines.Count -le [int]$linesSent[$file.Name]) { return }
   $stream = @{ LogGroupName = $settings.log_group; LogStreamName = "$instanceId/$($file.Name)" }
   if (-not $linesSent.ContainsKey($file.Name)) {
@@ -59,7 +77,8 @@ function Invoke-Program($name, $path, $arguments) {
   $log = Join-Path $bootDirectory $name
   $options = @{ RedirectStandardOutput = "$log.log"; RedirectStandardError = "$log-errors.log" }
   if ($arguments) { $options.ArgumentList = $arguments }
-  $process = Start-Process -FilePath $path -WorkingDirectory $runnerDirectory -NoNewWindow -PassThru @options
+  if (Test-Path $runnerDirectory) { $options.WorkingDirectory = $runnerDirectory }
+  $process = Start-Process -FilePath $path -NoNewWindow -PassThru @options
   # Windows PowerShell loses the exit code unless the handle is read while the process runs.
   $null = $process.Handle
   do { Send-Logs } until ($process.WaitForExit(15000))
@@ -81,6 +100,24 @@ function Invoke-Hook($name) {
 
 function Read-Parameter($name) { (Get-SSMParameter @aws -Name $name -WithDecryption $true).Value }
 
+function Save-Download($source, $file) {
+  Invoke-WithRetry 4 5 {
+    Invoke-WebRequest -UseBasicParsing -TimeoutSec 180 -Uri $source.url -OutFile $file
+    if ((Get-FileHash -Algorithm SHA256 $file).Hash -ne $source.sha256) { throw "The checksum is not $($source.sha256)" }
+  }
+}
+
+function Install-Git {
+  if (-not $settings.git -or (Get-Command git -ErrorAction Ignore)) { return }
+  $installer = Join-Path $bootDirectory 'git-installer.exe'
+  $directory = Join-Path $env:ProgramFiles 'Git'
+  Save-Download $settings.git $installer
+  Invoke-Program 'git' $installer "-y -o`"$directory`""
+  # bin has bash as well as git.
+  $env:Path += ";$directory\bin"
+  [Environment]::SetEnvironmentVariable('Path', "$([Environment]::GetEnvironmentVariable('Path', 'Machine'));$directory\bin", 'Machine')
+}
+
 # A runner that came with the image is replaced when it is not the current release, since GitHub refuses old ones.
 function Install-Runner {
   $listener = Join-Path $runnerDirectory 'bin/Runner.Listener.exe'
@@ -97,17 +134,19 @@ function Install-Runner {
     if ($release.version -eq $baked) { return Write-Step "The image has runner $baked" }
 
     Write-Step "Downloading runner $($release.version)"
-    $archive = $release.archives.'win-x64'
-    Invoke-WithRetry 4 5 {
-      Invoke-WebRequest -UseBasicParsing -TimeoutSec 180 -Uri $archive.url -OutFile $zip
-      if ((Get-FileHash -Algorithm SHA256 $zip).Hash -ne $archive.sha256) { throw "The checksum is not $($archive.sha256)" }
-    }
+    Save-Download $release.archives.'win-x64' $zip
   } catch {
     if (-not $baked) { throw }
     return Write-Step "$_. The image has $baked"
   }
-  'bin', 'externals' | ForEach-Object { Join-Path $runnerDirectory $_ } | Where-Object { Test-Path $_ } | Remove-Item -Recurse -Force
-  Expand-Archive -LiteralPath $zip -DestinationPath $runnerDirectory -Force
+  if ($baked) {
+    'bin', 'externals' | ForEach-Object { Join-Path $runnerDirectory $_ } | Where-Object { Test-Path $_ } | Remove-Item -Recurse -Force
+    Expand-Archive -LiteralPath $zip -DestinationPath $runnerDirectory -Force
+  } else {
+    # This is much faster, but cannot overwrite. It makes the folder if that is missing.
+    Add-Type -AssemblyName System.IO.Compression.FileSystem
+    [IO.Compression.ZipFile]::ExtractToDirectory($zip, $runnerDirectory)
+  }
   Remove-Item $zip
 }
 
@@ -176,7 +215,8 @@ function Receive-Token {
 }
 
 try {
-  New-Item -ItemType Directory -Force $bootDirectory, $runnerDirectory | Out-Null
+  New-Item -ItemType Directory -Force $bootDirectory | Out-Null
+  if ($settings.proxy) { Use-Proxy }
   $instanceId = Invoke-WithRetry 10 2 {
     $id = Get-EC2InstanceMetadata -Category InstanceId
     if (-not $id) { throw 'The instance metadata has no id' }
@@ -188,7 +228,10 @@ try {
   $registered = Join-Path $bootDirectory "registered-$instanceId"
   $stopped = Join-Path $bootDirectory "stopped-$instanceId"
   if (-not (Test-Path $installed)) {
+    # A hook that names RUNNER_HOME expects that folder to be there. One for terraform-aws-github-runner may make it itself.
+    if ($settings.pre_install -match 'RUNNER_HOME') { New-Item -ItemType Directory -Force $runnerDirectory | Out-Null }
     Invoke-Hook 'pre_install'
+    Install-Git
     Install-Runner
     Invoke-Hook 'post_install'
     New-Item $installed | Out-Null
@@ -200,9 +243,10 @@ try {
       $isStopping = $true
       return
     }
-    # The token is either a JIT configuration or the arguments of config.cmd.
-    if ($token.StartsWith('--')) { Register-Runner $token } else { $env:ACTIONS_RUNNER_INPUT_JITCONFIG = $token }
   }
+  Invoke-Hook 'pre_start'
+  # The token is either a JIT configuration or the arguments of config.cmd.
+  if ($token -like '--*') { Register-Runner $token } else { $env:ACTIONS_RUNNER_INPUT_JITCONFIG = $token }
   Invoke-Program 'runner' (Join-Path $runnerDirectory 'run.cmd')
   Write-Step 'The runner has ended'
 } catch {
