@@ -10,12 +10,12 @@ locals {
   ])
 
   # Programs disagree about the case of these names.
-  proxy_variables = merge([
-    for proxy in local.proxy[*] : {
-      http_proxy = proxy.url, https_proxy = proxy.url, no_proxy = proxy.no_proxy
-      HTTP_PROXY = proxy.url, HTTPS_PROXY = proxy.url, NO_PROXY = proxy.no_proxy
-    }
-  ]...)
+  proxy_variables = merge(flatten([
+    for proxy in local.proxy[*] : [
+      for name, value in { http_proxy = proxy.url, https_proxy = proxy.url, no_proxy = proxy.no_proxy } :
+      { (name) = value, (upper(name)) = value }
+    ]
+  ])...)
 
   # The boot, the runner and its jobs get the variables from settings.sh.
   proxied_services = ["runner-agent", "docker", local.is_ubuntu ? "snap.amazon-ssm-agent.amazon-ssm-agent" : "amazon-ssm-agent"]
