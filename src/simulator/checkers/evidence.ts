@@ -55,7 +55,8 @@ export class EvidenceChecker {
     const { bootTimeMs, hungGraceMs } = this.#simulation.configuration.removal;
     const cameOnline = instance.onlineAt !== undefined;
     if (isOfAnotherPool(instance, by)) return 'although it is not its own';
-    if (by.handler !== 'scaleDownHandler' && !instance.warned)
+    const isLauncher = by.handler === 'scaleUpHandler' || by.handler === 'adjustPool';
+    if (isLauncher || (by.handler !== 'scaleDownHandler' && !instance.warned))
       return cameOnline ? 'after it had come online' : undefined;
 
     // A standby that has gone back to `stopped` runs nothing, whatever is registered for it.
