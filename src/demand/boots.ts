@@ -1,5 +1,5 @@
 // What an instance shows of its class: that boots work, that they fail, or neither.
-import { hasEnded, wasReclaimed, type Instance } from '../fleet/instance.js';
+import { endedItself, hasEnded, wasReclaimed, type Instance } from '../fleet/instance.js';
 import { cameOnline, isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { isStuck, stuckAt } from '../fleet/standby.js';
@@ -20,7 +20,7 @@ function failedAt(at: number, { id, launchedAt, stateReason }: Instance, what: s
 export function bootOutcome(
   observed: ObservedInstance,
   record: InstanceRecord | undefined,
-  bootTimeMs: number,
+  { bootTimeMs, hasTable }: { bootTimeMs: number; hasTable: boolean },
   now: number,
 ): Outcome | 'ask-github' | undefined {
   const { instance, reading } = observed;
@@ -45,8 +45,11 @@ export function bootOutcome(
   // EC2 gave it up, as it does when it cannot attach the disk. Its runner may have been tidied away since, as if after a job.
   if ((endedAt ?? Infinity) < bootedBy && instance.stateReason?.endsWith('.InternalError')) return failure;
   if (reading.state === 'unread') return 'ask-github';
-  // A runner that has gone has usually run a job. That does not follow if the sweep removed it, or if the tags have gone too.
-  const isUntold = reading.runners.length === 0 && (!instance.environment || instance.idleMark !== undefined);
+  // A runner that has gone has usually run a job, unless we removed it. A sweep with no window leaves no tag to say so,
+  // and its record comes a moment late. With a table, which would have heard of a success, there is no need to guess.
+  const mayBeRemoved =
+    instance.idleMark !== undefined || !!instance.retireRequest || (hasTable && !endedItself(instance));
+  const isUntold = reading.runners.length === 0 && (!instance.environment || mayBeRemoved);
   if (reading.state === 'unknown' || isUntold) return undefined;
 
   switch (phaseOf(observed, bootTimeMs, now)) {

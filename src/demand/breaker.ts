@@ -68,6 +68,9 @@ export function judge(outcomes: Outcome[], now: number): Verdict {
       if (outcome.failure.at >= fault.last.failure!.at) fault.last = outcome;
     } else if (outcome.launchedAt >= firstFailure.failure!.at) {
       fault = { before: [lastSuccess ?? [], firstFailure].flat(), first: outcome, last: outcome, successes: [] };
+    } else if (outcome.failure.at < firstFailure.failure!.at) {
+      // It was launched later, but was the first to show the fault.
+      firstFailure = outcome;
     }
   }
 

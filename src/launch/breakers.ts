@@ -139,8 +139,8 @@ export class Breakers {
     const ids = boots.flatMap(({ instance }) => (instance.startedJobs.length === 0 ? instance.id : []));
     const records = await ledger.readMany('instance', ids, deadline);
     const remembered = new Set(known.boots?.map(({ id }) => id));
-    const outcomeOf = (one: ObservedInstance) =>
-      bootOutcome(one, records.get(one.instance.id), bootTimeOf(this.#settings), clock.now());
+    const terms = { bootTimeMs: bootTimeOf(this.#settings), hasTable: ledger.isShared };
+    const outcomeOf = (one: ObservedInstance) => bootOutcome(one, records.get(one.instance.id), terms, clock.now());
     return mapConcurrently(boots, async (one) => {
       const isOpen = outcomeOf(one) === 'ask-github' && (isLive(one.instance) || !remembered.has(one.instance.id));
       if (isOpen) one.reading = await this.#readRunner(one.instance, deadline);

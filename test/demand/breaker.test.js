@@ -33,6 +33,11 @@ test.each([
   expect(allowed({ boots: outcomes(history) }, minute)).toBe(expected);
 });
 
+test('a boot that was launched earlier, and fails later, does not reopen the breaker', () => {
+  const slow = { id: 'slow', launchedAt: -MINUTE, failure: { at: 4 * MINUTE, reason: 'launches-paused' } };
+  expect(judge([slow, ...outcomes('F0 F1')], 4 * MINUTE).tripped).toBeDefined();
+});
+
 test('a trial that is under way uses up the allowance', () => {
   expect(allowed({ boots: outcomes('F0 F1') }, 9, { launches: 0, boots: 1 })).toBe(0);
   expect(allowed({ launches: outcomes('F0 F1') }, 9, { launches: 0, boots: 1 })).toBe(1);
