@@ -39,8 +39,10 @@ export function plan(fleet: ObservedInstance[], context: PlanContext): InstanceD
   const canWait = ({ instance }: InstanceDecision) => Number(!isWarned(instance));
   // If the cap leaves some for later, those should be the ones that can still take a job.
   const canTakeJobs = ({ reading }: InstanceDecision) => Number(reading.state === 'idle');
-  // Those that have refused to retire come last, and take turns, so that they cannot use up the cap.
-  const lastRefusal = ({ instance }: InstanceDecision) => instance.lastRefusalAt ?? 0;
+  // Those that have refused to retire come late, and take turns, so that they cannot use up the cap. One whose agent is
+  // silent comes last: it has had its place, and its job check may fail sweep after sweep.
+  const lastRefusal = ({ instance, agentSilent }: InstanceDecision) =>
+    agentSilent ? context.now : (instance.lastRefusalAt ?? 0);
   const inOrder = decisions
     .filter((decision) => !isStandbyRemoval(decision))
     .map((decision): InstanceDecision => {

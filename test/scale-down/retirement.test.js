@@ -159,6 +159,14 @@ test('requests and removals share the cap, oldest first', async () => {
   expect(reasons).toEqual(['retirement-requested', 'idle', 'termination-cap', 'termination-cap']);
 });
 
+test('a silent agent whose job check keeps failing does not use up the cap', async () => {
+  const { fleet, machine } = await asked({ SCALE_DOWN_JOB_CHECK: 'true', SCALE_DOWN_MAX_TERMINATIONS: '1' });
+  await fleet.advance(16 * MINUTE);
+  fleet.fail('ListRuns');
+  const younger = fleet.addRunner({ tags: AGENT, ageMs: 20 * MINUTE });
+  expect([await fleet.reasonFor(younger), isUp(machine)]).toEqual(['retirement-requested', true]);
+});
+
 test('a dry run asks nobody', async () => {
   const { fleet, machine } = await asked({ DRY_RUN: 'true' });
   expect(machine.tags[TAG.retire]).toBeUndefined();
