@@ -2,6 +2,8 @@
 // A job is checked with GitHub only when nothing else stands between it and a launch, so waiting costs no request.
 import { countDemand, type Standing } from '../demand/demand.js';
 import { classOfJob } from '../demand/holds.js';
+import type { Supply } from '../demand/shortfall.js';
+import type { PoolView } from '../demand/view.js';
 import { isLaterDispatch } from '../fleet/dispatch.js';
 import { needsRunner } from '../fleet/job.js';
 import { isLeased } from '../fleet/lease.js';
@@ -14,7 +16,7 @@ import { decisionFor, type DispatchDecision, type DispatchReason } from './decis
 import { readJobsLabels } from './labels.js';
 import { Limits } from './limits.js';
 import type { Question, Snapshot } from './snapshot.js';
-import { isNeededAgain, launchByCopy, otherSubject, type Subject } from './subject.js';
+import { isNeededAgain, launchByCopy, otherSubject, type Search, type Subject } from './subject.js';
 
 export interface Admission {
   candidate: Candidate;
@@ -71,7 +73,7 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
       standing.is !== 'uncovered'
         ? withoutLaunch(subject, standing, snapshot)
         : served.get(job.id) === candidate
-          ? admit(subject, { snapshot, settings, limits, now })
+          ? admit(subject, search)
           : decide(subject, 'duplicate');
     if (Array.isArray(result)) plan.questions.push(...result);
     else if ('candidate' in result)
@@ -85,12 +87,6 @@ const isOwn = ({ candidate, job }: Subject) => job.id === candidate.job.id;
 
 const decide = (subject: Subject, reason: DispatchReason, detail: Partial<DispatchDecision> = {}) =>
   decisionFor(subject.candidate, reason, { standsFor: isOwn(subject) ? undefined : subject.job, ...detail });
-
-interface Context {
-  snapshot: Snapshot;
-  settings: ScaleUpSettings;
-  now: number;
-}
 
 function withoutLaunch(
   subject: Subject,
@@ -121,7 +117,7 @@ function withoutLaunch(
 
 function admit(
   subject: Subject,
-  { snapshot, settings, limits, now }: Context & { limits: Limits },
+  { snapshot, settings, demand, limits, now }: Search,
 ): Admission | DispatchDecision | Question[] {
   const { candidate, job, whyUnnamed } = subject;
   const { view } = snapshot.observed;
@@ -140,7 +136,8 @@ function admit(
     !record ||
     hasBootTrouble(record) ||
     isLaterDispatch(candidate.message) ||
-    (isOwn(subject) && job.launches.length > 0);
+    (isOwn(subject) && job.launches.length > 0) ||
+    demand.supply.some((runner) => runner.classKey === classKey && isOverdue(runner, view));
   const allowance = limits.allowanceFor(classKey);
   // While launches themselves are paused, no news of boots could let this one go, and asking costs quota.
   const isPaused = allowance?.count === 0 && allowance.stage === 'launches';
@@ -174,6 +171,12 @@ function admit(
   if (isOwn(subject)) return { reason: check?.reason ?? 'unchecked', ...admission };
   if (view.knowsEveryJob) return { reason: 'class-short', ...admission };
   return { reason: check?.error ? 'displaced-unknown' : 'displaced-job', ...admission };
+}
+
+/** Its boot time is over and nobody has seen it online. Only GitHub can say whether it has failed or could take the job. */
+function isOverdue({ state, instanceId = '' }: Supply, { instanceRecords }: PoolView): boolean {
+  const record = instanceRecords.get(instanceId);
+  return state === 'unconfirmed' && record !== undefined && record.onlineAt === undefined;
 }
 
 function needsCheck(subject: Subject, { observed }: Snapshot, settings: ScaleUpSettings, now: number): boolean {

@@ -28,7 +28,7 @@ export interface Subject {
   whyUnnamed?: string;
 }
 
-interface Search {
+export interface Search {
   snapshot: Snapshot;
   settings: ScaleUpSettings;
   demand: Demand;
