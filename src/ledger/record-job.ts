@@ -1,6 +1,9 @@
 import { needsRunner } from '../fleet/job.js';
+import { instanceIdsIn } from '../fleet/runner.js';
+import type { StartedJob } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, type Failure } from '../runtime/failure.js';
+import { withStartedJob } from './instance-record.js';
 import { runKey, withFacts, type JobFacts, type JobRecord } from './job-record.js';
 import type { LedgerServices } from './ledger.js';
 import type { HeldRunRecord } from './records.js';
@@ -23,6 +26,29 @@ export async function recordJob(
   if (needsRunner(job) || !job.runnerName || !(job.held || job.status === 'completed')) return undefined;
   const run = await ledger.update('held-run', runKey(job), (known) => known && withProgress(known, job, now), deadline);
   return failed(run) ? run : undefined;
+}
+
+/** For news that no event has brought. Unrecorded, the job would count as waiting, and its runner as free. */
+export async function recordFoundJob(
+  services: LedgerServices<never>,
+  facts: JobFacts,
+  whose: { ours: boolean },
+  deadline: Deadline,
+): Promise<void> {
+  await recordJob(services, facts, whose, deadline);
+  const { repository, id, runnerName, startedAt = services.clock.now() } = facts;
+  await recordStartOn(services, runnerName, { repository, id, startedAt }, deadline);
+}
+
+/** Adds the job to the record of the runner's instance, if there is one. */
+export async function recordStartOn(
+  { ledger }: LedgerServices<never>,
+  runnerName: string | undefined,
+  job: StartedJob,
+  deadline: Deadline,
+): Promise<void> {
+  for (const id of instanceIdsIn(runnerName))
+    await ledger.update('instance', id, (record) => record && withStartedJob(record, job), deadline);
 }
 
 function withProgress(run: HeldRunRecord, job: JobRecord, now: number): HeldRunRecord {

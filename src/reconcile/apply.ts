@@ -11,7 +11,7 @@ import {
   type Launch,
 } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import { recordJob } from '../ledger/record-job.js';
+import { recordFoundJob } from '../ledger/record-job.js';
 import { dispatchAgain } from '../routing/dispatch-again.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -52,7 +52,9 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
     const isOutdated = (job: (typeof jobs)[number]) =>
       needsRunner(job) && (records.get(job.id)?.dispatchedAt ?? -Infinity) >= startedAt;
     const news = jobs.filter((job) => records.get(job.id)?.status !== job.status && !isOutdated(job));
-    await mapConcurrently(news, (job) => recordJob(services, job, { ours: router(job).pools.length > 0 }, deadline));
+    await mapConcurrently(news, (job) =>
+      recordFoundJob(services, job, { ours: router(job).pools.length > 0 }, deadline),
+    );
     if (requestsMade === 0) return;
     await ledger.update(
       'scan',
@@ -108,10 +110,10 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
       });
       await mapConcurrently(
         decisions.filter((one) => hasNews(one, stored.get(one.job.id))),
-        (one) =>
+        async (one) =>
           needsRunner(one.job)
             ? ledger.updateJob(one.job.id, (record) => withDecision(record, one, at), deadline)
-            : recordJob(services, factsOf(one.job), { ours: true }, deadline),
+            : recordFoundJob(services, factsOf(one.job), { ours: true }, deadline),
       );
       return decisions;
     },

@@ -6,7 +6,7 @@ import { instanceIdsIn } from '../fleet/runner.js';
 import type { AssignedJob, SetNews } from '../fleet/scale-set.js';
 import { recordJobEvent } from '../job-events/record.js';
 import type { JobWait } from '../job-events/wait-metric.js';
-import { withStartedJob } from '../ledger/instance-record.js';
+import { recordStartOn } from '../ledger/record-job.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { readRun } from '../observe/assigned-jobs.js';
 import { hasQuota, reserveForRechecks } from '../observe/quota.js';
@@ -86,12 +86,6 @@ export class JobHistory {
     if (reason !== 'not-our-runner') return;
     // The instance has ended, which it can do before the start of a short job has been recorded.
     const started = { ...job, startedAt: job.startedAt ?? job.createdAt };
-    for (const id of instanceIdsIn(job.runnerName))
-      await this.#services.ledger.update(
-        'instance',
-        id,
-        (record) => record && withStartedJob(record, started),
-        deadline,
-      );
+    await recordStartOn(this.#services, job.runnerName, started, deadline);
   }
 }

@@ -2,11 +2,9 @@
 import { labelSetOf } from '../demand/class.js';
 import { dispatchKey } from '../fleet/dispatch.js';
 import { needsRunner } from '../fleet/job.js';
-import { instanceIdsIn } from '../fleet/runner.js';
-import { withStartedJob } from '../ledger/instance-record.js';
 import { DISPATCH_HEARTBEAT_MS, factsOf, withFacts, withLaunch, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
-import { recordJob } from '../ledger/record-job.js';
+import { recordFoundJob } from '../ledger/record-job.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
@@ -63,22 +61,11 @@ export async function recordHistory(
       await ledger.updateJob(id, (record) => withDecision(record, job, decision), deadline);
   });
 
-  // An event has been lost, or none are sent. Unrecorded, the job would count as waiting, and its runner as free.
+  // An event has been lost, or none are sent.
   const gone = [...checks.values()].flatMap((check) =>
     typeof check === 'object' && !needsRunner(check.job) ? check.job : [],
   );
-  await mapConcurrently(gone, async (job) => {
-    const { repository, id, runnerName, startedAt = now } = job;
-    await recordJob(services, factsOf(job), { ours: true }, deadline);
-    for (const instanceId of instanceIdsIn(runnerName)) {
-      await ledger.update(
-        'instance',
-        instanceId,
-        (record) => record && withStartedJob(record, { repository, id, startedAt }),
-        deadline,
-      );
-    }
-  });
+  await mapConcurrently(gone, (job) => recordFoundJob(services, factsOf(job), { ours: true }, deadline));
 }
 
 const hasLaunched = ({ reason, instanceId }: DispatchDecision) =>
