@@ -21,8 +21,14 @@ export function matchingPools(pools: Pool[], wanted: string[]): Pool[] {
     );
 }
 
+/** Whether a matching pool may take the job in place of the best one: it matches in the same way, and fits no worse. */
+export const canStandIn = (pool: Pool, best: Pool, wanted: string[]): boolean =>
+  pool.exactMatch === best.exactMatch &&
+  offersAll(pool, wanted) === offersAll(best, wanted) &&
+  fewestExtraLabels(pool, wanted) <= fewestExtraLabels(best, wanted);
+
 /** A loose pool takes a job with which it shares one label, but a runner runs it only if it has them all. */
-export const offersAll = (pool: Pool, wanted: string[]): boolean =>
+const offersAll = (pool: Pool, wanted: string[]): boolean =>
   pool.labelMatchers.some((offered) => hasAllLabels(offered, wanted));
 
 const isStrict = (pool: Pool) => pool.exactMatch || pool.bidirectionalLabelMatch;

@@ -6,7 +6,7 @@ import { describeScaleSet, takesJob } from '../fleet/scale-set.js';
 import { readCustomisation } from './customisation.js';
 import { findIneffectiveLabel } from './ineffective-labels.js';
 import { dynamicLabelsOf, looksDynamic } from './labels.js';
-import { matchingPools, offersAll } from './match.js';
+import { canStandIn, matchingPools } from './match.js';
 import { objection } from './policy.js';
 
 export interface Refusal {
@@ -62,13 +62,7 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
   const [best] = willing;
   if (!best) return refuse(refusalBy(matching[0], job.labels)!);
   const isDynamic = dynamicLabelsOf(job.labels).length > 0;
-  return {
-    pools: isDynamic
-      ? [best]
-      : willing.filter(
-          (pool) => pool.exactMatch === best.exactMatch && offersAll(pool, plain) === offersAll(best, plain),
-        ),
-  };
+  return { pools: isDynamic ? [best] : willing.filter((pool) => canStandIn(pool, best, plain)) };
 }
 
 const refuse = (refusal: Refusal): Route => ({ pools: [], refusal });
