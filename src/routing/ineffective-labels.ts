@@ -38,7 +38,7 @@ function whyIneffective(label: string): string | undefined {
   return type.intended?.test(value) === false ? `expected ${type.expected}` : undefined;
 }
 
-function keyMeantBy(label: string): string {
+export function keyMeantBy(label: string): string {
   const [written = ''] = label.replace(MEANT_FOR_EC2, '').slice(1).split(':');
   const key = written.toLowerCase().replaceAll('_', '-');
   const keys = [...EC2_LABELS.keys()];

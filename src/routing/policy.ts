@@ -1,5 +1,6 @@
 import type { LabelRule, Pool } from '../fleet/pools.js';
 import { EC2_LABELS } from './ec2-labels.js';
+import { keyMeantBy } from './ineffective-labels.js';
 import { splitEc2Label } from './labels.js';
 
 const REQUIREMENTS = [...EC2_LABELS].filter(([, { path }]) => path[0] === 'InstanceRequirements').map(([key]) => key);
@@ -32,7 +33,11 @@ export function objection(
   if (labels.length === 0) return undefined;
   if (!enableDynamicLabels) return 'dynamic labels are not enabled';
   const hasRule = (key: string) => Object.hasOwn(policy.restricted_keys, key);
+  // A misspelt key would leave open what it was meant to limit, so such a policy allows nothing.
+  const misspelt = [...policy.blocked_keys, ...Object.keys(policy.restricted_keys)].find((key) => !EC2_LABELS.has(key));
   for (const { key, value } of labels.flatMap((label) => splitEc2Label(label) ?? [])) {
+    if (misspelt)
+      return `its policy has the unknown key ${misspelt}; did you mean ${keyMeantBy(`ghr-ec2-${misspelt}`)}?`;
     if (policy.blocked_keys.includes(key)) return `${key} is blocked`;
     if (!hasRule(key)) {
       const evaded = alternativesTo(key).find((other) => hasRule(other) || policy.blocked_keys.includes(other));

@@ -63,6 +63,15 @@ describe('among pools of one priority', () => {
   ])('a job for %s, with the changes %j, goes to %s', (labels, changes, key) => {
     expect(keysOf(routeOver({ ...pools, ...changes }, ['self-hosted', ...labels.split(' ')]))[0]).toBe(key);
   });
+
+  // These are the pools that `random` and `all` choose among, and that take over from one that is paused.
+  it.each([
+    [{}, ['linux', 'arm64']],
+    [{ spare: offering('linux x64') }, ['linux', 'spare', 'arm64']],
+    [{ gpu: { ...pools.gpu, priority: 1 } }, ['gpu', 'linux', 'arm64']],
+  ])('a plain job, with the changes %j, may go only to %j', (changes, keys) => {
+    expect(keysOf(routeOver({ ...pools, ...changes }, ['self-hosted', 'linux']))).toEqual(keys);
+  });
 });
 
 it.each([
@@ -177,6 +186,20 @@ describe('dynamic labels', () => {
     const only = { enableDynamicLabels: true, dynamicLabelPolicy: policy };
     const { refusal } = routeOver({ only }, ['x64', `ghr-ec2-${label}`]);
     expect(refusal?.reason).toBe(allowed ? undefined : 'dynamic-labels-refused');
+  });
+
+  it.each([
+    [{ blocked_keys: ['imageid'] }, 'imageid; did you mean image-id?'],
+    [{ restricted_keys: { instance_type: { allowed: ['m5.*'] } } }, 'instance_type; did you mean instance-type?'],
+  ])('change no instance under the misspelt policy %j, which leaves other jobs alone', (policy, advice) => {
+    const only = { enableDynamicLabels: true, dynamicLabelPolicy: policy };
+    expect(routeOver({ only }, ['x64', 'ghr-ec2-image-id:ami-1', 'ghr-ec2-instance-type:p5.48xlarge']).refusal).toEqual(
+      {
+        reason: 'dynamic-labels-refused',
+        detail: `only: its policy has the unknown key ${advice}`,
+      },
+    );
+    expect(keysOf(routeOver({ only }, ['x64', 'ghr-team:web']))).toEqual(['only']);
   });
 
   it('that are malformed go to a pool whose runners all have them', () => {
