@@ -24,6 +24,8 @@ export const formatTime = (ms: number): string => toIsoTime(ms).replace(/\.\d+/,
 
 export const formatNumber = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 2 });
 
+export const formatGb = (megabytes: number): string => `${(megabytes / 1024).toFixed(1)} GB`;
+
 export const counted = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 

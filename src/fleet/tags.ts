@@ -2,6 +2,7 @@
 import { parseIsoTime, toIsoTime } from '../runtime/iso-time.js';
 import { jobKey, parseJobKey, type JobRef } from './job.js';
 import { parseOwner, type Owner } from './owner.js';
+import { parseUsage, type Usage } from './usage.js';
 
 export const APPLICATION = 'github-action-runner';
 
@@ -37,6 +38,8 @@ export const TAG = {
   retireRefused: 'ghr:retire_refused',
   /** The time of the first of an unbroken series of refusals, or `broken`. */
   refusingSince: 'ghr:refusing_since',
+  /** From the instance: what its latest jobs used. Each has its start, seconds, CPUs, mean and peak CPU percent, memory and its peak, disk and its peak in MB, and out-of-memory kills. */
+  usage: 'ghr:usage',
   /** When EC2 said that it will take the instance back. */
   spotWarnedAt: 'ghr:spot_warned_at',
   /** `true` if no runner was found, or a launch could not be undone. */
@@ -125,12 +128,15 @@ export interface TagValues {
   standby?: { stamp: string; claim?: { at: number | undefined } };
   /** The jobs that job events have placed on it, newest first. */
   startedJobs: StartedJob[];
+  /** What the instance says that its latest jobs used. */
+  usage?: Usage[];
 }
 
 export function decodeTags(tags: Tags): TagValues {
   const isTrue = (key: string) => tags[key]?.trim().toLowerCase() === 'true';
   const owner = parseOwner(tags[TAG.owner] ?? '');
   const labels = LABEL_TAGS.reduce((text, key) => text + (tags[key] ?? ''), '');
+  const usage = tags[TAG.usage];
   const request = tags[TAG.retire];
   const stamp = tags[TAG.standby];
   const claim = tags[TAG.standbyClaimedAt];
@@ -161,6 +167,7 @@ export function decodeTags(tags: Tags): TagValues {
     standby:
       stamp === undefined ? undefined : { stamp, claim: claim === undefined ? undefined : { at: parseIsoTime(claim) } },
     startedJobs: decodeStartedJobs(tags),
+    usage: usage === undefined ? undefined : parseUsage(usage),
   };
 }
 

@@ -33,3 +33,23 @@ export function parseUsage(text: string): Usage[] {
     return { ...period, cpus, cpuMean, cpuPeak, memoryMb, memoryPeakMb, diskMb, diskPeakMb, oomKills };
   });
 }
+
+/** The worker starts a moment after its job, and GitHub's clock is not the instance's. */
+const EARLIEST_MS = 5 * SECOND_MS;
+const LATEST_MS = 60 * SECOND_MS;
+
+/** The instance does not know its jobs' ids, so a job's figures are those that began nearest to its start. */
+export function usageOfJob(all: Usage[] = [], job: { startedAt?: number; completedAt?: number }): Usage | undefined {
+  const { startedAt, completedAt = Infinity } = job;
+  if (startedAt === undefined) return undefined;
+  const latest = Math.min(startedAt + LATEST_MS, completedAt);
+  return all
+    .filter(({ from }) => from >= startedAt - EARLIEST_MS && from <= latest)
+    .sort((a, b) => Math.abs(a.from - startedAt) - Math.abs(b.from - startedAt))[0];
+}
+
+// usage.sh reports at once when it sees either of these.
+export const ranOutOfMemory = ({ oomKills, memoryPeakMb, memoryMb }: Usage): boolean =>
+  oomKills > 0 || memoryPeakMb >= 0.95 * memoryMb;
+
+export const ranOutOfDisk = ({ diskPeakMb, diskMb }: Usage): boolean => diskPeakMb >= 0.99 * diskMb;

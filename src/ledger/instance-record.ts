@@ -3,6 +3,7 @@ import { phaseOf, quitWithoutJob } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { hasRetired } from '../fleet/retirement.js';
 import type { StartedJob } from '../fleet/tags.js';
+import type { Usage } from '../fleet/usage.js';
 import type { InstanceEnd, InstanceRecord } from './records.js';
 
 /** A persistent runner can run thousands. Each job's own record names its runner, so no history is lost. */
@@ -29,7 +30,14 @@ export function withInstance(record: InstanceRecord | undefined, instance: Insta
     jobs: [],
   };
   const standby = instance.standby && { standby: standbyTimes(record?.standby, instance) };
-  return instance.startedJobs.reduce(withStartedJob, Object.assign(described, record, standby));
+  const usage = instance.usage?.length ? { usage: mergeUsage(record?.usage, instance.usage) } : undefined;
+  return instance.startedJobs.reduce(withStartedJob, Object.assign(described, record, standby, usage));
+}
+
+/** A job in trouble is reported before its end as well, and EC2 can show an older tag after a newer one. */
+function mergeUsage(known: Usage[] = [], reported: Usage[]): Usage[] {
+  const newestFirst = [...reported, ...known].sort((a, b) => b.from - a.from || b.to - a.to);
+  return newestFirst.filter(({ from }, index) => from !== newestFirst[index - 1]?.from).slice(0, JOBS_KEPT);
 }
 
 function standbyTimes(known: InstanceRecord['standby'], instance: Instance): InstanceRecord['standby'] {

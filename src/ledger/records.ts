@@ -4,10 +4,14 @@ import type { InstanceDescription } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
 import type { AssignedJob } from '../fleet/scale-set.js';
 import type { Creator, StartedJob } from '../fleet/tags.js';
+import type { Usage } from '../fleet/usage.js';
 import { DAY_MS, HOUR_MS } from '../runtime/clock.js';
 
 /** Jobs and instances are kept for this long after their last change, which covers a monthly report. */
 export const HISTORY_MS = 35 * DAY_MS;
+
+/** The archive keeps them for this long, which covers the last three whole months. */
+export const KEPT_FOR_REPORTS_MS = 125 * DAY_MS;
 
 export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launchedAt' | 'type' | 'market' | 'zone'> {
   environment: string;
@@ -18,6 +22,8 @@ export interface InstanceRecord extends Pick<InstanceDescription, 'id' | 'launch
   onlineAt?: number;
   /** The jobs that have started on it, newest first. */
   jobs: StartedJob[];
+  /** What it says that its jobs used, newest first. */
+  usage?: Usage[];
   /** It was launched as a standby. Only its disk was billed between its stop and its start. */
   standby?: { stoppedAt?: number; startedAt?: number; diskGb?: number };
   /** Our request to its agent, for as long as that stands. */

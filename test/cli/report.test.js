@@ -227,7 +227,7 @@ it('keeps the names of workflows as text in every format', async () => {
 it('refuses mistakes before it reads the ledger', async () => {
   const { sources } = await start();
   for (const [flags, message] of [
-    ['--since 36d', 'more than 35 days ago'],
+    ['--since 126d', 'more than 125 days ago'],
     ['--hourly-rate 0,08', 'such as 0.08, not "0,08"'],
     ['--hourly-rate linx=1', 'The pools are: large, linux.'],
     ['--hourly-rate linux=1 --hourly-rate ci-linux=2', 'given twice'],
@@ -267,4 +267,52 @@ it("bills a stopped standby for its disk alone, at AWS's price or else an assume
     ],
     notes: [],
   });
+});
+
+it('totals by organisation, and gives an instance that ran no job to its owner', async () => {
+  const { addRun } = await start();
+  addRun();
+  addRun({}, { repository: 'beta/web' });
+  addRun({ owner: 'Beta', jobs: [], end: { at: hoursAgo(6), by: 'scale-down' } }, null);
+  expect((await report('--json')).json().organisations).toMatchObject([
+    { organisation: 'beta', jobs: 1, dollars: 0.8 },
+    { organisation: 'acme', jobs: 1, dollars: 0.4 },
+  ]);
+  expect((await report()).stdout).toMatch(/^Organisation .*\nbeta +\$0\.80 /m);
+});
+
+it('shows what jobs used, and which would suit another machine', async () => {
+  const { addRun } = await start();
+  const quiet = { cpus: 4, cpuMean: 10, cpuPeak: 50, memoryMb: 16384, memoryPeakMb: 4096, diskMb: 100, diskPeakMb: 20 };
+  const add = (name, runs, used) => {
+    const usage = [{ from: hoursAgo(9) + 1000, to: hoursAgo(7), oomKills: 0, ...quiet, ...used }];
+    for (let run = 0; run < runs; run++) addRun({ usage }, { name });
+  };
+  add('lint', 3);
+  add('=<b>', 2);
+  add('small', 3, { cpus: 2 });
+  add('spiky', 3);
+  add('spiky', 1, { memoryPeakMb: 8192 });
+  add('link', 1, { oomKills: 2 });
+  add('link', 1);
+  add('image', 1, { diskPeakMb: 100 });
+  add('compile', 1, { cpuMean: 95, cpuPeak: 100 });
+  add('of another job', 1, { from: hoursAgo(8) });
+
+  const { usage } = (await report('--json')).json();
+  expect(usage.map(({ job, jobs, advice, savingDollars }) => [job, jobs, advice, savingDollars])).toEqual([
+    ['link', 2, 'more-memory', null],
+    ['image', 1, 'more-disk', null],
+    ['compile', 1, 'more-cpus', null],
+    ['lint', 3, 'half-the-size', 0.6],
+    ['spiky', 4, null, null],
+    ['small', 3, null, null],
+    ['=<b>', 2, null, null],
+  ]);
+  const page = scratch('usage.html');
+  expect((await report('--html', page)).stdout).toMatch(
+    /^acme\/api: CI \/ lint +linux +half the size saves \$0\.60 +3 +\$1\.20 +10% +50% +4\.0 GB, 25% +20%$/m,
+  );
+  expect(readFileSync(page, 'utf8')).toContain('CI / =&#60;b&#62;');
+  expect((await report('--csv')).stdout).toMatch(/^job,linux,acme\/api,CI,2,.*,"'=<b>",10,50,25,4096,20,0,,$/m);
 });

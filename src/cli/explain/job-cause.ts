@@ -1,10 +1,11 @@
 // Decides why a job is where it is, and what to do about that.
+import { ranOutOfDisk, ranOutOfMemory, usageOfJob } from '../../fleet/usage.js';
 import type { Refusal } from '../../routing/route.js';
 import { isSpotReclaim } from '../../ledger/instance-record.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { describePause } from '../fleet/pause-state.js';
-import { formatDuration } from '../format.js';
+import { counted, formatDuration, formatGb } from '../format.js';
 import type { InstanceHistory, KnownEnd } from '../records/instance-history.js';
 import { describeEnd } from './history-view.js';
 import type { Verdict } from './job-decision.js';
@@ -57,7 +58,7 @@ const DISPATCH_ADVICE: Partial<Record<DispatchReason, string>> = {
 export function causeOf(story: JobStory, now: number): Cause {
   const { job, ranOn, isMissing } = story;
   if (job.status === 'completed' || job.status === 'in_progress')
-    return (ranOn && death(story, ranOn)) ?? outcome(story);
+    return (ranOn && causeOnInstance(story, ranOn)) ?? outcome(story);
   if (isMissing) return cause('job-missing', 'no longer exists on GitHub', NOTHING);
   if (story.runHasEnded)
     return cause('run-finished', 'is shown as queued, but its run has ended', 'Start the run again.');
@@ -105,6 +106,36 @@ function outcome({ job: { status, conclusion = 'unknown', runnerName }, ranOn }:
   return isEndUnknown
     ? cause('end-unknown', `${ended}, and it is not known whether that instance ended first`, advice)
     : cause('finished', `${ended}, and nothing shows that the instance ended under it`, advice);
+}
+
+/** An end from outside outranks the instance's own figures. They may well explain why it shut itself down. */
+const causeOnInstance = (story: JobStory, ranOn: InstanceHistory) =>
+  ranOn.end?.by === 'itself'
+    ? (shortage(story, ranOn) ?? death(story, ranOn))
+    : (death(story, ranOn) ?? shortage(story, ranOn));
+
+/** The cause, if the job did not succeed and its instance reported that memory or disk ran out. */
+function shortage({ job }: JobStory, { id, usage }: InstanceHistory): Cause | undefined {
+  const used = usageOfJob(usage, job);
+  if (!used || job.status !== 'completed' || job.conclusion === 'success') return undefined;
+  // A job whose runner is killed can read as cancelled. Without a kill, somebody is more likely to have cancelled it.
+  if (job.conclusion === 'cancelled' && used.oomKills === 0) return undefined;
+  const ended = `ended as ${job.conclusion ?? 'unknown'}, probably for lack of`;
+  if (ranOutOfDisk(used) && used.oomKills === 0) {
+    const predicate = `${ended} disk: ${id} reported that its disk of ${formatGb(used.diskMb)} was full`;
+    return cause(
+      'out-of-disk',
+      predicate,
+      'Give the pool a larger disk, or have the job delete what it no longer needs.',
+    );
+  }
+  if (!ranOutOfMemory(used)) return undefined;
+  const kills = used.oomKills > 0 ? `${counted(used.oomKills, 'out-of-memory kill')} and ` : '';
+  return cause(
+    'out-of-memory',
+    `${ended} memory: ${id} reported ${kills}a peak of ${formatGb(used.memoryPeakMb)} of ${formatGb(used.memoryMb)}`,
+    "Run it on a pool with more memory, or run less at once. If the peak is far below the total, look at a container's own limit.",
+  );
 }
 
 /** The cause, if the job's instance ended while the job was running on it. */

@@ -1,10 +1,11 @@
 import { jobKey, type JobRef } from '../../fleet/job.js';
+import { usageOfJob, type Usage } from '../../fleet/usage.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import type { FleetOptions, SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
-import { formatDuration, formatTime } from '../format.js';
+import { counted, formatDuration, formatGb, formatTime } from '../format.js';
 import { styled, type Terminal } from '../terminal.js';
 import { describeEnd } from './history-view.js';
 import { causeOf, meaningOfDispatch } from './job-cause.js';
@@ -35,6 +36,7 @@ export async function explainJob(
 export function viewOfJob(story: JobStory, sources: Sources) {
   const { job, pool = null } = story;
   const { workflow = null, name = null, labels = null, status, conclusion = null, runnerName = null } = job;
+  const usage = usageOfJob(story.ranOn?.usage, job);
   const { reason, predicate, advice } = causeOf(story, sources.aws.clock.now());
   return {
     job: jobKey(job),
@@ -49,6 +51,7 @@ export function viewOfJob(story: JobStory, sources: Sources) {
     meaning: `${jobKey(job)} ${predicate}.`,
     advice,
     reconciler: story.verdict?.reason ?? null,
+    usage: usage ? { ...usage, from: toIsoTime(usage.from), to: toIsoTime(usage.to) } : null,
     timeline: timelineOf(story).map((entry) => ({ ...entry, at: toIsoTime(entry.at) })),
   };
 }
@@ -67,13 +70,21 @@ export function printJob(story: JobStory, sources: Sources, terminal: Terminal):
   terminal.printTable(rows, { indent: '  ' });
 }
 
+const describeUsage = (used: Usage) =>
+  [
+    `${used.cpuMean}% of ${counted(used.cpus, 'CPU')} (peak ${used.cpuPeak}%)`,
+    `${formatGb(used.memoryPeakMb)} of ${formatGb(used.memoryMb)} of memory`,
+    `${formatGb(used.diskPeakMb)} of ${formatGb(used.diskMb)} of disk`,
+    ...(used.oomKills > 0 ? [counted(used.oomKills, 'out-of-memory kill')] : []),
+  ].join(', ');
+
 interface Entry {
   at: number;
   event: string;
   detail: string;
 }
 
-function timelineOf({ job, pool, instances, logged }: JobStory): Entry[] {
+function timelineOf({ job, pool, instances, ranOn, logged }: JobStory): Entry[] {
   const entries: Entry[] = [];
   const add = (at: number | undefined, event: string, detail = '') => {
     if (at !== undefined) entries.push({ at, event, detail });
@@ -101,6 +112,8 @@ function timelineOf({ job, pool, instances, logged }: JobStory): Entry[] {
   for (const { at, instanceId } of job.launches) add(at, 'launched', instanceId);
   add(job.held?.at, 'held', job.held && `it stayed queued beside ${job.held.instanceId}, which was idle`);
   if (runnerName) add(job.startedAt, 'started', `on ${runnerName}`);
+  const usage = usageOfJob(ranOn?.usage, job);
+  add(usage && Math.min(usage.to, job.completedAt ?? Infinity), 'had used', usage && describeUsage(usage));
   if (job.status === 'completed') add(job.completedAt, 'ended', job.conclusion);
   for (const { id, end } of instances.values()) add(end?.at, 'instance ended', end && `${id} ${describeEnd(end)}`);
   // GitHub's times are whole seconds, so within a second the order above is the better guide.

@@ -1,22 +1,20 @@
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { HISTORY_MS } from '../../ledger/records.js';
-import { DAY_MS, systemClock } from '../../runtime/clock.js';
+import { systemClock } from '../../runtime/clock.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
-import { readSince } from '../history/since.js';
 import type { SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
 import { renderCsv } from './csv.js';
 import { renderPage } from './page.js';
+import { readPeriod, type PeriodOptions } from './period.js';
 import { createRates, readDiskPrice, readGivenRates } from './rates.js';
 import { createReport } from './report.js';
 import { gather } from './sources.js';
 import { Tally } from './tally.js';
 import { printText } from './text.js';
 
-export interface ReportOptions extends SourceOptions {
-  since: string;
+export interface ReportOptions extends SourceOptions, PeriodOptions {
   hourlyRate?: string[];
   json?: boolean;
   csv?: boolean;
@@ -25,8 +23,7 @@ export interface ReportOptions extends SourceOptions {
 
 export async function reportCosts(options: ReportOptions, terminal: Terminal): Promise<ExitCode> {
   const { html } = options;
-  const now = systemClock.now();
-  const period = { from: readSince(options.since, now, HISTORY_MS / DAY_MS), to: now };
+  const period = readPeriod(options, systemClock.now());
   if (html !== undefined) withFile('write', html, () => accessSync(dirname(html), constants.W_OK));
 
   const deployment = await findDeployment(options, terminal);

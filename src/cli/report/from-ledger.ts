@@ -5,6 +5,7 @@ import type { StartedJob } from '../../fleet/tags.js';
 import type { JobRecord } from '../../ledger/job-record.js';
 import type { Ledger } from '../../ledger/ledger.js';
 import type { Deadline } from '../../runtime/deadline.js';
+import type { Period } from '../page/axis.js';
 import { noGaps, toReported, type Gaps, type Histories, type ReportedInstance } from './history.js';
 
 export interface LedgerReading {
@@ -15,7 +16,7 @@ export interface LedgerReading {
 }
 
 export interface LedgerQuery {
-  since: number;
+  period: Period;
   /** What EC2 shows now, by id. */
   listed: Map<string, Instance>;
   includes(environment: string | undefined): boolean;
@@ -25,9 +26,10 @@ export interface LedgerQuery {
 const ENDS_WITHOUT_RUNNER = ['cancelled', 'skipped'];
 
 export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: Deadline): Promise<LedgerReading> {
+  const { from, to } = query.period;
   const histories: Histories = new Map();
   const gaps = noGaps();
-  /** Instances that ended before the period, or are of another pool. */
+  /** Instances that did not run in the period, or are of another pool. */
   const leftOut = new Set<string>();
   /** The starts that the instances' own records hold, by job id. They stand in for what a job's record lacks. */
   const starts = new Map<number, { instance: ReportedInstance; job: StartedJob }>();
@@ -37,7 +39,7 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   for await (const record of ledger.list('instance', deadline)) {
     query.onRecord();
     firstLaunchAt = Math.min(firstLaunchAt ?? Infinity, record.launchedAt);
-    if (!query.includes(record.environment) || (record.end && record.end.at <= query.since)) {
+    if (!query.includes(record.environment) || record.launchedAt >= to || (record.end && record.end.at <= from)) {
       leftOut.add(record.id);
       continue;
     }
@@ -48,7 +50,9 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   }
 
   const isOfThePeriod = (job: JobRecord) =>
-    query.includes(job.environment) && (job.completedAt ?? job.startedAt ?? job.createdAt) >= query.since;
+    query.includes(job.environment) &&
+    (job.startedAt ?? job.createdAt) < to &&
+    (job.completedAt ?? job.startedAt ?? job.createdAt) >= from;
 
   function addUnrecordedInstance(id: string, { environment }: JobRecord, launchedAt: number): ReportedInstance {
     const instance: ReportedInstance = { id, environment, source: 'job', launchedAt, hasAllJobs: false, jobs: [] };
@@ -57,7 +61,7 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   }
 
   function addJob(job: JobRecord): void {
-    const { repository, workflow, createdAt, completedAt, runnerName } = job;
+    const { repository, workflow, name, createdAt, completedAt, runnerName } = job;
     const start = starts.get(job.id);
     starts.delete(job.id);
     const startedAt = job.startedAt ?? start?.job.startedAt;
@@ -76,13 +80,14 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
       instance ??= addUnrecordedInstance(ids[0]!, job, startedAt);
       if (instance.source === 'job') instance.launchedAt = Math.min(instance.launchedAt, startedAt);
       const isInProgress = job.status === 'in_progress';
-      instance.jobs.push({ repository, workflow, createdAt, startedAt, completedAt, isInProgress, runnerName });
+      instance.jobs.push({ repository, workflow, name, createdAt, startedAt, completedAt, isInProgress, runnerName });
     }
   }
 
   // A job can be in both lists, so the waiting ones are read first, and struck off as they turn up among the started.
   const queued = new Set<number>();
   for await (const job of ledger.listWaitingJobs(deadline)) {
+    if (job.createdAt >= to) continue;
     if (query.includes(job.environment) && !starts.has(job.id)) queued.add(job.id);
   }
   let eventsArrive = false;

@@ -1,11 +1,13 @@
 // What is known of the instances and jobs of a period, whichever source told of them.
 import { isInFleet, isLive, type InstanceDescription } from '../../fleet/instance.js';
+import type { Usage } from '../../fleet/usage.js';
 import type { InstanceRecord } from '../../ledger/records.js';
 import { historyOf, type Accounts } from '../records/instance-history.js';
 
 export interface JobHistory {
   repository: string;
   workflow?: string;
+  name?: string;
   createdAt?: number;
   startedAt: number;
   completedAt?: number;
@@ -17,11 +19,13 @@ export interface JobHistory {
 export interface ReportedInstance extends Pick<InstanceDescription, 'id' | 'launchedAt' | 'type' | 'market' | 'zone'> {
   /** It is undefined for an instance that only a job names, if that job was not sent to a pool. */
   environment: string | undefined;
+  owner?: string;
   /** The best source that knows it. With `job`, it is known only as the name of a job's runner. */
   source: 'ledger' | 'ec2' | 'logs' | 'job';
   /** The repository of the job that it was launched for. */
   launchedFor?: string;
   standby?: InstanceRecord['standby'];
+  usage?: Usage[];
   onlineAt?: number;
   endedAt?: number;
   /** The last time that a log line showed it running. */
@@ -36,14 +40,14 @@ export interface ReportedInstance extends Pick<InstanceDescription, 'id' | 'laun
 /** Keeps the few fields that the report uses. The jobs of an instance with a record are added from their own records. */
 export function toReported(id: string, accounts: Accounts): ReportedInstance {
   const { stored, described } = accounts;
-  const { environment, launchedAt, type, market, zone, launchedFor, standby, onlineAt, lastSeenAt, end } = historyOf(
-    id,
-    accounts,
-  );
+  const history = historyOf(id, accounts);
+  const { environment, owner, launchedAt, type, market, zone, launchedFor, standby, usage, onlineAt, lastSeenAt, end } =
+    history;
   const isStoppedStandby = described && isInFleet(described) && !isLive(described);
   return {
     id,
     environment,
+    owner,
     source: stored ? 'ledger' : described ? 'ec2' : 'logs',
     launchedAt: launchedAt!,
     type,
@@ -53,6 +57,7 @@ export function toReported(id: string, accounts: Accounts): ReportedInstance {
     standby: isStoppedStandby
       ? { ...standby, stoppedAt: standby?.stoppedAt ?? described.endedAt ?? launchedAt }
       : standby,
+    usage,
     onlineAt,
     endedAt: end?.at,
     lastSeenAt,

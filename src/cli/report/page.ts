@@ -18,6 +18,7 @@ import {
   formatWait,
   phasesOf,
   tablesOf,
+  usageTableOf,
   WHAT_IS_ESTIMATED,
   type Table,
 } from './tables.js';
@@ -59,7 +60,7 @@ export function renderPage(report: CostReport, tally: Tally): string {
   const body = markup`<main><h1>${title}</h1><p class="muted">${describePeriod(report)}</p>
 ${problems}${renderFigures(report)}${notes.length > 0 && markup`<ul class="caveat">${notes}</ul>`}
 <div class="columns charts">${renderCharts(report, tally)}</div>
-${tables.map((table) => renderTable(table, report))}</main>
+${tables.map((table) => renderTable(table, report))}${renderUsage(report)}</main>
 <footer>${WHAT_IS_ESTIMATED} An instance's boot and idle time is shared among its jobs by their length. Times are UTC.</footer>`;
   return renderDocument(`${title} - runnerctl report`, STYLE, body);
 }
@@ -146,4 +147,16 @@ function renderTable({ heading, rows, rest }: Table, report: CostReport): Markup
   );
   return markup`<div class="scroll"><table><tr>${headings}<th scope="col" class="bar">Hours</th></tr>${lines}</table></div>
 ${rest && markup`<p class="muted">${rest}</p>`}`;
+}
+
+function renderUsage(report: CostReport): Markup | undefined {
+  const usage = usageTableOf(report, MAX_ROWS);
+  if (!usage) return undefined;
+  const headings = usage.headings.map((text) => markup`<th scope="col">${text}</th>`);
+  const lines = usage.rows.map(
+    ([name, ...cells]) =>
+      markup`<tr><th scope="row"><bdi>${name}</bdi></th>${cells.map((cell) => markup`<td>${cell}</td>`)}</tr>`,
+  );
+  return markup`<div class="scroll"><table><tr>${headings}</tr>${lines}</table></div>
+${usage.rest && markup`<p class="muted">${usage.rest}</p>`}<p class="muted">${usage.caveat}</p>`;
 }

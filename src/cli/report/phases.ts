@@ -31,7 +31,7 @@ function lastSignOfLife({ launchedAt, onlineAt = 0, lastSeenAt = 0, standby, job
   return jobs.reduce((last, { startedAt, completedAt }) => Math.max(last, completedAt ?? startedAt), seenAt);
 }
 
-/** The part of the instance's life that falls in the period, which ends now. */
+/** The part of the instance's life that falls in the period. */
 export function lifeOf(instance: ReportedInstance, period: Period): Life {
   const knownEnd = instance.endedAt ?? (instance.isLive ? period.to : undefined);
   const from = clamp(instance.launchedAt, period);

@@ -2,6 +2,7 @@
 import { describeLaunchTemplate } from '../../aws/launch-template.js';
 import { PriceList, type Platform, type SpotPrice } from '../../aws/prices.js';
 import type { Instance } from '../../fleet/instance.js';
+import { DAY_MS, systemClock } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import { defaulted, parseVariable } from '../../settings/parse.js';
@@ -20,6 +21,7 @@ export type RateOf = (instance: ReportedInstance, life: Period) => Promise<Rate>
 /** By instance type or by a pool's environment. The key of the rate for all the rest is empty. */
 export type GivenRates = Map<string, number>;
 
+const SPOT_HISTORY_MS = 90 * DAY_MS;
 const INSTANCE_TYPE = /^[a-z][a-z\d-]*\.[a-z\d-]+$/;
 
 /** Reads each `--hourly-rate`: `0.08`, `POOL=0.08` or `TYPE=0.08`. */
@@ -123,6 +125,8 @@ export async function createRates(
       groupBy(await priceList.spot(type, platform, period), (price) => price.zone),
     );
     const price = failed(byZone) ? undefined : meanSpotPrice(byZone.get(zone) ?? [], life);
+    if (price === undefined && systemClock.now() - life.from > SPOT_HISTORY_MS)
+      return { missing: 'AWS keeps spot prices for only 90 days' };
     return price ?? { missing: `AWS gave no spot price for ${product} in ${zone || 'an unrecorded zone'}` };
   };
 }

@@ -5,6 +5,7 @@ import { waitPercentiles, type WaitSeconds } from '../../simulator/time-figures.
 import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatNumber } from '../format.js';
 import type { Gaps } from './history.js';
+import { summarise, type UsageSummary } from './job-usage.js';
 import { PHASES, type Phase } from './phases.js';
 import type { Gathered } from './sources.js';
 import type { Names, Sum, Tally } from './tally.js';
@@ -22,6 +23,11 @@ export interface Row extends Names {
   waitSeconds: WaitSeconds | null;
 }
 
+export interface JobRow extends Row, UsageSummary {
+  /** What these runs would have cost less on half the machine, had they taken no longer. It is null with other advice. */
+  savingDollars: number | null;
+}
+
 export interface CostReport {
   deployment: string;
   from: string;
@@ -30,8 +36,11 @@ export interface CostReport {
   instances: number;
   total: Row;
   pools: Row[];
+  organisations: Row[];
   repositories: Row[];
   workflows: Row[];
+  /** The runs that were measured, so these do not add up to the total. Jobs that have advice come first. */
+  usage: JobRow[];
   missingPrices: { reason: string; hours: number }[];
   gaps: Gaps;
   /** The gaps and the missing prices, as sentences. */
@@ -83,6 +92,13 @@ export function createReport(deployment: string, sources: Omit<Gathered, 'histor
   // Where prices are missing, dollars would rank a large unpriced row last, so hours decide.
   const size = (row: Row) => (tally.total.unpricedMs > 0 ? totalHours(row) : (row.dollars ?? 0));
   const rowsOf = (group: Map<string, Sum>) => [...group.values()].map(toRow).sort((a, b) => size(b) - size(a));
+  function toJobRow(sum: Sum): JobRow {
+    const used = summarise(sum.usage);
+    // Within a family, the price goes with the size.
+    const isSaving = used.advice === 'half-the-size' && sum.unpricedMs === 0;
+    return { ...toRow(sum), ...used, savingDollars: isSaving ? rounded(sum.dollars / 2) : null };
+  }
+  const urgency = ({ advice }: JobRow) => (advice === null ? 0 : advice === 'half-the-size' ? 1 : 2);
   const missingPrices = [...tally.unpricedMs]
     .map(([reason, ms]) => ({ reason, hours: toHours(ms) }))
     .sort((a, b) => b.hours - a.hours);
@@ -95,8 +111,10 @@ export function createReport(deployment: string, sources: Omit<Gathered, 'histor
     instances: tally.instances,
     total: toRow(tally.total),
     pools: rowsOf(tally.pools),
+    organisations: rowsOf(tally.organisations),
     repositories: rowsOf(tally.repositories),
     workflows: rowsOf(tally.workflows),
+    usage: [...tally.measuredJobs.values()].map(toJobRow).sort((a, b) => urgency(b) - urgency(a) || size(b) - size(a)),
     missingPrices,
     gaps: tally.gaps,
     notes: [

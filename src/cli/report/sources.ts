@@ -50,8 +50,7 @@ export async function gather(deployment: Deployment, period: Period, terminal: T
   // A whole deployment's ledger may hold a pool that has since been removed, which cost money all the same.
   const includes = (environment = '') => deployment.isWhole || environments.includes(environment);
   const { ledger } = sources;
-  const reading =
-    ledger && (await attempt(readLedger(ledger, { since: period.from, listed: byId, includes, onRecord }, deadline)));
+  const reading = ledger && (await attempt(readLedger(ledger, { period, listed: byId, includes, onRecord }, deadline)));
   if (failed(reading)) problems.push(`The ledger ${deployment.ledgerTable} could not be read: ${reading.message}`);
 
   const found: LedgerReading =

@@ -1,9 +1,9 @@
 // The tables and sentences that the terminal and the page share.
 import { SECOND_MS } from '../../runtime/clock.js';
-import { counted, formatDuration, formatNumber } from '../format.js';
+import { counted, formatDuration, formatGb, formatNumber } from '../format.js';
 import { printable } from '../terminal.js';
 import { PHASES } from './phases.js';
-import { minuteOf, type CostReport, type Row } from './report.js';
+import { minuteOf, type CostReport, type JobRow, type Row } from './report.js';
 
 const LONGEST_NAME = 48;
 const NOT_KNOWN = '-';
@@ -77,18 +77,60 @@ function displayName(name: string): string {
   return `${letters.slice(0, LONGEST_NAME / 2).join('')}…${letters.slice(1 - LONGEST_NAME / 2).join('')}`;
 }
 
+const restOf = (rows: Row[], maxRows: number) =>
+  rows.length > maxRows ? `and ${formatNumber(rows.length - maxRows)} more, in --csv and --json` : undefined;
+
 export function tablesOf(report: CostReport, maxRows: number): Table[] {
   const table = (heading: string, rows: Row[], nameOf: (row: Row) => string): Table => ({
     heading,
     rows: rows.slice(0, maxRows).map((row) => ({ name: displayName(nameOf(row)), row })),
-    rest: rows.length > maxRows ? `and ${formatNumber(rows.length - maxRows)} more, in --csv and --json` : undefined,
+    rest: restOf(rows, maxRows),
   });
   const noJob = '(no known job)';
   return [
     table('Pool', report.pools, ({ pool }) => pool ?? '(unknown pool)'),
+    table('Organisation', report.organisations, ({ organisation }) => organisation ?? '(unknown organisation)'),
     table('Repository', report.repositories, ({ repository }) => repository ?? noJob),
     table('Workflow', report.workflows, ({ repository, workflow }) =>
       repository ? `${repository}: ${workflow ?? '(unknown workflow)'}` : noJob,
     ),
   ];
+}
+
+function describeAdvice({ advice, runsOutOfMemory, runsOutOfDisk, savingDollars }: JobRow): string {
+  switch (advice) {
+    case 'more-memory':
+      return `more memory: ${counted(runsOutOfMemory, 'run')} ran out`;
+    case 'more-disk':
+      return `more disk: ${counted(runsOutOfDisk, 'run')} ran out`;
+    case 'more-cpus':
+      return 'more CPUs may be faster';
+    case 'half-the-size':
+      return `half the size${savingDollars === null ? '' : ` saves ${formatDollars(savingDollars)}`}`;
+    case null:
+      return '';
+  }
+}
+
+/** Undefined if no instance reported what its jobs used. */
+export function usageTableOf({ usage }: CostReport, maxRows: number) {
+  if (usage.length === 0) return undefined;
+  return {
+    headings: ['Job', 'Pool', 'Advice', 'Runs', 'Cost', 'CPU mean', 'CPU peak', 'Memory peak', 'Disk peak'],
+    rows: usage
+      .slice(0, maxRows)
+      .map((row) => [
+        displayName(`${row.repository}: ${row.workflow ?? '(unknown workflow)'} / ${row.job ?? '(unknown job)'}`),
+        displayName(row.pool ?? '(unknown pool)'),
+        describeAdvice(row),
+        formatJobs(row),
+        formatCost(row),
+        `${row.cpuMeanPercent}%`,
+        `${row.cpuPeakPercent}%`,
+        `${formatGb(row.memoryPeakMb)}, ${row.memoryPeakPercent}%`,
+        `${row.diskPeakPercent}%`,
+      ]),
+    rest: restOf(usage, maxRows),
+    caveat: "Usage is as the jobs' own machines reported it. A saving assumes that the job takes no longer.",
+  };
 }

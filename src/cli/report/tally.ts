@@ -1,4 +1,6 @@
-// Adds up hours, dollars and waits by pool, repository and workflow, and over time for the charts.
+// Adds up hours, dollars and waits by pool, organisation, repository, workflow and job, and over time for the charts.
+import { accountOf } from '../../fleet/owner.js';
+import { usageOfJob, type Usage } from '../../fleet/usage.js';
 import { HOUR_MS } from '../../runtime/clock.js';
 import { diskDollarsPerHour } from '../disk-cost.js';
 import { columnOf, spreadOverColumns } from '../page/area-chart.js';
@@ -16,14 +18,17 @@ const emptyColumns = () => Array.from({ length: COLUMNS }, () => 0);
 /** A name is null where it is not known, and absent where the row is not grouped by it. */
 export interface Names {
   pool?: string | null;
+  organisation?: string | null;
   repository?: string | null;
   workflow?: string | null;
+  job?: string | null;
 }
 
 export class Sum {
   readonly names: Names;
   readonly ms = byPhase(() => 0);
   readonly waitsMs: number[] = [];
+  readonly usage: Usage[] = [];
   jobs = 0;
   dollars = 0;
   pricedMs = 0;
@@ -52,6 +57,9 @@ export class Sum {
   }
 }
 
+/** GitHub ignores letter case, and a pool's settings may spell the name differently from a job's events. */
+const organisationOf = (name: string | undefined) => (name ? accountOf(name).toLowerCase() : null);
+
 function sumFor(group: Map<string, Sum>, names: Names): Sum {
   const key = JSON.stringify(names);
   if (!group.has(key)) group.set(key, new Sum(names));
@@ -63,8 +71,11 @@ export class Tally {
   readonly gaps: Gaps;
   readonly total = new Sum({});
   readonly pools = new Map<string, Sum>();
+  readonly organisations = new Map<string, Sum>();
   readonly repositories = new Map<string, Sum>();
   readonly workflows = new Map<string, Sum>();
+  /** Only the runs whose instances reported what they used. */
+  readonly measuredJobs = new Map<string, Sum>();
   /** By the reason why the price is missing. */
   readonly unpricedMs = new Map<string, number>();
   /** Each column has the mean number of instances, the mean dollars an hour, and the waits of the jobs that started. */
@@ -88,12 +99,14 @@ export class Tally {
     const sumsFor = (repository: string | null = null, workflow: string | null = null) => [
       this.total,
       sumFor(this.pools, { pool }),
+      sumFor(this.organisations, { organisation: organisationOf(repository ?? instance.owner) }),
       sumFor(this.repositories, { repository }),
       sumFor(this.workflows, { repository, workflow }),
     ];
-    const hasStartedInPeriod = ({ job }: Life['jobs'][number]) => job.startedAt >= this.period.from;
+    const isInPeriod = (at: number) => at >= this.period.from && at < this.period.to;
+    const hasStartedInPeriod = ({ job }: Life['jobs'][number]) => isInPeriod(job.startedAt);
     const jobs = life.jobs.filter((stretch) => lengthOf(stretch) > 0 || hasStartedInPeriod(stretch));
-    if (lengthOf(life) === 0 && jobs.length === 0 && instance.launchedAt < this.period.from) return;
+    if (lengthOf(life) === 0 && jobs.length === 0 && !isInPeriod(instance.launchedAt)) return;
 
     this.instances++;
     if (!life.hasKnownEnd) this.gaps.instancesWithoutEnd++;
@@ -101,7 +114,16 @@ export class Tally {
     else if (!instance.hasAllJobs) this.gaps.instancesWithUnknownJobs++;
     this.gaps.jobsWithoutEnd += jobs.filter(({ phase }) => phase === 'unknown').length;
     const shares = jobs.map((stretch) => ({ stretch, sums: sumsFor(stretch.job.repository, stretch.job.workflow) }));
-    for (const { stretch, sums } of shares) if (hasStartedInPeriod(stretch)) this.#addJob(stretch.job, sums);
+    for (const { stretch, sums } of shares.filter((share) => hasStartedInPeriod(share.stretch))) {
+      const { repository, workflow = null, name: job = null } = stretch.job;
+      const usage = usageOfJob(instance.usage, stretch.job);
+      if (usage) {
+        const measured = sumFor(this.measuredJobs, { pool, repository, workflow, job });
+        measured.usage.push(usage);
+        sums.push(measured);
+      }
+      this.#addJob(stretch.job, sums);
+    }
     if (lengthOf(life) === 0) return;
 
     const stoppedMs = life.stopped ? lengthOf(life.stopped) : 0;

@@ -1,6 +1,6 @@
 import { styled, type StyledText, type Terminal } from '../terminal.js';
 import type { CostReport, Row } from './report.js';
-import { columnsOf, describePeriod, tablesOf, WHAT_IS_ESTIMATED } from './tables.js';
+import { columnsOf, describePeriod, tablesOf, usageTableOf, WHAT_IS_ESTIMATED } from './tables.js';
 
 const MAX_ROWS = 15;
 
@@ -19,6 +19,13 @@ export function printText(report: CostReport, terminal: Terminal): void {
   terminal.print();
   terminal.printTable(lines, { rightFrom: 1 });
   terminal.print();
+  const usage = usageTableOf(report, MAX_ROWS);
+  if (usage) {
+    terminal.printTable([usage.headings.map((text) => styled('bold', text)), ...usage.rows], { rightFrom: 3 });
+    if (usage.rest) terminal.print(styled('dim', usage.rest));
+    terminal.print(styled('dim', usage.caveat));
+    terminal.print();
+  }
   for (const note of report.notes) terminal.print(note);
   terminal.print(styled('dim', WHAT_IS_ESTIMATED));
 }
