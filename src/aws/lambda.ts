@@ -3,14 +3,18 @@ import {
   GetFunctionCommand,
   GetFunctionConfigurationCommand,
   GetFunctionUrlConfigCommand,
+  InvokeCommand,
   LambdaClient,
   ListEventSourceMappingsCommand,
   ListFunctionsCommand,
   UpdateEventSourceMappingCommand,
   type FunctionConfiguration,
 } from '@aws-sdk/client-lambda';
-import { MINUTE_MS } from '../runtime/clock.js';
+import { MINUTE_MS, systemClock } from '../runtime/clock.js';
+import { Deadline } from '../runtime/deadline.js';
 import { Failure, messageOf, tolerate } from '../runtime/failure.js';
+import { retry, withTimeout, type RetryPolicy } from '../runtime/retry.js';
+import { classify } from './call.js';
 import { allPages, callAws, clientFor, type AwsSession } from './session.js';
 
 export interface DeployedFunction {
@@ -89,6 +93,31 @@ export async function downloadCode(session: AwsSession, functionName: string): P
   } catch (error) {
     throw new Failure('unavailable', `the download failed: ${messageOf(error)}`);
   }
+}
+
+/** Lambda ends every invocation within 15 minutes. */
+const LONGEST_INVOCATION_MS = 16 * MINUTE_MS;
+/** After any other failure the function may have run. */
+const WHILE_THROTTLED: RetryPolicy = { attempts: 15, when: ({ kind }) => kind === 'rate-limited' };
+
+/** Runs the function once, and gives what it returned, or else the message of what it threw. */
+export function invokeFunction(
+  session: AwsSession,
+  FunctionName: string,
+  event: unknown,
+): Promise<{ result?: unknown; crash?: string }> {
+  const deadline = new Deadline(systemClock, LONGEST_INVOCATION_MS);
+  async function invoke(abortSignal: AbortSignal) {
+    const command = new InvokeCommand({ FunctionName, Payload: JSON.stringify(event) });
+    const { Payload, FunctionError } = await clientFor(session, LambdaClient).send(command, { abortSignal });
+    const result = JSON.parse(Payload?.transformToString() || 'null') as { errorMessage?: string } | null;
+    return FunctionError ? { crash: result?.errorMessage ?? FunctionError } : { result };
+  }
+  return retry(systemClock, deadline, WHILE_THROTTLED, () =>
+    withTimeout('Invoke', deadline, invoke, Infinity).catch((error: unknown) => {
+      throw classify('Invoke', error);
+    }),
+  );
 }
 
 export async function listQueueMappings(session: AwsSession, FunctionName: string): Promise<QueueMapping[]> {

@@ -10,6 +10,14 @@ export interface SecretStore {
   write(name: string, value: string, options: { description: string; overwrite: boolean }): Promise<void>;
 }
 
+/** It does not decrypt the parameter. */
+export async function parameterExists(session: AwsSession, name: string): Promise<boolean> {
+  const { Parameters = [] } = await callAws('GetParameters', (options) =>
+    clientFor(session, SSMClient).send(new GetParametersCommand({ Names: [name], WithDecryption: false }), options),
+  );
+  return Parameters.length > 0;
+}
+
 export function ssmSecrets(session: AwsSession, kmsKeyId: string | undefined): SecretStore {
   const client = clientFor(session, SSMClient);
 

@@ -80,10 +80,11 @@ Example:
   doctor: `
 Checks the settings, schedules, parameters, queues, ledger, launch templates and
 images; the App's rights and quota; the runner's release; and each function's
-role. Nothing is written.
+role. Nothing is written, unless --boot has the pool launch an instance.
 
 Examples:
   runnerctl doctor --prefix ci
+  runnerctl doctor --prefix ci --boot linux
   runnerctl doctor --env-file ci.env --owner acme --sweep-minutes 1 --no-iam`,
 
   report: `

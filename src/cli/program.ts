@@ -2,7 +2,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { parseDuration } from './duration.js';
-import type { ExitCode } from './exit.js';
+import { UsageError, type ExitCode } from './exit.js';
 import { formatDuration } from './format.js';
 import { HELP, SIZING_DEFAULTS } from './help.js';
 import { MANIFEST } from './manifest.js';
@@ -129,7 +129,18 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
     .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", minutes(1, 1440))
     .option('--no-iam', 'skip the policy simulation and the dry runs')
-    .action(async (options) => finish(await (await import('./doctor/doctor.js')).doctor(options, terminal)));
+    .addOption(
+      new Option('--boot <pool>', 'instead, launch one instance that no job can use, and follow it to its end')
+        .argParser(onlyOnce)
+        .conflicts(['sweepMinutes', 'iam']),
+    )
+    .option('--wait-seconds <seconds>', 'how long to follow it (default: 3600)', seconds(0, 86_400))
+    .action(async (options) => {
+      if (options.boot !== undefined)
+        return finish(await (await import('./boot-test/boot-test.js')).bootTest(options, terminal));
+      if (options.waitSeconds !== undefined) throw new UsageError('--wait-seconds needs --boot');
+      return finish(await (await import('./doctor/doctor.js')).doctor(options, terminal));
+    });
 
   onDeployment('report', 'show what CI cost and how long jobs waited, by pool, repository and workflow')
     .addOption(prefixOption().conflicts(['function', 'envFile']))

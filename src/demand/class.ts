@@ -7,6 +7,8 @@ import { dynamicLabelsOf } from '../routing/labels.js';
 
 /** The label set of a job that has no dynamic labels, and of the warm pool. */
 export const PLAIN = 'plain';
+/** The label set of the runner that `doctor --boot` launches, which no job has. */
+export const BOOT_TEST = 'boot-test';
 
 /** A short name for the dynamic labels among `labels`. They can run to kilobytes, and this name is stored. */
 export function labelSetOf(labels: readonly string[] = []): string {

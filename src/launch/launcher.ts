@@ -112,7 +112,9 @@ export class Launcher {
       unusedTurns.push(...turns);
       const outcome = launchOutcome(services, [...provided.results.values()], { ...provided, startedAt });
       const key = classOf(kind);
-      if (outcome) await this.breakers.add(key, 'launches', [outcome], basis.breakers.get(key) ?? {}, deadline);
+      // No later launch would close a breaker that a boot test had tripped.
+      if (outcome && !kind.bootTestLabel)
+        await this.breakers.add(key, 'launches', [outcome], basis.breakers.get(key) ?? {}, deadline);
     });
 
     const limited = [...turnOf.keys()].filter((order) => isRegistrationLimited(results.get(order)!));

@@ -2,7 +2,7 @@
 // enrols each.
 import type { Instance } from '../fleet/instance.js';
 import { leaseEnd } from '../fleet/lease.js';
-import { dispatchTags, labelSetTag, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
+import { dispatchTags, drainTag, labelSetTag, launchTags, leaseTag, type Creator } from '../fleet/tags.js';
 import { withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
@@ -60,6 +60,7 @@ export async function provision(
       ...launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() }),
       ...classTag,
       ...(createdBy === 'warmPool' && leaseTag(leaseEnd(services.clock.now()))),
+      ...(kind.bootTestLabel && drainTag(services.clock.now())),
     };
     const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
     const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));

@@ -4,7 +4,7 @@ import { readingOf, UNREAD } from '../fleet/reading.js';
 import type { Runner } from '../fleet/runner.js';
 import { runnerTags, type Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { tolerate } from '../runtime/failure.js';
+import { Failure, tolerate } from '../runtime/failure.js';
 import { isTransient, retry, type RetryPolicy } from '../runtime/retry.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
@@ -58,22 +58,36 @@ export function registrars(
     return { register, deregister };
   }
 
-  return async ({ owner, customisation, scaleSet }, deadline) => {
+  /** GitHub does not promise to add no label to a JIT runner. With `self-hosted`, it could take somebody's job. */
+  async function insistOnOnly(label: string, owner: Owner, runnerId: number, deadline: Deadline): Promise<void> {
+    const added = (await runners.get(owner, runnerId, deadline)).labels.filter((one) => one !== label);
+    if (added.length > 0)
+      throw new Failure('rejected', `GitHub added the labels ${added.join(', ')}, with which it could take a job`);
+  }
+
+  return async ({ owner, customisation, scaleSet, bootTestLabel }, deadline) => {
     // Whoever orders a set's runner has only just read the set.
     if (scaleSet) return jitRegistrar(owner, [scaleSet.name], (name, by) => scaleSets.registerJit(scaleSet, name, by));
-    const labels = [...new Set([...settings.runnerLabels, ...customisation.labels])];
+    const labels = bootTestLabel ? [bootTestLabel] : [...new Set([...settings.runnerLabels, ...customisation.labels])];
     if (settings.ephemeral && settings.jitConfig) {
       const group = await groups.groupOf(owner, deadline);
       // A rate limit on reads shows that auth works, and does not hold up registrations.
       if (!groups.wasJustRead(owner))
         await runners.findByName(owner, nameOf('i-00000000'), deadline).catch(tolerate('rate-limited'));
-      return jitRegistrar(owner, labels, (name, by) =>
-        runners.registerJit(owner, { name, groupId: group.id, labels }, by),
-      );
+      return jitRegistrar(owner, labels, async (name, by) => {
+        const registered = await runners.registerJit(owner, { name, groupId: group.id, labels }, by);
+        if (bootTestLabel) await insistOnOnly(bootTestLabel, owner, registered.runnerId, by);
+        return registered;
+      });
     }
     const token = await runners.registrationToken(owner, deadline);
     const runnerGroup = await groups.nameToJoin(owner, deadline);
-    const secret = configArguments({ ...settings, runnerGroup }, owner, token, labels);
+    const secret = configArguments(
+      { ...settings, runnerGroup, noDefaultLabels: !!bootTestLabel },
+      owner,
+      token,
+      labels,
+    );
     // Here the instance registers itself, once it has booted, and nothing that we delete can stop it.
     return { register: async () => ({ secret, tags: {} }), deregister: async () => ({ reading: UNREAD, deleted: [] }) };
   };

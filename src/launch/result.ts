@@ -1,4 +1,4 @@
-import { labelSetOf, labelSetOfScaleSet } from '../demand/class.js';
+import { BOOT_TEST, labelSetOf, labelSetOfScaleSet } from '../demand/class.js';
 import type { JobRef } from '../fleet/job.js';
 import type { Owner } from '../fleet/owner.js';
 import type { ScaleSet } from '../fleet/scale-set.js';
@@ -39,6 +39,8 @@ export interface LaunchKind {
   onDemand?: boolean;
   /** Launch a new instance, even if there is a standby. */
   avoidsStandbys?: boolean;
+  /** It is a boot test. Its runner has this label and no other, and its instance is drained from the start. */
+  bootTestLabel?: string;
 }
 
 export interface LaunchOrder extends LaunchKind {
@@ -54,5 +56,7 @@ export type LaunchResults = Map<LaunchOrder, LaunchResult>;
 export const allGet = (orders: LaunchOrder[], result: LaunchResult): LaunchResults =>
   new Map(orders.map((order) => [order, result]));
 
-export const labelSetOfKind = ({ scaleSet, customisation }: LaunchKind): string =>
-  scaleSet ? labelSetOfScaleSet(scaleSet) : labelSetOf(customisation.labels);
+export function labelSetOfKind({ scaleSet, customisation, bootTestLabel }: LaunchKind): string {
+  if (bootTestLabel) return BOOT_TEST;
+  return scaleSet ? labelSetOfScaleSet(scaleSet) : labelSetOf(customisation.labels);
+}

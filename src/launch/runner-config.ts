@@ -4,7 +4,7 @@ import type { LaunchSettings } from '../settings/handlers.js';
 
 /** With no `runnerGroup`, the runner joins its owner's default group. */
 export function configArguments(
-  settings: Omit<LaunchSettings, 'runnerGroup'> & { runnerGroup: string | undefined },
+  settings: Omit<LaunchSettings, 'runnerGroup'> & { runnerGroup: string | undefined; noDefaultLabels?: boolean },
   owner: Owner,
   token: string,
   labels: string[],
@@ -19,6 +19,7 @@ export function configArguments(
     `--url ${settings.ghesUrl ?? 'https://github.com'}/${owner.name}`,
     `--token ${token}`,
     labels.length > 0 && `--labels ${argument(labels.join(','))}`,
+    settings.noDefaultLabels && '--no-default-labels',
     settings.disableAutoUpdate && '--disableupdate',
     settings.runnerGroup !== undefined && `--runnergroup ${argument(settings.runnerGroup)}`,
     settings.ephemeral && '--ephemeral',

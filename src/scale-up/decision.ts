@@ -23,6 +23,7 @@ export const DISPATCH_REASONS = {
   'displaced-unknown': ['launched', 'the job has started, and may have taken the runner of another job'],
   'class-short': ['launched', 'the job has started, and another job of its owner has no runner coming'],
   'set-short': ['launched', 'a job of the scale set has no runner coming'],
+  'boot-test': ['launched', 'an operator has asked for one instance that no job can use'],
   'job-finished': ['dropped', 'the job has ended'],
   'job-started': ['dropped', 'the job has started, and has left no other job without a runner'],
   'job-missing': ['dropped', 'the job no longer exists'],

@@ -1,4 +1,5 @@
 // One batch of dispatches: read it, count the demand, and launch what is missing.
+import { BOOT_TEST } from '../demand/class.js';
 import type { QueueEvent } from '../fleet/dispatch.js';
 import { accountOf } from '../fleet/owner.js';
 import { Launcher } from '../launch/launcher.js';
@@ -10,6 +11,7 @@ import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { createApply, SKIP_APPLY } from './apply.js';
 import { readBatch, type Candidate } from './batch.js';
+import { launchBootTest, type BootTestRequest, type BootTestResult } from './boot-test.js';
 import { categoryOf, type DispatchDecision } from './decision.js';
 import { answer, observe } from './observe.js';
 import { planBatch, type Plan } from './plan.js';
@@ -20,15 +22,21 @@ import type { Question, Snapshot } from './snapshot.js';
 /** With less, a look-up would fail open for lack of time alone, and boot a runner for a dead job. */
 const SHORTEST_CHECK_MS = 3 * SECOND_MS;
 
+/** Only a direct invocation can ask for a boot test: a message on the queue cannot. */
+export interface ScaleUpEvent extends QueueEvent {
+  bootTest?: BootTestRequest;
+}
+
 /** Lambda's partial batch response: the messages that go back to the queue. */
 export interface BatchResponse {
   batchItemFailures: { itemIdentifier: string }[];
+  bootTest?: BootTestResult;
 }
 
 export function createScaleUp(
   services: LedgerServices<'instances' | 'parameters' | 'queues' | 'runners' | 'jobs' | 'scaleSets'>,
   settings: ScaleUpSettings,
-): (event: QueueEvent, deadline: Deadline) => Promise<Report<DispatchDecision, BatchResponse>> {
+): (event: ScaleUpEvent, deadline: Deadline) => Promise<Report<DispatchDecision, BatchResponse>> {
   const { clock } = services;
   const launcher = new Launcher(services, settings, 'scaleUp');
   const apply = settings.dryRun ? SKIP_APPLY : createApply(services, settings, launcher);
@@ -72,6 +80,11 @@ export function createScaleUp(
   }
 
   return async (event, deadline) => {
+    if (event.bootTest && event.Records.length === 0) {
+      const bootTest = await launchBootTest(services, settings, launcher, event.bootTest, deadline);
+      const decisions = [{ messageId: BOOT_TEST, ...bootTest }];
+      return { decisions, sideDecisions: launcher.takeDecisions(), result: { batchItemFailures: [], bootTest } };
+    }
     const { ofSets, ofJobs } = splitBatch(event.Records);
     const batch = readBatch(ofJobs, settings, clock.now());
     for (const { job } of batch.candidates)

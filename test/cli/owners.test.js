@@ -26,7 +26,8 @@ describe('setup', () => {
   async function setUpAcme() {
     const world = await startWithoutApp();
     const allowList = storeAllowList(world, ['*/*']);
-    expect((await clickThrough(startSetup())).code).toBe(0);
+    const { code, stderr } = await clickThrough(startSetup());
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/doctor --prefix ci --boot linux --owner acme\n$/)]);
     const { id: appId, manifest } = world.github.apps.at(-1);
     const install = (login) => world.github.install(login, { appId, permissions: manifest.default_permissions });
     return { ...world, allowList, install };

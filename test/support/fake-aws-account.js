@@ -14,6 +14,7 @@ const REST_ACTIONS = Object.entries({
   ListFunctions: /^\/2015-03-31\/functions\/?$/,
   GetFunction: /^\/2015-03-31\/functions\/([^/]+)$/,
   GetFunctionConfiguration: /^\/2015-03-31\/functions\/([^/]+)\/configuration$/,
+  Invoke: /^\/2015-03-31\/functions\/([^/]+)\/invocations$/,
   GetFunctionUrlConfig: /^\/2021-10-31\/functions\/([^/]+)\/url$/,
   ListEventSourceMappings: /^\/2015-03-31\/event-source-mappings\/?$/,
   UpdateEventSourceMapping: /^\/2015-03-31\/event-source-mappings\/([^/]+)$/,
@@ -78,6 +79,8 @@ const ACTIONS = {
     Code: { Location: `${codeUrl}/${one.name}?signature=secret` },
   })),
   GetFunctionConfiguration: withFunction(showFunction),
+  Invoke: (account, { name, event }) =>
+    account.run(name, event).catch(({ message }) => ({ errorMessage: message, functionError: 'Unhandled' })),
   GetFunctionUrlConfig: withFunction(({ url }) => url && { FunctionUrl: url }),
   ListEventSourceMappings: (account, { FunctionName }) =>
     withFunction(({ name, queues }) => ({
@@ -174,11 +177,12 @@ function readCall({ method, url: target, headers }, body) {
   }
   const [action, pattern] = REST_ACTIONS.find(([, candidate]) => candidate.test(pathname)) ?? [];
   const name = decodeURIComponent(pattern?.exec(pathname)[1] ?? '');
+  if (action === 'Invoke') return { action, input: { name, event: JSON.parse(body) } };
   if (method === 'PUT') return { action: action?.replace(/^Get/, 'Update'), input: { ...JSON.parse(body), name } };
   return { action, input: { ...Object.fromEntries(searchParams), name } };
 }
 
-function render({ action, isQuery }, { code, message, status = 200, ...answer }) {
+function render({ action, isQuery }, { code, message, status = 200, functionError, ...answer }) {
   if (isQuery) {
     const text = code
       ? `<ErrorResponse><Error><Code>${code}</Code><Message>${escapeXml(message)}</Message></Error></ErrorResponse>`
@@ -186,6 +190,7 @@ function render({ action, isQuery }, { code, message, status = 200, ...answer })
     return { status, headers: { 'content-type': 'text/xml' }, text };
   }
   const headers = { 'content-type': 'application/json', ...(code && { 'x-amzn-errortype': code }) };
+  if (functionError) headers['x-amz-function-error'] = functionError;
   return { status, headers, text: JSON.stringify(code ? { __type: code, message } : answer) };
 }
 
@@ -196,7 +201,7 @@ export async function startFakeAccount() {
     const call = readCall(request, body);
     if (!ACTIONS[call.action]) throw new Error(`no such action: ${call.action}`);
     account.calls.push(call);
-    return render(call, (await faults.take(call.action, call)) ?? ACTIONS[call.action](account, call.input));
+    return render(call, (await faults.take(call.action, call)) ?? (await ACTIONS[call.action](account, call.input)));
   });
   const downloads = createServer(({ url }, response) => {
     const name = url.split(/[/?]/)[1];
@@ -218,6 +223,8 @@ export async function startFakeAccount() {
     alarms: [],
     /** By ARN, the ARNs of each topic's subscriptions. */
     topics: new Map(),
+    /** A test that invokes a function sets this to `async (name, event) => result`. */
+    run: undefined,
     calls: [],
     callsTo: (wanted) => account.calls.filter(({ action }) => action === wanted),
     fault: (...args) => faults.add(...args),

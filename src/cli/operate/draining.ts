@@ -1,5 +1,6 @@
 // What `drain` and `empty` share. They only tag instances. Scale-down removes them, with the same evidence as it needs for
 // any other removal.
+import { BOOT_TEST } from '../../demand/class.js';
 import { isInFleet, LIVE_STATES, STOPPED_STATES, type Instance } from '../../fleet/instance.js';
 import { drainTag, TAG } from '../../fleet/tags.js';
 import { callInBatches } from '../../runtime/batches.js';
@@ -26,7 +27,10 @@ export async function setDrained(
     isDrained
       ? instances.tag(ids, drainTag(clock.now()), stepDeadline())
       : instances.untag(ids, [TAG.drain], stepDeadline());
-  const ids = chosen.filter(({ drainedAt }) => (drainedAt !== undefined) !== isDrained).map(({ id }) => id);
+  // A boot test's instance is of no use to any job, so it stays drained.
+  const ids = chosen
+    .filter(({ drainedAt, labelSet }) => (drainedAt !== undefined) !== isDrained && labelSet !== BOOT_TEST)
+    .map(({ id }) => id);
   const failures = await callInBatches(ids, write);
   // An instance that EC2 no longer knows has nothing left to drain.
   const failure = [...failures.values()].find(({ kind }) => kind !== 'not-found');

@@ -5,6 +5,7 @@ import { SECOND_MS, systemClock } from '../../runtime/clock.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import { isTransient, retry } from '../../runtime/retry.js';
+import { settingsOf, type Deployment } from '../deployment/deployment.js';
 import { findDeployment } from '../deployment/find.js';
 import { diagnose, printDiagnosis } from '../doctor/doctor.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
@@ -71,7 +72,18 @@ export async function setup(options: SetupOptions, terminal: Terminal): Promise<
   const { id, name, html_url: url } = stored.app;
   if (options.json) terminal.printJson({ ...diagnosis, app: { id, name, url, created: !found, installationId } });
   else printDiagnosis(diagnosis, terminal);
+  if (diagnosis.ok) offerBootTest(run, deployment);
   return diagnosis.ok ? EXIT.ok : EXIT.findings;
+}
+
+function offerBootTest({ options: { prefix, org, profile, region }, terminal }: Setup, { pools }: Deployment): void {
+  const account = `${profile ? ` --profile ${profile}` : ''}${region ? ` --region ${region}` : ''}`;
+  terminal.printError('To prove that a pool boots, with one instance that no job can use:');
+  for (const { key, route, handlers } of pools) {
+    const scope = route?.scaleSet ? undefined : settingsOf(handlers, 'scaleUpHandler')?.scope.type;
+    const owner = scope === 'Org' ? ` --owner ${org}` : scope === 'Repo' ? ` --owner ${org}/REPOSITORY` : '';
+    terminal.printError(styled('cyan', `  runnerctl doctor --prefix ${prefix}${account} --boot ${key}${owner}`));
+  }
 }
 
 function unfinished({ options, terminal }: Setup, reason: string): ExitCode {

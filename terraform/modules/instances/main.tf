@@ -144,7 +144,9 @@ resource "aws_launch_template" "this" {
     for_each = ["instance", "volume"]
     content {
       resource_type = tag_specifications.value
-      tags          = local.tags
+
+      # The agent changes this to 1 once it is ready. Until then it tells `doctor --boot` that one is expected.
+      tags = merge(local.tags, tag_specifications.value == "instance" && length(module.agent) > 0 ? { "ghr:agent" = "0" } : {})
     }
   }
 

@@ -2,7 +2,7 @@ import { startServer } from '../../support/fake-server.js';
 import { allows } from './iam.js';
 import { requiredRights } from './required-rights.js';
 
-const awsHeaders = (entries) =>
+export const awsHeaders = (entries) =>
   Object.fromEntries([...entries].filter(([name]) => /^(authorization|content-type|x-amz)/.test(name)));
 
 /**
