@@ -1,4 +1,5 @@
 // `doctor --boot` against the applied example, whose functions run from the zip, each with its own role.
+import { readFileSync } from 'node:fs';
 import { CreateTagsCommand, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
 import { DeleteParameterCommand } from '@aws-sdk/client-ssm';
 import { expect, it, onTestFinished, vi } from 'vitest';
@@ -8,17 +9,18 @@ import { startServer } from '../support/fake-server.js';
 import { awsHeaders } from './support/iam-gate.js';
 import { startStack } from './support/stack.js';
 
-/** moto runs no function and gives no link to a zip that a test may follow, and its instances never shut themselves down. */
+/** moto runs no function, its link to a zip leads to the real S3, and its instances never shut themselves down. */
 function startFront(stack) {
   const motoUrl = stack.moto.url;
   return startServer(async ({ method, url, headers }, body) => {
+    if (url === '/zip') return { status: 200, text: readFileSync(stack.zipPath) };
     const [, invoked] = /\/functions\/([^/]+)\/invocations$/.exec(url) ?? [];
     if (invoked) return { status: 200, text: JSON.stringify((await stack.invoke(invoked, JSON.parse(body))).result) };
     const request = { method, headers: awsHeaders(Object.entries(headers)), body: body || undefined };
     const answer = await fetch(motoUrl + url, request);
     const text = (await answer.text())
       .replaceAll('Client.UserInitiatedShutdown', 'Client.InstanceInitiatedShutdown')
-      .replace(/"Location": ?"[^"]*"/, '"Location": ""');
+      .replace(/"Location": ?"[^"]*"/, `"Location": "http://${headers.host}/zip"`);
     return { status: answer.status, headers: awsHeaders(answer.headers), text };
   });
 }
