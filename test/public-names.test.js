@@ -110,7 +110,7 @@ it.each([
     'scale-up reasons',
     Object.keys(DISPATCH_REASONS),
     `
-    at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable class-short held-by-github runner-coming
+    at-maximum displaced-job displaced-unknown duplicate follow-up-failed github-unavailable boot-test class-short held-by-github runner-coming
     scale-set-job set-count-doubted set-outdated set-served set-short
     invalid-label job-finished job-missing job-queued job-started job-unknown launch-cap launch-failed
     launches-paused malformed no-capacity out-of-time overdue registration-failed run-finished slots-unknown
@@ -156,7 +156,7 @@ it.each([
     'flags of doctor',
     flagsOf('doctor'),
     `
-    --env-file --function --json --no-iam --owner --prefix --profile --region --sweep-minutes`,
+    --env-file --function --json --no-iam --owner --prefix --profile --region --sweep-minutes --boot --wait-seconds`,
   ],
   [
     'flags of setup',

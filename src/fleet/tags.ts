@@ -28,9 +28,9 @@ export const TAG = {
   runnerLabels: 'ghr:runner_labels',
   /** Set it to `true` to keep the instance. */
   bypassRemoval: 'ghr:bypass-removal',
-  /** When `runnerctl` asked for the instance to be drained. */
+  /** When `runnerctl` asked for the instance to be drained. A boot test's has it from its launch. */
   drain: 'ghr:drain',
-  /** From the agent: `1` while it can answer a request to retire, and `0` if it no longer can. */
+  /** `1` while the agent can answer a request to retire. `0` from our launch template until then, and if it no longer can. */
   agent: 'ghr:agent',
   /** The time of a request to retire, or `broken` if the tag could not be deleted. */
   retire: 'ghr:retire',
@@ -54,11 +54,11 @@ export const TAG = {
   hungSince: 'ghr:offline_busy_detected_at',
   /** Random, one for each request to EC2, so that its instances can be found if the answer is lost. */
   launchId: 'ghr:launch_id',
-  /** Its class: `plain`, a digest of its dynamic labels, or `set-<id>` for a scale set's. */
+  /** Its class: `plain`, a digest of its dynamic labels, `boot-test`, or `set-<id>` for a scale set's. */
   labelSet: 'ghr:label_set',
   /** The job that it was launched for, as `acme/api#123`. */
   launchedFor: 'ghr:launched_for',
-  /** The dispatch that launched it: `123:first`, `123:<retryCounter>`, `123:reconcile-<attempt>` or `set-<id>`. */
+  /** The dispatch that launched it: `123:first`, `123:<retryCounter>`, `123:reconcile-<attempt>`, `boot-test` or `set-<id>`. */
   dispatch: 'ghr:dispatch',
   /** The end of the warm pool's lease. */
   keptUntil: 'ghr:kept_until',

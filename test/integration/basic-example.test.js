@@ -42,9 +42,12 @@ it.each([
   ['x64', true],
   ['arm64', true],
   ['windows', false],
-])("gives %s the agent's policy: %s", async (key, hasAgent) => {
+])("gives %s the agent's policy and tag: %s", async (key, hasAgent) => {
   const policy = await stack.moto.rolePolicy(`ci-${key}-instances`, 'agent').catch(() => undefined);
   expect(policy !== undefined).toBe(hasAgent);
+  const { TagSpecifications } = await launchTemplateOf(stack.moto, `ci-${key}`);
+  const { Tags } = TagSpecifications.find(({ ResourceType }) => ResourceType === 'instance');
+  expect(Tags.find(({ Key }) => Key === 'ghr:agent')?.Value).toBe(hasAgent ? '0' : undefined);
 });
 
 // moto has only Amazon Linux's image parameters, so the other two pools cannot launch there.
