@@ -40,6 +40,30 @@ describe.runIf(process.platform === 'linux')('the agent', () => {
       expect(instance.read('ec2.calls')).not.toContain('CreateTags');
     });
 
+    test('does not rehearse while the listener is connecting', async () => {
+      const instance = createFakeInstance();
+      instance.install();
+      instance.rehearseWith('echo >>"$HOME/rehearsals"');
+      const mark = instance.mark.bind(instance);
+      instance.mark = () => {};
+      await instance.boot();
+      await instance.twoPolls();
+      expect(instance.read('rehearsals')).toBe('');
+      mark('SessionCreated');
+      await until(() => instance.tag('ghr:agent') === '1');
+      expect(instance.read('rehearsals')).toBe('\n');
+    });
+
+    test('does not repeat a rehearsal that it was asked for ahead of the start', async () => {
+      const instance = await booted((one) => {
+        one.rehearseWith('echo >>"$HOME/rehearsals"');
+        execFileSync('bash', [`${one.home}/agent.sh`, 'rehearse', one.runner], { env: one.env });
+        one.rehearseWith('exit 1');
+      });
+      expect(instance.read('rehearsals')).toBe('\n');
+      expect(instance.tag('ghr:agent')).toBe('1');
+    });
+
     test('does not hammer EC2 when it may not write tags', async () => {
       const instance = await booted(({ root }) => appendFileSync(`${root}/deny-CreateTags`, ''));
       await instance.twoPolls();

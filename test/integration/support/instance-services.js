@@ -8,6 +8,7 @@ import { REGION } from './tools.js';
 export const INSTANCE_ID = 'i-0123456789abcdef0';
 export const VERSION = '2.336.0';
 export const CREDENTIALS = { AccessKeyId: 'ASIATEST', SecretAccessKey: 'secret/key+1', Token: 'secret-session+/=' };
+export const TOOL = '#!/bin/bash\necho "tool $*" >>"$SANDBOX/calls"\n';
 
 const METADATA = {
   'instance-id': INSTANCE_ID,
@@ -17,6 +18,13 @@ const METADATA = {
 
 const ok = (value) => ({ status: 200, text: JSON.stringify(value) });
 export const refusal = (__type, message) => ({ status: 400, text: JSON.stringify({ __type, message }) });
+
+function fromOffset(file, range) {
+  if (!range) return { status: 200, text: file };
+  const offset = Number(/\d+/.exec(range)[0]);
+  const headers = { 'content-range': `bytes ${offset}-${file.length - 1}/${file.length}` };
+  return { status: 206, headers, text: file.subarray(offset) };
+}
 
 /** What the instance's role is asked when it calls SSM about a parameter. A token is tagged with its instance. */
 export const parameterRequest = (action, name) => ({
@@ -48,6 +56,7 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
   const parameters = new Map();
   const streams = new Map();
   const tagKeys = ['Name', 'ghr:environment'];
+  const requests = [];
   let afterDelete;
 
   // The grant on a token depends on its tag, which a missing one does not have.
@@ -93,12 +102,14 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
   }
 
   const server = await startServer(async ({ method, url, headers }, body) => {
+    requests.push({ url, headers });
     if (headers['x-amz-target']) return answerAws(headers['x-amz-target'].split('.')[1], JSON.parse(body));
     if (method === 'POST') return answerEc2(new URLSearchParams(body));
-    if (url.startsWith('/download/')) onCall(url);
+    if (/^\/(download|tools)\//.test(url)) onCall(url);
     const fault = await faults.take(url);
     if (fault) return fault;
-    if (url.startsWith('/download/')) return { status: 200, text: archive };
+    if (url.startsWith('/download/')) return fromOffset(archive, headers.range);
+    if (url.startsWith('/tools/')) return { status: 200, text: TOOL };
     if (method === 'PUT' && url === '/latest/api/token') return { status: 200, text: 'session' };
     if (headers['x-aws-ec2-metadata-token'] !== 'session') return { status: 401 };
     if (url === '/latest/meta-data/tags/instance') return { status: 200, text: tagKeys.join('\n') };
@@ -127,6 +138,8 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
         return { status: 504, text: '' };
       };
     },
+    archive,
+    requests,
     parameters,
     tagKeys,
     releaseName,

@@ -1,6 +1,7 @@
 // Runs a pool's real user data in a folder. The PATH holds only stand-ins and harmless programs, so nothing is
 // installed or shut down, and every address is a loopback server's.
 import { execFileSync, spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import {
   appendFileSync,
@@ -19,10 +20,11 @@ import { gunzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { onTestFinished } from 'vitest';
 import { killGroup } from '../../agent/host.js';
-import { startInstanceServices, VERSION } from './instance-services.js';
+import { startInstanceServices, TOOL, VERSION } from './instance-services.js';
 import { SEALED_ENVIRONMENT, TOOLS } from './tools.js';
 
 export const JIT_CONFIG = 'secret-jit-config';
+export const PROXY_HOST = 'proxy.invalid:3128';
 
 const HARMLESS =
   'bash cat chmod cp curl df dirname env fallocate find grep gzip jq ln mkdir mv nproc realpath rm sed sha256sum sort stat tail tar timeout touch wc';
@@ -99,10 +101,10 @@ const LINUX = {
     writeFiles(join(sandbox, 'release'), files);
     return execFileSync('tar', ['-cz', '-C', join(sandbox, 'release'), '.']);
   },
-  prepare(sandbox, userData) {
+  prepare(sandbox, userData, edited) {
     const { write_files: files } = JSON.parse(gunzipSync(userData).toString().replace('#cloud-config\n', ''));
     // The agent's installer has the runner's directory written into it.
-    const relocated = (text) => text.replaceAll('/opt/actions-runner', join(sandbox, 'runner'));
+    const relocated = (text) => edited(text).replaceAll('/opt/actions-runner', join(sandbox, 'runner'));
     writeFiles(
       sandbox,
       Object.fromEntries(files.map(({ path, content }) => [path, withFewerTries(relocated(content))])),
@@ -123,8 +125,11 @@ const WINDOWS = {
       Object.fromEntries(Object.entries(files).map(([name, text]) => [name, [Buffer.from(text), executable]])),
     );
   },
-  prepare(sandbox, userData) {
-    const [, script] = /^<powershell>(.*)<\/powershell>/s.exec(userData.toString());
+  prepare(sandbox, userData, edited) {
+    const [, original] = /^<powershell>(.*)<\/powershell>/s.exec(userData.toString());
+    const script = original.replace(/(?<=FromBase64String\(')[^']+/, (settings) =>
+      Buffer.from(edited(Buffer.from(settings, 'base64').toString())).toString('base64'),
+    );
     const standIns = readFileSync(join(import.meta.dirname, 'windows-stand-ins.ps1'), 'utf8');
     writeFiles(sandbox, { 'user-data.ps1': standIns + withFewerTries(script) });
     return [[join(TOOLS, 'bin/pwsh'), ['-NoProfile', '-NonInteractive', '-File', join(sandbox, 'user-data.ps1')]]];
@@ -158,7 +163,6 @@ export async function createInstance(pool, { token = JIT_CONFIG, baked, imageOf,
   if (baked) writeFiles(join(sandbox, 'runner'), runnerFiles(baked));
   for (const name of imageOf ? ['opt', 'runner', 'agent'] : [])
     cpSync(imageOf.pathOf(name), join(sandbox, name), { recursive: true });
-  const commands = system.prepare(sandbox, pool.userData);
 
   const services = await startInstanceServices({
     pool,
@@ -166,6 +170,13 @@ export async function createInstance(pool, { token = JIT_CONFIG, baked, imageOf,
     archive: system.pack(sandbox, runnerFiles(VERSION)),
     onCall: (name) => appendFileSync(join(sandbox, 'calls'), `${name}\n`),
   });
+  // The server also plays the pool's proxy, and the makers of the tools, whose every file is TOOL.
+  const edited = (text) =>
+    text
+      .replaceAll(PROXY_HOST, new URL(services.url).host)
+      .replace(/https:\/\/(cli\.)?github\.com/g, `${services.url}/tools`)
+      .replace(/(?<=SHA256='|"sha256":")[\da-f]{64}/g, createHash('sha256').update(TOOL).digest('hex'));
+  const commands = system.prepare(sandbox, pool.userData, edited);
   const env = {
     ...SEALED_ENVIRONMENT,
     PATH: join(sandbox, 'bin'),
@@ -176,6 +187,7 @@ export async function createInstance(pool, { token = JIT_CONFIG, baked, imageOf,
     RUNNER_HOME: join(sandbox, 'runner'),
     RUNNER_AGENT_HOME: join(sandbox, 'agent'),
     ProgramData: sandbox,
+    ProgramFiles: sandbox,
     POWERSHELL_TELEMETRY_OPTOUT: '1',
     POWERSHELL_UPDATECHECK: 'Off',
     ...more,

@@ -41,6 +41,12 @@ function Get-EC2InstanceMetadata([ValidateSet('InstanceId')]$Category, $Path = '
   Invoke-RestMethod -NoProxy "$server/latest/meta-data$Path" -Headers @{ 'X-aws-ec2-metadata-token' = $session }
 }
 
+# On Linux, a download cannot be run until it is made executable.
+function Get-FileHash($Algorithm, [Parameter(Position = 0)]$Path) {
+  chmod +x $Path
+  Microsoft.PowerShell.Utility\Get-FileHash -Algorithm $Algorithm $Path
+}
+
 function Start-Sleep { Add-Content "$env:SANDBOX/calls" 'sleep' }
 
 function Stop-Computer { Add-Content "$env:SANDBOX/calls" 'shutdown -h now' }
