@@ -14,6 +14,8 @@ done
 warm_up() {
   local agent=${RUNNER_AGENT_HOME:-$ROOT/opt/runner-agent}/agent.sh
   as_runner bin/Runner.Listener warmup >/dev/null
+  # That logs every type that it loads, which is not worth sending.
+  rm -rf _diag
   [[ ! -e $agent ]] || bash "$agent" rehearse "$RUNNER_HOME" || true
 }
 
