@@ -233,6 +233,9 @@ set:
   instance_types: [m6i.large]
   scale_set: { name: 24.04, owner: acme/app }
   runner_group: ""
+  public_ip: true
+  security_group_ids: [sg-1]
+  tags: { cost-centre: 7 }
   warm_pool: { schedules: [{ expression: rate(5 minutes), size: 1 }] }
 windows:
   os: windows-server-2025
@@ -268,6 +271,18 @@ windows:
     for (const { handler, environment } of functions) {
       HANDLERS[handler.replace('index.', '')].settings.read(environment[0].variables);
     }
+  });
+
+  it('gives a public address and its own tags only to the pool that asks', () => {
+    const templateOf = (key) => resources('aws_launch_template').find(({ name }) => name === `ci-${key}-instances`);
+    const costCentres = (key) => templateOf(key).tag_specifications.map(({ tags }) => tags['cost-centre']);
+    expect(templateOf('set').network_interfaces).toMatchObject([
+      { associate_public_ip_address: 'true', security_groups: ['sg-1'] },
+    ]);
+    expect(templateOf('set').vpc_security_group_ids ?? []).toEqual([]);
+    expect(costCentres('set')).toEqual(['7', '7']);
+    expect(templateOf('windows').network_interfaces).toEqual([]);
+    expect(costCentres('windows')).toEqual([undefined, undefined]);
   });
 
   it('gives the webhook a routing table that it accepts', () => {
