@@ -120,7 +120,7 @@ const runnerRoutes = (root, permission) => ({
     if (runnersOf(call).some((runner) => runner.name === name)) return error(409, 'Already exists');
     const unconnected = { os: 'unknown', status: 'offline', ephemeral: true };
     const runner = call.state.addRunner(call.scope, { name, labels, runner_group_id, ...unconnected });
-    return { status: 201, body: { runner: showRunner(runner), encoded_jit_config: `jit-config-${runner.id}` } };
+    return { status: 201, body: { runner: showRunner(runner), encoded_jit_config: call.state.jitConfigOf(runner) } };
   }),
 
   [`POST ${root}/actions/runners/registration-token`]: guarded(permission, ({ now }) => ({

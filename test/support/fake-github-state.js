@@ -16,6 +16,8 @@ export function createState(clock) {
     apps: [],
     /** The release of the runner that GitHub gives to new runners. */
     offeredRelease: '2.330.0',
+    /** Replace it to give a real runner a configuration that it can use. */
+    jitConfigOf: (runner) => `jit-config-${runner.id}`,
     installations: [],
     /** Installation tokens by value. Clear it to revoke them. */
     tokens: new Map(),
