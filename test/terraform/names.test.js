@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { TAG } from '../../src/fleet/tags.js';
+import { EC2_LABELS } from '../../src/routing/ec2-labels.js';
 import { HANDLERS } from '../../src/wiring/handlers.js';
 
 const read = (path) => readFileSync(join(import.meta.dirname, '../..', path), 'utf8');
@@ -33,6 +34,10 @@ it('deploys every handler', () => {
 it('names only tags that the handlers use', () => {
   const tags = namesIn(allTerraform, /(ghr:[\w:-]+)/g);
   expect(tags.filter((tag) => !Object.values(TAG).includes(tag))).toEqual([]);
+});
+
+it('knows the same keys of ghr-ec2- labels as the handlers', () => {
+  expect(read('terraform/modules/inputs/ec2-label-keys.txt').match(/\S+/g)).toEqual([...EC2_LABELS.keys()].toSorted());
 });
 
 describe.each([

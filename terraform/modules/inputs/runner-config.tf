@@ -259,6 +259,16 @@ variable "runner_config" {
   }
 
   validation {
+    condition = alltrue([
+      for policy in flatten([for pool in var.runner_config : pool.dynamic_labels[*]]) : alltrue([
+        for key in concat(policy.blocked_keys, keys(policy.restricted_keys)) :
+        try(contains(local.ec2_label_keys, trimprefix(lower(trimspace(key)), "ghr-ec2-")), false)
+      ])
+    ])
+    error_message = "In dynamic_labels, each key must be that of a ghr-ec2- label, such as instance-type. docs/reference.md#dynamic-labels lists them."
+  }
+
+  validation {
     condition     = alltrue([for pool in var.runner_config : contains(["subset", "equal", "any"], pool.label_match)])
     error_message = "label_match must be subset, equal or any."
   }
@@ -541,6 +551,8 @@ locals {
   windows_label = "(?i)(^|,)windows(,|$)"
 
   enterprise_owner = "(?i)^enterprises/(.*)$"
+
+  ec2_label_keys = regexall("\\S+", file("${path.module}/ec2-label-keys.txt"))
 }
 
 locals {
