@@ -14,7 +14,10 @@ import { RERUN_REASONS } from '../src/spot-rerun/plan.js';
 import { STANDBY_REASONS } from '../src/warm-pool/standby-plan.js';
 import { HANDLERS, readSettings } from '../src/wiring/handlers.js';
 
-/** A heading, its reason codes, and what their second column is called if they have one. */
+/**
+ * A heading, its reason codes, and what their second column is called if they have one.
+ * @type {[string, object, string?][]}
+ */
 const REASON_TABLES = [
   ['Scale-down', SWEEP_REASONS, 'Counted as'],
   ['Scale-up', DISPATCH_REASONS, 'Counted as'],
