@@ -49,6 +49,7 @@ export interface Repository {
   pushedAt: number;
   /** Archived or disabled, so it runs no job. */
   dormant: boolean;
+  isPublic?: boolean;
 }
 
 /** A status that we do not know counts as not started: that costs a boot, where the opposite strands a job. */

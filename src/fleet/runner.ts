@@ -17,6 +17,8 @@ export interface RunnerGroup {
   isDefault: boolean;
   /** Some of the organisation's repositories may not use it. */
   restricted: boolean;
+  /** No public repository may use it. */
+  isPrivateOnly?: boolean;
 }
 
 /**

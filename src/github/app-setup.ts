@@ -1,6 +1,7 @@
-// The requests with which `runnerctl setup` creates an App and connects it to a deployment.
+// The requests with which `runnerctl setup` creates an App and connects it to a deployment, and `doctor` checks that.
 import { Octokit } from '@octokit/rest';
 import * as v from 'valibot';
+import { PAGE_SIZE, type Delivery } from '../fleet/ports.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
 import { tolerate } from '../runtime/failure.js';
@@ -10,6 +11,7 @@ import type { Credentials } from './credentials.js';
 import { apiUrl, parseResponse, type Endpoint } from './endpoint.js';
 import { classify } from './errors.js';
 import { signJwt } from './jwt.js';
+import { deliveries } from './responses.js';
 
 const appPage = v.pipe(v.string(), v.url(), v.regex(/^https?:/));
 /** An enterprise has no `login`. */
@@ -49,6 +51,21 @@ export function appSetupApi(ghesUrl: string | undefined, clock: Clock) {
     async webhookUrl(credentials: Credentials): Promise<string | undefined> {
       const endpoint = { route: 'GET /app/hook/config', schema: v.object({ url: v.optional(v.string()) }) };
       return (await send(endpoint, credentials).catch(tolerate('not-found')))?.url || undefined;
+    },
+
+    /** Newest first, whether they failed or not. */
+    latestDeliveries: (credentials: Credentials): Promise<Delivery[]> =>
+      send({ route: 'GET /app/hook/deliveries', parameters: { per_page: PAGE_SIZE }, schema: deliveries }, credentials),
+
+    /** Where a delivery was sent, which may not be the App's address any more. */
+    async deliveryUrl(credentials: Credentials, delivery_id: string): Promise<string | undefined> {
+      const schema = v.object({ url: v.optional(v.string()) });
+      return (
+        await send(
+          { route: 'GET /app/hook/deliveries/{delivery_id}', parameters: { delivery_id }, schema },
+          credentials,
+        )
+      ).url;
     },
 
     async setWebhookSecret(credentials: Credentials, secret: string): Promise<void> {

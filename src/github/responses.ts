@@ -48,6 +48,7 @@ export const runnerGroup: ResponseSchema<RunnerGroup> = v.pipe(
     name: group.name,
     isDefault: group.default,
     restricted: group.visibility !== 'all' || !group.allows_public_repositories,
+    isPrivateOnly: !group.allows_public_repositories || undefined,
   })),
 );
 
@@ -131,11 +132,13 @@ export const repository: ResponseSchema<Repository> = v.pipe(
     pushed_at: v.nullish(time),
     archived: v.nullish(v.boolean()),
     disabled: v.nullish(v.boolean()),
+    private: v.nullish(v.boolean()),
   }),
   v.transform((body) => ({
     name: body.full_name,
     pushedAt: body.pushed_at ?? 0,
     dormant: !!(body.archived || body.disabled),
+    isPublic: body.private === false || undefined,
   })),
 );
 

@@ -1,7 +1,8 @@
 // Keeps one pool's breakers: it finds out what became of recent launches and boots, and remembers that in the ledger.
 import { bootOutcome } from '../demand/boots.js';
 import { judge } from '../demand/breaker.js';
-import { isLive, type Instance } from '../fleet/instance.js';
+import { classKey, labelSetOfInstance } from '../demand/class.js';
+import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
 import { readingOf, type ObservedInstance } from '../fleet/reading.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { BreakerRecord, DoubtRecord, Outcome } from '../ledger/records.js';
@@ -30,6 +31,14 @@ const SLOWEST_BOOT_MS = 30 * MINUTE_MS;
 export const bootTimeOf = ({ bootTimeMs = USUAL_BOOT_MS }: LaunchSettings): number => bootTimeMs;
 
 export const breakerId = (environment: string, classKey: string): string => `${environment} ${classKey}`;
+
+/** The class of which the instance's boot tells, if there is one. */
+export function breakerKeyOf(instance: Instance): string | undefined {
+  if (instance.standby) return instance.standby.claim && STANDBY_START;
+  // An instance that scale-up never enrolled has had no chance to boot.
+  const hadItsChance = wasEnrolled(instance) || instance.runnerId;
+  return hadItsChance && instance.owner ? classKey(instance.owner, labelSetOfInstance(instance)) : undefined;
+}
 
 export const hasBootTrouble = (record: BreakerRecord | undefined): boolean => !!record?.boots?.length;
 

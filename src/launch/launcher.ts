@@ -1,8 +1,8 @@
 // Makes the launches that scale-up or the warm pool has decided on: it claims their slots, books their turns, gets the
 // instances, and tells the breakers how that went.
 import { allowanceOf } from '../demand/breaker.js';
-import { classKey, labelSetOfInstance } from '../demand/class.js';
-import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
+import { classKey } from '../demand/class.js';
+import { isLive, type Instance } from '../fleet/instance.js';
 import type { Scope } from '../fleet/owner.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { canBeStarted } from '../fleet/standby.js';
@@ -18,7 +18,7 @@ import { attempt, failed } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { bootTimeOf, Breakers, hasBootTrouble, launchOutcome, STANDBY_START } from './breakers.js';
+import { bootTimeOf, breakerKeyOf, Breakers, hasBootTrouble, launchOutcome, STANDBY_START } from './breakers.js';
 import { claimSlots, settleClaims } from './claims.js';
 import { discard, NO_TOKEN } from './enrol.js';
 import { provision, type Provided } from './provision.js';
@@ -129,14 +129,8 @@ export class Launcher {
   async instancesOf(key: string, { view }: ObservedPool, deadline: Deadline): Promise<ObservedInstance[]> {
     const others = await this.observer.listOthers(deadline);
     const unseen = failed(others) ? [] : others.filter(({ id }) => !view.fleet.has(id));
-    const keyOf = (instance: Instance) => {
-      if (instance.standby) return instance.standby.claim && STANDBY_START;
-      // An instance that scale-up never enrolled has had no chance to boot.
-      const hadItsChance = wasEnrolled(instance) || instance.runnerId;
-      return hadItsChance && instance.owner && classKey(instance.owner, labelSetOfInstance(instance));
-    };
     const all = [...view.fleet.values(), ...unseen.map((instance) => ({ instance, reading: UNREAD }))];
-    return all.filter(({ instance }) => keyOf(instance) === key);
+    return all.filter(({ instance }) => breakerKeyOf(instance) === key);
   }
 
   /** The decisions about undone launches and about standbys, since this was last called. */

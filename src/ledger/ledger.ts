@@ -78,6 +78,14 @@ export class Ledger {
     return this.#list(kind, deadline);
   }
 
+  /** Every record of a kind that has few, by id. */
+  async readAll<Kind extends keyof Records>(kind: Kind, deadline: Deadline): Promise<Map<string, Records[Kind]>> {
+    const records = new Map<string, Records[Kind]>();
+    for await (const item of this.#list<Item>(kind, deadline, (same) => same))
+      records.set(item.sk, decode(item) as Records[Kind]);
+    return records;
+  }
+
   /** Returns the record as it now stands, or the failure if it could not be written. */
   update<Kind extends keyof Records>(
     kind: Kind,
@@ -140,11 +148,11 @@ export class Ledger {
     return (await mapConcurrently(chunk(keys, KEYS_PER_READ), (some) => this.#store.get(some, deadline))).flat();
   }
 
-  async *#list<T>(pk: string, deadline: Deadline): AsyncGenerator<T> {
+  async *#list<T>(pk: string, deadline: Deadline, read: (item: Item) => unknown = decode): AsyncGenerator<T> {
     let after: string | undefined;
     do {
       const page = await this.#store.list(pk, after, deadline);
-      for (const item of page.items) if (this.#isCurrent(item)) yield decode(item) as T;
+      for (const item of page.items) if (this.#isCurrent(item)) yield read(item) as T;
       after = page.next;
     } while (after !== undefined);
   }

@@ -7,7 +7,7 @@ import type { LedgerServices } from './ledger.js';
 import type { InstanceRecord, PoolRecord, ReclaimRecord } from './records.js';
 
 /** Reclaims are counted over this time, and a pool that has had too many stays on demand for as long again. */
-const RECLAIM_PERIOD_MS = 30 * MINUTE_MS;
+export const RECLAIM_PERIOD_MS = 30 * MINUTE_MS;
 /** This is also the highest limit that a pool can set. */
 const MAX_RECLAIMS_KEPT = 100;
 /** An instance can have several runners, each with a job. */

@@ -32,7 +32,7 @@ it("has nothing to say against our module's defaults, and writes nothing", async
   const { code, findings, problems } = await examine();
   expect({ code, problems }).toEqual({ code: 0, problems: [] });
   expect([...new Set(findings.map(({ check }) => check))].join(' ')).toBe(
-    'deployment settings schedule window aws ssm queues ledger launch github rate-limit scan release role iam',
+    'deployment settings schedule window aws ssm queues ledger launch spot labels github webhook forks rate-limit scan release alarms role iam',
   );
   expect(aws.calls.filter(({ action, input }) => !/^(Get|Describe)/.test(action) && input.DryRun !== 'true')).toEqual(
     [],
@@ -175,16 +175,13 @@ it.each([
     '2.99.1 is on 1 runner, but 2.330.0 is out',
   ],
   [
-    'too many repositories for the reconciler',
-    addRepositories(140),
+    'too many repositories for a reconciler that does not redeliver',
+    (world) => {
+      addRepositories(600)(world);
+      world.fn('reconciler').variables.RECONCILE_REDELIVER_WEBHOOKS = 'false';
+    },
     'warn scan',
-    'the reconciler can scan 132 repositories, and acme has 140',
-  ],
-  [
-    'too many repositories for the job check',
-    addRepositories(600),
-    'warn scan',
-    'the job check can scan 131 repositories, and acme has 600',
+    'the reconciler can scan 564 repositories an hour, and acme has 600',
   ],
   [
     'an App that cannot run a job again',
@@ -222,7 +219,23 @@ it("leaves out another fleet's old runners, and the repositories that the allow 
   addRepositories(140)(world);
   world.fn('reconciler').variables.REPOSITORY_ALLOW_LIST = 'acme/api';
   // The allow list does not stop a repository's jobs from taking a runner, so the job check must read them all.
+  const { findings, problems } = await world.examine();
+  expect(problems).toEqual([]);
+  expect(findings.filter(({ check }) => check === 'scan')).toEqual([
+    finding('ok', 'scan', 'the job check can scan 132 repositories, and acme has 140; job events'),
+    finding('ok', 'scan', 'an hour, and acme has 1'),
+  ]);
+});
+
+it("warns of the job check's reach only where no job events are recorded", async () => {
+  const world = await start({ apply: (one) => applyIncumbent(one, 'ci', ['linux']) });
+  addRepositories(140)(world);
   expect((await world.examine()).problems).toEqual([finding('warn', 'scan', 'the job check can scan 132')]);
+  world.account.addFunction('ci-job-events', 'jobEventHandler', {
+    ENVIRONMENT: 'ci',
+    JOB_EVENT_ENVIRONMENTS: 'ci-linux',
+  });
+  expect((await world.examine()).problems).toEqual([]);
 });
 
 it.each([

@@ -37,7 +37,21 @@ it('passes a healthy deployment, having checked each part and written nothing', 
 
   expect({ code, problems }).toEqual({ code: 0, problems: [] });
   expect(new Set(findings.map(({ check }) => check))).toEqual(
-    new Set(['settings', 'window', 'aws', 'ssm', 'queues', 'launch', 'github', 'rate-limit', 'scan', 'release', 'iam']),
+    new Set([
+      'settings',
+      'window',
+      'aws',
+      'ssm',
+      'queues',
+      'launch',
+      'spot',
+      'github',
+      'forks',
+      'rate-limit',
+      'scan',
+      'release',
+      'iam',
+    ]),
   );
   const writes = aws.calls.filter(({ action }) => !/^(Get|Describe)/.test(action));
   expect(writes.map(({ action, input }) => [action, input.DryRun])).toEqual(
@@ -73,7 +87,7 @@ it("says whose rights it tested when it cannot ask IAM about the function's role
   );
   expect(stdout).toMatch(/skip +role +could not read .* AccessDenied\n +fix: .* iam:SimulatePrincipalPolicy/);
   expect(stdout).toMatch(/ok +window +300 s with a sweep every 5m: /);
-  expect(stdout).toContain('0 failures, 0 warnings\n');
+  expect(stdout).toContain('0 failures, 0 warnings, 2 checks not made\n');
 });
 
 it.each([

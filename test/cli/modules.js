@@ -21,9 +21,23 @@ export function storeRelease({ aws }, prefix, changes) {
   aws.addParameter(`/${prefix}/runner-release`, JSON.stringify({ ...check, ...changes }));
 }
 
+/** The App's webhook leads to the deployment, which has one quiet alarm with a listener. */
+function connect({ account, github }, prefix) {
+  github.app.hook = { url: `https://${prefix}.lambda-url.test/` };
+  const topic = arnOf('sns', `${prefix}-alarms`);
+  account.topics.set(topic, [`${topic}:1`]);
+  account.alarms.push({
+    AlarmName: `${prefix}-lost-table`,
+    StateValue: 'OK',
+    Dimensions: [{ Name: 'Environment', Value: prefix }],
+    AlarmActions: [topic],
+  });
+}
+
 /** `pools` maps each key to its `{ organizationRunners, scaleSet }`. */
 export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
   const { aws, account } = deployment;
+  connect(deployment, prefix);
   const common = { LEDGER_TABLE: `${prefix}-ledger` };
   const github = { ...common, ...appSettings(deployment) };
   const keys = [
@@ -102,6 +116,7 @@ export function applyOurModule(deployment, prefix, pools = { linux: {} }) {
 /** With `keys` it is the multi-runner module, and without them the root module. */
 export function applyIncumbent(deployment, prefix, keys) {
   const { account } = deployment;
+  connect(deployment, prefix);
   account.addFunction(`${prefix}-webhook`, 'directWebhook', {
     PARAMETER_GITHUB_APP_WEBHOOK_SECRET: '/app/webhook-secret',
   });

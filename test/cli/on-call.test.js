@@ -24,7 +24,7 @@ describe('status --prefix', () => {
     const oldest = await queueJob({ created_at: isoAgo(12) });
     await queueJob();
     await scaleUp();
-    const scansBefore = github.callsTo(/runs|jobs|repositories/).length;
+    const scansBefore = github.callsTo(/runs|jobs/).length;
 
     const { code, stdout, stderr } = await ctl('status');
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
@@ -36,7 +36,7 @@ describe('status --prefix', () => {
       pause: null,
       instances: [{ phase: 'working', jobLookup: 'not-asked' }],
     });
-    expect(github.callsTo(/runs|jobs|repositories/)).toHaveLength(scansBefore);
+    expect(github.callsTo(/runs|jobs/)).toHaveLength(scansBefore);
   });
 
   it('says that queued jobs are unknown without a ledger, and still gives the quota', async () => {

@@ -70,9 +70,10 @@ describe('status', () => {
   it('warns when the settings in force would kill a job', async () => {
     const { addInstance, run } = await startDeployment();
     const { id, job } = addInstance({ working: true });
-    expect((await run(['status', '--job-lookup'], { [WINDOW]: '0', SCALE_DOWN_JOB_CHECK: 'false' })).stderr).toContain(
-      `would kill ${job} on ${id}`,
-    );
+    expect(await run(['status', '--job-lookup'], { [WINDOW]: '0', SCALE_DOWN_JOB_CHECK: 'false' })).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`would kill ${job} on ${id}`),
+    });
   });
 
   it('asks for no job without --job-lookup', async () => {

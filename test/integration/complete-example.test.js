@@ -7,4 +7,5 @@ afterAll(removeExamples);
 describe('setting up', () => import('./setup.suite.js'));
 describe('a day', () => import('./deployment.suite.js'));
 describe('a boot test', () => import('./boot-test.suite.js'));
+describe('outages', () => import('./outages.suite.js'));
 describe('on call', () => import('./on-call.suite.js'));

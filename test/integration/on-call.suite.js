@@ -1,5 +1,4 @@
 // The questions that someone on call asks of `runnerctl`, after a run with a parked job, a removal and a spot reclaim.
-import { readFileSync } from 'node:fs';
 import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
 import { DisableRuleCommand, EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import {
@@ -10,9 +9,9 @@ import {
 import { GetScheduleCommand, SchedulerClient } from '@aws-sdk/client-scheduler';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { runnerctl } from '../cli/runnerctl.js';
-import { startServer } from '../support/fake-server.js';
 import { ACCOUNT } from './support/moto.js';
-import { REPOSITORY_NAME, startStack } from './support/stack.js';
+import { startOnCall } from './support/on-call.js';
+import { REPOSITORY_NAME } from './support/stack.js';
 import { REGION } from './support/tools.js';
 
 const HOSTILE_NAME = 'test \x1b[2J';
@@ -24,33 +23,6 @@ let reclaimed, removed, working, parked;
 
 const keyOf = ({ job }) => `${REPOSITORY_NAME}#${job.id}`;
 const isoNow = () => new Date(stack.clock.now()).toISOString();
-
-/** In moto's answers, an instance's state reason comes before its id, and the time of its end comes after. */
-function asReclaimed(xml, [id, time]) {
-  const ended = new RegExp(
-    `Client.UserInitiatedShutdown((?:(?!<instanceId>).)*<instanceId>${id}<.*?<reason>)[^<]*`,
-    's',
-  );
-  return xml.replace(
-    ended,
-    `Server.SpotInstanceTermination$1Service initiated (${time.slice(0, 19).replace('T', ' ')} GMT)`,
-  );
-}
-
-/** moto neither reclaims nor forgets an instance, so this stands in front of it and changes what it says of some. */
-async function startEc2Events(motoUrl) {
-  const events = { reclaimed: new Map(), forgotten: new Set() };
-  const awsHeaders = (entries) =>
-    Object.fromEntries([...entries].filter(([name]) => /^(authorization|content-type|x-amz)/.test(name)));
-  const server = await startServer(async ({ url, headers }, sent) => {
-    const body = sent.replaceAll(/i-[0-9a-f]{17}/g, (id) => (events.forgotten.has(id) ? 'i-00000000' : id));
-    const answer = await fetch(motoUrl + url, { method: 'POST', headers: awsHeaders(Object.entries(headers)), body });
-    const text = [...events.reclaimed].reduce(asReclaimed, await answer.text());
-    return { status: answer.status, headers: awsHeaders(answer.headers), text };
-  });
-  stops.push(() => server.close());
-  return { ...events, url: server.url };
-}
 
 /** Runs a command at the handlers' time, which is ahead of this process's. */
 async function ask(...argv) {
@@ -96,19 +68,7 @@ async function setMaximum(FunctionName, count) {
 }
 
 beforeAll(async () => {
-  stack = await startStack((stop) => stops.push(stop));
-  const motoUrl = stack.moto.url;
-  ec2Events = await startEc2Events(motoUrl);
-  stack.moto.url = ec2Events.url;
-  vi.stubEnv('AWS_ENDPOINT_URL', motoUrl);
-  vi.stubEnv('AWS_ENDPOINT_URL_EC2', ec2Events.url);
-  // moto's link to a function's zip leads to the real S3, which a test must not call.
-  const realFetch = fetch;
-  vi.stubGlobal('fetch', (url, options) =>
-    new URL(url).hostname === '127.0.0.1'
-      ? realFetch(url, options)
-      : Promise.resolve(new Response(readFileSync(stack.zipPath))),
-  );
+  ({ stack, ec2Events } = await startOnCall((stop) => stops.push(stop)));
 
   // Four jobs meet three slots.
   await setMaximum('ci-small-scale-up', 3);
@@ -132,7 +92,7 @@ beforeAll(async () => {
 
   stack.clock.advanceSeconds(600);
   await endJob(removed, 'success');
-  ec2Events.reclaimed.set(reclaimed.instanceId, isoNow());
+  ec2Events.ends.set(reclaimed.instanceId, { reason: 'Server.SpotInstanceTermination', time: isoNow() });
   await stack.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: [reclaimed.instanceId] }));
   reclaimed.runner.status = 'offline';
   await sweepAfter(30);
@@ -143,11 +103,7 @@ beforeAll(async () => {
   stack.clock.advanceSeconds(120);
 });
 
-afterAll(async () => {
-  vi.unstubAllEnvs();
-  vi.unstubAllGlobals();
-  await Promise.all(stops.map(async (stop) => stop()));
-});
+afterAll(() => Promise.all(stops.map(async (stop) => stop())));
 
 it('how is CI?', async () => {
   const reads = () => stack.github.callsTo(/^GET .*\/(actions|repositories)/).map(({ route }) => route);
@@ -171,7 +127,8 @@ it('how is CI?', async () => {
   });
   expect(code).toBe(0);
   expect(json().pools[1].oldestWaitSeconds).toBeGreaterThan(1000);
-  expect(reads().slice(readsBefore)).toEqual(['GET /orgs/{org}/actions/runners']);
+  // One listing is the sweep's, and the other shows that the App may still read the runners.
+  expect(reads().slice(readsBefore)).toEqual(['GET /orgs/{org}/actions/runners', 'GET /orgs/{org}/actions/runners']);
 });
 
 it('why is my job waiting?', async () => {

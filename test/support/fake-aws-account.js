@@ -146,6 +146,10 @@ const ACTIONS = {
       AttributeDefinitions: keys.map(([AttributeName, AttributeType]) => ({ AttributeName, AttributeType })),
     },
   })),
+  // These tables hold nothing. A test that needs items uses dynalite.
+  Query: withTable(() => ({ Items: [] })),
+  BatchGetItem: (account, { RequestItems }) =>
+    withTable(() => ({ Responses: {} }))(account, { TableName: Object.keys(RequestItems)[0] }),
   DescribeTimeToLive: withTable(({ ttl }) => ({
     TimeToLiveDescription: { TimeToLiveStatus: ttl ? 'ENABLED' : 'DISABLED', AttributeName: ttl },
   })),

@@ -88,6 +88,9 @@ export const APP_ROUTES = {
     return { status: 200, headers, body: state.deliveries.toReversed().slice(start, end) };
   },
 
+  'GET /app/hook/deliveries/{delivery_id}': ({ state, path }) =>
+    found(state.deliveries.find(({ id }) => String(id) === path.delivery_id)),
+
   'POST /app/hook/deliveries/{delivery_id}/attempts'({ state, path }) {
     const delivery = state.deliveries.find(({ id }) => String(id) === path.delivery_id);
     if (!delivery) return NOT_FOUND;

@@ -75,7 +75,8 @@ export function createState(clock) {
     },
 
     /** With `hidden: true`, no installation can see it. */
-    addRepository: (full_name, fields) => push(state.repositories, { full_name, pushed_at: now(), ...fields }),
+    addRepository: (full_name, fields) =>
+      push(state.repositories, { full_name, private: true, pushed_at: now(), ...fields }),
 
     addGroup: (owner, fields) => push(state.groups, { owner, id: ++lastId, default: false, ...fields }),
 

@@ -5,9 +5,9 @@ import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { counted } from '../format.js';
 import type { SourceOptions } from '../settings/source.js';
-import { styled, type StyledText, type Terminal } from '../terminal.js';
+import { styled, type Terminal } from '../terminal.js';
 import { examine, type ExamineOptions } from './examine.js';
-import { findingsOf, mergeFindings, type Finding } from './finding.js';
+import { findingsOf, mergeFindings, printFindings, type Finding } from './finding.js';
 import { checkSettings } from './settings.js';
 
 export interface DoctorOptions extends SourceOptions {
@@ -26,9 +26,6 @@ export interface Diagnosis {
   rightsTested: string | null;
   findings: Finding[];
 }
-
-const LEVEL_STYLES = { ok: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
-const MOST_FUNCTIONS_NAMED = 3;
 
 export async function doctor(options: DoctorOptions, terminal: Terminal): Promise<ExitCode> {
   const namedOwners = (options.owner ?? []).map((name) => {
@@ -102,16 +99,10 @@ export function printDiagnosis(diagnosis: Diagnosis, terminal: Terminal): void {
   const { settingsFrom, findings, rightsTested, failures, warnings } = diagnosis;
   terminal.print(`Settings from ${settingsFrom}`);
   terminal.print();
-  terminal.printTable(findings.flatMap(rowsOf));
+  printFindings(findings, terminal);
   terminal.print();
   if (rightsTested) terminal.print(rightsTested);
-  terminal.print(styled('bold', `${counted(failures, 'failure')}, ${counted(warnings, 'warning')}`));
-}
-
-function rowsOf(finding: Finding): StyledText[][] {
-  const { level, check, message, functions = [] } = finding;
-  const isSummarised = functions.length > MOST_FUNCTIONS_NAMED && (level === 'ok' || level === 'skip');
-  const subject = isSummarised ? counted(functions.length, 'function') : functions.join(', ');
-  const row = [styled(LEVEL_STYLES[level], level), check, subject ? `${subject}: ${message}` : message];
-  return finding.level === 'ok' ? [row] : [row, ['', '', styled('cyan', `fix: ${finding.fix}`)]];
+  const skipped = findings.filter(({ level }) => level === 'skip').length;
+  const unmade = skipped > 0 ? `, ${counted(skipped, 'check')} not made` : '';
+  terminal.print(styled('bold', `${counted(failures, 'failure')}, ${counted(warnings, 'warning')}${unmade}`));
 }

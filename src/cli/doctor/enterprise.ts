@@ -12,6 +12,7 @@ import { counted, formatNumber } from '../format.js';
 import { inAMinute, labelled, only, type Examination, type ValidHandler } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 import type { Connection } from './github.js';
+import { describeShortReach } from './scan.js';
 
 const { ok, warn, fail, skip } = findingsOf('github');
 const scan = findingsOf('scan');
@@ -44,8 +45,13 @@ export async function checkEnterprises(examination: Examination, known: Known): 
       const services = connectAll(clients, SILENT_RUNTIME, settings);
       const token = await checkToken(services, owner, tokenParameter);
       findings.push(token);
-      if (token.level !== 'fail' && handler.name === 'scaleDownHandler' && handler.settings.jobCheck)
-        findings.push(await checkReach(services, owner, handler.settings.scanMaxRequests));
+      if (
+        !examination.isQuick &&
+        token.level !== 'fail' &&
+        handler.name === 'scaleDownHandler' &&
+        handler.settings.jobCheck
+      )
+        findings.push(await checkReach(examination, handler, services, owner));
     }
   }
   return findings;
@@ -89,8 +95,13 @@ async function checkToken({ github, runners, clock }: Connection, owner: Enterpr
     : ok(`${works}, until ${day}`);
 }
 
-async function checkReach(services: Connection, owner: Enterprise, scanMaxRequests: number): Promise<Finding> {
-  const limits = { scanMaxRequests, quotaReserve: 0 };
+async function checkReach(
+  examination: Examination,
+  sweep: ValidHandler<'scaleDownHandler'>,
+  services: Connection,
+  owner: Enterprise,
+): Promise<Finding> {
+  const limits = { scanMaxRequests: sweep.settings.scanMaxRequests, quotaReserve: 0 };
   const { affordableRepositories: affordable } = new JobScan(services.jobs, limits, inAMinute());
   const reach = await attempt(readEnterpriseReach(services, owner, affordable, inAMinute()));
   if (failed(reach))
@@ -107,8 +118,10 @@ async function checkReach(services: Connection, owner: Enterprise, scanMaxReques
   const budget = `the job check can scan ${formatNumber(affordable)} repositories`;
   return complete && repositoryCount <= affordable
     ? scan.ok(`${budget}, and the App sees ${repositoryCount} in ${counted(organizations.length, 'organisation')}`)
-    : scan.warn(
-        `${budget}, which does not cover ${owner.name}: ${kept}`,
+    : describeShortReach(
+        examination,
+        sweep,
+        `${budget}, which does not cover ${owner.name}`,
         'Install the App on each organisation, and raise GITHUB_SCAN_MAX_REQUESTS as far as the hourly quota allows.',
       );
 }

@@ -7,7 +7,14 @@ import { mapConcurrently } from '../../runtime/collections.js';
 import { Deadline } from '../../runtime/deadline.js';
 import type { Clients } from '../../wiring/connect.js';
 import type { HandlerName, SettingsFor } from '../../wiring/handlers.js';
-import { servesOnePool, type ConfiguredHandler, type Deployment } from '../deployment/deployment.js';
+import {
+  handlerNamed,
+  servesOnePool,
+  type ConfiguredHandler,
+  type DeployedPool,
+  type Deployment,
+} from '../deployment/deployment.js';
+import type { Sources } from '../fleet/sources.js';
 import type { Finding } from './finding.js';
 
 /** A handler whose settings are valid. `label` is its function's name, if a whole deployment is being checked. */
@@ -24,6 +31,9 @@ export interface Examination {
   session: AwsSession;
   clients: Clients;
   aws: Services<'instances' | 'parameters' | 'queues'>;
+  sources: Sources;
+  /** `status` asks only whether the deployment works now. It leaves out what is slow, and advice about the set-up. */
+  isQuick: boolean;
 }
 
 export const only = <Name extends HandlerName>(handlers: ValidHandler[], ...names: Name[]) =>
@@ -65,3 +75,18 @@ export function environmentsOf(handler: ValidHandler, routes: Pool[]): string[] 
       return servesOnePool(handler.name) ? [handler.settings.environment] : [];
   }
 }
+
+export interface LaunchingPool extends DeployedPool {
+  launcher: ValidHandler<'scaleUpHandler'>;
+}
+
+/** The pools whose scale-up is known and has valid settings. */
+export const launchingPools = ({ deployment, handlers }: Examination): LaunchingPool[] =>
+  deployment.pools.flatMap((pool) => {
+    const source = handlerNamed(pool.handlers, 'scaleUpHandler')?.source;
+    const launcher = only(handlers, 'scaleUpHandler').find((handler) => handler.source === source);
+    return launcher ? { ...pool, launcher } : [];
+  });
+
+export const commandFor = ({ name, isWhole }: Deployment, command: string, rest: string): string =>
+  `runnerctl ${command} ${isWhole ? `--prefix ${name} ` : ''}${rest}`;

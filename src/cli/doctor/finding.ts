@@ -1,5 +1,7 @@
 import { groupBy } from '../../runtime/collections.js';
 import type { Failure } from '../../runtime/failure.js';
+import { counted } from '../format.js';
+import { styled, type StyledText, type Terminal } from '../terminal.js';
 
 /** In the order in which they are shown. */
 const CHECKS = [
@@ -12,11 +14,16 @@ const CHECKS = [
   'queues',
   'ledger',
   'launch',
+  'spot',
+  'labels',
   'github',
+  'webhook',
+  'forks',
   'scale-set',
   'rate-limit',
   'scan',
   'release',
+  'alarms',
   'role',
   'iam',
 ] as const;
@@ -25,13 +32,19 @@ export type Check = (typeof CHECKS)[number];
 
 /** Whatever is not `ok` says what to do about it. `functions` names those that it is about, in a whole deployment. */
 export type Finding = { check: Check; message: string; functions?: string[] } & (
-  { level: 'ok' } | { level: 'fail' | 'warn' | 'skip'; fix: string }
+  { level: 'ok' } | { level: 'fail' | 'warn' | 'skip'; fix: string; details?: string[] }
 );
 
 export function findingsOf(check: Check) {
   const withFix =
     (level: 'fail' | 'warn' | 'skip') =>
-    (message: string, fix: string): Finding => ({ check, level, message, fix });
+    (message: string, fix: string, details?: string[]): Finding => ({
+      check,
+      level,
+      message,
+      fix,
+      ...(details && { details }),
+    });
   return {
     ok: (message: string): Finding => ({ check, level: 'ok', message }),
     fail: withFix('fail'),
@@ -55,4 +68,20 @@ export function mergeFindings(findings: Finding[]): Finding[] {
       return functions.length > 0 ? { ...same[0], functions } : same[0];
     })
     .sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));
+}
+
+const LEVEL_STYLES = { ok: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
+const MOST_FUNCTIONS_NAMED = 3;
+
+export const printFindings = (findings: Finding[], terminal: Terminal): void =>
+  terminal.printTable(findings.flatMap(rowsOf));
+
+function rowsOf(finding: Finding): StyledText[][] {
+  const { level, check, message, functions = [] } = finding;
+  const isSummarised = functions.length > MOST_FUNCTIONS_NAMED && (level === 'ok' || level === 'skip');
+  const subject = isSummarised ? counted(functions.length, 'function') : functions.join(', ');
+  const row = [styled(LEVEL_STYLES[level], level), check, subject ? `${subject}: ${message}` : message];
+  if (finding.level === 'ok') return [row];
+  const below = [...(finding.details ?? []), styled('cyan', `fix: ${finding.fix}`)];
+  return [row, ...below.map((line) => ['', '', line])];
 }

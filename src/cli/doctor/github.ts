@@ -1,9 +1,9 @@
 // Checks each GitHub App: its key, its installations, their rights and their quota.
 import type { Instance } from '../../fleet/instance.js';
-import { accountOf, organization, ownerKey, type Enterprise, type Owner } from '../../fleet/owner.js';
+import { accountOf, organization, ownerKey, repositoryNamed, type Enterprise, type Owner } from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
-import { allowsAccount } from '../../routing/route.js';
+import { allowsAccount, allowsEveryone } from '../../routing/route.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
@@ -30,6 +30,8 @@ const SPARE_THE_QUOTA = 'Add a second App, or lower GITHUB_SCAN_MAX_REQUESTS. Th
 
 export type Connection = ReturnType<typeof connectAll>;
 
+type Account = Awaited<ReturnType<Connection['app']['listAccounts']>>[number];
+
 /** The first App that works, and the accounts on which it does. The checks that only need some App use it. */
 export interface WorkingApp {
   services: Connection;
@@ -37,7 +39,7 @@ export interface WorkingApp {
 }
 
 interface Expectations {
-  /** Those that have runners, or were named. With none, every account on which the App is installed is checked. */
+  /** Those that have runners, or were named. The other accounts that may send jobs are checked as well. */
   owners: Exclude<Owner, Enterprise>[];
   /** Where the App registers new runners. Undefined if these handlers register none, so that it is not known. */
   ownerTypes: AppOwnerType[] | undefined;
@@ -87,13 +89,13 @@ export async function checkApps(
   }
 
   let working: WorkingApp | undefined;
-  for (const app of apps.values()) {
+  for (const [index, app] of [...apps.values()].entries()) {
     if ([...app.appIdParameters, ...app.appKeyParameters].some((name) => known.unreadable.has(name))) {
       findings.push(skip(`the App of ${app.appIdParameters[0]} was not tried`, 'Put its parameters right first.'));
       continue;
     }
     const services = connectAll(clients, SILENT_RUNTIME, app);
-    const byAccount = await checkApp(services, expectations);
+    const byAccount = await checkApp(services, expectations, index === 0);
     findings.push(...byAccount.flatMap((one) => one.findings));
     const accounts = byAccount
       .filter((one) => one.findings.every(({ level }) => level !== 'fail'))
@@ -112,9 +114,11 @@ const eachApp = <Settings extends GitHubSettings>(settings: Settings): Settings[
     installationIdParameters: settings.installationIdParameters?.slice(index, index + 1),
   }));
 
+/** Only the first App gets the webhook's events, so only that one has to be installed wherever jobs come from. */
 async function checkApp(
   services: Connection,
   expected: Expectations,
+  isFirst: boolean,
 ): Promise<{ account: string; findings: Finding[] }[]> {
   const everywhere = (finding: Finding) => [{ account: '', findings: [finding] }];
   const apps = await attempt(services.github.apps(inAMinute()));
@@ -142,42 +146,68 @@ async function checkApp(
     return ok(`${app} on ${name} has ${labelsOf([expected.actions, ...needs.flat()].filter(isHeld), 'and')}`);
   }
 
-  const byAccount = groupBy(expected.owners, (owner) => accountOf(ownerKey(owner)));
-  if (byAccount.size > 0) {
-    return mapConcurrently([...byAccount], async ([account, owners]) => {
-      const rights = await mapConcurrently(owners, async (owner) => {
-        const read = await attempt(services.runners.list(owner, 1, inAMinute()));
-        // Another pool may need the other kind of runner on this organisation, although it has no instance now.
-        const types = new Set([owner.type, ...(owner.type === 'Org' ? (expected.ownerTypes ?? []) : [])]);
-        const granted = await checkRights(
-          owner,
-          [...types].map((type) => [RUNNER_RIGHTS[type]]),
-        );
-        // A missing right explains a refused read better than the refusal does.
-        return failed(read) && granted.level !== 'fail' ? describeFailure(`${app} on ${owner.name}`, read) : granted;
-      });
-      return { account, findings: [...rights, ...checkQuota(services, app, account, expected)] };
-    });
+  async function checkOwner(owner: Expectations['owners'][number]): Promise<Finding> {
+    const read = await attempt(services.runners.list(owner, 1, inAMinute()));
+    // Another pool may need the other kind of runner on this organisation, although it has no instance now.
+    const types = new Set([owner.type, ...(owner.type === 'Org' ? (expected.ownerTypes ?? []) : [])]);
+    const granted = await checkRights(
+      owner,
+      [...types].map((type) => [RUNNER_RIGHTS[type]]),
+    );
+    // A missing right explains a refused read better than the refusal does.
+    return failed(read) && granted.level !== 'fail' ? describeFailure(`${app} on ${owner.name}`, read) : granted;
   }
 
-  const installed = await attempt(services.app.listAccounts(inAMinute()));
-  if (failed(installed)) return everywhere(describeFailure(app, installed));
-  const accounts = installed.filter(({ login }) => allowsAccount(expected.allowList, login));
-  if (accounts.length === 0) {
-    return everywhere(fail(`${app} has no active installation`, 'Install it on the account whose jobs need runners.'));
-  }
-  return mapConcurrently(accounts, async ({ login, isOrganization }) => {
+  async function checkInstallation({ login, isOrganization }: Account, hasOrganization: boolean): Promise<Finding> {
     const possible: AppOwnerType[] = isOrganization ? ['Org', 'Repo'] : ['Repo'];
-    const needs = expected.ownerTypes?.map((type) => [type]) ?? [possible];
+    const needs = expected.ownerTypes?.filter((type) => possible.includes(type)).map((type) => [type]) ?? [possible];
+    if (needs.length === 0 && expected.ownerTypes?.length) {
+      const message = `${login} is a user, whose jobs an organisation's runners cannot serve`;
+      return (hasOrganization ? warn : fail)(message, 'Set organization_runners = false, or uninstall the App there.');
+    }
     const read = await attempt(services.jobs.listRepositories(login, 1, inAMinute()));
-    const rights = failed(read)
-      ? describeFailure(`${app} on ${login}`, read)
-      : await checkRights(
-          organization(login),
-          needs.map((types) => types.map((type) => RUNNER_RIGHTS[type])),
-        );
-    return { account: login, findings: [rights, ...checkQuota(services, app, login, expected)] };
+    if (failed(read)) return describeFailure(`${app} on ${login}`, read);
+    const { items } = read;
+    // GitHub finds a user's installation only by way of a repository.
+    if (!isOrganization && !items[0]) return ok(`${app} on ${login} sees no repository`);
+    return checkRights(
+      isOrganization ? organization(login) : repositoryNamed(items[0]!.name),
+      needs.map((types) => types.map((type) => RUNNER_RIGHTS[type])),
+    );
+  }
+
+  const withQuota = (account: string, findings: Finding[]) => ({
+    account,
+    findings: [...findings, ...checkQuota(services, app, account, expected)],
   });
+  const byAccount = groupBy(expected.owners, (owner) => accountOf(ownerKey(owner)));
+  const withRunners = await mapConcurrently([...byAccount], async ([account, owners]) =>
+    withQuota(account, await mapConcurrently(owners, checkOwner)),
+  );
+
+  // An account that has lost a right soon has no instances, so those without any are the likeliest to be broken.
+  const installed = await attempt(services.app.listAccounts(inAMinute()));
+  if (failed(installed)) return [...withRunners, ...everywhere(describeFailure(app, installed))];
+  const hasOrganization = installed.some(({ isOrganization }) => isOrganization);
+  const others = installed.filter(
+    ({ login }) => allowsAccount(expected.allowList, login) && !byAccount.has(login.toLowerCase()),
+  );
+  const checked = [
+    ...withRunners,
+    ...(await mapConcurrently(others, async (one) =>
+      withQuota(one.login, [await checkInstallation(one, hasOrganization)]),
+    )),
+  ];
+  const install = 'Install it on the account whose jobs need runners, or end its suspension there.';
+  if (checked.length === 0) return everywhere(fail(`${app} has no active installation`, install));
+  const named = allowsEveryone(expected.allowList) || !isFirst ? [] : expected.allowList.map(accountOf);
+  const missing = named.filter((name) => !checked.some(({ account }) => account.toLowerCase() === name.toLowerCase()));
+  return [
+    ...checked,
+    ...missing.flatMap((name) =>
+      everywhere(fail(`${app} has no active installation on ${name}, which the allow list names`, install)),
+    ),
+  ];
 }
 
 function checkQuota({ github }: Connection, app: string, account: string, { quotaReserve }: Expectations): Finding[] {

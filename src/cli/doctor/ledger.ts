@@ -1,8 +1,10 @@
 import { expiryAttribute, tableKeys } from '../../aws/ledger-table.js';
 import type { AwsSession } from '../../aws/session.js';
+import type { Ledger } from '../../ledger/ledger.js';
+import type { BreakerRecord, PoolRecord, ScanRecord } from '../../ledger/records.js';
 import { mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
-import type { Examination } from './examination.js';
+import { inAMinute, type Examination } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
 
 const { ok, warn, fail, unasked } = findingsOf('ledger');
@@ -11,7 +13,44 @@ const KEYS = 'pk (S), sk (S)';
 const EXPIRY = 'expiresAt';
 const RIGHTS = 'dynamodb:DescribeTable and dynamodb:DescribeTimeToLive';
 
-export async function checkLedger({ handlers, session }: Examination): Promise<Finding[]> {
+/** What the checks need of the ledger. The breakers are by id, the pools by environment, and the scans by account. */
+export interface LedgerView {
+  ledger: Ledger;
+  breakers: Map<string, BreakerRecord>;
+  pools: Map<string, PoolRecord>;
+  scans: Map<string, ScanRecord>;
+}
+
+/** `view` is undefined if there is no table, or it cannot be read. */
+export async function checkLedger(examination: Examination): Promise<{ findings: Finding[]; view?: LedgerView }> {
+  const { sources, deployment, session, isQuick } = examination;
+  const findings = isQuick ? [] : await checkTables(examination);
+  const { ledger } = sources;
+  if (!ledger || findings.some(({ level }) => level === 'fail')) return { findings };
+
+  const environments = deployment.pools.map(({ environment }) => environment);
+  const read = await attempt(
+    Promise.all([
+      ledger.readAll('breaker', inAMinute()),
+      ledger.readMany('pool', environments, inAMinute()),
+      ledger.readAll('scan', inAMinute()),
+    ]),
+  );
+  if (!failed(read)) return { findings, view: { ledger, breakers: read[0], pools: read[1], scans: read[2] } };
+  const table = `the table ${deployment.ledgerTable}`;
+  const outage = `${table} is out of reach, so each function goes by its own memory`;
+  const fix =
+    read.kind === 'not-found'
+      ? 'Apply the Terraform module again.'
+      : `aws dynamodb describe-table --table-name ${deployment.ledgerTable} --region ${session.region}`;
+  const finding =
+    read.kind === 'denied'
+      ? unasked(table, read, 'dynamodb:Query and dynamodb:BatchGetItem')
+      : fail(outage, fix, [read.message]);
+  return { findings: [...findings, finding] };
+}
+
+async function checkTables({ handlers, session }: Examination): Promise<Finding[]> {
   const tables = [...new Set(handlers.flatMap(({ settings }) => settings.ledgerTable ?? []))];
   const findings = await mapConcurrently(tables, (table) => checkTable(session, table));
   if (tables.length > 1) {

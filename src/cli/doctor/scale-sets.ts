@@ -6,7 +6,6 @@ import { attempt, failed } from '../../runtime/failure.js';
 import { connectAll } from '../../wiring/connect.js';
 import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { readScaleSet } from '../fleet/scale-set.js';
-import { Sources } from '../fleet/sources.js';
 import { counted } from '../format.js';
 import { inAMinute, only, type Examination, type ValidHandler } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
@@ -24,7 +23,6 @@ export async function checkScaleSets(examination: Examination): Promise<Finding[
     return deployment.isWhole ? pools.map(({ key }) => problem(key)) : [];
   }
 
-  const sources = await Sources.open(deployment);
   const findings = await mapConcurrently(pools, async (pool) => {
     const unaware = only(handlers, 'adjustPool').filter(
       ({ settings }) =>
@@ -32,7 +30,7 @@ export async function checkScaleSets(examination: Examination): Promise<Finding[
         !settings.pools?.some(({ scaleSet, environment }) => scaleSet && environment === pool.environment),
     );
     return [
-      await checkSet(examination, sources, listener, scaleSetOf(pool, listener.settings)!),
+      await checkSet(examination, listener, scaleSetOf(pool, listener.settings)!),
       ...unaware.map(() =>
         fail(
           `the warm pool of ${pool.key} registers its runners outside the set`,
@@ -45,8 +43,7 @@ export async function checkScaleSets(examination: Examination): Promise<Finding[
 }
 
 async function checkSet(
-  { clients }: Examination,
-  sources: Sources,
+  { clients, sources }: Examination,
   { settings }: ValidHandler<'scaleSetHandler'>,
   spec: ScaleSetSpec,
 ): Promise<Finding> {

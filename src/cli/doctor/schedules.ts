@@ -23,7 +23,7 @@ const WITHOUT_A_SCHEDULE = {
 
 /** Checks that each scheduled function is invoked, and scale-down's window against its schedule. */
 export function checkSchedules(
-  { handlers, session }: Examination,
+  { handlers, session, isQuick }: Examination,
   sweepMinutes: number | undefined,
 ): Promise<Finding[]> {
   const scheduled = only(handlers, ...(Object.keys(WITHOUT_A_SCHEDULE) as (keyof typeof WITHOUT_A_SCHEDULE)[]));
@@ -34,9 +34,10 @@ export function checkSchedules(
     const schedules = await attempt(schedulesOf(handler, session));
     const active = !schedules || failed(schedules) ? [] : schedules.filter(({ enabled }) => enabled);
     const intervals = active.flatMap(({ expression }) => intervalOf(expression) ?? []);
-    const findings = isSweep
-      ? checkWindow(handler.settings, intervals.length > 0 ? Math.min(...intervals) : undefined)
-      : [];
+    const findings =
+      isSweep && !isQuick
+        ? checkWindow(handler.settings, intervals.length > 0 ? Math.min(...intervals) : undefined)
+        : [];
 
     if (!schedules) return findings;
     if (failed(schedules)) return [unasked('the schedule', schedules, RIGHTS), ...findings];

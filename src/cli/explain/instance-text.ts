@@ -34,6 +34,9 @@ const JOB_LOOKUPS = {
 /** A label and its value. A fact without a value is not printed. */
 type Fact = [label: string, value: string | null | undefined];
 
+/** The log is read only for a failed boot. */
+type WithBootLog = HistoryView & { bootLog: string[] };
+
 function when(time: string, now: number): string {
   const aheadMs = Date.parse(time) - now;
   const relative = aheadMs > 0 ? `in ${formatDuration(aheadMs)}` : `${formatDuration(-aheadMs)} ago`;
@@ -63,7 +66,7 @@ function asStandby({ standby }: HistoryView, now: number): string | undefined {
     .join(', ');
 }
 
-export function factsOfEnded(history: HistoryView, pool: string | undefined, now: number): Fact[] {
+export function factsOfEnded(history: WithBootLog, pool: string | undefined, now: number): Fact[] {
   const { end, launchedAt, launchedFor, onlineAt, jobs } = history;
   // The time of an end that scale-down did not cause may be only the time at which it was noticed.
   const ended = end?.at ? `${end.by === 'scale-down' ? '' : 'by '}${when(end.at, now)}` : 'at a time that is not known';
@@ -79,12 +82,13 @@ export function factsOfEnded(history: HistoryView, pool: string | undefined, now
     ['Launched for', launchedFor],
     ['Online', end?.neverOnline ? 'never' : onlineAt && when(onlineAt, now)],
     ...(jobs.length > 0 ? jobsRun(history) : listed('Ran', ['no job that was recorded'])),
+    ...listed('Boot log', history.bootLog),
   ];
 }
 
 export function printLiveInstance(
   view: InstanceView,
-  history: HistoryView,
+  history: WithBootLog,
   { key, removed, settings, settingsFrom }: SweptPool,
   { aws, session }: Sources,
   terminal: Terminal,
@@ -96,6 +100,10 @@ export function printLiveInstance(
   const isUnread = view.reading === 'unknown' || view.reading === 'unread';
   const removal = removed && `removed ${when(toIsoTime(removed.removedAt), now)}`;
   const tags = Object.entries(view.tags).map(([name, value]) => `${name}=${value}`);
+  if (view.phase === 'never-online')
+    terminal.print(
+      styled('bold', `${view.instanceId} failed to boot: its runner has not come online in the boot time.`),
+    );
   terminal.print(
     styled('bold', `The next sweep would ${view.verdict} ${view.instanceId}`),
     `: ${view.meaning} `,
@@ -119,6 +127,7 @@ export function printLiveInstance(
       ['Window', settings.windowMs > 0 ? `${settings.windowMs / 1000} s` : 'off'],
       ['Settings', settingsFrom],
       ...listed('Tags', tags),
+      ...listed('Boot log', history.bootLog),
     ],
     terminal,
   );

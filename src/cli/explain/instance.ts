@@ -7,6 +7,7 @@ import { stepDeadline, type Sources } from '../fleet/sources.js';
 import { dangerTo } from '../fleet/view.js';
 import { readInstanceHistory, type InstanceHistory } from '../records/instance-history.js';
 import { styled, type Terminal } from '../terminal.js';
+import { endedAsFailedBoot, endOfBootLog } from './failed-boot.js';
 import { describeEnd, viewOfHistory } from './history-view.js';
 import { factsOfEnded, printFacts, printLiveInstance } from './instance-text.js';
 
@@ -30,8 +31,13 @@ export async function explainInstance(
 
   const now = sources.aws.clock.now();
   const known = await readInstanceHistory(sources, instanceId, instance, now - HISTORY_MS);
-  const history = await viewOfHistory(sources, known);
   const pool = poolOf(known.environment);
+  const bootFailed = view
+    ? view.phase === 'never-online'
+    : pool !== undefined && (await endedAsFailedBoot(sources, pool, instance, known));
+  if (bootFailed && known.end) known.end = { ...known.end, neverOnline: true };
+  const bootLog = bootFailed && pool ? await endOfBootLog(sources, pool, instanceId) : [];
+  const history = { ...(await viewOfHistory(sources, known)), bootLog };
   // Under `--prefix`, an instance that is in no pool has no scale-down whose settings could be shown.
   const shown = pool ?? (sources.deployment.isWhole ? undefined : pools[0]);
   const about = {
@@ -89,7 +95,10 @@ function whyNotInFleet(
     const ours = deployment.isWhole ? `a pool of ${deployment.name}` : pools[0]!.environment;
     return ['other-environment', `is ${state} in environment ${environment}, not ${ours}`];
   }
-  if (end && (!instance || hasEnded(instance))) return ['terminated', `is ${state}: it ${describeEnd(end)}`];
+  if (end && (!instance || hasEnded(instance))) {
+    const failure = `failed to boot: it ${describeEnd(end)}, and its runner never took a job`;
+    return ['terminated', end.neverOnline ? failure : `is ${state}: it ${describeEnd(end)}`];
+  }
   return instance && isInFleet(instance)
     ? ['unlisted', "is too new for EC2's listings; ask again shortly"]
     : ['stopped', `is ${state}, and scale-down leaves it alone`];

@@ -46,25 +46,17 @@ function againstMaximum({ fleet, maximum }: PoolSummary): StyledText {
   return styled(most >= maximum ? 'yellow' : undefined, text);
 }
 
-function notesOn({ pool, removedAt, pause, oldestJob, deadLetters, standbys, scaleSet }: PoolSummary): StyledText[] {
+function notesOn({ pool, removedAt, pause, oldestJob, standbys, scaleSet }: PoolSummary): StyledText[] {
   const notes: StyledText[] = [];
   if (removedAt)
     notes.push(
       `${pool} was removed at ${formatTime(Date.parse(removedAt))}. Each of its instances goes once it is idle.`,
     );
   if (pause) notes.push(styled('yellow', `Launches are stopped: ${describePause(pool, pause)}.`));
-  if (pause && pause.stillOn.length > 0) {
-    notes.push(styled('red', `The pause of ${pool} is incomplete: ${pause.stillOn.join(', ')} is on. Pause it again.`));
-  }
-  if (scaleSet) {
-    const is = `${pool} is the scale set ${scaleSet.name} of ${scaleSet.owner}`;
-    const { problem } = scaleSet;
+  if (scaleSet)
     notes.push(
-      problem ? styled('red', `${is}: ${problem.text}.`) : `${is}, so only its assigned jobs count as queued.`,
+      `${pool} is the scale set ${scaleSet.name} of ${scaleSet.owner}, so only its assigned jobs count as queued.`,
     );
-  }
-  if (deadLetters)
-    notes.push(styled('red', `The dead-letter queue of ${pool} has ${counted(deadLetters, 'message')}.`));
   if (oldestJob) notes.push(`The job that has waited longest for ${pool} is ${oldestJob}.`);
   if (standbys?.count) notes.push(`${pool} has ${counted(standbys.count, 'standby')}${diskCostOf(standbys)}.`);
   return notes;

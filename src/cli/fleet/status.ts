@@ -2,16 +2,18 @@ import { mapConcurrently } from '../../runtime/collections.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, type ExitCode } from '../exit.js';
-import { styled, type Terminal } from '../terminal.js';
+import type { Terminal } from '../terminal.js';
+import { judgeHealth, printHealth } from './health.js';
 import { aboutPool, previewSweep, sweptPools, type FleetOptions, type WhoseJobs } from './preview.js';
 import { Sources } from './sources.js';
 import { printInstances, printPools, printQuotas } from './status-text.js';
 import { readQueuedJobs, readQuotas, summarise } from './summary.js';
-import { dangerTo } from './view.js';
 
 export interface StatusOptions extends FleetOptions {
   instances?: boolean;
 }
+
+const EXIT_CODES = { healthy: EXIT.ok, unhealthy: EXIT.findings, unknown: EXIT.unreachable };
 
 export async function status(options: StatusOptions, terminal: Terminal): Promise<ExitCode> {
   const deployment = await findDeployment(options, terminal);
@@ -30,6 +32,12 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
   const pools = everyPool.filter(({ pool, preview }) => !pool.removed || preview?.instances.length !== 0);
   const previews = pools.flatMap(({ pool, preview }) => (preview ? { ...preview, pool } : []));
   const quota = await readQuotas(sources, previews);
+  const health = await judgeHealth(
+    sources,
+    previews,
+    pools.map(({ summary }) => summary),
+    terminal,
+  );
   const now = sources.aws.clock.now();
   const { region } = sources.session;
 
@@ -38,6 +46,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
       deployment: deployment.name,
       region,
       at: toIsoTime(now),
+      ...health,
       ledger: sources.ledgerState,
       pools: pools.map(({ pool, preview, summary }) => ({
         ...summary,
@@ -49,7 +58,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
       unknown: sources.unknown,
     });
   } else {
-    terminal.print(styled('bold', deployment.name), ` in ${region}; settings from ${deployment.description}`);
+    printHealth(health, sources, terminal);
     terminal.print();
     printPools(
       pools.map(({ summary }) => summary),
@@ -62,10 +71,10 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
     }
   }
 
-  const instances = previews.flatMap((preview) => preview.instances);
-  for (const problem of new Set(instances.flatMap((view) => dangerTo(view) ?? view.error ?? []))) {
-    terminal.warn(problem);
+  for (const error of new Set(previews.flatMap(({ instances }) => instances.flatMap((view) => view.error ?? [])))) {
+    terminal.warn(error);
   }
   sources.warnOfUnknown(terminal);
-  return sources.exitCodeOr(previews.some(({ census }) => census.unknown! > 0) ? EXIT.unreachable : EXIT.ok);
+  if (previews.some(({ census }) => census.unknown! > 0)) return EXIT.unreachable;
+  return sources.exitCodeOr(EXIT_CODES[health.health]);
 }

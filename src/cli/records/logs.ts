@@ -46,7 +46,17 @@ function decisionIn({ at, text: line }: { at: number; text: string }, { name, so
   return { ...parsed.output, at, handler: name, environment };
 }
 
-/** The decisions of these handlers that mention `term`, oldest first. A search that takes too long is cut short. */
+/** The decisions of a deployed handler that mention `term`. A search that takes too long is cut short. */
+export async function findLoggedDecisions(session: AwsSession, handler: ConfiguredHandler, term: string, from: number) {
+  // A function that has never run may have no log yet.
+  const search = await searchLog(session, handler.source.deployed!.logGroup, term, { from }).catch(
+    tolerate('not-found'),
+  );
+  const decisions = (search?.lines ?? []).flatMap((line) => decisionIn(line, handler) ?? []);
+  return { decisions, isComplete: search?.isComplete ?? true };
+}
+
+/** The decisions of these handlers that mention `term`, oldest first. */
 export async function searchLoggedDecisions(
   sources: Sources,
   handlers: ConfiguredHandler[],
@@ -57,12 +67,11 @@ export async function searchLoggedDecisions(
   if (deployed.length === 0) sources.noteUnknown('the logs were not searched; pass --prefix to have them found');
   const found = await mapConcurrently(deployed, async (handler) => {
     const { logGroup } = handler.source.deployed!;
-    // A function that has never run may have no log yet.
     const search = await sources.read(`the log ${logGroup}`, () =>
-      searchLog(sources.session, logGroup, term, { from: since }).catch(tolerate('not-found')),
+      findLoggedDecisions(sources.session, handler, term, since),
     );
     if (search?.isComplete === false) sources.noteUnknown(`the log ${logGroup} is too large to be searched in full`);
-    return (search?.lines ?? []).flatMap((line) => decisionIn(line, handler) ?? []);
+    return search?.decisions ?? [];
   });
   return found.flat().sort((a, b) => a.at - b.at);
 }

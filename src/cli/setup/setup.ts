@@ -68,7 +68,11 @@ export async function setup(options: SetupOptions, terminal: Terminal): Promise<
   await narrowAllowList(run, stored);
   terminal.printError(`The App is installed on ${org}.`);
 
-  const diagnosis = await diagnose(deployment, { profile: options.profile, namedOwners: [], iam: true }, terminal);
+  const diagnosis = await diagnose(
+    deployment,
+    { profile: options.profile, namedOwners: [], iam: true, webhookUrl },
+    terminal,
+  );
   const { id, name, html_url: url } = stored.app;
   if (options.json) terminal.printJson({ ...diagnosis, app: { id, name, url, created: !found, installationId } });
   else printDiagnosis(diagnosis, terminal);
