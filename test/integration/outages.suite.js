@@ -31,15 +31,24 @@ let stack, ec2Events, cloudWatch, topic, alarmNames;
 
 const ctl = (...argv) => runnerctl([...argv, '--prefix', 'ci']);
 
-/** Both commands print a line that matches. An outage makes them exit 1, and a warning 0. */
-async function expectBothToSay(pattern, { code = 1, statusCode = code } = {}) {
+async function askBoth() {
   const [status, doctor] = [await ctl('status'), await ctl('doctor', '--no-iam')];
-  expect(status.stdout).toMatch(code === 0 ? /^ci in \S+ is healthy/ : /^ci in \S+ is not healthy: 1 problem\b/);
-  expect(status.stdout).toMatch(pattern);
-  expect(doctor.stdout).toMatch(pattern);
-  expect(doctor.stdout).toMatch(code === 0 ? /^0 failures/m : /^1 failure,/m);
-  expect([status.code, doctor.code]).toEqual([statusCode, code]);
+  return {
+    codes: [status.code, doctor.code],
+    verdicts: [status.stdout.split('\n')[0], doctor.stdout.trimEnd().split('\n').at(-1)],
+    outputs: [status.stdout, doctor.stdout],
+  };
 }
+
+/** Both commands print something that matches. An outage makes them exit 1, and a warning 0. */
+const bothSay = (pattern, { code = 1, statusCode = code } = {}) => ({
+  codes: [statusCode, code],
+  verdicts: [
+    expect.stringMatching(code === 0 ? /^ci in \S+ is healthy/ : /^ci in \S+ is not healthy: 1 problem\b/),
+    expect.stringMatching(code === 0 ? /^0 failures/ : /^1 failure,/),
+  ],
+  outputs: [expect.stringMatching(pattern), expect.stringMatching(pattern)],
+});
 
 async function changeParameter(Name, change) {
   const put = (Value) => stack.moto.ssm.send(new PutParameterCommand({ Name, Value, Type: 'String', Overwrite: true }));
@@ -127,7 +136,7 @@ it('one organisation has lost a right, while only another has instances', async 
   await changeParameter('/ci/allow-list/default', () => ['acme/*', 'beta/*']);
   stack.github.install('beta', { permissions: { actions: 'write' } });
   onTestFinished(() => void stack.github.installations.pop());
-  await expectBothToSay(/^fail +github +App 101 on beta lacks Self-hosted runners: write/m);
+  expect(await askBoth()).toEqual(bothSay(/^fail +github +App 101 on beta lacks Self-hosted runners: write/m));
 });
 
 it("the App's webhook points elsewhere", async () => {
@@ -135,14 +144,18 @@ it("the App's webhook points elsewhere", async () => {
   const { hook } = app;
   onTestFinished(() => void (app.hook = hook));
   app.hook = { url: 'https://old.test/hook' };
-  await expectBothToSay(/^fail +webhook +the App sends its events to https:\/\/old.test\/hook, and not to ci-webhook/m);
+  expect(await askBoth()).toEqual(
+    bothSay(/^fail +webhook +the App sends its events to https:\/\/old.test\/hook, and not to ci-webhook/m),
+  );
 });
 
 it('deliveries are answered 401', async () => {
   const { statusCode } = await stack.sendWebhook(stack.github.addJob(REPOSITORY_NAME), 'another secret');
   stack.github.addDelivery({ status_code: statusCode });
   onTestFinished(() => void stack.github.deliveries.pop());
-  await expectBothToSay(/^fail +webhook +deliveries are answered 401.*\n.*\n +fix: runnerctl setup --prefix ci/m);
+  expect(await askBoth()).toEqual(
+    bothSay(/^fail +webhook +deliveries are answered 401.*\n.*\n +fix: runnerctl setup --prefix ci/m),
+  );
 });
 
 it("a pool's boots are failing", async () => {
@@ -163,8 +176,10 @@ it("a pool's boots are failing", async () => {
   }
   await end(ids, 'Client.InstanceInitiatedShutdown');
 
-  await expectBothToSay(
-    /^fail +launch +small: boots for acme keep failing, so the breaker .*\n.*\(Client.InstanceInitiatedShutdown\)\n +\| Running post_install\n +\| make: not found\n +fix: runnerctl explain --prefix ci i-/m,
+  expect(await askBoth()).toEqual(
+    bothSay(
+      /^fail +launch +small: boots for acme keep failing, so the breaker .*\n.*\(Client.InstanceInitiatedShutdown\)\n +\| Running post_install\n +\| make: not found\n +fix: runnerctl explain --prefix ci i-/m,
+    ),
   );
   const { stdout } = await ctl('explain', ids[0]);
   expect(stdout).toMatch(new RegExp(`^${ids[0]} failed to boot: .*make: not found`, 's'));
@@ -174,7 +189,7 @@ it('spot is being reclaimed', async () => {
   clearAfterwards();
   await end(await launch(3), 'Server.SpotInstanceTermination');
   await stack.invoke('ci-small-scale-down');
-  await expectBothToSay(/^fail +spot +small: EC2 has reclaimed 3 spot instances/m);
+  expect(await askBoth()).toEqual(bothSay(/^fail +spot +small: EC2 has reclaimed 3 spot instances/m));
 });
 
 it('the table is out of reach', async () => {
@@ -190,7 +205,7 @@ it('the table is out of reach', async () => {
     await dynamoDb.send(new UpdateTimeToLiveCommand({ TableName, TimeToLiveSpecification }));
   });
   // The figures of `status` are then incomplete as well.
-  await expectBothToSay(/^fail +ledger +.*table ci-ledger/m, { statusCode: 3 });
+  expect(await askBoth()).toEqual(bothSay(/^fail +ledger +.*table ci-ledger/m, { statusCode: 3 }));
 });
 
 it('an alarm is firing', async () => {
@@ -198,7 +213,7 @@ it('an alarm is firing', async () => {
     cloudWatch.send(new SetAlarmStateCommand({ AlarmName: 'ci-lost-table', StateValue, StateReason: 'Staged' }));
   onTestFinished(() => set('OK'));
   await set('ALARM');
-  await expectBothToSay(/^fail +alarms +ci-lost-table is firing.*\n.*See "lost-table"/m);
+  expect(await askBoth()).toEqual(bothSay(/^fail +alarms +ci-lost-table is firing.*\n.*See "lost-table"/m));
 });
 
 it('a pool can never get a job', async () => {
@@ -206,17 +221,21 @@ it('a pool can never get a job', async () => {
     const { labelMatchers } = pools.find(({ key }) => key === 'small');
     return pools.map((pool) => ({ ...pool, labelMatchers }));
   });
-  await expectBothToSay(/^fail +labels +large can never get a job: .* goes to small/m);
+  expect(await askBoth()).toEqual(bothSay(/^fail +labels +large can never get a job: .* goes to small/m));
 });
 
 it('costly runners carry labels that plain jobs ask for', async () => {
   await changeFunction('ci-large-scale-up', { INSTANCE_TYPES: 'g5.2xlarge' });
-  await expectBothToSay(/^warn +labels +large: .*\[self-hosted, linux, x64\] can take a g5.2xlarge/m, { code: 0 });
+  expect(await askBoth()).toEqual(
+    bothSay(/^warn +labels +large: .*\[self-hosted, linux, x64\] can take a g5.2xlarge/m, { code: 0 }),
+  );
 });
 
 it('persistent runners serve a public repository', async () => {
   await changeFunction('ci-large-scale-up', { ENABLE_EPHEMERAL_RUNNERS: 'false' });
   stack.github.addRepository('acme/site', { private: false });
   stack.github.groups[0].allows_public_repositories = true;
-  await expectBothToSay(/^fail +forks +the persistent runners of large serve the public repository acme\/site/m);
+  expect(await askBoth()).toEqual(
+    bothSay(/^fail +forks +the persistent runners of large serve the public repository acme\/site/m),
+  );
 });
