@@ -300,6 +300,16 @@ describe.each([
     expect(instance.allLogs() + output).not.toContain('secret-');
   });
 
+  it.each([
+    [INSTANCE_ID, ['ghr:usage'], true],
+    ['i-0ther', ['ghr:usage'], false],
+    [INSTANCE_ID, ['ghr:usage', 'ghr:bypass-removal'], false],
+  ])('may record usage on %s with the tags %j: %s', (id, keys, allowed) => {
+    const { resource, context } = stopRequest(id, []);
+    const request = { action: 'ec2:CreateTags', resource, context: { ...context, 'aws:TagKeys': keys } };
+    expect(allows(pools[`ci-${system}`].policy, request)).toBe(allowed);
+  });
+
   it("has Session Manager's rights only if its pool asks, and with them no other parameter", () => {
     const shell = { action: 'ssmmessages:OpenDataChannel', resource: '*' };
     const { policy } = pools[`ci-full-${system}`];

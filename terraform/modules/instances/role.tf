@@ -22,6 +22,19 @@ resource "aws_iam_role_policy" "token" {
 }
 
 locals {
+  # The session of an instance's role is named after the instance.
+  record_usage_statement = {
+    Sid      = "RecordUsage"
+    Effect   = "Allow"
+    Action   = ["ec2:CreateTags"]
+    Resource = ["arn:*:ec2:*:*:instance/*"]
+    Condition = {
+      StringLike                = { "aws:userid" = ["*:$${ec2:InstanceID}"] }
+      "ForAllValues:StringLike" = { "aws:TagKeys" = ["ghr:usage"] }
+      Null                      = { "aws:TagKeys" = ["false"] }
+    }
+  }
+
   # AWS's managed policy for this would also let a job read every SSM parameter.
   session_manager_statement = {
     Sid    = "ServeSessionManager"
@@ -56,6 +69,7 @@ resource "aws_iam_role_policy" "boot" {
         for parameter in var.deployment.release_parameter[*] :
         { Sid = "ReadRunnerRelease", Effect = "Allow", Action = ["ssm:GetParameter"], Resource = [parameter.arn] }
       ],
+      [for statement in [local.record_usage_statement] : statement if !local.is_windows],
       [for statement in [local.session_manager_statement] : statement if var.config.session_manager],
     )
   })
