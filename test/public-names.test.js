@@ -166,7 +166,7 @@ it.each([
   [
     'flags of report',
     flagsOf('report'),
-    '--csv --env-file --function --hourly-rate --html --json --prefix --profile --region --since',
+    '--csv --env-file --function --hourly-rate --html --json --month --prefix --profile --region --since --until',
   ],
   ['flags of package', flagsOf('package'), '--from --json --output --set -o'],
   [

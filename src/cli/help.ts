@@ -19,7 +19,7 @@ Exit codes:
   ${EXIT.findings}   doctor found a fault, or setup, drain or empty did not finish
   ${EXIT.usage}   a mistake in the arguments, the settings or an input file
   ${EXIT.unreachable}   AWS or GitHub could not be read or changed
-  ${EXIT.notInFleet}   explain: no such job, or not a live instance of these pools
+  ${EXIT.notInFleet}   explain: no such job or run, or not a live instance of these pools
   ${EXIT.bug}  a bug in runnerctl`,
 
   status: `
@@ -34,7 +34,7 @@ Examples:
 Reads the ledger, or without one the tags and the logs. Nothing is written.
 
 Examples:
-  runnerctl explain --prefix ci https://github.com/acme/api/actions/runs/1/job/2
+  runnerctl explain --prefix ci https://github.com/acme/api/actions/runs/1
   runnerctl explain --prefix ci acme/api#2
   runnerctl explain --prefix ci i-0123456789abcdef0`,
 
@@ -92,7 +92,7 @@ Reads the ledger, EC2 and AWS's prices. Without a ledger it reads the logs, and
 says what is unknown. Nothing is written to AWS.
 
 Examples:
-  runnerctl report --prefix ci --since 7d --html week.html
+  runnerctl report --prefix ci --month last --html month.html
   runnerctl report --prefix ci --csv --hourly-rate m7g.large=0.05 > week.csv`,
 
   package: `

@@ -80,7 +80,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish(await (await import('./fleet/status.js')).status(options, terminal)));
 
   onDeployment('explain', 'say why a job waits or died, or why an instance is alive or went')
-    .argument('<job-or-instance>', "a job's URL or owner/repo#id, an instance id, or a runner's name")
+    .argument('<job-or-instance>', "a run's or a job's URL, owner/repo#id, an instance id, or a runner's name")
     .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would")
     .action(async (name, options) =>
@@ -144,7 +144,9 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
 
   onDeployment('report', 'show what CI cost and how long jobs waited, by pool, repository and workflow')
     .addOption(prefixOption().conflicts(['function', 'envFile']))
-    .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date', '7d')
+    .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date (default: 7 days before the end)')
+    .option('--until <age>', 'where to end: an age, or a date, which is itself left out (default: now)')
+    .addOption(new Option('--month <month>', 'a calendar month in UTC: 2026-03, or last').conflicts(['since', 'until']))
     .option(
       '--hourly-rate <[name=]dollars>',
       "use this price, not AWS's: for all, a pool or a type (repeatable)",

@@ -5,12 +5,11 @@ import { readSubject } from '../../src/cli/explain/subject.js';
 import { HELP, HISTORY_LIMITS } from '../../src/cli/help.js';
 import { readPastTime, readSince } from '../../src/cli/history/since.js';
 import { createProgram } from '../../src/cli/program.js';
+import { readPeriod } from '../../src/cli/report/period.js';
 import { readGivenRates } from '../../src/cli/report/rates.js';
 import { checkValues, splitAssignment } from '../../src/cli/settings/assignments.js';
 import { readConditions } from '../../src/cli/simulate/conditions.js';
 import { checkNoGoal, readGoal } from '../../src/cli/sizing/goal.js';
-import { HISTORY_MS } from '../../src/ledger/records.js';
-import { DAY_MS } from '../../src/runtime/clock.js';
 
 const root = new URL('../../', import.meta.url);
 const manual = readdirSync(new URL('docs', root)).filter((name) => name.endsWith('.md'));
@@ -25,8 +24,8 @@ const READERS = {
   explain: (_, [subject]) => !subject || isPlaceholder(subject) || readSubject(subject),
   history: ({ since }) => readSince(since, Date.now(), HISTORY_LIMITS.days),
   package: ({ set = [] }) => checkValues(set.map((assignment) => splitAssignment('--set', assignment))),
-  report({ since, hourlyRate = [] }) {
-    readSince(since, Date.now(), HISTORY_MS / DAY_MS);
+  report({ hourlyRate = [], ...options }) {
+    readPeriod(options, Date.now());
     readGivenRates(hourlyRate, [{ key: 'linux', environment: 'ci-linux' }]);
   },
   simulate(options) {
