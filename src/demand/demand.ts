@@ -16,8 +16,9 @@ import type { PoolView } from './view.js';
 
 export type Standing =
   | { is: 'covered'; by: Supply }
-  /** `trial` is set for a held job that its run's breaker lets through. */
+  /** `trial` is set for a job that GitHub was holding back, and that its run's breaker now lets through. */
   | { is: 'uncovered'; trial?: Trial }
+  /** GitHub will not hand it out yet. `isSpent` means that it has had all the launches that such a job gets. */
   | { is: 'held'; isSpent: boolean };
 
 export interface Demand extends Pick<Shortfall, 'warm' | 'emptyPlaces'> {

@@ -76,7 +76,7 @@ export function idleRunners(waiting: JobRecord[], view: PoolView, now: number): 
 const wasRemovedIdle = (record: InstanceRecord | undefined) =>
   record?.end?.evidence?.reading === 'idle' && record.end.reason !== 'drained';
 
-/** It came online and was then removed, which is all that can be known where no sweep has left a record. */
+/** Whether it came online and ended without a job. This goes by EC2 and GitHub, for when no sweep has recorded why it ended. */
 function endedUnused(observed: ObservedInstance, record: InstanceRecord | undefined, now: number): boolean {
   const { instance } = observed;
   if (!hasEnded(instance) || record?.end?.evidence || record?.end?.neverOnline || !cameOnline(observed)) return false;
@@ -86,13 +86,13 @@ function endedUnused(observed: ObservedInstance, record: InstanceRecord | undefi
     isWarned(instance) ||
     instance.drainedAt !== undefined ||
     instance.stateReason?.startsWith('Server.');
-  // The idle tag is no sign of that, because the sweep also puts it on a runner that stays offline.
+  // The idle tag does not show that it came online, because the sweep also puts that on a runner that stays offline.
   const cameOnlineInTime = record?.onlineAt !== undefined || !!observed.reading.runners[0] || hasRetired(instance, now);
   // An ephemeral instance that ends itself, unasked, has run a job.
   return !hadAnotherFault && cameOnlineInTime && (!endedItself(instance) || hasRetired(instance, now));
 }
 
-/** Records one more failure of the run, unless it is old news. */
+/** Records that a runner passed over one of the run's jobs at the time `at`, unless the record is already that recent. */
 export function withHold(run: HeldRunRecord | undefined, at: number): HeldRunRecord {
   // A job that has ended since may have let another go, and that chance must not be forgotten.
   if (run && at <= Math.max(run.failedAt, (run.lastEndAt ?? -Infinity) + PASSED_OVER_AFTER_MS)) return run;
@@ -111,9 +111,9 @@ export function withJobHeld(job: JobRecord, hold: Hold): JobRecord {
 export type Trial = 'job-ended' | 'pause-over';
 
 /**
- * Which of one run's held jobs count as demand now. Each job of the run that ends makes room for one more. A start that no
- * end explains is a success, because GitHub is handing out more than it was.
- * `held` is in order of preference, and a job that is `spent` gets no trial but one that an end has earned.
+ * Which of one run's held jobs count as demand now. Each job of the run that ends makes room for one more. If more have
+ * started than have ended, GitHub is handing out more than it was, which the breaker counts as success. `held` is in
+ * order of preference. A job that has had all its launches gets a trial only when another job ends.
  */
 export function planTrials(
   held: JobRecord[],

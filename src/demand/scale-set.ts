@@ -6,7 +6,7 @@ import type { DoubtRecord } from '../ledger/records.js';
 import { trialsAllowed } from './breaker.js';
 import type { Demand } from './demand.js';
 import { idleRunners } from './holds.js';
-import { shortfall, type Shortfall, type Supply, type Want } from './shortfall.js';
+import { isOnItsWay, shortfall, type Shortfall, type Supply, type Want } from './shortfall.js';
 import { PASSED_OVER_AFTER_MS, supplyOf } from './supply.js';
 import type { PoolView } from './view.js';
 
@@ -18,10 +18,13 @@ export interface Waiting {
   since: number;
 }
 
-/** The count and the messages are always a moment apart. A count that is this far short of the named jobs is no such race. */
+/**
+ * The count and the messages always differ a little, because they are a moment apart. Under half is more than that
+ * explains.
+ */
 export const isFarShort = (count: number, jobs: AssignedJob[]): boolean => count < jobs.length / 2;
 
-/** The jobs that no runner had had time to pass over when the breaker tripped. */
+/** The named jobs that were assigned too late to have been passed over when the breaker tripped. */
 const assignedSince = ({ jobs }: Waiting, failedAt: number) =>
   jobs.filter(({ assignedAt }) => assignedAt > failedAt - PASSED_OVER_AFTER_MS);
 
@@ -57,7 +60,7 @@ export function wantsOf(
   // Each doubted job that has left the count was real after all.
   const trials = doubt ? Math.min(suspect, trialsAllowed({ ...doubt, successes: doubt.count - suspect }, now)) : 0;
   const queuedAt = [
-    // These are older than any idle runner's time to take a job, so such a runner does not stand in for a trial.
+    // A trial counts as having waited from the start, so that an idle runner that has passed it over does not cover it.
     ...Array<number>(trials).fill(waiting.since),
     ...named.map(({ assignedAt }) => assignedAt),
     ...Array<number>(waiting.count - named.length - suspect).fill(now),
@@ -73,8 +76,7 @@ export function supplyOfSet(view: PoolView, classKey: string, now: number): Supp
     .map((runner) => ({
       ...runner,
       launchedFor: undefined,
-      coversJobsQueuedAfter:
-        runner.state === 'claimed' || runner.state === 'booting' ? -Infinity : runner.coversJobsQueuedAfter,
+      coversJobsQueuedAfter: isOnItsWay(runner) ? -Infinity : runner.coversJobsQueuedAfter,
     }));
 }
 

@@ -31,6 +31,8 @@ export interface Supply {
   isWarm: boolean;
 }
 
+export const isOnItsWay = ({ state }: Supply): boolean => state === 'claimed' || state === 'booting';
+
 export interface Shortfall {
   /** By the job's key. */
   covered: Map<string, Supply>;

@@ -6,8 +6,6 @@ import { MINUTE_MS } from '../runtime/clock.js';
 /** How long a launch is taken on trust. EC2 nearly always shows an instance within seconds. */
 export const UNTIL_LISTED_MS = 3 * MINUTE_MS;
 
-export const NO_CLAIMS: SlotsRecord = { claimsMade: 0, claims: [] };
-
 /** An owner's slots, as they were when the instances were last listed. */
 export interface SlotCount {
   taken: number;
@@ -58,15 +56,16 @@ export function withClaims(
   const others = openClaims(record, count, now).filter((claim) => claim.holder !== holder);
   const free = maximum - slotsTaken(count, record);
   const own: Claim[] = [];
-  // Any claim that another invocation has made since the count may be for the same counted jobs.
-  let madeSince = record.claimsMade - count.claimsMade - record.claims.filter((one) => one.holder === holder).length;
+  // Nothing tells a scale set's jobs apart, so each claim that others have made since the count is taken to serve one.
+  let claimedByOthers =
+    record.claimsMade - count.claimsMade - record.claims.filter((one) => one.holder === holder).length;
   const wasCounted = ({ instanceId }: Claim) =>
     instanceId !== undefined && plannedOn.claims.some((claim) => claim.instanceId === instanceId);
   const refusals = requests.map(({ job, labelSet, isTrial, isForScaleSet }) => {
     const isRival = (claim: Claim) =>
       (!isForScaleSet && job !== undefined && claim.job === job) ||
       (isTrial && claim.labelSet === labelSet && !wasCounted(claim));
-    if (others.some(isRival) || (isForScaleSet && madeSince-- > 0)) return 'launch-in-progress';
+    if (others.some(isRival) || (isForScaleSet && claimedByOthers-- > 0)) return 'launch-in-progress';
     if (own.length >= free) return 'at-maximum';
     own.push({ holder, job, labelSet, at: now, until });
     return undefined;

@@ -1,41 +1,37 @@
 import * as v from 'valibot';
 import { parseIsoTime } from '../runtime/iso-time.js';
+import { optionalOrIgnored, wholeNumber } from '../runtime/schemas.js';
 import type { JobRef } from './job.js';
 import { ACCOUNT_NAME, REPOSITORY_NAME } from './owner.js';
-
-const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
-/** A damaged optional field is read as absent: it is no reason to lose a live job's message. */
-const optional = <Schema extends v.GenericSchema>(schema: Schema) =>
-  v.optional(v.fallback(v.optional(schema), undefined));
 
 /** Unknown fields are kept, so that a message passes through whole. */
 const messageSchema = v.looseObject({
   /** The job's id. Only this and the repository are required. */
-  id: v.pipe(count, v.minValue(1)),
+  id: v.pipe(wholeNumber, v.minValue(1)),
   /** `workflow_job`. */
-  eventType: optional(v.string()),
+  eventType: optionalOrIgnored(v.string()),
   /** The repository's account. */
   repositoryOwner: v.pipe(v.string(), v.regex(ACCOUNT_NAME, 'not an account name')),
   /** Its name, without the account. */
   repositoryName: v.pipe(v.string(), v.regex(REPOSITORY_NAME, 'not a repository name')),
   /** `Organization` or `User`. */
-  repoOwnerType: optional(v.string()),
+  repoOwnerType: optionalOrIgnored(v.string()),
   /** A hint: the first App's installation, or 0. */
-  installationId: optional(count),
+  installationId: optionalOrIgnored(wholeNumber),
   /** The build queue's URL. */
-  queueId: optional(v.string()),
+  queueId: optionalOrIgnored(v.string()),
   /** The job's labels. */
   labels: v.nullish(v.array(v.string())),
   /** `true` from our webhook and reconciler, whose policy checks each item of a list in a label. */
-  labelsCheckedByItem: optional(v.boolean()),
+  labelsCheckedByItem: optionalOrIgnored(v.boolean()),
   /** On a retry: 0 for the first. A retry also has the `messageId` of the message before it. */
-  retryCounter: optional(count),
+  retryCounter: optionalOrIgnored(wholeNumber),
   /** On a retry: the launches so far. If absent, `retryCounter` + 1, leaving at least one. */
-  launches: optional(count),
+  launches: optionalOrIgnored(wholeNumber),
   /** On a retry, when the first message was sent. From the reconciler or a late webhook, when the job was created. */
-  firstSeenAt: optional(v.string()),
+  firstSeenAt: optionalOrIgnored(v.string()),
   /** From the reconciler or the instance event handler: the number of the attempt, from 1. */
-  reconcileAttempt: optional(count),
+  reconcileAttempt: optionalOrIgnored(wholeNumber),
 });
 
 /** The body of a build or retry message. */

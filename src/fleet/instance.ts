@@ -24,7 +24,7 @@ export interface InstanceDescription {
 
 export interface Instance extends InstanceDescription, TagValues {}
 
-/** Not a spread: Node 20 would give each instance a shape of its own, which slows all the code that reads it. */
+/** This avoids a spread, with which Node 20 gives each instance a hidden class of its own, and reads them all slowly. */
 export const toInstance = (description: InstanceDescription): Instance =>
   Object.assign(decodeTags(description.tags), description);
 
@@ -41,7 +41,7 @@ export const isUnclaimedStandby = ({ standby }: Instance): boolean => standby !=
 export const wasEnrolled = ({ createdBy, launchedFor, dispatch }: Instance): boolean =>
   createdBy !== 'scaleUp' || launchedFor !== undefined || dispatch !== undefined;
 
-/** Whether scale-down will remove it in time. It leaves alone a stopped instance that is not a standby. */
+/** Whether it is one that scale-down removes sooner or later. A stopped instance is not, unless it is a standby. */
 export const isInFleet = (instance: Instance): boolean =>
   isLive(instance) || (isUnclaimedStandby(instance) && !hasEnded(instance));
 

@@ -14,7 +14,7 @@ export const isLeased = ({ keptUntil = -Infinity }: Instance, now: number): bool
 /** When a lease that is given or renewed now ends. */
 export const leaseEnd = (now: number): number => now + LONGEST_LEASE_MS;
 
-/** A younger lease is left as it is, which spares a schedule that runs every minute most of its writes. */
+/** A lease that was written more recently than this is not renewed, which spares a frequent schedule most of its writes. */
 const RENEW_AFTER_MS = 5 * MINUTE_MS;
 
 export const needsRenewal = (until: number | undefined, now: number): boolean =>

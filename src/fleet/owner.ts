@@ -54,6 +54,9 @@ export function ownerFor(repository: string, scope: Scope): Owner {
 /** GitHub ignores letter case in names, so owners are compared and grouped by this. */
 export const ownerKey = (owner: Owner): string => owner.name.toLowerCase();
 
+/** The same for the account of an owner or a repository. GitHub's rate limits go by account. */
+export const accountKey = (name: string): string => accountOf(name).toLowerCase();
+
 export const isSameOwner = (a: Owner | undefined, b: Owner): boolean => a !== undefined && ownerKey(a) === ownerKey(b);
 
 /** Whether the owner's runners could take the repository's jobs. A name does not say which enterprise it is in, so any could. */

@@ -1,5 +1,5 @@
 import { endedItself, hasEnded, isLive, isUnclaimedStandby, type Instance } from './instance.js';
-import type { ObservedInstance } from './reading.js';
+import { wasRead, type ObservedInstance } from './reading.js';
 import { hasRetired } from './retirement.js';
 
 export type Phase =
@@ -24,24 +24,24 @@ export type Phase =
   /** Its runners could not be read. */
   | 'unknown';
 
-/** A warning from before a stop and start has been carried out. */
+/** Whether EC2 is about to take it back. A warning from before its latest start no longer counts. */
 export const isWarned = ({ spotWarnedAt = -Infinity, launchedAt }: Instance): boolean => spotWarnedAt >= launchedAt;
 
 /** The one answer to what an instance is doing, for every handler and the CLI. */
 export function phaseOf(observed: ObservedInstance, bootTimeMs: number, now: number): Phase {
   const { instance, reading } = observed;
-  const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
   // EC2 can be slow to show the tag of a claim. A runner or a job shows that there was one.
   if (isUnclaimedStandby(instance) && reading.runners.length === 0 && instance.startedJobs.length === 0) {
     if (hasEnded(instance)) return 'ended';
     return instance.state === 'stopped' ? 'standby' : 'preparing';
   }
   if (hasEnded(instance)) {
-    const isFailedBoot = isRead && !hasRetired(instance, now) && (!cameOnline(observed) || quitWithoutJob(observed));
+    const isFailedBoot =
+      wasRead(reading) && !hasRetired(instance, now) && (!cameOnline(observed) || quitWithoutJob(observed));
     return isFailedBoot ? 'never-online' : 'ended';
   }
   if (!isLive(instance)) return 'stopped';
-  if (!isRead) return 'unknown';
+  if (!wasRead(reading)) return 'unknown';
   if (reading.state === 'busy') return 'working';
   if (reading.state === 'hung') return 'hung';
   if (isWarned(instance)) return 'warned';

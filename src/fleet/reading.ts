@@ -52,3 +52,5 @@ export const failedReading = (failure: Failure): Reading => ({
 });
 
 export const isNotBusy = ({ state }: Reading): boolean => state === 'idle' || state === 'offline';
+
+export const wasRead = ({ state }: Reading): boolean => state !== 'unknown' && state !== 'unread';

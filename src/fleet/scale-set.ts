@@ -1,5 +1,4 @@
 // A scale set is GitHub's own queue for one kind of runner. It assigns jobs to the set, and says how many wait.
-import * as v from 'valibot';
 import { hasAllLabels } from './labels.js';
 import { ownerKey, serves, type Owner } from './owner.js';
 
@@ -56,23 +55,3 @@ export const describeScaleSet = ({ owner, name }: ScaleSetName): string => `${na
 
 export const takesJob = (set: ScaleSetName, job: { repository: string; labels: string[] }): boolean =>
   job.labels.length > 0 && hasAllLabels([set.name], job.labels) && serves(set.owner, job.repository);
-
-const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
-
-const dispatchSchema = v.object({
-  scaleSet: v.object({ id: whole, name: v.string(), owner: v.string() }),
-  count: whole,
-  jobs: v.array(v.object({ key: v.string(), repository: v.string(), runId: whole, assignedAt: v.number() })),
-  /** Jobs have been waiting without a break since then. */
-  waitingSince: v.number(),
-  at: v.number(),
-});
-
-/** The listener's message to scale-up: what it knew of the waiting jobs at the time `at`. */
-export type SetDispatch = v.InferOutput<typeof dispatchSchema>;
-
-/** Undefined for any other message. */
-export function parseSetDispatch(body: string): SetDispatch | undefined {
-  const parsed = body.includes('"scaleSet"') && v.safeParse(v.pipe(v.string(), v.parseJson(), dispatchSchema), body);
-  return parsed && parsed.success ? parsed.output : undefined;
-}

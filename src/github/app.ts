@@ -2,13 +2,13 @@ import { createAppAuth } from '@octokit/auth-app';
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
 import * as v from 'valibot';
-import { accountOf, type Owner } from '../fleet/owner.js';
+import { accountKey, type Owner } from '../fleet/owner.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, Failure } from '../runtime/failure.js';
 import { withTimeout } from '../runtime/retry.js';
 import type { Credentials } from './credentials.js';
-import { parseResponse, scopeOf, type Endpoint } from './endpoint.js';
+import { parseResponse, pathOf, type Endpoint } from './endpoint.js';
 import { signJwt } from './jwt.js';
 import { RateLimiter } from './rate-limiter.js';
 
@@ -59,8 +59,8 @@ export class App {
   }
 
   /** Returns the rate limiter of the installation for an organisation or repository, if that has been used yet. */
-  limiterFor(scopeName: string): RateLimiter | undefined {
-    const known = this.#installationIds.get(accountKey(scopeName));
+  limiterFor(ownerName: string): RateLimiter | undefined {
+    const known = this.#installationIds.get(accountKey(ownerName));
     return known && this.#installations.get(known.id)?.limiter;
   }
 
@@ -79,9 +79,9 @@ export class App {
     return { value: parseResponse(endpoint, response), link: response.headers.link };
   }
 
-  /** Returns the scope's installation with a valid token. To save a request, it first tries an id that it has, or `hint`. */
-  async authenticate(scope: Owner, deadline: Deadline, hint?: number): Promise<AuthenticatedInstallation> {
-    const account = accountKey(scope.name);
+  /** Returns the owner's installation with a valid token. To save a request, it first tries an id that it has, or `hint`. */
+  async authenticate(owner: Owner, deadline: Deadline, hint?: number): Promise<AuthenticatedInstallation> {
+    const account = accountKey(owner.name);
     const known = this.#installationIds.get(account);
     const likelyId = known?.id ?? this.credentials.installationId ?? hint;
     if (likelyId) {
@@ -91,28 +91,28 @@ export class App {
         return result;
       }
       const idMayBeWrong = known?.verified ? result.kind === 'not-found' : suggestsWrongInstallation(result);
-      if (!idMayBeWrong) throw asAuthenticationError(scope, result);
+      if (!idMayBeWrong) throw asAuthenticationError(owner, result);
     }
-    const id = await this.#lookUpInstallation(scope, deadline);
+    const id = await this.#lookUpInstallation(owner, deadline);
     return this.#withToken(id, deadline).catch((error: unknown) => {
-      throw asAuthenticationError(scope, error);
+      throw asAuthenticationError(owner, error);
     });
   }
 
-  /** Returns the installation id that GitHub gives for the scope. `authenticate` uses that id from then on. */
-  async verifyInstallation(scope: Owner, deadline: Deadline): Promise<number> {
-    const known = this.#installationIds.get(accountKey(scope.name));
-    return known?.verified ? known.id : this.#lookUpInstallation(scope, deadline);
+  /** Returns the installation id that GitHub gives for the owner. `authenticate` uses that id from then on. */
+  async verifyInstallation(owner: Owner, deadline: Deadline): Promise<number> {
+    const known = this.#installationIds.get(accountKey(owner.name));
+    return known?.verified ? known.id : this.#lookUpInstallation(owner, deadline);
   }
 
-  #lookUpInstallation(scope: Owner, deadline: Deadline): Promise<number> {
-    return this.#deduplicate(scope.name, deadline, async () => {
-      const { path, parameters } = scopeOf(scope);
+  #lookUpInstallation(owner: Owner, deadline: Deadline): Promise<number> {
+    return this.#deduplicate(owner.name, deadline, async () => {
+      const { path, parameters } = pathOf(owner);
       const endpoint = { route: `GET ${path}/installation`, parameters, schema: v.object({ id: v.number() }) };
       const { value } = await this.request(endpoint, deadline).catch((error: unknown) => {
-        throw asAuthenticationError(scope, error);
+        throw asAuthenticationError(owner, error);
       });
-      this.rememberInstallation(scope.name, value.id);
+      this.rememberInstallation(owner.name, value.id);
       return value.id;
     });
   }
@@ -155,17 +155,15 @@ export class App {
   }
 }
 
-export const accountKey = (scopeName: string): string => accountOf(scopeName).toLowerCase();
-
 /** GitHub answers a token of the wrong account with 404 for a private resource, and with 403 for a public one. */
 export const suggestsWrongInstallation = ({ kind, code }: Failure): boolean =>
   kind === 'not-found' || (kind === 'denied' && code === '403');
 
 /** Makes a refusal to authenticate `denied`, so that no caller takes it to mean that a runner is gone or is busy. */
-function asAuthenticationError(scope: Owner, error: unknown): unknown {
+function asAuthenticationError(owner: Owner, error: unknown): unknown {
   if (!failed(error)) return error;
   if (error.kind === 'not-found') {
-    return new Failure('denied', `the GitHub App is not installed on ${scope.name}, or it does not exist`);
+    return new Failure('denied', `the GitHub App is not installed on ${owner.name}, or it does not exist`);
   }
   return error.kind === 'rejected' || error.kind === 'conflict' ? new Failure('denied', error.message) : error;
 }

@@ -1,6 +1,6 @@
 import type { Octokit } from '@octokit/rest';
 import QuickLRU from 'quick-lru';
-import { isEnterpriseName, type Enterprise, type Owner } from '../fleet/owner.js';
+import { accountKey, isEnterpriseName, type Enterprise, type Owner } from '../fleet/owner.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { cached } from '../runtime/cached.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
@@ -9,10 +9,10 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { retry } from '../runtime/retry.js';
 import type { GitHubSettings } from '../settings/handlers.js';
-import { accountKey, App, suggestsWrongInstallation, type Connection } from './app.js';
+import { App, suggestsWrongInstallation, type Connection } from './app.js';
 import { ClassicToken, TOKEN_ID, tokenDetailsIn, type Bearer, type TokenDetails } from './classic-token.js';
 import { readCredentials } from './credentials.js';
-import { apiUrl, scopeOf, type Endpoint, type GitHubApi } from './endpoint.js';
+import { apiUrl, pathOf, type Endpoint, type GitHubApi } from './endpoint.js';
 import { responseOf } from './errors.js';
 import { acceptNotModified, EtagCache } from './etag-cache.js';
 
@@ -82,14 +82,14 @@ export class GitHubClient implements GitHubApi {
     return this.#appsByPreference(account)[0]?.limiterFor(account)?.remainingQuota;
   }
 
-  waitMs(scopeName: string, route: string): number {
-    if (isEnterpriseName(scopeName)) return this.#token.limiter?.waitMs(route) ?? 0;
-    const waits = this.#usableApps(scopeName).map((app) => app.limiterFor(scopeName)?.waitMs(route) ?? 0);
+  waitMs(ownerName: string, route: string): number {
+    if (isEnterpriseName(ownerName)) return this.#token.limiter?.waitMs(route) ?? 0;
+    const waits = this.#usableApps(ownerName).map((app) => app.limiterFor(ownerName)?.waitMs(route) ?? 0);
     return waits.length > 0 ? Math.min(...waits) : 0;
   }
 
-  appCount(scopeName: string): number {
-    return isEnterpriseName(scopeName) ? 1 : Math.max(1, this.#usableApps(scopeName).length);
+  appCount(ownerName: string): number {
+    return isEnterpriseName(ownerName) ? 1 : Math.max(1, this.#usableApps(ownerName).length);
   }
 
   async requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }> {
@@ -97,15 +97,15 @@ export class GitHubClient implements GitHubApi {
     return webhookApp!.request(endpoint, deadline);
   }
 
-  request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
-    return scope.type === 'Enterprise'
+  request<T>(owner: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+    return owner.type === 'Enterprise'
       ? this.#token.use((bearer) => this.#send(bearer, endpoint, deadline), deadline)
-      : this.#requestThroughApps(scope, endpoint, deadline);
+      : this.#requestThroughApps(owner, endpoint, deadline);
   }
 
   /** What GitHub says of the classic token, which it does even when it refuses the request. */
   async describeToken(owner: Enterprise, deadline: Deadline): Promise<TokenDetails> {
-    const { path, parameters } = scopeOf(owner);
+    const { path, parameters } = pathOf(owner);
     const route = `GET ${path}/actions/runners`;
     const send = ({ limiter, token }: Bearer) =>
       limiter.send(route, deadline, (signal) => {
@@ -118,39 +118,39 @@ export class GitHubClient implements GitHubApi {
   }
 
   /** Tries each App in turn, until one succeeds or fails in a way that another App would too. */
-  async #requestThroughApps<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
+  async #requestThroughApps<T>(owner: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T> {
     const [webhookApp] = await this.apps(deadline);
     const failures: Failure[] = [];
     const unanswered = () => failures.find(({ inDoubt }) => inDoubt);
-    const mustWait = (app: App) => Number((app.limiterFor(scope.name)?.waitMs(endpoint.route) ?? 0) > 0);
-    for (const app of this.#appsByPreference(scope.name).sort((a, b) => mustWait(a) - mustWait(b))) {
+    const mustWait = (app: App) => Number((app.limiterFor(owner.name)?.waitMs(endpoint.route) ?? 0) > 0);
+    for (const app of this.#appsByPreference(owner.name).sort((a, b) => mustWait(a) - mustWait(b))) {
       // The installation id in a webhook is valid only for the App that owns the webhook.
-      const hint = app === webhookApp ? this.#hints.get(accountKey(scope.name)) : undefined;
-      const result = await attempt(this.#requestAsInstallation(app, scope, hint, endpoint, deadline));
+      const hint = app === webhookApp ? this.#hints.get(accountKey(owner.name)) : undefined;
+      const result = await attempt(this.#requestAsInstallation(app, owner, hint, endpoint, deadline));
       if (!failed(result)) return result;
       // Each App can be installed on different repositories of an account, so another App might see this one.
-      const mayBeHidden = result.kind === 'not-found' && scope.type === 'Repo';
+      const mayBeHidden = result.kind === 'not-found' && owner.type === 'Repo';
       if (result.kind !== 'denied' && result.kind !== 'rate-limited' && !mayBeHidden) throw result.after(unanswered());
-      if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, scope.name), this.#connection.clock.now());
+      if (result.kind === 'denied') this.#deniedAt.set(denialKey(app, owner.name), this.#connection.clock.now());
       failures.push(result);
     }
     throw (failures.find(({ kind }) => kind === 'not-found') ?? failures[0]!).after(unanswered());
   }
 
-  #usableApps(scopeName: string): App[] {
-    return this.#apps.filter((app) => !this.#wasRecentlyDenied(app, scopeName));
+  #usableApps(ownerName: string): App[] {
+    return this.#apps.filter((app) => !this.#wasRecentlyDenied(app, ownerName));
   }
 
-  #wasRecentlyDenied(app: App, scopeName: string): boolean {
-    const deniedAt = this.#deniedAt.get(denialKey(app, scopeName)) ?? -Infinity;
+  #wasRecentlyDenied(app: App, ownerName: string): boolean {
+    const deniedAt = this.#deniedAt.get(denialKey(app, ownerName)) ?? -Infinity;
     return this.#connection.clock.now() - deniedAt < REMEMBER_DENIAL_MS;
   }
 
   /** Sorts the Apps by their remaining quota. Those that are rate limited follow, and those that were denied come last. */
-  #appsByPreference(scopeName: string): App[] {
+  #appsByPreference(ownerName: string): App[] {
     const score = (app: App) => {
-      const limiter = app.limiterFor(scopeName);
-      if (this.#wasRecentlyDenied(app, scopeName)) return -2;
+      const limiter = app.limiterFor(ownerName);
+      if (this.#wasRecentlyDenied(app, ownerName)) return -2;
       return limiter?.isBlocked ? -1 : Math.floor((limiter?.remainingQuota ?? Number.MAX_SAFE_INTEGER) / QUOTA_STEP);
     };
     return rotate(this.#apps, () => this.#tieBreak).sort((a, b) => score(b) - score(a));
@@ -162,7 +162,7 @@ export class GitHubClient implements GitHubApi {
    */
   #requestAsInstallation<T>(
     app: App,
-    scope: Owner,
+    owner: Owner,
     hint: number | undefined,
     endpoint: Endpoint<T>,
     deadline: Deadline,
@@ -171,13 +171,13 @@ export class GitHubClient implements GitHubApi {
     let hasFailed = false;
     return retry(clock, deadline, { attempts: 3, when: ({ code }) => code === '401' && hasFailed }, async () => {
       // These routes name no account. With a wrong installation id they would succeed, and return another account's data.
-      if (endpoint.route.includes(' /installation/')) await app.verifyInstallation(scope, deadline);
-      const installation = await app.authenticate(scope, deadline, hint);
+      if (endpoint.route.includes(' /installation/')) await app.verifyInstallation(owner, deadline);
+      const installation = await app.authenticate(owner, deadline, hint);
       const { token } = installation;
       const result = await attempt(this.#send(installation, endpoint, deadline));
       if (!failed(result)) return result;
-      if (suggestsWrongInstallation(result) && (await app.verifyInstallation(scope, deadline)) !== installation.id) {
-        const again = await attempt(this.#send(await app.authenticate(scope, deadline), endpoint, deadline));
+      if (suggestsWrongInstallation(result) && (await app.verifyInstallation(owner, deadline)) !== installation.id) {
+        const again = await attempt(this.#send(await app.authenticate(owner, deadline), endpoint, deadline));
         if (failed(again)) throw again.after(result);
         return again;
       }
@@ -201,4 +201,4 @@ export class GitHubClient implements GitHubApi {
   }
 }
 
-const denialKey = (app: App, scopeName: string) => `${app.credentials.appId} ${accountKey(scopeName)}`;
+const denialKey = (app: App, ownerName: string) => `${app.credentials.appId} ${accountKey(ownerName)}`;

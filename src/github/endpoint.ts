@@ -26,15 +26,15 @@ export interface Endpoint<T> {
 
 /** What the ports need from a client, however it authenticates. */
 export interface GitHubApi {
-  request<T>(scope: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
+  request<T>(owner: Owner, endpoint: Endpoint<T>, deadline: Deadline): Promise<T>;
   /** Sends a request as the App that owns the webhook. `link` is the response's header of that name. */
   requestAsApp<T>(endpoint: Endpoint<T>, deadline: Deadline): Promise<{ value: T; link: string | undefined }>;
   /** Takes note of the installation that a webhook named for the account. It may be wrong. */
   noteInstallation(account: string, id: number): void;
   /** Returns how long it will be until the rate limits allow a request to the route. */
-  waitMs(scopeName: string, route: string): number;
+  waitMs(ownerName: string, route: string): number;
   /** How many Apps share the requests for this organisation or repository. */
-  appCount(scopeName: string): number;
+  appCount(ownerName: string): number;
   /** Returns the requests left in the account's hourly quota, as of the last response. */
   remainingQuota(account: string): number | undefined;
   /** Returns the requests left to each App, and to the classic token, once it has made one. */
@@ -42,7 +42,7 @@ export interface GitHubApi {
 }
 
 /** Returns the part of a route that names an owner, with its parameters. */
-export function scopeOf({ type, name }: Owner): { path: string; parameters: Record<string, string> } {
+export function pathOf({ type, name }: Owner): { path: string; parameters: Record<string, string> } {
   const [first = '', second = ''] = name.split('/');
   if (type === 'Enterprise') return { path: '/enterprises/{enterprise}', parameters: { enterprise: second } };
   return type === 'Repo'

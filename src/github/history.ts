@@ -1,7 +1,7 @@
 // The requests with which an organisation's past jobs are read, as an App or with a personal token.
 import { Octokit } from '@octokit/rest';
 import * as v from 'valibot';
-import { repositoryNamed, type Owner } from '../fleet/owner.js';
+import { organization, repositoryNamed, type Owner } from '../fleet/owner.js';
 import { PAGE_SIZE, type Page } from '../fleet/ports.js';
 import { MINUTE_MS, SECOND_MS, type Clock } from '../runtime/clock.js';
 import { Deadline } from '../runtime/deadline.js';
@@ -10,7 +10,7 @@ import { SILENT_LOGGER } from '../runtime/runtime.js';
 import type { GitHubSettings } from '../settings/handlers.js';
 import { page } from './responses.js';
 import type { GitHubClient } from './client.js';
-import { apiUrl, parseResponse, scopeOf, type Endpoint } from './endpoint.js';
+import { apiUrl, parseResponse, pathOf, type Endpoint } from './endpoint.js';
 import { RateLimiter } from './rate-limiter.js';
 
 /** Enough for a request to wait its turn under the per-minute limit, and to be retried. */
@@ -68,25 +68,22 @@ export interface HistoryApi {
   readQuota(): Promise<{ limit: number; remaining: number; resetAt: number }>;
 }
 
-type Send = <T>(scope: Owner, endpoint: Endpoint<T>) => Promise<T>;
+type Send = <T>(owner: Owner, endpoint: Endpoint<T>) => Promise<T>;
 
 /** Reads the repositories on which the App is installed. */
-export function historyAsApp(client: GitHubClient, organization: string, clock: Clock): HistoryApi {
-  const send: Send = (scope, endpoint) => client.request(scope, endpoint, new Deadline(clock, TIME_FOR_A_REQUEST_MS));
+export function historyAsApp(client: GitHubClient, org: string, clock: Clock): HistoryApi {
+  const send: Send = (owner, endpoint) => client.request(owner, endpoint, new Deadline(clock, TIME_FOR_A_REQUEST_MS));
   return {
-    ...commonRequests(send, organization),
+    ...commonRequests(send, org),
     async listRepositories(pageNumber) {
-      const { items } = await send(
-        { type: 'Org', name: organization },
-        {
-          route: 'GET /installation/repositories',
-          parameters: paging(pageNumber),
-          schema: page('repositories', repositoryName),
-        },
-      );
+      const { items } = await send(organization(org), {
+        route: 'GET /installation/repositories',
+        parameters: paging(pageNumber),
+        schema: page('repositories', repositoryName),
+      });
       return items;
     },
-    remainingQuota: () => client.remainingQuota(organization),
+    remainingQuota: () => client.remainingQuota(org),
   };
 }
 
@@ -94,7 +91,7 @@ export function historyAsApp(client: GitHubClient, organization: string, clock: 
 export function historyWithToken(
   token: string,
   settings: Pick<GitHubSettings, 'ghesUrl' | 'userAgent' | 'pointsPerMinute'>,
-  organization: string,
+  org: string,
   clock: Clock,
 ): HistoryApi {
   const { ghesUrl, userAgent, pointsPerMinute } = settings;
@@ -107,17 +104,14 @@ export function historyWithToken(
     return parseResponse(endpoint, response);
   };
   return {
-    ...commonRequests(send, organization),
+    ...commonRequests(send, org),
     listRepositories: (pageNumber) =>
-      send(
-        { type: 'Org', name: organization },
-        {
-          route: 'GET /orgs/{org}/repos',
-          // Oldest first, so that a repository that is created meanwhile does not shift the pages.
-          parameters: { org: organization, sort: 'created', direction: 'asc', ...paging(pageNumber) },
-          schema: v.array(repositoryName),
-        },
-      ),
+      send(organization(org), {
+        route: 'GET /orgs/{org}/repos',
+        // Oldest first, so that a repository that is created meanwhile does not shift the pages.
+        parameters: { org, sort: 'created', direction: 'asc', ...paging(pageNumber) },
+        schema: v.array(repositoryName),
+      }),
     remainingQuota: () => limiter.remainingQuota,
   };
 }
@@ -126,13 +120,13 @@ const paging = (pageNumber: number) => ({ page: pageNumber, per_page: PAGE_SIZE 
 
 const toSearchTime = (ms: number) => toIsoTime(ms).replace(/\.\d+Z$/, 'Z');
 
-function commonRequests(send: Send, organization: string): Pick<HistoryApi, 'listRuns' | 'listJobs' | 'readQuota'> {
+function commonRequests(send: Send, org: string): Pick<HistoryApi, 'listRuns' | 'listJobs' | 'readQuota'> {
   return {
     listRuns: (repository, { from, to }, pageNumber) =>
       send(repositoryNamed(repository), {
         route: 'GET /repos/{owner}/{repo}/actions/runs',
         parameters: {
-          ...scopeOf(repositoryNamed(repository)).parameters,
+          ...pathOf(repositoryNamed(repository)).parameters,
           created: `${toSearchTime(from)}..${toSearchTime(to)}`,
           exclude_pull_requests: true,
           ...paging(pageNumber),
@@ -143,13 +137,13 @@ function commonRequests(send: Send, organization: string): Pick<HistoryApi, 'lis
       send(repositoryNamed(repository), {
         route: 'GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs',
         parameters: {
-          ...scopeOf(repositoryNamed(repository)).parameters,
+          ...pathOf(repositoryNamed(repository)).parameters,
           run_id,
           filter: 'all',
           ...paging(pageNumber),
         },
         schema: page('jobs', pastJob),
       }),
-    readQuota: () => send({ type: 'Org', name: organization }, { route: 'GET /rate_limit', schema: quota }),
+    readQuota: () => send(organization(org), { route: 'GET /rate_limit', schema: quota }),
   };
 }

@@ -4,10 +4,10 @@ import type { Deadline } from '../runtime/deadline.js';
 import { failed, Failure } from '../runtime/failure.js';
 import { toIsoTime } from '../runtime/iso-time.js';
 import type { GitHubClient } from './client.js';
-import { scopeOf, type GitHubApi, type ResponseSchema } from './endpoint.js';
+import { pathOf, type GitHubApi, type ResponseSchema } from './endpoint.js';
 import * as responses from './responses.js';
 
-const REGISTER_JIT = 'POST {scope}/actions/runners/generate-jitconfig';
+const REGISTER_JIT = 'POST {path}/actions/runners/generate-jitconfig';
 
 const runnerPage = responses.page('runners', responses.runner);
 const groupPage = responses.page('runner_groups', responses.runnerGroup);
@@ -15,21 +15,21 @@ const organizationPage = responses.page('organizations', responses.organizationN
 const runPage = responses.page('workflow_runs', responses.run);
 const repositoryPage = responses.page('repositories', responses.repository);
 
-/** Returns a function that sends a request. `{scope}` in its route stands for the owner's path. */
-function scopedCaller(client: GitHubApi) {
+/** Returns a function that sends a request. `{path}` in its route stands for the owner's path. */
+function ownerCaller(client: GitHubApi) {
   return <T>(
-    scope: Owner,
+    owner: Owner,
     route: string,
     parameters: Record<string, unknown>,
     schema: ResponseSchema<T>,
     deadline: Deadline,
   ) => {
-    const { path, parameters: scopeParameters } = scopeOf(scope);
+    const { path, parameters: ownerParameters } = pathOf(owner);
     const isListing = 'page' in parameters;
     const endpoint = {
-      route: route.replace('{scope}', path),
+      route: route.replace('{path}', path),
       parameters: {
-        ...(route.includes('{scope}') && scopeParameters),
+        ...(route.includes('{path}') && ownerParameters),
         ...parameters,
         ...(isListing && { per_page: PAGE_SIZE }),
       },
@@ -37,40 +37,40 @@ function scopedCaller(client: GitHubApi) {
       expectedStatus: route.startsWith('DELETE') ? 204 : route.includes('/rerun') ? 201 : undefined,
       useEtag: route.startsWith('GET'),
     };
-    return client.request(scope, endpoint, deadline);
+    return client.request(owner, endpoint, deadline);
   };
 }
 
 export function githubRunners(client: GitHubApi): RunnerPort {
-  const call = scopedCaller(client);
+  const call = ownerCaller(client);
   return {
-    list: (owner, page, deadline) => call(owner, 'GET {scope}/actions/runners', { page }, runnerPage, deadline),
+    list: (owner, page, deadline) => call(owner, 'GET {path}/actions/runners', { page }, runnerPage, deadline),
     get: (owner, runner_id, deadline) =>
-      call(owner, 'GET {scope}/actions/runners/{runner_id}', { runner_id }, responses.runner, deadline),
+      call(owner, 'GET {path}/actions/runners/{runner_id}', { runner_id }, responses.runner, deadline),
     findByName: async (owner, name, deadline) =>
-      (await call(owner, 'GET {scope}/actions/runners', { name }, runnerPage, deadline)).items,
+      (await call(owner, 'GET {path}/actions/runners', { name }, runnerPage, deadline)).items,
     deregister: (owner, runner_id, deadline) =>
-      call(owner, 'DELETE {scope}/actions/runners/{runner_id}', { runner_id }, responses.noContent, deadline),
+      call(owner, 'DELETE {path}/actions/runners/{runner_id}', { runner_id }, responses.noContent, deadline),
     registerJit(owner, { name, groupId, labels }, deadline) {
       const body = { name, runner_group_id: groupId, labels };
       return call(owner, REGISTER_JIT, body, responses.jitConfig, deadline);
     },
-    jitWaitMs: (owner) => client.waitMs(owner.name, REGISTER_JIT.replace('{scope}', scopeOf(owner).path)),
+    jitWaitMs: (owner) => client.waitMs(owner.name, REGISTER_JIT.replace('{path}', pathOf(owner).path)),
     appCount: (owner) => client.appCount(owner.name),
     registrationToken: (owner, deadline) =>
-      call(owner, 'POST {scope}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
+      call(owner, 'POST {path}/actions/runners/registration-token', {}, responses.registrationToken, deadline),
     listGroups: (owner, page, deadline) =>
-      call(owner, 'GET {scope}/actions/runner-groups', { page }, groupPage, deadline),
+      call(owner, 'GET {path}/actions/runner-groups', { page }, groupPage, deadline),
     listGroupsOpenTo(owner, repository, page, deadline) {
       const [account, name] = repository.split('/');
       const filter =
         owner.type === 'Enterprise' ? { visible_to_organization: account } : { visible_to_repository: name };
-      return call(owner, 'GET {scope}/actions/runner-groups', { page, ...filter }, groupPage, deadline);
+      return call(owner, 'GET {path}/actions/runner-groups', { page, ...filter }, groupPage, deadline);
     },
     listGroupOrganizations: (owner, runner_group_id, page, deadline) =>
       call(
         owner,
-        'GET {scope}/actions/runner-groups/{runner_group_id}/organizations',
+        'GET {path}/actions/runner-groups/{runner_group_id}/organizations',
         { runner_group_id, page },
         organizationPage,
         deadline,
@@ -87,27 +87,27 @@ function classifyRerunRefusal(error: unknown): never {
 }
 
 export function githubJobs(client: GitHubApi): JobPort {
-  const call = scopedCaller(client);
+  const call = ownerCaller(client);
   return {
     get({ repository: name, id: job_id, installationId }, deadline) {
       if (installationId) client.noteInstallation(accountOf(name), installationId);
       return call(
         repositoryNamed(name),
-        'GET {scope}/actions/jobs/{job_id}',
+        'GET {path}/actions/jobs/{job_id}',
         { job_id },
         responses.jobIn(name),
         deadline,
       );
     },
     getRun: (name, run_id, deadline) =>
-      call(repositoryNamed(name), 'GET {scope}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
-    getRepository: (name, deadline) => call(repositoryNamed(name), 'GET {scope}', {}, responses.repository, deadline),
+      call(repositoryNamed(name), 'GET {path}/actions/runs/{run_id}', { run_id }, responses.run, deadline),
+    getRepository: (name, deadline) => call(repositoryNamed(name), 'GET {path}', {}, responses.repository, deadline),
     listRepositories: (name, page, deadline) =>
       call(organization(name), 'GET /installation/repositories', { page }, repositoryPage, deadline),
     listRuns: (name, status, page, deadline) =>
       call(
         repositoryNamed(name),
-        'GET {scope}/actions/runs',
+        'GET {path}/actions/runs',
         { status, page, exclude_pull_requests: true },
         runPage,
         deadline,
@@ -119,25 +119,25 @@ export function githubJobs(client: GitHubApi): JobPort {
         page: 1,
         exclude_pull_requests: true,
       };
-      return call(repositoryNamed(name), 'GET {scope}/actions/runs', parameters, runPage, deadline);
+      return call(repositoryNamed(name), 'GET {path}/actions/runs', parameters, runPage, deadline);
     },
     listJobs: (name, run_id, page, deadline, filter) =>
       call(
         repositoryNamed(name),
-        'GET {scope}/actions/runs/{run_id}/jobs',
+        'GET {path}/actions/runs/{run_id}/jobs',
         { run_id, page, ...(filter && { filter }) },
         responses.page('jobs', responses.jobIn(name)),
         deadline,
       ),
     async listLatestRunsLike(name, { workflowId: workflow_id, branch }, deadline) {
-      const route = 'GET {scope}/actions/workflows/{workflow_id}/runs';
+      const route = 'GET {path}/actions/workflows/{workflow_id}/runs';
       const parameters = { workflow_id, branch, page: 1, exclude_pull_requests: true };
       return (await call(repositoryNamed(name), route, parameters, runPage, deadline)).items;
     },
     rerunJob: ({ repository: name, id: job_id }, deadline) =>
       call(
         repositoryNamed(name),
-        'POST {scope}/actions/jobs/{job_id}/rerun',
+        'POST {path}/actions/jobs/{job_id}/rerun',
         { job_id },
         responses.noContent,
         deadline,
@@ -145,7 +145,7 @@ export function githubJobs(client: GitHubApi): JobPort {
     rerunFailedJobs: (name, run_id, deadline) =>
       call(
         repositoryNamed(name),
-        'POST {scope}/actions/runs/{run_id}/rerun-failed-jobs',
+        'POST {path}/actions/runs/{run_id}/rerun-failed-jobs',
         { run_id },
         responses.noContent,
         deadline,

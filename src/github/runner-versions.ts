@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import type { Owner } from '../fleet/owner.js';
 import { PAGE_SIZE } from '../fleet/ports.js';
 import type { Deadline } from '../runtime/deadline.js';
-import { scopeOf, type GitHubApi } from './endpoint.js';
+import { pathOf, type GitHubApi } from './endpoint.js';
 import { page } from './responses.js';
 
 const MAX_PAGES = 5;
@@ -11,7 +11,7 @@ const runnerPage = page('runners', v.object({ name: v.string(), version: v.nulli
 
 /** Reads the owner's first 500 runners. One that has never connected has no version. */
 export async function listRunnerVersions(github: GitHubApi, owner: Owner, deadline: Deadline) {
-  const { path, parameters } = scopeOf(owner);
+  const { path, parameters } = pathOf(owner);
   const runners = [];
   for (let number = 1; number <= MAX_PAGES; number++) {
     const paging = { page: number, per_page: PAGE_SIZE };
@@ -29,7 +29,7 @@ export async function listRunnerVersions(github: GitHubApi, owner: Owner, deadli
 
 /** The release that this GitHub gives to new runners. On an Enterprise Server, it can be older than the public one. */
 export async function offeredVersion(github: GitHubApi, owner: Owner, deadline: Deadline): Promise<string | undefined> {
-  const { path, parameters } = scopeOf(owner);
+  const { path, parameters } = pathOf(owner);
   const schema = v.array(v.object({ filename: v.string() }));
   const endpoint = { route: `GET ${path}/actions/runners/downloads`, parameters, schema };
   const [download] = await github.request(owner, endpoint, deadline);

@@ -24,7 +24,7 @@ const expiryOfJwt = v.pipe(
 );
 
 /** A token whose expiry cannot be read is used until the service refuses it. */
-export const admission = v.pipe(
+export const adminToken = v.pipe(
   v.object({ url: address, token: text }),
   v.transform((body) => ({ ...body, expiresAt: v.parse(v.fallback(expiryOfJwt, Infinity), body.token) })),
 );

@@ -37,7 +37,7 @@ export interface Call<T> extends Pick<Request, 'method' | 'body'> {
   schema: ResponseSchema<T>;
 }
 
-type Admission = v.InferOutput<typeof responses.admission>;
+type AdminToken = v.InferOutput<typeof responses.adminToken>;
 
 const exception = v.object({ typeName: v.string(), message: v.string() });
 
@@ -46,7 +46,7 @@ export class ScaleSetService {
   readonly #settings: Pick<GitHubSettings, 'ghesUrl' | 'userAgent'>;
   readonly #clock: Clock;
   /** By owner key. Only answers are shared, so that one set's hung request holds up no other set. */
-  readonly #admissions = new Map<string, Admission>();
+  readonly #adminTokens = new Map<string, AdminToken>();
 
   constructor(
     runners: Pick<RunnerPort, 'registrationToken'>,
@@ -67,7 +67,7 @@ export class ScaleSetService {
       isRevoked(failure) ? tries === 1 : method === 'GET' && isTransient(failure);
 
     return retry(this.#clock, deadline, { attempts: 3, when }, async () => {
-      const { url: base, token } = await this.#admit(owner, deadline);
+      const { url: base, token } = await this.#adminTokenFor(owner, deadline);
       const url = new URL(base);
       url.pathname = `${url.pathname.replace(/\/$/, '')}/_apis/${path}`;
       for (const [name, value] of Object.entries({ ...query, 'api-version': API_VERSION }))
@@ -76,7 +76,7 @@ export class ScaleSetService {
         const request = { what, method, url, body, authorization: `Bearer ${queueToken ?? token}` };
         return parseResponse({ route: what, schema }, await this.send(request, deadline));
       } catch (error) {
-        if (failed(error) && isRevoked(error)) this.#admissions.delete(ownerKey(owner));
+        if (failed(error) && isRevoked(error)) this.#adminTokens.delete(ownerKey(owner));
         throw error;
       }
     });
@@ -111,8 +111,8 @@ export class ScaleSetService {
   }
 
   /** Trades a registration token for the address of the owner's service and an admin token. */
-  async #admit(owner: Owner, deadline: Deadline): Promise<Admission> {
-    const known = this.#admissions.get(ownerKey(owner));
+  async #adminTokenFor(owner: Owner, deadline: Deadline): Promise<AdminToken> {
+    const known = this.#adminTokens.get(ownerKey(owner));
     if (known && known.expiresAt - RENEW_BEFORE_EXPIRY_MS > this.#clock.now()) return known;
 
     const { ghesUrl } = this.#settings;
@@ -126,9 +126,9 @@ export class ScaleSetService {
     const response = await retry(this.#clock, deadline, UNTIL_ACCEPTED, () => this.send(request, deadline)).catch(
       asLostAccess,
     );
-    const admission = parseResponse({ route: request.what, schema: responses.admission }, response);
-    this.#admissions.set(ownerKey(owner), admission);
-    return admission;
+    const adminToken = parseResponse({ route: request.what, schema: responses.adminToken }, response);
+    this.#adminTokens.set(ownerKey(owner), adminToken);
+    return adminToken;
   }
 }
 

@@ -1,3 +1,4 @@
+// A span is an unbroken series of like readings, such as idle ones. A tag on the instance holds the time of the first.
 import { parseIsoTime } from '../runtime/iso-time.js';
 
 export interface SpanQuestion {
@@ -21,7 +22,7 @@ export function startOfSpan({ tag, brokenAt, now }: Omit<SpanQuestion, 'windowMs
   return since !== undefined && since <= now && since > brokenAt ? since : undefined;
 }
 
-/** Where one more reading of the same kind leaves a span. It measures time, so extra invocations change nothing. */
+/** The state of a span after one more reading that continues it. It measures time, so extra invocations change nothing. */
 export function extendSpan({ tag, brokenAt, now, windowMs }: SpanQuestion): Span {
   if (windowMs === 0) return { state: 'complete', since: now };
   const since = startOfSpan({ tag, brokenAt, now });

@@ -12,7 +12,10 @@ import { nameGuesser } from '../scale-down/runner-names.js';
 import { createSweep, type SweepServices } from '../scale-down/scale-down.js';
 import type { InstanceEventSettings, ScaleDownSettings } from '../settings/handlers.js';
 
-/** This handler does not know the pool's settings. A warned instance waits for none of them, and these let nothing else go. */
+/**
+ * This handler does not know the pool's settings. A warned instance goes whatever they are, so these are so long that
+ * nothing can go for any other reason.
+ */
 const ONLY_WARNINGS = {
   computeProvider: 'ec2',
   runnerNamePrefix: '',

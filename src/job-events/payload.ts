@@ -2,12 +2,9 @@ import * as v from 'valibot';
 import { parseOwner } from '../fleet/owner.js';
 import type { JobFacts } from '../ledger/job-record.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
+import { optionalOrIgnored, wholeNumber } from '../runtime/schemas.js';
 
-const id = v.pipe(v.number(), v.safeInteger(), v.minValue(1));
-
-/** A field that is only remembered. If it is missing or damaged, the event is still good. */
-const detail = <Schema extends v.GenericSchema>(schema: Schema) =>
-  v.optional(v.fallback(v.optional(schema), undefined));
+const id = v.pipe(wholeNumber, v.minValue(1));
 
 const payloadSchema = v.object({
   action: v.string(),
@@ -17,13 +14,13 @@ const payloadSchema = v.object({
     runner_name: v.nullish(v.string()),
     created_at: v.nullish(v.string(), ''),
     started_at: v.nullish(v.string(), ''),
-    completed_at: detail(v.string()),
-    status: detail(v.string()),
-    conclusion: detail(v.string()),
-    run_id: detail(id),
-    run_attempt: detail(id),
-    name: detail(v.string()),
-    workflow_name: detail(v.string()),
+    completed_at: optionalOrIgnored(v.string()),
+    status: optionalOrIgnored(v.string()),
+    conclusion: optionalOrIgnored(v.string()),
+    run_id: optionalOrIgnored(id),
+    run_attempt: optionalOrIgnored(id),
+    name: optionalOrIgnored(v.string()),
+    workflow_name: optionalOrIgnored(v.string()),
   }),
   repository: v.object({
     full_name: v.pipe(

@@ -14,7 +14,7 @@ import type { JobWait } from './wait-metric.js';
 const JOBS_KEPT_FOR_SEVERAL_RUNNERS = 8;
 const RECORDED_ACTIONS = ['queued', 'in_progress', 'completed'];
 
-/** These say what became of the instance's tag. The ledger takes the event whichever it is. */
+/** What became of the tag that places the job on its instance. The ledger records the event in every case. */
 export type RecordReason =
   'recorded' | 'would-record' | 'already-recorded' | 'newer-job-recorded' | 'not-our-runner' | 'other-action';
 

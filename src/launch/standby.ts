@@ -4,7 +4,7 @@ import type { Instance } from '../fleet/instance.js';
 import type { Owner } from '../fleet/owner.js';
 import { inEnvironment, leaseTag, ownerTags, standbyClaimTag } from '../fleet/tags.js';
 import { claimStandbys, giveBackStandbys } from '../ledger/standby-claims.js';
-import { mapConcurrently } from '../runtime/collections.js';
+import { idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
@@ -43,13 +43,7 @@ export async function startStandbys(
   const { services, settings, onDecision } = starter;
   const step = () => LAUNCH_TIME.standbyStep(deadline);
   const claimant = { environment: settings.environment, holder: randomId(services) };
-  const ids = await claimStandbys(
-    services,
-    claimant,
-    standbys.map(({ id }) => id),
-    count,
-    step(),
-  );
+  const ids = await claimStandbys(services, claimant, idsOf(standbys), count, step());
   if (failed(ids)) reportUnavailable(starter, ids);
   if (failed(ids) || ids.length === 0) return NONE;
 

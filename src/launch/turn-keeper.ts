@@ -1,4 +1,4 @@
-import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
+import { accountKey, type Owner } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { TurnsRecord } from '../ledger/records.js';
 import { SECOND_MS } from '../runtime/clock.js';
@@ -82,7 +82,7 @@ export class TurnKeeper {
       // Another launcher may have been told to wait longer than this one was.
       const blocks = new Map(Object.entries(stored.blockedUntil));
       for (const owner of limited) {
-        const account = accountOf(ownerKey(owner));
+        const account = accountKey(owner.name);
         blocks.set(account, Math.max(blocks.get(account) ?? 0, clock.now() + runners.jitWaitMs(owner)));
       }
       return { ...withTurnsFreed(stored, unused), blockedUntil: Object.fromEntries(blocks) };
@@ -95,7 +95,7 @@ export class TurnKeeper {
     const { ephemeral, jitConfig, pointsPerMinute, ssmWritesPerSecond } = this.#settings;
     const now = clock.now();
     const registrationFor = (owner: Owner) => ({
-      account: accountOf(ownerKey(owner)),
+      account: accountKey(owner.name),
       perMinute: Math.floor(pointsPerMinute / POINTS_PER_WRITE) * runners.appCount(owner),
       notBefore: now + runners.jitWaitMs(owner),
     });

@@ -28,7 +28,7 @@ export interface ScanLimits {
 
 /** Finds unfinished jobs within one budget. GitHub has no list of them, so it goes repository by repository. */
 export class JobScan {
-  /** With the free ones. */
+  /** This includes the `free` requests, which are not taken from the budget. */
   requestsMade = 0;
   readonly #jobs: JobPort;
   readonly #quotaReserve: number;
@@ -90,7 +90,7 @@ export class JobScan {
     return [...runs.values()];
   }
 
-  /** Like `visitJobs`, it may have visited some if it throws. */
+  /** Visits each run that has the status. If it throws, it may have visited some of them. */
   async visitRuns(repository: string, status: string, visit: (runId: number) => Promise<void> | void): Promise<void> {
     const runIds = new Set((await this.#runs(repository, status)).map((run) => run.id));
     const results = await mapConcurrently([...runIds], (runId) => attempt(Promise.resolve(visit(runId))));
@@ -112,7 +112,7 @@ export class JobScan {
 
   async #runs(repository: string, status: string): Promise<WorkflowRun[]> {
     const { items, steady } = await this.#listRuns(repository, status);
-    // A run that slid between pages is unlikely to do so twice.
+    // If the list changed while it was read, it is read again. A run is unlikely to slip between the pages twice.
     return steady ? items : [...items, ...(await this.#listRuns(repository, status)).items];
   }
 

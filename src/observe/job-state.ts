@@ -44,7 +44,7 @@ export interface JobCheck {
 }
 
 /** Whether the record alone answers the question. An event can say that a job has started without naming the runner. */
-export const needsNoLookUp = (job: JobRecord): boolean =>
+const needsNoLookUp = (job: JobRecord): boolean =>
   job.status === 'completed' || (job.status === 'in_progress' && job.runnerName !== undefined);
 
 /** Asks the ledger, which may have newer news than `known`, and then GitHub. It writes nothing. */

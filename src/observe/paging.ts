@@ -3,7 +3,7 @@ import { PAGE_SIZE, type Page } from '../fleet/ports.js';
 
 export interface Listing<T> {
   items: T[];
-  /** False if the list changed, or was cut off, while it was read. True does not prove that nothing slid past. */
+  /** False if the list changed, or was cut off, while it was read. Even if true, an entry may have slipped between pages. */
   steady: boolean;
 }
 

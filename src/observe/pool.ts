@@ -15,7 +15,7 @@ import { Reused } from '../runtime/reused.js';
 import { countSlots, listLiveInstances, readPoolRecords, type PoolRecords } from './slots.js';
 import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } from './sources.js';
 
-/** A slot that has come free goes unnoticed for as long as the instances are reused, so that time is the shorter one. */
+/** Instances are reused for less time than jobs, because a slot that comes free goes unnoticed until they are listed again. */
 const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
 const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: MINUTE_MS };
 
@@ -70,7 +70,10 @@ export class PoolObserver {
     return { view, ...rest };
   }
 
-  /** For a scale set, whose jobs are in no ledger. Its launches name no job, so only a fresh listing prevents a second. */
+  /**
+   * For a scale set, whose jobs are in no ledger. Its launches name no job, so only a fresh listing keeps one from
+   * being repeated.
+   */
   async observeFleet(owner: Owner, deadline: Deadline): Promise<ObservedPool> {
     const { instances, ...rest } = await this.#readFleet([ownerKey(owner)], false, deadline);
     const now = this.#services.clock.now();
@@ -95,6 +98,7 @@ export class PoolObserver {
     const { ledger, clock } = this.#services;
     const completeAt = clock.now();
     const all = ledger.isShared ? await readWaitingJobs(this.#services, deadline) : [];
+    // This is asked again, because the table may have gone out of reach during the read.
     if (!ledger.isShared) return TAGS_ALONE;
     const jobs = all.filter(({ environment }) => environment === this.#terms.environment);
     return this.#source.keep({ jobs, completeAt }, all.length);

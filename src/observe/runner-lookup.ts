@@ -5,7 +5,10 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { asFailure, tolerate } from '../runtime/failure.js';
 
-/** Asks for the runners themselves: by id, then by name. Only the name query's 200 proves that a 404 was not lost access. */
+/**
+ * Looks up an instance's runners directly: by id, and then by name. A 404 for an id can also mean lost access, so only
+ * an empty answer to the name proves that the runner is gone.
+ */
 export async function lookUpRunner(port: RunnerPort, observed: ObservedInstance, deadline: Deadline): Promise<Reading> {
   const { instance, reading } = observed;
   const { owner } = instance;

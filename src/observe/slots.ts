@@ -71,7 +71,7 @@ export function countSlots(slots: PoolRecords['slots'], instances: Instance[], n
       const instance = instanceId ? instances.find(({ id }) => id === instanceId) : undefined;
       const isListed = instance !== undefined && (hasLeft(instance) || own.includes(instance));
       if (!isListed) count.taken += 1;
-      // Until its tags show what it is for, only the claim does.
+      // Otherwise the claim stays open, because until the instance is tagged only the claim says which job it is for.
       else if (hasLeft(instance) || instance.launchedFor || instance.dispatch || job === undefined)
         count.shown.add(instance.id);
     }

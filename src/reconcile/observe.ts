@@ -96,7 +96,10 @@ export function runnerListings({ runners }: Services, deadline: Deadline): (owne
   };
 }
 
-/** Under `first`, a later pool is not meant for the job: it may be a costly one that happens to have its labels too. */
+/**
+ * Returns a test of whether a pool's breaker has tripped for a job, so that the job can go to another pool. Under the
+ * strategy `first` it never does, because a later pool may be a costly one that only happens to have the job's labels.
+ */
 async function readFailing(
   { ledger, clock }: Services,
   { selectionStrategy }: ReconcileSettings,
@@ -129,8 +132,8 @@ export async function observePool(
   const ownerOf = ({ repository }: JobRecord) => ownerFor(repository, scope);
   const owners = groupBy(aged.map(ownerOf), ownerKey);
 
-  // In the order in which a dispatch becomes an instance, so that one in transit is counted twice and not missed.
-  // A queue that is not known may hold any number.
+  // The queue, the claims and the instances are read in the order in which a dispatch passes through them, so that one
+  // in transit is counted twice and not missed. A queue whose URL is not known may hold any number.
   const queueDepth = pool.queueUrl ? await queues.depth(pool.queueUrl, deadline) : Infinity;
   const records = await readPoolRecords(services, environment, [...owners.keys()], deadline);
   const instances = listed ?? (await ec2.describe({ tags: inEnvironment(environment) }, deadline));

@@ -93,7 +93,10 @@ function conclude(
   return { reason: 'stranded' };
 }
 
-/** SQS says only how many messages there are. Those that recent records do not account for may be the other jobs'. */
+/**
+ * The jobs that are taken to have a dispatch on the queue. SQS says only how many messages it holds. Recent records
+ * account for some of them, and the rest are shared out among the jobs whose dispatches may still be parked.
+ */
 function withDispatchOnQueue(
   oldestFirst: JobRecord[],
   standings: Map<number, Standing>,
@@ -114,11 +117,11 @@ function withDispatchOnQueue(
   const mayHaveRoom = pool.maximumCount === undefined && new Set(oldestFirst.map(classOf)).size > 1;
 
   const mayBeParked = [...groupBy(uncovered, classOf)].flatMap(([key, ofClass]) => {
-    // The messages could all be other classes', so each class must have one that is known to be its own.
+    // The messages could all be other classes'. So unless a class is known to have one, its oldest job is sent again.
     const toSend = classesHeardOf.has(key) ? 0 : 1;
-    // These may lie deep in a long queue.
+    // Scale-up has not written of these lately, but their dispatches may lie deep in a long queue.
     const silent = ofClass.filter((job) => stateOf(job) === 'silent').slice(toSend);
-    // Such a job's dispatch went at its launch if it has had one, and would have launched if a slot were free for it.
+    // With no record to go by, a job's dispatch can be parked only if the job has had no launch and no slot is free for it.
     const unknown = ofClass.filter((job) => stateOf(job) === 'unknown' && job.launches.length === 0);
     const free = freeSlots(snapshot, ownerFor(ofClass[0].repository, pool.scope), maximum);
     return [...silent, ...unknown.slice(Math.max(free, mayHaveRoom ? toSend : 0))];

@@ -88,11 +88,11 @@ export function createReconcile(
       : result;
     return {
       decisions,
-      sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals, ...(reruns?.decisions ?? [])],
+      sideDecisions: [...redeliveries.map(describeRedelivery), ...refusals, ...(reruns ?? [])],
       metrics: {
         WebhooksRedelivered: redeliveries.filter((one) => one.result === 'requested').length,
         WebhooksUnauthorized: unauthorized,
-        ...(reruns && { JobsRerun: reruns.decisions.filter(({ reason }) => reason === 'rerun-requested').length }),
+        ...(reruns && { JobsRerun: reruns.filter(({ reason }) => reason === 'rerun-requested').length }),
       },
       failure: scanFailure ? `could not look for queued jobs: ${scanFailure.message}` : failureOfAll(decisions),
     };

@@ -12,7 +12,7 @@ import { attempt, failed, type Failure } from '../runtime/failure.js';
 const LOOK_BACK_MS = 6 * HOUR_MS;
 const MAX_PAGES = 30;
 const MAX_REDELIVERIES_PER_RUN = 100;
-/** The same body would get the same answer. */
+/** A delivery that got one of these is not sent again, because the same body would get the same answer. */
 const HOPELESS_STATUSES = [400, 413];
 /** In order of urgency, since a lost `queued` leaves a job with no runner. */
 const ACTIONS = ['queued', 'in_progress', 'completed'];

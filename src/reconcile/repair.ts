@@ -1,7 +1,7 @@
 // Finds the jobs that the ledger does not know of, because their events were lost or because there is no table.
 import { hasEnded, type Instance } from '../fleet/instance.js';
 import type { JobRef } from '../fleet/job.js';
-import { accountOf } from '../fleet/owner.js';
+import { accountKey } from '../fleet/owner.js';
 import { refilled } from '../ledger/budget.js';
 import type { JobFacts } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -9,7 +9,7 @@ import type { ScanRecord } from '../ledger/records.js';
 import { reserveForRechecks } from '../observe/quota.js';
 import { allowsAccount } from '../routing/route.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { mapConcurrently, rotate } from '../runtime/collections.js';
+import { idsOf, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
@@ -67,8 +67,8 @@ export async function scanAccounts(
       scanMaxRequests: Math.min(settings.scanMaxRequests, refilled(state?.budget, SCAN_BUDGET, now).left),
       quotaReserve: reserveForRechecks(settings),
     };
-    // These take half of the budget at most, so that the round goes on however many there are.
-    const ofAccount = suspects.filter(({ repository }) => accountOf(repository).toLowerCase() === account);
+    // Single look-ups take half of the budget at most, so that the round goes on however many there are.
+    const ofAccount = suspects.filter(({ repository }) => accountKey(repository) === account);
     const first = rotate(ofAccount, random).slice(0, limits.scanMaxRequests / 2);
     const round = currentRound(state, now);
     const work = { account: login, first, from: round, allowList, busyRepositories };
@@ -77,10 +77,7 @@ export async function scanAccounts(
     const ownerType = isOrganization ? 'Organization' : 'User';
     const jobs = scan.jobs.map((job) => Object.assign({}, job, { installationId, ownerType }));
     const ours = jobs.filter((job) => now - job.createdAt > MINUTE_MS && router(job).pools.length > 0);
-    const records = await ledger.readJobs(
-      ours.map(({ id }) => id),
-      deadline,
-    );
+    const records = await ledger.readJobs(idsOf(ours), deadline);
     const allAnnounced = ours.every(({ id }) => records.get(id)?.announced);
     const eventsArrive = ours.length === 0 ? round?.eventsArrive : allAnnounced && round?.eventsArrive !== false;
     const { requestsMade, failures, hasRead } = scan;
@@ -103,14 +100,11 @@ async function unrecordedJobs(
   bootTimeMs: number,
   deadline: Deadline,
 ): Promise<JobRef[]> {
-  const started = new Set(instances.flatMap(({ startedJobs }) => startedJobs.map(({ id }) => id)));
+  const started = new Set(instances.flatMap(({ startedJobs }) => idsOf(startedJobs)));
   const hadItsChance = (instance: Instance) => hasEnded(instance) || clock.now() - instance.launchedAt >= bootTimeMs;
   const jobs = instances
     .filter(hadItsChance)
     .flatMap(({ launchedFor }) => (launchedFor && !started.has(launchedFor.id) ? launchedFor : []));
-  const records = await ledger.readJobs(
-    jobs.map(({ id }) => id),
-    deadline,
-  );
+  const records = await ledger.readJobs(idsOf(jobs), deadline);
   return [...new Map(jobs.filter(({ id }) => !records.has(id)).map((job) => [job.id, job])).values()];
 }

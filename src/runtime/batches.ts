@@ -2,7 +2,7 @@ import { chunk } from './collections.js';
 import { attempt, failed, type Failure } from './failure.js';
 
 const BATCH_SIZE = 500;
-/** A missing right usually covers every instance, so hunting for the culprit pays only in a small batch. */
+/** A missing right usually applies to every instance, so only a small batch is split to look for one that it applies to. */
 const LARGEST_DENIED_BATCH_TO_SPLIT = 32;
 
 function mayBeOneInstancesFault({ kind }: Failure, size: number): boolean {

@@ -39,3 +39,5 @@ export function rotate<T>(items: readonly T[], random: () => number): T[] {
   const start = Math.floor(random() * items.length);
   return [...items.slice(start), ...items.slice(0, start)];
 }
+
+export const idsOf = <Id>(items: readonly { id: Id }[]): Id[] => items.map(({ id }) => id);

@@ -49,7 +49,7 @@ export function asFailure(error: unknown): Failure {
   throw error;
 }
 
-/** For the adapters. The clients report a service's faults with errors of their own, and never with one of these. */
+/** For the adapters. The SDKs never report a service's fault with one of these errors, so it shows a bug of ours. */
 export const isProgrammingError = (error: unknown): boolean =>
   error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
 

@@ -8,8 +8,8 @@ export interface ReuseTerms {
 }
 
 /**
- * Keeps a long listing for a time in proportion to its length. What listing costs in a second is then the same for any
- * size of fleet or backlog, and a small one is never out of date.
+ * Keeps a long listing for a time in proportion to its length. A large fleet or backlog then costs no more requests a
+ * second than a small one, and a small one is never out of date.
  */
 export class Reused<T> {
   readonly #clock: Clock;

@@ -1,5 +1,6 @@
-// GitHub lists only all of an owner's runners, at a request for each hundred, and every pool would pay that at every
-// sweep. So a long listing is made less often, and in between a sweep asks only about the instances that may be leaving.
+// GitHub cannot list just one pool's runners. Listing all of an owner's costs a request for each hundred, and every
+// pool would pay that at every sweep. So a long listing is made less often, and in between a sweep asks only about the
+// instances that may be leaving.
 import { isLive, type Instance } from '../fleet/instance.js';
 import { isWarned } from '../fleet/phase.js';
 import type { ObservedInstance, Reading } from '../fleet/reading.js';

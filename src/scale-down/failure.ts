@@ -1,6 +1,7 @@
+// Decides whether a sweep fails its invocation, which is what raises the alarm.
 import { categoryOf, isRemoval, type InstanceDecision } from './decision.js';
 
-/** Fewer could be bad luck, which the census counts. */
+/** If fewer removals than this all fail, that could be bad luck, and only the census shows it. */
 const FAILED_REMOVALS_TO_FAIL = 3;
 
 interface Sweep {

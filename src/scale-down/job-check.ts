@@ -16,7 +16,7 @@ import { hasOutlastedAnyJob } from './retirement.js';
 
 /** GitHub gives a runner this long to pick a job up. */
 const PICK_UP_MS = MINUTE_MS;
-/** A runner that has been passed over for this long is in a group that the arriving jobs may not use. */
+/** A runner that has stayed idle this long while jobs arrive is in a group that those jobs may not use. */
 const LONGEST_WAIT_FOR_A_JOB_MS = 15 * MINUTE_MS;
 
 /** It is hung, or has refused to retire. Either way it claims a job, and only the jobs API can disprove that. */
@@ -99,7 +99,10 @@ function isAboutToGetAJob(candidate: InstanceDecision, queued: Job[], now: numbe
   });
 }
 
-/** An instance that claims a job needs a job event that has ended, or more time than any job can take. */
+/**
+ * Without a complete scan, an instance that claims a job may go only if events show its jobs (the check has found them
+ * ended), or if more time has passed than any job can take.
+ */
 function mayGoAfterIncompleteScan(candidate: InstanceDecision, now: number): boolean {
   const { instance, since = Infinity } = candidate;
   if (!claimsJob(candidate) || instance.startedJobs.length > 0) return true;

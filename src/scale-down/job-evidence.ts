@@ -4,7 +4,7 @@ import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
 import { lookUpJob } from '../observe/job-lookup.js';
 import type { ScanLimits } from '../observe/job-scan.js';
-import { mapConcurrently } from '../runtime/collections.js';
+import { idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { failed, type Failure } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
@@ -28,11 +28,7 @@ export async function readJobEvidence(
   const candidates = question.instances;
   const knownJobs: JobEvidence['knownJobs'] = new Map();
   const knownBy = SCALE_DOWN_TIME.knownJobs(deadline);
-  const records = await services.ledger.readMany(
-    'instance',
-    candidates.map(({ id }) => id),
-    knownBy,
-  );
+  const records = await services.ledger.readMany('instance', idsOf(candidates), knownBy);
   const instances = candidates.map((instance) => withRecordedJob(instance, records.get(instance.id)));
   await mapConcurrently(instances, async (instance) => {
     const found = await readKnownJobs(services, instance, knownBy);

@@ -10,7 +10,7 @@ export const LONG_WINDOW_MS = 30 * MINUTE_MS;
 /** The removals whose evidence is that GitHub has reported the runner not busy. */
 const RESTING_ON_THE_FLAG: SweepReason[] = ['idle', 'offline', 'max-age', 'drained'];
 
-/** With the job check on, even a window of 0 can become a long one. */
+/** Whether sweeps keep track of idle spans. With the job check on they must, since even a window of 0 can become a long one. */
 export const keepsSpans = ({ windowMs, jobCheck }: ScaleDownSettings): boolean => windowMs > 0 || jobCheck;
 
 /** Whether a job check during this span has found the owner too large. */
@@ -27,6 +27,6 @@ export function inLongWindow(candidate: InstanceDecision, now: number): Instance
   return { ...candidate, reason, since, longWindow: true, removableAt: since + LONG_WINDOW_MS };
 }
 
-/** Whether this sweep has found it out, so that no tag says so yet. */
+/** Whether this sweep is the first to find the owner too large, so that the tag has still to be written. */
 export const startsLongWindow = ({ instance, idleSince, longWindow }: InstanceDecision, now: number): boolean =>
   longWindow === true && !needsLongWindow(instance, idleSince, now);

@@ -24,11 +24,11 @@ import { isRefusal, needsWithdrawal, refusingSince } from './retirement.js';
 const foundWorking = ({ reason }: InstanceDecision) =>
   reason === 'job-running' || reason === 'busy-on-deregister' || reason === 'retirement-refused';
 
-/** Holds for every instance, whatever it is kept for. */
+/** This applies to every instance, even one that is kept for another reason. */
 export const breaksIdleSpan = (decision: InstanceDecision): boolean =>
   foundWorking(decision) || !(isNotBusy(decision.reading) || decision.reading.state === 'unread');
 
-/** With the window at 0 there is no span yet when jobs are arriving, and it is the span that limits the wait for them. */
+/** `job-arriving` starts one too if there is none, as with a window of 0, because the span limits how long that can go on. */
 export const startsIdleSpan = ({ reason, idleSince }: InstanceDecision): boolean =>
   reason === 'window-started' || (reason === 'job-arriving' && idleSince === undefined);
 

@@ -9,7 +9,7 @@ import { lookUpRunner } from '../observe/runner-lookup.js';
 import { listRunners } from '../observe/runners.js';
 import { holdsSlot } from '../observe/slots.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { groupBy, mapConcurrently, rotate } from '../runtime/collections.js';
+import { groupBy, idsOf, mapConcurrently, rotate } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_DOWN_TIME } from '../runtime/time-budgets.js';
@@ -30,7 +30,7 @@ export interface Snapshot {
   hasJobEvents: boolean;
 }
 
-/** Of a minute's requests. Each suspect that is removed needs a second look-up, which must still fit. */
+/** Look-ups of unlisted runners get this share of a minute's requests. The rest is for reading them again before a removal. */
 const LOOK_UP_SHARE = 1 / 3;
 /** An ephemeral instance ends itself this soon after its job, so looking for its runner would waste two requests. */
 const SHUTDOWN_MS = MINUTE_MS;
@@ -89,7 +89,7 @@ async function listInstances(
     instances.describe({ tags, states: [...LIVE_STATES, ...STOPPED_STATES] }, deadline),
     attempt(instances.describe({ tags, states: ['terminated'] }, SCALE_DOWN_TIME.endedInstances(deadline))),
   ]);
-  const presentIds = new Set(present.map(({ id }) => id));
+  const presentIds = new Set(idsOf(present));
   return [...present, ...(failed(ended) ? [] : ended.filter(({ id }) => !presentIds.has(id)))];
 }
 

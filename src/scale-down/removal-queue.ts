@@ -78,7 +78,10 @@ function countsAgainstCap(decision: InstanceDecision): boolean {
   return isRemoval(decision) || decision.deregistered === true || (isFailedWrite && decision.failure!.inDoubt);
 }
 
-/** A protected instance is refused by itself. Any other failure, of two or more with no success, is EC2's. */
+/**
+ * The failure, if EC2 itself seems to be at fault: two or more terminations were tried, and all failed. A `rejected`
+ * one does not count, because that is about one instance, such as a protected one.
+ */
 function failureOfEveryTermination(decisions: InstanceDecision[]): Failure | undefined {
   const attempts = decisions.filter((decision) => isRemoval(decision) || decision.reason === 'termination-failed');
   const allFailed = attempts.every(({ failure }) => failure && failure.kind !== 'rejected');

@@ -24,7 +24,7 @@ export function refusingSince({ refusingMark: tag, launchedAt, startedJobs }: In
 export const hasOutlastedAnyJob = (instance: Instance, now: number): boolean =>
   now - (refusingSince(instance, now) ?? now) >= LONGEST_JOB_MS;
 
-/** Takes the decision that would hold for an instance without an agent, and gives the one that holds for this one. */
+/** Adapts a decision to the instance's agent: a removal becomes a request to retire, and the agent's answer is heeded. */
 export function withRetirement(decision: InstanceDecision, now: number): InstanceDecision {
   const { instance, reading } = decision;
   const request = requestState(instance, now);

@@ -27,10 +27,8 @@ export function nameGuesser(fleet: ObservedInstance[], configuredPrefix: string)
   const suffixed = new Map(seen.filter(({ suffix }) => suffix).map((one) => [`${one.prefix} ${one.suffix}`, one]));
   const numbered = [...suffixed.values()].slice(0, MAX_GUESSED_SUFFIXES);
 
-  return ({ id, namePrefix }) => {
-    return [
-      ...(namePrefix === undefined ? prefixes : [namePrefix]).map((prefix) => `${prefix}${id}`),
-      ...numbered.map(({ prefix, suffix }) => `${prefix}${id}${suffix}`),
-    ];
-  };
+  return ({ id, namePrefix }) => [
+    ...(namePrefix === undefined ? prefixes : [namePrefix]).map((prefix) => `${prefix}${id}`),
+    ...numbered.map(({ prefix, suffix }) => `${prefix}${id}${suffix}`),
+  ];
 }

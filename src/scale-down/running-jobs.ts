@@ -109,7 +109,7 @@ export async function findRunningJobs(
   await readEach(targets, async ({ repository, everyStatus }) => {
     // Before those in progress, so that a run that starts in between is in one list or the other.
     if (everyStatus) await readEach([{ repository }], listNotStarted);
-    // In these cases a run that is known to be in progress is read whatever it costs.
+    // If the scan can be complete, or the job is likely to be here, a run in progress is read even beyond the budget.
     const free = reachesAll || likely.has(repository);
     await scan.visitRuns(repository, 'in_progress', (runId) => scan.visitJobs(repository, runId, note, { free }));
   });
@@ -119,7 +119,7 @@ export async function findRunningJobs(
   return found;
 }
 
-/** The rest of the budget would then add little. */
+/** With this many repositories, spending the whole budget would still cover too few of them to be worth it. */
 const isFarOutOfReach = (repositories: number, scan: JobScan) => repositories > 2 * scan.requestsLeft;
 
 async function repositoriesToScan(

@@ -1,7 +1,7 @@
 // A standby has no runner, so GitHub has no evidence about it. What makes its removal safe is the claim in the ledger.
 import type { Instance } from '../fleet/instance.js';
 import { cameOnline } from '../fleet/phase.js';
-import type { ObservedInstance } from '../fleet/reading.js';
+import { wasRead, type ObservedInstance } from '../fleet/reading.js';
 import { isStuck, isWanted } from '../fleet/standby.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { claimStandbys } from '../ledger/standby-claims.js';
@@ -18,8 +18,7 @@ export const isStandbyRemoval = ({ reason }: InstanceDecision): boolean =>
 export function reasonForStopped(observed: ObservedInstance, settings: ScaleDownSettings, now: number): SweepReason {
   const { instance, reading } = observed;
   const isDue = now - (instance.standby?.claim?.at ?? now) >= settings.bootTimeMs;
-  const isRead = reading.state !== 'unknown' && reading.state !== 'unread';
-  if (!isDue || !isRead || instance.state !== 'stopped' || cameOnline(observed)) return 'stopped';
+  if (!isDue || !wasRead(reading) || instance.state !== 'stopped' || cameOnline(observed)) return 'stopped';
   return settings.maxTerminations?.amount === 0 ? 'termination-cap' : 'standby-never-started';
 }
 

@@ -12,7 +12,7 @@ import type { Deadline } from '../runtime/deadline.js';
 const MOST_NAMED = 100;
 /** GitHub fails a job that has been queued for this long. */
 const LONGEST_WAIT_MS = DAY_MS;
-/** The news of a younger job's start may simply not have been read yet. */
+/** A job is looked up only after this long. Before that, the message about its start may simply not have been read yet. */
 const NEWS_COMES_WITHIN_MS = 2 * MINUTE_MS;
 
 export const NO_BACKLOG: Backlog = { count: 0, jobs: [] };

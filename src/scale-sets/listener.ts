@@ -5,9 +5,9 @@ import {
   type ScaleSet,
   type ScaleSetSpec,
   type ScaleSetState,
-  type SetDispatch,
   type SetMessage,
 } from '../fleet/scale-set.js';
+import type { SetDispatch } from '../fleet/set-dispatch.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { Backlog, ScaleSetRecord } from '../ledger/records.js';
 import { findOrCreate } from '../launch/scale-set.js';
@@ -154,7 +154,7 @@ export class Listener {
   async #poll(session: ScaleSetSession): Promise<SetMessage | undefined> {
     const { clock } = this.#services;
     const soonest = this.#listenBy.atMost(SHORTEST_POLL_MS);
-    // With no capacity, GitHub keeps a paused pool's new jobs to itself, and can give them to another set.
+    // A paused pool reports no capacity. GitHub then assigns it no new jobs, and can give them to another set.
     const message = await session.poll(this.#isPaused ? 0 : this.#target.maximumCount, this.#listenBy);
     if (!message) await clock.sleep(soonest.remainingMs);
     if (!this.#listenBy.isAlmostOver) await this.#readPause();

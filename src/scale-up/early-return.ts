@@ -20,7 +20,7 @@ interface Pace {
   latestMs: number;
 }
 
-/** These few come back to see whether a slot is free. */
+/** The first few groups of parked dispatches come back this often, to see whether a slot is free. */
 const SLOT_PACE: Pace = { intervalMs: 10 * SECOND_MS, latestMs: 80 * SECOND_MS };
 /** The rest of a backlog comes back no faster than it could be launched, but soon enough not to be taken for lost. */
 const backlogPace = (launchesPerSecond: number): Pace => ({

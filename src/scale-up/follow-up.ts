@@ -8,7 +8,7 @@ import type { Candidate } from './batch.js';
 
 const LONGEST_DELAY_SECONDS = 900;
 
-/** The retry message that follows a launch. Nothing else raises the count, and no clock lowers it. */
+/** The retry message that follows a launch, if one is due. It carries the job's count of launches, which only this raises. */
 function followUpFor(
   { message, messageId, launches, firstSeenAt }: Candidate,
   retry: ScaleUpSettings['jobRetry'],

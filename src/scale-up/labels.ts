@@ -16,7 +16,7 @@ export function readLabels(
   message: DispatchMessage,
   settings: ScaleUpSettings,
 ): LabelResult {
-  // Only our reconciler sends an attempt, and its earlier releases did not add the mark.
+  // Release 0.1.0's reconciler checked the labels too, but its messages say so only by having a `reconcileAttempt`.
   const checkedByItem =
     settings.labelsCheckedByItem || message.labelsCheckedByItem === true || message.reconcileAttempt !== undefined;
   const reading = readCustomisation(labels, { checkedByItem, fixedLabels: settings.runnerLabels });

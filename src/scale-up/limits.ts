@@ -1,7 +1,7 @@
 // What stands between a job that has no runner coming and its launch.
 import { allowanceOf, underWay, type Allowance } from '../demand/breaker.js';
 import type { Supply } from '../demand/shortfall.js';
-import { accountOf, ownerKey, type Owner } from '../fleet/owner.js';
+import { accountKey, ownerKey, type Owner } from '../fleet/owner.js';
 import { freeSlots } from '../observe/pool.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import type { DispatchReason } from './decision.js';
@@ -29,10 +29,11 @@ export class Limits {
     if (observed.failure && this.#maximum < Infinity)
       return { reason: 'slots-unknown', error: observed.failure.message };
     if (this.#count(slotsKey(owner)) >= freeSlots(observed, owner, this.#maximum)) return { reason: 'at-maximum' };
-    const turns = turnLimits.get(accountOf(ownerKey(owner)));
+    const turns = turnLimits.get(accountKey(owner.name));
     return turns && this.#count(turnsKey(owner)) >= turns.count ? { reason: turns.reason } : undefined;
   }
 
+  /** Whether any of the class's recent launches or boots has failed, even if its breaker has not tripped. */
   hasTrouble(classKey: string): boolean {
     const { launches = [], boots = [] } = this.#snapshot.breakers.get(classKey) ?? {};
     return launches.length + boots.length > 0;
@@ -54,6 +55,6 @@ export class Limits {
   }
 }
 
-// A colon cannot be part of an owner's name, so these differ from every class's key.
+// These share a map with the classes' keys. No owner's name has a colon, so they cannot collide.
 const slotsKey = (owner: Owner) => `slots:${ownerKey(owner)}`;
-const turnsKey = (owner: Owner) => `turns:${accountOf(ownerKey(owner))}`;
+const turnsKey = (owner: Owner) => `turns:${accountKey(owner.name)}`;

@@ -4,14 +4,14 @@ import type { PoolView } from '../demand/view.js';
 import { isLaterDispatch } from '../fleet/dispatch.js';
 import type { Instance } from '../fleet/instance.js';
 import { needsRunner } from '../fleet/job.js';
-import { accountOf, ownerFor, ownerKey } from '../fleet/owner.js';
+import { accountKey, ownerFor, ownerKey } from '../fleet/owner.js';
 import { UNREAD } from '../fleet/reading.js';
 import type { Launcher } from '../launch/launcher.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { askGitHub, checkJob, type JobCheck } from '../observe/job-state.js';
 import { addTagEvidence, namedJob } from '../observe/sources.js';
-import { groupBy, mapConcurrently } from '../runtime/collections.js';
+import { groupBy, idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
@@ -46,7 +46,7 @@ export async function observe(
   ]);
 
   const turnLimits: Snapshot['turnLimits'] = new Map();
-  for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountOf(ownerKey(owner)))) {
+  for (const [account, ofAccount] of groupBy(candidates, ({ owner }) => accountKey(owner.name))) {
     const turns = launcher.turns.preview(
       booked,
       ofAccount.map(({ owner }) => owner),
@@ -164,10 +164,7 @@ async function readInstances(
     const instance = [view.fleet.get(id)?.instance, records.get(id)].find((one) => one?.launchedFor);
     return instance && !view.jobs.has(instance.launchedFor!.id) ? namedJob(instance) : [];
   });
-  const known = await ledger.readJobs(
-    named.map(({ id }) => id),
-    deadline,
-  );
+  const known = await ledger.readJobs(idsOf(named), deadline);
   for (const job of named) view.jobs.set(job.id, known.get(job.id) ?? job);
   addTagEvidence(
     view.jobs,

@@ -28,7 +28,7 @@ export const markOverdue = (decision: DispatchDecision, settings: ScaleUpSetting
     ? { ...decision, reason: 'overdue' }
     : decision;
 
-/** Returns the decisions, with those dropped whose jobs turn out to be gone, and for which `planAgain` finds no other use. */
+/** Returns the decisions again. A dispatch whose job has gone is dropped, unless `planAgain` finds another job for it. */
 export async function recheck(
   services: LedgerServices<'jobs' | 'instances'>,
   settings: ScaleUpSettings,

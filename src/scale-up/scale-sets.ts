@@ -1,38 +1,32 @@
 // A scale set's dispatch is a reason to look, like any other: scale-up counts the set's runners, asks GitHub how many jobs
 // wait now, and launches the shortfall. The listener sends another every minute, so none has to stay on the queue for long.
 import { allowanceOf, underWay } from '../demand/breaker.js';
-import { classKey, labelSetOfScaleSet } from '../demand/class.js';
+import { labelSetOfScaleSet } from '../demand/class.js';
 import { isFarShort, judgeCount, shortfallOfSet, supplyOfSet, wantsOf, type Waiting } from '../demand/scale-set.js';
-import type { Supply } from '../demand/shortfall.js';
+import { isOnItsWay, type Supply } from '../demand/shortfall.js';
 import type { QueueRecord } from '../fleet/dispatch.js';
-import { isLive, wasEnrolled } from '../fleet/instance.js';
-import { ownerKey, parseOwner } from '../fleet/owner.js';
-import type { ObservedInstance } from '../fleet/reading.js';
-import { describeScaleSet, parseSetDispatch, type ScaleSet, type SetDispatch } from '../fleet/scale-set.js';
+import { parseOwner } from '../fleet/owner.js';
+import { describeScaleSet, type ScaleSet } from '../fleet/scale-set.js';
+import { parseSetDispatch, type SetDispatch } from '../fleet/set-dispatch.js';
 import type { Launcher, LaunchServices } from '../launch/launcher.js';
 import type { LaunchOrder } from '../launch/result.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { stillWaiting } from '../observe/assigned-jobs.js';
-import { freeSlots, type ObservedPool } from '../observe/pool.js';
-import { listRunners, type OwnersRunners } from '../observe/runners.js';
+import { freeSlots } from '../observe/pool.js';
 import { UNCUSTOMISED } from '../routing/customisation.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
-import { Reused } from '../runtime/reused.js';
 import { SCALE_UP_TIME } from '../runtime/time-budgets.js';
 import type { ScaleUpSettings } from '../settings/handlers.js';
 import { keepsMessage, type DispatchDecision, type DispatchReason } from './decision.js';
+import { classOfSet, setFleetReader } from './set-fleet.js';
 
 /** By now the listener has sent a later dispatch, or the jobs have started. */
 const OUTDATED_MS = 3 * MINUTE_MS;
 /** A dispatch that meets a limit comes back this soon, until the listener's next run takes over. */
 const RETURN = { afterSeconds: 15, untilAgeMs: 45 * SECOND_MS };
-/** By pages. A long listing of runners then costs about one request in ten seconds. */
-const REUSE_RUNNERS = { fromItems: 2, msPerItem: 10 * SECOND_MS, atMostMs: MINUTE_MS };
-/** An instance is registered within this time of its launch. */
-const REGISTERED_WITHIN_MS = MINUTE_MS;
 
 type Services = LaunchServices & LedgerServices<'jobs' | 'queues'>;
 type Conclusion = Pick<DispatchDecision, 'reason' | 'instanceId' | 'error'>;
@@ -53,58 +47,10 @@ export function splitBatch(records: QueueRecord[]): { ofSets: SetCandidate[]; of
   return { ofSets, ofJobs: records.filter((record) => !ofSets.some((one) => one.record === record)) };
 }
 
-const classOf = (set: ScaleSet) => classKey(set.owner, labelSetOfScaleSet(set));
-
 /** The function that it returns gives a decision for each launch and for each cause of a wait, and the messages to keep. */
 export function createSetServer(services: Services, settings: ScaleUpSettings, launcher: Launcher) {
-  const { clock, ledger } = services;
-  const listing = new Reused<{ owner: string; runners: OwnersRunners }>(clock, REUSE_RUNNERS);
-
-  async function runnersOf({ owner }: ScaleSet, deadline: Deadline): Promise<OwnersRunners> {
-    const known = listing.value;
-    if (known?.owner === ownerKey(owner)) return known.runners;
-    const runners = await listRunners(services.runners, owner, deadline);
-    return listing.keep({ owner: ownerKey(owner), runners }, runners.pages).runners;
-  }
-
-  /** Reads what the set's instances are doing, the ended ones too. No webhook says which of them have taken a job. */
-  async function readFleet(set: ScaleSet, observed: ObservedPool, deadline: Deadline): Promise<ObservedInstance[]> {
-    const { view } = observed;
-    const fleet = await launcher.instancesOf(classOf(set), observed, deadline);
-    // EC2 can go on showing a standby as stopped after its start. Left out of the view, it counts by its claim.
-    for (const { instance } of view.fleet.values())
-      if (instance.standby && !isLive(instance)) view.fleet.delete(instance.id);
-    const withoutJob = fleet.filter(({ instance }) => instance.startedJobs.length === 0);
-    // A standby that has been started is not among those, because its boot is judged in a class of its own.
-    const mayBeFree = [...view.fleet.values()].filter(({ instance }) => instance.startedJobs.length === 0);
-    if (withoutJob.length + mayBeFree.length === 0) return fleet;
-
-    const ended = withoutJob.filter(({ instance }) => !isLive(instance));
-    const [runners, records] = await Promise.all([
-      runnersOf(set, deadline),
-      ledger.readMany(
-        'instance',
-        ended.map(({ instance }) => instance.id),
-        deadline,
-      ),
-    ]);
-    view.instanceRecords = records;
-    for (const one of ended) view.fleet.set(one.instance.id, one);
-    if (runners.failure) return fleet;
-
-    const claimed = new Set([...view.claims.values()].flat().map(({ instanceId }) => instanceId));
-    for (const one of view.fleet.values()) {
-      const { instance } = one;
-      one.reading = runners.readingFor(instance);
-      if (!isLive(instance) || claimed.has(instance.id) || one.reading.runners.some(({ online }) => online)) continue;
-      // GitHub removes a runner after its job. Only a listing of one page shows that, since runners slip between pages.
-      const wasRegistered = instance.runnerId !== undefined && clock.now() - instance.launchedAt > REGISTERED_WITHIN_MS;
-      const hasServed = wasRegistered && one.reading.runners.length === 0 && runners.pages <= 1;
-      // A crash can leave an instance with a runner, but without a token.
-      if (hasServed || !wasEnrolled(instance)) view.fleet.delete(instance.id);
-    }
-    return fleet;
-  }
+  const { clock } = services;
+  const readFleet = setFleetReader(services, launcher);
 
   /** A count that is far short of the jobs that the set has named is believed only if the jobs API agrees. */
   async function countWaiting(
@@ -115,14 +61,14 @@ export function createSetServer(services: Services, settings: ScaleUpSettings, l
   ): Promise<Waiting> {
     const { jobs, waitingSince: since } = dispatch;
     if (!isFarShort(count, jobs)) return { count, jobs: jobs.slice(Math.max(0, jobs.length - count)), since };
-    const mayLaunch = jobs.length > supply.filter(({ state }) => state === 'claimed' || state === 'booting').length;
+    const mayLaunch = jobs.length > supply.filter(isOnItsWay).length;
     const confirmed = mayLaunch ? await stillWaiting(services, set, jobs, deadline) : jobs;
     return { count: Math.max(count, confirmed.length), jobs: confirmed, since };
   }
 
   async function serve(candidate: SetCandidate, deadline: Deadline): Promise<Conclusion[]> {
     const { set, dispatch } = candidate;
-    const key = classOf(set);
+    const key = classOfSet(set);
     const planBy = SCALE_UP_TIME.plan(deadline);
     const [observed, breakers] = await Promise.all([
       launcher.observer.observeFleet(set.owner, SCALE_UP_TIME.instances(planBy)),
@@ -194,7 +140,7 @@ export function createSetServer(services: Services, settings: ScaleUpSettings, l
       scaleSet: describeScaleSet(set),
       ...conclusion,
     });
-    const bySet = groupBy(candidates, ({ set }) => classOf(set));
+    const bySet = groupBy(candidates, ({ set }) => classOfSet(set));
     const decisions = await mapConcurrently([...bySet.values()], async (ofSet) => {
       const [latest, ...earlier] = ofSet.reverse().sort((a, b) => b.dispatch.at - a.dispatch.at) as typeof ofSet;
       const ageMs = clock.now() - latest.dispatch.at;

@@ -11,7 +11,7 @@ import { readAllPages } from '../observe/paging.js';
 import { hasQuota } from '../observe/quota.js';
 import type { Decision } from '../report/decision.js';
 import { isAllowed } from '../routing/route.js';
-import { groupBy, mapConcurrently } from '../runtime/collections.js';
+import { groupBy, idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure, type FailureKind } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
@@ -24,10 +24,6 @@ interface Outcome {
   job: JobRef;
   reason: RerunReason;
   failure?: Failure;
-}
-
-export interface Reruns {
-  decisions: Decision<RerunReason>[];
 }
 
 /** GitHub's answers to a request for a re-run that asking again would not change. */
@@ -43,7 +39,7 @@ export async function rerunLostJobs(
   settings: ReconcileSettings,
   { instances, allowList }: { instances: Instance[]; allowList: string[] },
   deadline: Deadline,
-): Promise<Reruns> {
+): Promise<Decision<RerunReason>[]> {
   const { ledger } = services;
   const known = await readReclaims(services, settings, instances, deadline);
   const examined = await mapConcurrently(known, async (reclaim) => {
@@ -77,7 +73,7 @@ export async function rerunLostJobs(
     if (waiting.length === reclaim.lost?.length) return;
     await ledger.update('reclaim', reclaim.instanceId, (stored = reclaim) => ({ ...stored, lost: waiting }), deadline);
   });
-  return { decisions: all.map((outcome) => describe(outcome, settings)) };
+  return all.map((outcome) => describe(outcome, settings));
 }
 
 /** The reclaims that may still need a re-run. EC2's listing supplies those of which no event or sweep has told. */
@@ -92,11 +88,7 @@ async function readReclaims(
   for await (const reclaim of ledger.list('reclaim', deadline)) reclaims.set(reclaim.instanceId, reclaim);
 
   const unrecorded = instances.filter((one) => wasReclaimed(one) && reclaims.get(one.id)?.endedAt === undefined);
-  const records = await ledger.readMany(
-    'instance',
-    unrecorded.map(({ id }) => id),
-    deadline,
-  );
+  const records = await ledger.readMany('instance', idsOf(unrecorded), deadline);
   await mapConcurrently(unrecorded, async (instance) => {
     const record = withInstance(records.get(instance.id), instance);
     reclaims.set(instance.id, withReclaim(reclaims.get(instance.id), record, instance, clock.now()));
@@ -140,7 +132,7 @@ async function rerun(
   const latest = await jobs.listLatestRunsLike(repository, run, deadline);
   if (latest.some((other) => overtakes(other, run))) return forAll('rerun-overtaken');
 
-  const jobIds = plan.jobs.map(({ id }) => id);
+  const jobIds = idsOf(plan.jobs);
   if (!dryRun) {
     // This is written first, because scale-up looks for it as soon as the new jobs are queued.
     await ledger.update('rerun', String(runId), () => ({ at: clock.now(), jobIds }), deadline);

@@ -3,6 +3,7 @@ import { isLeased, leaseEnd, needsRenewal } from '../fleet/lease.js';
 import type { Services } from '../fleet/ports.js';
 import { leaseTag } from '../fleet/tags.js';
 import { callInBatches } from '../runtime/batches.js';
+import { idsOf } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 
@@ -14,10 +15,7 @@ export async function writeLeases(
 ): Promise<Failure | undefined> {
   const now = clock.now();
   const write = (some: Instance[], until: number) =>
-    callInBatches(
-      some.map(({ id }) => id),
-      (batch) => instances.tag(batch, leaseTag(until), deadline),
-    );
+    callInBatches(idsOf(some), (batch) => instances.tag(batch, leaseTag(until), deadline));
   const results = await Promise.all([
     write(
       kept.filter(({ keptUntil }) => needsRenewal(keptUntil, now)),

@@ -7,7 +7,7 @@ import { readBlueprint } from '../launch/blueprint.js';
 import { BOOTS_READ, STANDBY_PREPARATION } from '../launch/breakers.js';
 import type { Launcher } from '../launch/launcher.js';
 import { withInstance } from '../ledger/instance-record.js';
-import { mapConcurrently } from '../runtime/collections.js';
+import { idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { WARM_POOL_TIME } from '../runtime/time-budgets.js';
@@ -16,7 +16,7 @@ import { writeLeases } from './leases.js';
 import { launchStandbys, unlistedLaunches, type StandbyServices } from './standby-launch.js';
 import { planStandbys, STANDBY_REASONS, type StandbyDecision } from './standby-plan.js';
 
-/** Standbys count towards no maximum, so this is what limits them while scale-down removes none. */
+/** At most this many times the wanted number may exist. Nothing else would limit them while scale-down removes none. */
 const MOST_PER_PLACE = 3;
 
 export async function keepStandbys(
@@ -61,7 +61,8 @@ export async function keepStandbys(
     reason: 'standby-launches-paused',
     error: allowance!.error,
   }));
-  // Without the table, neither a pause nor the latest launches are known, and scale-up could claim no standby.
+  // A failed read of the table fails the launches: the pause and the latest launches would be unknown, and scale-up
+  // could claim no standby anyway.
   const launchFrom = failed(record) ? record : blueprint;
   const [leaseFailure, launches] = await Promise.all([
     writeLeases(services, { kept: toBe('keep'), released: toBe('release') }, WARM_POOL_TIME.leases(deadline)),
@@ -92,11 +93,7 @@ async function readAllowance(
   ]);
   const ended = failed(others) ? [] : others.filter((instance) => isUnclaimedStandby(instance) && hasEnded(instance));
   const latest = ended.sort((a, b) => b.launchedAt - a.launchedAt).slice(0, BOOTS_READ);
-  const records = await ledger.readMany(
-    'instance',
-    latest.map(({ id }) => id),
-    deadline,
-  );
+  const records = await ledger.readMany('instance', idsOf(latest), deadline);
   const now = clock.now();
   const stored = known.get(STANDBY_PREPARATION)!;
   const outcomes = [...standbys, ...latest].flatMap(
@@ -114,11 +111,7 @@ function failureOf(launches: StandbyDecision[]): string | undefined {
 /** The cost report needs the time of each stop, which EC2 forgets when the standby is started. */
 async function recordStops({ ledger, clock }: StandbyServices, standbys: Instance[], deadline: Deadline) {
   const stopped = standbys.filter(({ state }) => state === 'stopped');
-  const records = await ledger.readMany(
-    'instance',
-    stopped.map(({ id }) => id),
-    deadline,
-  );
+  const records = await ledger.readMany('instance', idsOf(stopped), deadline);
   await mapConcurrently(
     stopped.filter(({ id }) => records.get(id)?.standby?.stoppedAt === undefined),
     (instance) => {

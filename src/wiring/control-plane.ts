@@ -79,7 +79,7 @@ export function createHandlers(
         throw error;
       });
       for (const decision of options.onDecision ? decisions : []) {
-        await offer({ handler: name, ...decision } as HandlerDecision, options, runtime.log);
+        await notify({ handler: name, ...decision } as HandlerDecision, options, runtime.log);
       }
       if (failure) throw new Error(failure);
       return result;
@@ -89,8 +89,8 @@ export function createHandlers(
   return Object.fromEntries(HANDLER_NAMES.map((name) => [name, handler(name)])) as unknown as ControlPlane;
 }
 
-/** A failed invocation would have its batch delivered again, so a callback must not be able to cause one. */
-async function offer(decision: HandlerDecision, { onDecision }: OptionsWithoutClients, log: Logger): Promise<void> {
+/** Calls `onDecision` and logs what it throws. If that failed the invocation, its batch would be delivered again. */
+async function notify(decision: HandlerDecision, { onDecision }: OptionsWithoutClients, log: Logger): Promise<void> {
   try {
     await onDecision?.(decision);
   } catch (error) {

@@ -9,7 +9,7 @@ import { offeredVersion } from '../../src/github/runner-versions.js';
 import { START } from '../support/fake-clock.js';
 import { ORG, REPO, setUp } from './connect.js';
 
-/** Every route that the source spells out, with `{scope}` for an owner. */
+/** Every route that the source spells out, with `{path}` for an owner. */
 function routesInSource() {
   const folder = new URL('../../src/github/', import.meta.url);
   // The runner's releases and the scale sets' service are not in GitHub's API description, and have fakes of their own.
@@ -19,7 +19,7 @@ function routesInSource() {
   return new Set(routes.map(withScope));
 }
 const withScope = (route) =>
-  route.replace(/\$\{path\}|\/orgs\/\{org\}|\/enterprises\/\{enterprise\}|\/repos\/\{owner\}\/\{repo\}/, '{scope}');
+  route.replace(/\$\{path\}|\/orgs\/\{org\}|\/enterprises\/\{enterprise\}|\/repos\/\{owner\}\/\{repo\}/, '{path}');
 
 it('exercises every route in the source under the OpenAPI check', async () => {
   const { github, clock, stored, connect, within } = await setUp();

@@ -34,7 +34,7 @@ const JOB_CHECKS: Record<string, string> = {
   'window-alone': 'the organisation was too large to scan in full, so the window alone decided',
 };
 
-export function describeEvidence({ by, reason, evidence }: KnownEnd): string | undefined {
+function describeEvidence({ by, reason, evidence }: KnownEnd): string | undefined {
   if (!evidence)
     return by !== 'launcher' && by !== 'scale-down' && reason ? `EC2 gave the reason ${reason}` : undefined;
   const { reading, since, jobCheck } = evidence;
