@@ -8,6 +8,7 @@ import type { ObservedInstance } from '../fleet/reading.js';
 import { mayStillRetire } from '../fleet/retirement.js';
 import { instanceIdsIn } from '../fleet/runner.js';
 import { queuedAt, type JobRecord } from '../ledger/job-record.js';
+import type { Claim } from '../ledger/records.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
 import { classKey, labelSetOfInstance, PLAIN } from './class.js';
@@ -74,14 +75,14 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     if (launch) noteLaunch(job.id, launch);
   }
 
-  const claimed = new Map<string, string | undefined>();
+  const claimed = new Map<string, Pick<Claim, 'job' | 'labelSet'>>();
   const beingLaunched = new Set<string | undefined>();
   for (const [owner, ofOwner] of claims) {
     for (const { job, labelSet, instanceId, at = Infinity } of ofOwner) {
       // A batch's claims are settled together, and its first runners can be at work by then. EC2's times are whole seconds.
       const launch = latest.get(Number(job));
       if (launch && launch.at > at - SECOND_MS && fleet.has(launch.instanceId)) continue;
-      if (instanceId) claimed.set(instanceId, job);
+      if (instanceId) claimed.set(instanceId, { job, labelSet });
       if (job) beingLaunched.add(job);
       if (instanceId && fleet.has(instanceId)) continue;
       supply.push({
@@ -118,7 +119,8 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const lastJob = lastJobOn(instance);
     const found = judge(observed, lastJob, view, now);
     const jobId = launchedFor.get(instance.id);
-    const job = claimed.get(instance.id) ?? jobId?.toString();
+    const claim = claimed.get(instance.id);
+    const job = claim?.job ?? jobId?.toString();
     const mayLackToken = !wasEnrolled(instance) && reading.runners.length === 0;
     if (!found || (mayLackToken && job === undefined)) continue;
 
@@ -129,7 +131,8 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const isNoLongerOnItsWay =
       lastJob !== undefined || found.state === 'idle' || (found.state === 'unconfirmed' && inHand.has(jobId ?? NaN));
     supply.push({
-      classKey: classKey(instance.owner, labelSetOfInstance(instance)),
+      // A standby is tagged with its class only after its start, and EC2 can be slow to show that.
+      classKey: classKey(instance.owner, claim?.labelSet ?? labelSetOfInstance(instance)),
       state: found.state,
       instanceId: instance.id,
       launchedFor: isNoLongerOnItsWay && !wouldCover(jobs.get(jobId ?? NaN), coversJobsQueuedAfter) ? undefined : job,

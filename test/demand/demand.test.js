@@ -205,3 +205,13 @@ test('a runner that stays idle is one failure of the run, and one unused launch 
   const held = withJobHeld(job(1, { launches: [{ at: minutesAgo(10) }] }), hold);
   expect([withHold(run, hold.at), withJobHeld(held, hold), held.unusedLaunches]).toEqual([run, held, 1]);
 });
+
+test('a started standby counts for the class of its claim, before EC2 shows the tag that says so', () => {
+  const standby = observed('unread', {
+    age: 0,
+    tags: { 'ghr:standby': 'ami-1', 'ghr:standby_claimed_at': timeAgo(0) },
+  });
+  const claim = { instanceId: standby.instance.id, job: 'set-2', labelSet: 'set-2', until: Infinity };
+  const { supply } = countDemand(viewOf([], [standby], { claims: new Map([['acme', [claim]]]) }), NOW);
+  expect(supply).toMatchObject([{ classKey: 'acme set-2', state: 'booting' }]);
+});
