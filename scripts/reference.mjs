@@ -1,5 +1,6 @@
 // Fills the generated parts of docs/reference.md from the code. Values come from the modules, and words from their comments.
 import { readFileSync } from 'node:fs';
+import { BAKE_REASONS } from '../src/bake/decision.js';
 import { neededRights } from '../src/cli/doctor/needed-rights.js';
 import { TAG } from '../src/fleet/tags.js';
 import { INSTANCE_EVENT_REASONS } from '../src/instance-events/decision.js';
@@ -24,6 +25,7 @@ const REASON_TABLES = [
   ['Reconciler', RECONCILE_REASONS, 'Counted as'],
   ['Re-run', RERUN_REASONS],
   ['Standby', STANDBY_REASONS, 'Action'],
+  ['Bake', BAKE_REASONS, 'Action'],
   ['Scale set', SET_REASONS, 'Counted as'],
   ['Instance event', INSTANCE_EVENT_REASONS],
 ];
@@ -45,6 +47,7 @@ const REQUIRED = {
   SUBNET_IDS: 'any',
   INSTANCE_TYPES: 'any',
   RUNNER_OWNER: 'any',
+  BAKE_DEPLOYMENT: 'PREFIX',
 };
 
 /** The settings that call for more rights. Each is added to those before it, and is named beside the rights that it adds. */
@@ -57,6 +60,7 @@ const OPTIONS = {
   PARAMETER_GITHUB_TOKEN_NAME: '/CLASSIC_TOKEN',
   PARAMETER_REPOSITORY_ALLOW_LIST_NAMES: '/ALLOW_LIST',
 };
+const ALSO_REQUIRED = { bakeHandler: { BAKE_RECIPE: 'any', LEDGER_TABLE: OPTIONS.LEDGER_TABLE } };
 const QUEUES_READ = { scaleUpHandler: ['BUILD_QUEUE'], jobRetryCheck: ['RETRY_QUEUE'] };
 
 const code = (text) => `\`${text}\``;
@@ -133,7 +137,7 @@ const reasons = () =>
 
 function rightsOf(name, environment) {
   const requests = neededRights(
-    { name, settings: readSettings(name, environment) },
+    { name, settings: readSettings(name, { ...environment, ...ALSO_REQUIRED[name] }) },
     {
       functionArn: 'arn:aws:lambda:eu-west-1:123456789012:function:any',
       routes: [{ environment: 'any', queueUrl: queue('BUILD_QUEUE'), scaleSet: { name: 'any' } }],

@@ -64,3 +64,4 @@ export const scaleSetHandler = entryPoint('scaleSetHandler');
 export const instanceEventHandler = entryPoint('instanceEventHandler');
 export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');
 export const removedPoolsHandler = entryPoint('removedPoolsHandler');
+export const bakeHandler = entryPoint('bakeHandler');

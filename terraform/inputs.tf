@@ -24,7 +24,7 @@ locals {
   pools = module.inputs.pools
 
   function_kinds = [
-    "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "removed_pools", "runner_release", "scale_down", "scale_sets", "scale_up", "warm_pool", "webhook",
+    "bake", "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "removed_pools", "runner_release", "scale_down", "scale_sets", "scale_up", "warm_pool", "webhook",
   ]
 
   given_pools = { for key in try(keys(var.runner_config), []) : "runner_config.${key}" => var.runner_config[key] }
@@ -49,7 +49,7 @@ module "known_fields" {
         "scale_up_max_launches_per_job", "job_retry", "warm_pool", "scale_down_idle_confirmation_seconds",
         "scale_down_interval_minutes", "scale_down_job_check", "scale_down_max_terminations",
         "scale_down_hung_grace_minutes", "scale_down_max_age_minutes", "scale_down_dry_run", "minimum_running_time_minutes",
-        "boot_time_minutes", "idle_config", "enterprise", "scale_set",
+        "boot_time_minutes", "idle_config", "enterprise", "scale_set", "bake",
       ]
     },
     {

@@ -60,6 +60,7 @@ module "pool" {
   source   = "./modules/pool"
   for_each = local.pools
 
+  prefix                = var.prefix
   environment           = local.environments[each.key]
   config                = each.value
   github                = local.github
@@ -128,7 +129,12 @@ module "monitoring" {
 
   pools = {
     for key, pool in module.pool : local.environments[key] =>
-    { build_queue_name = pool.build_queue.name, dead_letter_queue_names = pool.dead_letter_queue_names, has_standby = local.pools[key].has_standby }
+    {
+      build_queue_name        = pool.build_queue.name
+      dead_letter_queue_names = pool.dead_letter_queue_names
+      has_standby             = local.pools[key].has_standby
+      bakes                   = local.pools[key].bake
+    }
   }
 
   other_function_names = concat(
@@ -136,7 +142,7 @@ module "monitoring" {
     module.job_events[*].function.name,
     flatten([
       for pool in module.pool :
-      [for role, function in pool.functions : function.name if !contains(["scale_up", "scale_down"], role)]
+      [for role, function in pool.functions : function.name if !contains(["scale_up", "scale_down", "bake"], role)]
     ]),
   )
 }

@@ -1,4 +1,5 @@
-# A pool's scale-down goes with the pool. This function takes over the instances and tokens that the pool leaves behind.
+# A pool's scale-down goes with the pool. This function takes over the instances and tokens that the pool leaves behind,
+# and the images of a pool that no longer bakes.
 
 data "aws_partition" "current" {}
 data "aws_region" "current" {}
@@ -13,6 +14,8 @@ locals {
     StringLike      = { "ec2:ResourceTag/ghr:environment" = ["${var.prefix}-*"] }
     StringNotEquals = { "ec2:ResourceTag/ghr:environment" = values(local.environments) }
   }
+
+  baked_by_this_deployment = { StringEquals = { "ec2:ResourceTag/ghr:bake_deployment" = [var.prefix] } }
 }
 
 module "removed_pools" {
@@ -33,6 +36,7 @@ module "removed_pools" {
   environment = merge(local.github.environment, local.github.scan_environment, {
     ENVIRONMENT                          = var.prefix
     PARAMETER_RUNNER_POOLS_NAME          = aws_ssm_parameter.routes.name
+    BAKING_ENVIRONMENTS                  = join(",", [for key, pool in local.pools : local.environments[key] if pool.bake])
     DRY_RUN                              = alltrue(values(local.pools)[*].scale_down_dry_run)
     RUNNER_BOOT_TIME_IN_MINUTES          = max(15, values(local.pools)[*].boot_time_minutes...)
     SCALE_DOWN_IDLE_CONFIRMATION_SECONDS = max(300, values(local.pools)[*].scale_down_idle_confirmation_seconds...)
@@ -58,6 +62,17 @@ module "removed_pools" {
         # DeleteTags with no keys removes every tag, and would pass the test above.
         Null = { "aws:TagKeys" = ["false"] }
       })
+    }
+    DescribeImages = { actions = ["ec2:DescribeImages", "ec2:DescribeSnapshots"], resources = ["*"] }
+    TerminateBakes = {
+      actions    = ["ec2:TerminateInstances"]
+      resources  = [format(local.arn_format, "ec2", "instance/*")]
+      conditions = merge(local.baked_by_this_deployment, { Null = { "ec2:ResourceTag/ghr:environment" = ["true"] } })
+    }
+    RemoveImages = {
+      actions    = ["ec2:DeregisterImage", "ec2:DeleteSnapshot"]
+      resources  = formatlist("arn:${data.aws_partition.current.partition}:ec2:${data.aws_region.current.region}:*:%s/*", ["image", "snapshot"])
+      conditions = local.baked_by_this_deployment
     }
     ListTokens   = { actions = ["ssm:GetParametersByPath"], resources = [format(local.arn_format, "ssm", "parameter/${var.prefix}-*/tokens")] }
     DeleteTokens = { actions = ["ssm:DeleteParameter"], resources = [format(local.arn_format, "ssm", "parameter/${var.prefix}-*/tokens/*")] }

@@ -26,6 +26,7 @@ const USE_CASES = {
   'warm-pool': ['runner-release'],
   'job-retry': [],
   housekeeper: [],
+  bake: [],
   'job-events': [],
   webhook: ['job-events'],
   'instance-events': ['scale-down'],

@@ -10,6 +10,7 @@ import { TAG } from '../src/fleet/tags.js';
 import * as idleConfirmation from '../src/idle-confirmation.js';
 import * as library from '../src/index.js';
 import * as lambda from '../src/lambda.js';
+import { BAKE_REASONS } from '../src/bake/decision.js';
 import { RECONCILE_REASONS } from '../src/reconcile/decision.js';
 import { SWEEP_CATEGORIES, SWEEP_REASONS } from '../src/scale-down/decision.js';
 import { SET_REASONS } from '../src/scale-sets/report.js';
@@ -58,12 +59,13 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    instanceEventHandler removedPoolsHandler runnerReleaseHandler scaleSetHandler webhookHandler`,
+    bakeHandler instanceEventHandler removedPoolsHandler runnerReleaseHandler scaleSetHandler webhookHandler`,
   ],
   [
     'settings',
     SETTING_NAMES,
     `
+    BAKE_DEPLOYMENT BAKE_IMAGE_TAGS BAKE_RECIPE BAKING_ENVIRONMENTS
     ENABLE_SPOT_RERUN ENABLE_STANDBY STANDBY_MAX_AGE_MINUTES INSTANCE_EVENT_ENVIRONMENTS SPOT_RECLAIMS_BEFORE_ON_DEMAND
     AMI_ID_SSM_PARAMETER_NAME COMPUTE_PROVIDER_TYPE DISABLE_RUNNER_AUTOUPDATE DRY_RUN ENABLE_EPHEMERAL_RUNNERS
     ENABLE_JIT_CONFIG ENABLE_JOB_QUEUED_CHECK ENABLE_METRICS ENABLE_METRIC_GITHUB_APP_RATE_LIMIT
@@ -123,6 +125,13 @@ it.each([
     dispatch-waiting no-longer-queued runner-coming send-failed stranded
     held-by-github hold-probe launch-limit not-ready pausing pool-paused supply-unknown too-recent turn-came`,
   ],
+  [
+    'bake reasons',
+    Object.keys(BAKE_REASONS),
+    `
+    bake-due bake-failed bake-given-up bake-imaging bake-installed bake-installing bake-leftover bake-superseded
+    bake-waiting image-gone image-good image-made image-on-trial image-outdated image-rejected image-replaced pool-paused`,
+  ],
   ['scale-set reasons', Object.keys(SET_REASONS), 'listen-failed listened pool-paused session-taken'],
   [
     'tags',
@@ -132,7 +141,7 @@ it.each([
     ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:label_set ghr:kept_until ghr:standby ghr:standby_claimed_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:drain ghr:retire ghr:retire_refused ghr:usage
-    ghr:beyond_scan_at ghr:refusing_since ghr:spot_warned_at`,
+    ghr:bake ghr:bake_deployment ghr:bake_pool ghr:beyond_scan_at ghr:refusing_since ghr:spot_warned_at`,
   ],
   [
     'runnerctl commands',
@@ -217,7 +226,7 @@ it.each([
     scale_down_max_terminations scale_up_max_launches_per_job scale_up_max_wait_seconds subnet_ids token_path
     scale_set volume_key_arns warm_pool
     agent architecture disk_gb docker image_id os post_install pre_install security_group_ids sudo
-    build_tools local_disks pre_start proxy public_ip session_manager tags`,
+    bake build_tools local_disks pre_start proxy public_ip session_manager tags`,
   ],
   [
     'add-on variables',

@@ -12,7 +12,7 @@ import {
 } from '@aws-sdk/client-ec2';
 import { toInstance, type Instance } from '../fleet/instance.js';
 import type { InstancePort, InstanceRequest } from '../fleet/ports.js';
-import type { Tags } from '../fleet/tags.js';
+import type { TagFilter, Tags } from '../fleet/tags.js';
 import { MINUTE_MS, type Clock } from '../runtime/clock.js';
 import { chunk } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -31,6 +31,9 @@ const filter = (Name: string, values: string[]): Filter => ({
   Name,
   Values: values.map((value) => value.replace(/[*?\\]/g, '\\$&')),
 });
+
+export const tagFilters = (tags: TagFilter): Filter[] =>
+  Object.entries(tags).map(([key, values]) => filter(`tag:${key}`, values));
 
 export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   const call = awsCaller(clock);
@@ -95,9 +98,10 @@ export function ec2Instances(client: EC2Client, clock: Clock): InstancePort {
   }
 
   return {
-    async describe({ ids, states, tags = {} }, deadline) {
+    async describe({ ids, states, imageId, tags = {} }, deadline) {
       if ([states, ...Object.values(tags)].some((values) => values?.length === 0)) return [];
-      const filters = Object.entries(tags).map(([key, values]) => filter(`tag:${key}`, values));
+      const filters = tagFilters(tags);
+      if (imageId) filters.push(filter('image-id', [imageId]));
       if (states) filters.push(filter('instance-state-name', states));
       if (!ids) return describeAll(filters, 'slim', deadline);
       // The ids go in a filter, because one unknown id in `InstanceIds` would fail the whole call.

@@ -8,6 +8,7 @@ import type {
   RunInstancesRequest,
   SpotAllocationStrategy,
   Tag,
+  TagSpecification,
 } from '@aws-sdk/client-ec2';
 import type { InstanceRequest } from '../fleet/ports.js';
 import type { Tags } from '../fleet/tags.js';
@@ -16,7 +17,7 @@ export type LabelOverrides = FleetLaunchTemplateOverridesRequest & { BlockDevice
 
 export const tagList = (tags: Tags): Required<Tag>[] => Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
 
-const tagSpecifications = (tags: Tags, ...types: ResourceType[]) =>
+export const tagSpecifications = (tags: Tags, ...types: ResourceType[]): TagSpecification[] =>
   types.map((ResourceType) => ({ ResourceType, Tags: tagList(tags) }));
 
 const template = (request: InstanceRequest) => ({ LaunchTemplateName: request.launchTemplate, Version: '$Default' });

@@ -91,6 +91,28 @@ export function judge(outcomes: Outcome[], now: number): Verdict {
   };
 }
 
+export interface Trial extends Verdict {
+  /** How many launches may be on trial at once: none while it fails, and any number once it has passed. */
+  allowed: number;
+}
+
+/**
+ * Judges something that has yet to show that it works, such as a new image. It starts where a tripped breaker does after
+ * its pause. No failure is forgotten with time, or a pool with a job every few hours would try a bad image for ever.
+ */
+export function judgeUnproven(outcomes: Outcome[]): Trial {
+  const { tripped, evidence } = judge(outcomes, 0);
+  const successes = [...new Map(outcomes.map((outcome) => [outcome.id, outcome])).values()]
+    .filter(({ failure }) => !failure)
+    .sort((a, b) => a.launchedAt - b.launchedAt)
+    .slice(-SUCCESSES_TO_CLOSE);
+  const whileClosed = successes.length < SUCCESSES_TO_CLOSE ? 2 ** successes.length : Infinity;
+  const allowed = tripped ? trialsAllowed(tripped, 0) : whileClosed;
+  return { tripped, allowed, evidence: [...new Set([...successes, ...evidence])] };
+}
+
+export const isProven = (outcomes: Outcome[]): boolean => judgeUnproven(outcomes).allowed === Infinity;
+
 export interface Allowance extends Pick<NonNullable<Outcome['failure']>, 'reason' | 'error'> {
   /** How many more may be launched now. */
   count: number;

@@ -1,13 +1,14 @@
 // What the use cases need from the outside world. Every call ends by its deadline, and throws only `Failure`.
 import type { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Image, Snapshot } from './image.js';
 import type { Instance, InstanceDescription, InstanceState } from './instance.js';
 import type { Job, JobRef, Repository, WorkflowRun } from './job.js';
 import type { Enterprise, Owner } from './owner.js';
 import type { Runner, RunnerGroup } from './runner.js';
 import type { RunnerRelease } from './runner-release.js';
 import type { ScaleSet, ScaleSetSpec, ScaleSetState, SetMessage } from './scale-set.js';
-import type { Tags } from './tags.js';
+import type { TagFilter, Tags } from './tags.js';
 
 export const PAGE_SIZE = 100;
 
@@ -21,6 +22,8 @@ export interface Page<T> {
 export interface InstanceQuery {
   ids?: string[];
   states?: InstanceState[];
+  /** The image that they were launched from. */
+  imageId?: string;
   /** Tag key to accepted values. */
   tags?: Record<string, string[]>;
 }
@@ -74,6 +77,17 @@ export interface InstancePort {
   tag(ids: string[], tags: Tags, deadline: Deadline): Promise<void>;
   untag(ids: string[], keys: string[], deadline: Deadline): Promise<void>;
   terminate(ids: string[], deadline: Deadline): Promise<void>;
+}
+
+/** The account's own images and snapshots, as far as bakes have made them. */
+export interface ImagePort {
+  describe(tags: TagFilter, deadline: Deadline): Promise<Image[]>;
+  describeSnapshots(tags: TagFilter, deadline: Deadline): Promise<Snapshot[]>;
+  /** Returns the image's id. Its snapshots get the same tags. */
+  create(request: { instanceId: string; name: string; tags: Tags }, deadline: Deadline): Promise<string>;
+  deregister(id: string, deadline: Deadline): Promise<void>;
+  /** It is `rejected` while an image has the snapshot. */
+  deleteSnapshot(id: string, deadline: Deadline): Promise<void>;
 }
 
 export interface ParameterPage {
@@ -208,6 +222,7 @@ export interface ReleasePort {
 
 export interface Ports {
   instances: InstancePort;
+  images: ImagePort;
   parameters: ParameterPort;
   queues: QueuePort;
   runners: RunnerPort;

@@ -66,6 +66,12 @@ export const TAG = {
   standby: 'ghr:standby',
   /** When scale-up started the standby, which is an ordinary instance from then on. */
   standbyClaimedAt: 'ghr:standby_claimed_at',
+  /** On a bake's instance, image and snapshots: a random id. Such an instance installs, seals its disk and stops. */
+  bake: 'ghr:bake',
+  /** The `ENVIRONMENT` of the pool that a bake is for. Its instance has no `ghr:environment`, so no sweep counts it. */
+  bakePool: 'ghr:bake_pool',
+  /** The prefix of the deployment that made a bake, and that removes it once its pool no longer bakes. */
+  bakeDeployment: 'ghr:bake_deployment',
   /**
    * Followed by a job id, and holds `acme/api#123@<start time>`. Each job has a key of its own, because EC2 has no
    * conditional write to keep a late event from winning.
@@ -84,6 +90,13 @@ export type Creator = keyof typeof CREATED_BY;
 
 export interface StartedJob extends JobRef {
   startedAt: number;
+}
+
+/** What marks an instance, an image or a snapshot as a bake's. */
+export interface BakeMark {
+  id: string;
+  /** That of the pool for which it was made. */
+  environment: string;
 }
 
 /** What an instance's tags say. A damaged tag reads as a missing one. */
@@ -126,6 +139,7 @@ export interface TagValues {
   keptUntil?: number;
   /** It was launched as a standby. The stamp names its image and release. A claim whose tag is damaged has no time. */
   standby?: { stamp: string; claim?: { at: number | undefined } };
+  bake?: BakeMark;
   /** The jobs that job events have placed on it, newest first. */
   startedJobs: StartedJob[];
   /** What the instance says that its latest jobs used. */
@@ -166,9 +180,16 @@ export function decodeTags(tags: Tags): TagValues {
     keptUntil: parseIsoTime(tags[TAG.keptUntil]),
     standby:
       stamp === undefined ? undefined : { stamp, claim: claim === undefined ? undefined : { at: parseIsoTime(claim) } },
+    bake: decodeBakeMark(tags),
     startedJobs: decodeStartedJobs(tags),
     usage: usage === undefined ? undefined : parseUsage(usage),
   };
+}
+
+export function decodeBakeMark(tags: Tags): BakeMark | undefined {
+  const id = tags[TAG.bake];
+  const environment = tags[TAG.bakePool];
+  return id && environment ? { id, environment } : undefined;
 }
 
 function decodeStartedJobs(tags: Tags): StartedJob[] {
@@ -241,6 +262,12 @@ export const standbyTag = (stamp: string): Tags => ({ [TAG.standby]: stamp });
 
 export const standbyClaimTag = (at: number): Tags => ({ [TAG.standbyClaimedAt]: toIsoTime(at) });
 
+export const bakeTags = ({ id, environment }: BakeMark, deployment: string): Tags => ({
+  [TAG.bake]: id,
+  [TAG.bakePool]: environment,
+  [TAG.bakeDeployment]: deployment,
+});
+
 export const orphanTags = (since?: number): Tags => ({
   [TAG.orphan]: 'true',
   ...(since !== undefined && { [TAG.orphanSince]: toIsoTime(since) }),
@@ -263,3 +290,7 @@ export const inEnvironment = (...environments: string[]): TagFilter => ({
 export const withLaunchedFor = (job: JobRef): TagFilter => ({ [TAG.launchedFor]: [jobKey(job)] });
 
 export const withLaunchId = (launchIds: string[]): TagFilter => ({ [TAG.launchId]: launchIds });
+
+export const bakedFor = (...environments: string[]): TagFilter => ({ [TAG.bakePool]: environments });
+
+export const bakedBy = (deployment: string): TagFilter => ({ [TAG.bakeDeployment]: [deployment] });

@@ -5,11 +5,13 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import type { LaunchSettings } from '../settings/handlers.js';
+import type { MachineSettings } from '../settings/handlers.js';
 import type { LaunchFailure } from './result.js';
 import { searchUnanswered } from './unanswered.js';
 
-export const configuredRequest = (settings: LaunchSettings): Omit<InstanceRequest, 'count' | 'overrides' | 'tags'> => ({
+export const configuredRequest = (
+  settings: MachineSettings,
+): Omit<InstanceRequest, 'count' | 'overrides' | 'tags'> => ({
   capacityType: settings.capacityType,
   launchTemplate: settings.launchTemplate,
   subnetIds: settings.subnetIds,
@@ -20,14 +22,21 @@ export const configuredRequest = (settings: LaunchSettings): Omit<InstanceReques
   dedicatedHost: settings.dedicatedHost,
 });
 
+export interface Wanted {
+  count: number;
+  overrides: LaunchOverrides;
+  tags: Tags;
+  onDemand?: boolean;
+}
+
 /**
  * Asks EC2 for instances, and for the rest on demand if spot falls short with a listed error. With `onDemand`, a spot pool
  * asks in the other order, because a runner that may be reclaimed is better than none.
  */
 export async function acquireInstances(
   services: LedgerServices<'instances' | 'parameters'>,
-  settings: LaunchSettings,
-  { onDemand, ...wanted }: { count: number; overrides: LaunchOverrides; tags: Tags; onDemand?: boolean },
+  settings: MachineSettings,
+  { onDemand, ...wanted }: Wanted,
   deadline: Deadline,
 ): Promise<InstanceGrant> {
   const { instances, parameters } = services;
@@ -65,7 +74,7 @@ export async function acquireInstances(
 const errorOf = ({ code, kind, message }: Failure) => ({ code: code ?? kind, message });
 
 /** Why a grant has too few instances. The reason tells an operator whether to wait or to fix something. */
-export function refusalOf({ errors }: InstanceGrant, settings: LaunchSettings): LaunchFailure {
+export function refusalOf({ errors }: InstanceGrant, settings: MachineSettings): LaunchFailure {
   const isCapacity = (code: string) =>
     settings.capacityErrors.includes(code) || /Capacity|Exceeded|PriceTooLow/.test(code);
   const distinct = new Map(

@@ -10,8 +10,9 @@ import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
-import { acquireInstances, refusalOf } from './acquire.js';
+import { refusalOf } from './acquire.js';
 import { discard, enrol, NO_TOKEN, type Enrolment } from './enrol.js';
+import { acquireFromImages, imageUseFor } from './images.js';
 import { labelSetOfKind, type LaunchFailure, type LaunchKind, type LaunchOrder, type LaunchResults } from './result.js';
 import { startStandbys } from './standby.js';
 
@@ -63,7 +64,7 @@ export async function provision(
       ...(kind.bootTestLabel && drainTag(services.clock.now())),
     };
     const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
-    const grant = await acquireInstances(services, settings, wanted, LAUNCH_TIME.acquire(deadline));
+    const grant = await acquireFromImages(services, settings, wanted, imageUseFor(kind), LAUNCH_TIME.acquire(deadline));
     const launchedAt = services.clock.now();
     for (const order of rest.slice(grant.instanceIds.length)) results.set(order, refusalOf(grant, settings));
 

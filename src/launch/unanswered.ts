@@ -45,7 +45,7 @@ export async function searchUnanswered(
 
 /**
  * The instances that have appeared since their search ended. They have no token, and will get none.
- * Standbys are left out: they need none yet, and one may have been started for a job since.
+ * Standbys are left out: they need none yet, and one may have been started for a job since. So are bakes.
  */
 export async function findLatecomers(
   services: LedgerServices<'instances'>,
@@ -56,8 +56,8 @@ export async function findLatecomers(
   const launchIds = Object.keys(watched);
   const listed = launchIds.length > 0 ? await list(services, launchIds, deadline) : [];
   return listed.filter(
-    ({ id, launchId = '', orphan, standby }) =>
-      !orphan && !standby && watched[launchId]?.instanceIds.includes(id) === false,
+    ({ id, launchId = '', orphan, standby, bake }) =>
+      !orphan && !standby && !bake && watched[launchId]?.instanceIds.includes(id) === false,
   );
 }
 

@@ -12,8 +12,8 @@ const LONGEST_THROTTLE_MS = 2 * MINUTE_MS;
 /** After a failure an invocation leaves the table alone for this long, so that an outage does not slow every step. */
 const REST_MS = 20 * SECOND_MS;
 
-/** Claims on standbys never fall back to memory, where no other container could see them. */
-const needsTable = ({ pk }: ItemKey) => pk === 'standbys';
+/** Claims on standbys and the record of a pool's images never fall back to memory, where no other container could see them. */
+const needsTable = ({ pk }: ItemKey) => pk === 'standbys' || pk === 'images';
 /** What limits launches. Memory keeps the last that was seen of each, so that a pause and the maximum outlast the table. */
 const LIMITS = new Set(['pool', 'slots', 'turns', 'breaker']);
 

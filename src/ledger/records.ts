@@ -156,6 +156,55 @@ export interface StandbysRecord {
   launched?: Record<string, number>;
 }
 
+/** A pool's baked images, and the bake that is under way. Only what this names is ever imaged or launched. */
+export interface ImagesRecord {
+  /** Newest first: at most one on trial, and one that is good. */
+  images: BakedImage[];
+  bake?: Bake;
+  attempts?: BakeAttempts;
+}
+
+export interface BakedImage {
+  id: string;
+  /** Names the base image, the release and the recipe that it was baked from. */
+  stamp: string;
+  recipe: string;
+  /** When the stamp ceased to be the pool's. */
+  outdatedAt?: number;
+  boots: Outcome[];
+  /** When its latest trials were launched. */
+  trials: number[];
+}
+
+export interface Bake {
+  id: string;
+  stamp: string;
+  startedAt: number;
+  instanceId?: string;
+  imageId?: string;
+}
+
+/** What has been spent on one stamp without a good image to show for it. */
+export interface BakeAttempts {
+  stamp: string;
+  /** When the first of `bakes` began. */
+  since?: number;
+  bakes: number;
+  rejected: number;
+  outcomes: Outcome[];
+}
+
+/** A bake's instance or snapshot, for the cost report. Only an instance has a type, and only a snapshot has a size. */
+export interface BakePartRecord {
+  id: string;
+  environment: string;
+  createdAt: number;
+  type?: string;
+  sizeGb?: number;
+  stoppedAt?: number;
+  endedAt?: number;
+}
+
 /** A number of requests that is earned back with time. */
 export interface BudgetRecord {
   left: number;
@@ -242,6 +291,10 @@ export interface Records {
   listings: Record<string, LastListing>;
   /** By environment: recent claims on standbys, and the warm pool's latest launches of them. */
   standbys: StandbysRecord;
+  /** By environment: the baked images with their boots, the bake that is under way, and the day's failed bakes. */
+  images: ImagesRecord;
+  /** By its id: a bake's instance or snapshot, for the cost report. */
+  'bake-part': BakePartRecord;
   /** By environment and owner: the claims on slots whose instances EC2 may not list yet. */
   slots: SlotsRecord;
   /** By environment and class: the launches and boots by which the class is judged. */
@@ -271,6 +324,8 @@ export const LIFETIMES_MS: Record<keyof Records, number> = {
   spans: DAY_MS,
   listings: DAY_MS,
   standbys: DAY_MS,
+  images: 365 * DAY_MS,
+  'bake-part': KEPT_FOR_REPORTS_MS,
   slots: DAY_MS,
   breaker: 2 * HOUR_MS,
   redelivery: DAY_MS,

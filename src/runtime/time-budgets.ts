@@ -68,6 +68,14 @@ export const WARM_POOL_TIME = {
   launchStandbys: allBut(3),
 };
 
+export const BAKE_TIME = {
+  observe: share(1 / 3),
+  /** Of the observation. The rest is for the images' boots. */
+  list: share(2 / 3),
+  /** What remains is for recording what was created. */
+  create: allBut(5),
+};
+
 /** The steps of a launch, in scale-up and the warm pool. */
 export const LAUNCH_TIME = {
   discardLatecomers: share(1 / 4),
@@ -81,6 +89,8 @@ export const LAUNCH_TIME = {
   findStandbys: share(1 / 8, 3),
   standbyStep: share(1 / 6, 5),
   acquire: share(3 / 5),
+  /** Of the acquisition. The base will do if the table is slow to name an image. */
+  chooseImage: share(1 / 8, 2),
   /** Of the acquisition. The rest is for finding the instances of a request that got no answer. */
   fleetRequest: share(3 / 4),
   /** What remains is for undoing the launch. */

@@ -15,6 +15,8 @@ export type CommonSettings = SettingsOf<typeof variables.common>;
 export type GitHubSettings = SettingsOf<typeof variables.github>;
 export type ScaleDownSettings = SettingsOf<typeof variables.scaleDown>;
 export type RemovedPoolsSettings = SettingsOf<typeof variables.removedPools>;
+export type MachineSettings = CommonSettings & SettingsOf<typeof variables.machine>;
+export type BakeSettings = SettingsOf<typeof variables.bake>;
 export type LaunchSettings = SettingsOf<typeof variables.launch>;
 export type ScaleUpSettings = SettingsOf<typeof variables.scaleUp>;
 export type WarmPoolSettings = SettingsOf<typeof variables.warmPool>;
@@ -71,6 +73,9 @@ const dedicatedHostsNeedOnDemand: Rule<LaunchSettings> = ({ dedicatedHost, capac
 const standbyNeedsTable: Rule<LaunchSettings> = ({ standby, ledgerTable }) =>
   problemIf(standby && !ledgerTable, variables.launch.standby, 'needs LEDGER_TABLE');
 
+const bakeNeedsTable: Rule<CommonSettings & { bakeRecipe?: string }> = ({ bakeRecipe, ledgerTable }) =>
+  problemIf(bakeRecipe && !ledgerTable, variables.launch.bakeRecipe, 'needs LEDGER_TABLE');
+
 const enterpriseNeedsToken: Rule<LaunchSettings & { scope?: Scope; owner?: Owner }> = ({
   scope,
   owner,
@@ -101,6 +106,7 @@ const LAUNCH_RULES = [
   groupArrives,
   dedicatedHostsNeedOnDemand,
   standbyNeedsTable,
+  bakeNeedsTable,
 ];
 
 const retryNeedsQueue: Rule<ScaleUpSettings> = ({ jobRetry }) =>
@@ -118,6 +124,7 @@ export const scaleDown = reader(variables.scaleDown, everyAppHasKey);
 export const removedPools = reader(variables.removedPools, everyAppHasKey);
 export const scaleUp = reader(variables.scaleUp, everyAppHasKey, ...LAUNCH_RULES, retryNeedsQueue);
 export const warmPool = reader(variables.warmPool, everyAppHasKey, warmPoolHasOwner, ...LAUNCH_RULES);
+export const bake = reader(variables.bake, bakeNeedsTable);
 export const jobRetry = reader(variables.jobRetry, everyAppHasKey);
 export const housekeeper = {
   variables: variables.housekeeper,

@@ -203,6 +203,8 @@ export const removedPools = {
    * `runner_config`.
    */
   poolsParameter: required('PARAMETER_RUNNER_POOLS_NAME', text),
+  /** The pools that bake. The images of any other pool of the deployment are removed. Terraform: `bake`. */
+  bakingEnvironments: defaulted('BAKING_ENVIRONMENTS', list, ''),
 };
 
 const allocationStrategy = oneOf(
@@ -242,23 +244,8 @@ const tokenStore = v.pipe(
   v.literal('aws_ssm', 'expected aws_ssm, because this zip can store runner tokens only in SSM'),
 );
 
-export const launch = {
-  ...common,
-  ...github,
-  ssmWritesPerSecond: { ...common.ssmWritesPerSecond, alternative: stockWritesPerSecond },
-  stockWritesPerSecond,
-  computeProvider,
-  runnerNamePrefix,
-  /** One job for each runner. Terraform: `ephemeral`. */
-  ephemeral: defaulted('ENABLE_EPHEMERAL_RUNNERS', flag, 'false'),
-  /** Register just in time. Counts only for ephemeral runners. Terraform: `jit_config`. */
-  jitConfig: defaulted('ENABLE_JIT_CONFIG', flag, 'true'),
-  /** Pass `--disableupdate`. Terraform: `disable_runner_autoupdate`. */
-  disableAutoUpdate: defaulted('DISABLE_RUNNER_AUTOUPDATE', flag, 'false'),
-  /** The list of labels that runners register with. JIT runners require it. Terraform: `labels`. */
-  runnerLabels: defaulted('RUNNER_LABELS', list, ''),
-  /** The runner group that organisation runners join. Terraform: `runner_group`. */
-  runnerGroup: defaulted('RUNNER_GROUP_NAME', text, 'Default'),
+// Which instances EC2 is asked for.
+export const machine = {
   /** The launch template. Terraform: `os` or `launch_template`. */
   launchTemplate: required('LAUNCH_TEMPLATE_NAME', text),
   /** The list of subnets to launch into. Terraform: `subnet_ids`. */
@@ -285,13 +272,38 @@ export const launch = {
   dedicatedHost: defaulted('USE_DEDICATED_HOST', flag, 'false'),
   /** EC2 error codes on which spot falls back to on-demand. Terraform: `on_demand_failover_errors`. */
   onDemandFailoverErrors: defaulted('ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS', list, '[]'),
+  /** More EC2 codes to report as `no-capacity`. The message is kept either way. */
+  capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
+  /**
+   * The SSM parameter in which the runner's release is kept. Only the handler that stores it requires it. Terraform:
+   * automatic.
+   */
+  releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
+};
+
+export const launch = {
+  ...common,
+  ...github,
+  ssmWritesPerSecond: { ...common.ssmWritesPerSecond, alternative: stockWritesPerSecond },
+  stockWritesPerSecond,
+  computeProvider,
+  runnerNamePrefix,
+  /** One job for each runner. Terraform: `ephemeral`. */
+  ephemeral: defaulted('ENABLE_EPHEMERAL_RUNNERS', flag, 'false'),
+  /** Register just in time. Counts only for ephemeral runners. Terraform: `jit_config`. */
+  jitConfig: defaulted('ENABLE_JIT_CONFIG', flag, 'true'),
+  /** Pass `--disableupdate`. Terraform: `disable_runner_autoupdate`. */
+  disableAutoUpdate: defaulted('DISABLE_RUNNER_AUTOUPDATE', flag, 'false'),
+  /** The list of labels that runners register with. JIT runners require it. Terraform: `labels`. */
+  runnerLabels: defaulted('RUNNER_LABELS', list, ''),
+  /** The runner group that organisation runners join. Terraform: `runner_group`. */
+  runnerGroup: defaulted('RUNNER_GROUP_NAME', text, 'Default'),
+  ...machine,
   /**
    * After this many reclaims in 30 minutes, go on demand for a while. From 1 to 100. Terraform:
    * `reclaims_before_on_demand`.
    */
   reclaimsBeforeOnDemand: optional('SPOT_RECLAIMS_BEFORE_ON_DEMAND', integer(1, 100)),
-  /** More EC2 codes to report as `no-capacity`. The message is kept either way. */
-  capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
   /** The SSM path under which each instance finds its token. Terraform: `token_path`. */
   tokenPath: required('SSM_TOKEN_PATH', parameterPath),
   /** The incumbent's setting. Only `aws_ssm` is supported. */
@@ -305,10 +317,10 @@ export const launch = {
   // The incumbent does not give this to scale-up, which then knows that it can only guess.
   bootTimeMs: optional(bootTimeMs.name, bootTimeMs.schema),
   /**
-   * The SSM parameter in which the runner's release is kept. Only the handler that stores it requires it. Terraform:
-   * automatic.
+   * Launch from baked images of this recipe, which is any text that changes when the user data does. Needs
+   * `LEDGER_TABLE`. Terraform: `bake`.
    */
-  releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
+  bakeRecipe: optional('BAKE_RECIPE', text),
   /**
    * The pools, as JSON. Set this or `PARAMETER_RUNNER_POOLS_NAME`. Scale-up and the warm pool read only its scale sets.
    * Terraform: `scale_set`.
@@ -378,6 +390,17 @@ export const warmPool = {
   includeBusyRunners: defaulted('INCLUDE_BUSY_RUNNERS', flag, 'false'),
   /** A standby older than this is replaced; at least 30. Terraform: `warm_pool.standby_max_age_minutes`. */
   standbyMaxAgeMs: defaulted('STANDBY_MAX_AGE_MINUTES', duration(MINUTE_MS, 30), '1440'),
+};
+
+export const bake = {
+  ...common,
+  ...machine,
+  bootTimeMs,
+  bakeRecipe: required(launch.bakeRecipe.name, text),
+  /** The `ENVIRONMENT` of the handler of removed pools, which outlives this one. Terraform: `prefix`. */
+  deployment: required('BAKE_DEPLOYMENT', text),
+  /** A JSON object of further tags for the images and their snapshots. Terraform: `tags`. */
+  imageTags: defaulted('BAKE_IMAGE_TAGS', json(v.record(v.string(), v.string())), '{}'),
 };
 
 export const jobRetry = {

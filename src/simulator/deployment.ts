@@ -3,9 +3,11 @@ import type { WrittenReport } from '../report/reporter.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { attempt } from '../runtime/failure.js';
 import { NO_METRICS, SILENT_LOGGER } from '../runtime/runtime.js';
+import type { LaunchSettings } from '../settings/handlers.js';
 import type { Environment } from '../settings/parse.js';
 import { readSettings, type HandlerName, type SettingsFor } from '../wiring/handlers.js';
 import { startHandler } from '../wiring/start.js';
+import { BAKE_SETTINGS, deployBaking } from './baking.js';
 import type { Configuration, DeployedPool } from './checkers/simulation.js';
 import { sendInstanceEvents } from './instance-events.js';
 import { SimulatedLambda } from './lambda.js';
@@ -22,6 +24,7 @@ const SERVE_ALL_POOLS: HandlerName[] = [
   'reconcileHandler',
   'instanceEventHandler',
   'scaleSetHandler',
+  'removedPoolsHandler',
 ];
 
 /** Parameter Store's writes a second, for a whole account, unless it pays for more. */
@@ -51,14 +54,22 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   const pools = poolsOf(setup);
   const warmSchedule = warmPoolSchedule(setup);
   const sweeps: Set<Invocation>[] = [];
+  const baking = ledger ? setup.baking : undefined;
+  /** The settings of the default pool's functions that launch. */
+  const launchers: LaunchSettings[] = [];
 
-  function settingsOf<Name extends HandlerName>(handler: Name, pool = pools[0]!): SettingsFor<Name> {
+  function settingsOf<Name extends HandlerName>(
+    handler: Name,
+    pool = pools[0]!,
+    overrides?: Environment,
+  ): SettingsFor<Name> {
     const own = handler === 'scaleDownHandler' ? setup.scaleDownSettings : undefined;
     // Only the first pool has a warm pool, and there are no standbys without a table.
     const implied = warmSchedule?.hasStandby && ledger && pool === pools[0] ? { ENABLE_STANDBY: 'true' } : {};
     const chosen = [
       module.environment,
       implied,
+      baking && pool === pools[0] ? BAKE_SETTINGS : {},
       layers.scenario,
       setup.settings ?? {},
       pool.settings ?? {},
@@ -66,7 +77,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
       layers.user,
     ];
     const environment = poolEnvironment(chosen, { pool, pools, ledger });
-    return readSettings(handler, environment);
+    return readSettings(handler, { ...environment, ...overrides });
   }
 
   function lambda<Name extends HandlerName>(handler: Name, settings = settingsOf(handler)) {
@@ -101,6 +112,7 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     settings.earlyReturnQueueUrl = module.returnsEarly ? pool.queueUrl : undefined;
     if (settings.jobRetry.queueUrl) settings.jobRetry.queueUrl = pool.retryQueueUrl;
 
+    if (pool === pools[0]) launchers.push(settings);
     const scaleUp = lambda('scaleUpHandler', settings);
     triggers.poll(builds, scaleUpConcurrency > 1 ? scaleUpConcurrency : POLLERS, scaleUp, (report) =>
       report?.result.batchItemFailures.map((item) => item.itemIdentifier),
@@ -152,7 +164,9 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
   }
 
   if (warmSchedule) {
-    const warmPool = lambda('adjustPool');
+    const settings = settingsOf('adjustPool');
+    launchers.push(settings);
+    const warmPool = lambda('adjustPool', settings);
     const target = {
       isThrottled: () => warmPool.isThrottled(),
       invoke: () => warmPool.invoke(warmSchedule.eventAt(world.clock.now())),
@@ -160,11 +174,23 @@ export function deploy(world: World, setup: Setup, options: DeployOptions): Depl
     triggers.schedule(warmSchedule.periodMs, target, undefined, warmSchedule.until);
   }
 
+  if (baking) {
+    const bake = settingsOf('bakeHandler');
+    const removedPools = settingsOf('removedPoolsHandler', pools[0], {
+      PARAMETER_RUNNER_POOLS_NAME: '/simulated/pools',
+    });
+    deployBaking(world, baking, { bake, removedPools, launchers });
+    triggers.schedule(MINUTE_MS, lambda('bakeHandler', bake), undefined, world.startAt + baking.untilMs);
+    // Terraform runs it every minute. It has work only at the end, so this spares the campaign's time.
+    triggers.schedule(5 * MINUTE_MS, lambda('removedPoolsHandler', removedPools), undefined);
+  }
+
   const sweep = settingsOf('scaleDownHandler');
   const housekeeper = lambda('ssmHousekeeper');
   return {
     ledger,
     reconciler: reconcilerEnabled,
+    bakesUntil: baking && world.startAt + baking.untilMs,
     pools: deployedPools,
     removal: {
       sweepEveryMs,

@@ -56,6 +56,17 @@ export interface Setup extends Omit<WorldOptions, 'seed'> {
   warmPoolUntilMs?: number;
   /** After the last job the warm pool's schedule just ends. Default: its last event sets both sizes to 0. */
   warmPoolIsAbandoned?: boolean;
+  /** The default pool bakes. It needs a table. */
+  baking?: BakingPlan;
+}
+
+/** Times count from the start of the run. */
+export interface BakingPlan {
+  /** When baking is turned off, which takes the pool's bake function away. */
+  untilMs: number;
+  hooksChangeAtMs?: number[];
+  /** Every job that runs during a bake copies the tags of the bake's instance to its own. */
+  jobsForgeTags?: boolean;
 }
 
 export interface Scenario {

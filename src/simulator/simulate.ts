@@ -86,13 +86,17 @@ export async function simulate(scenario: Scenario, options: SimulateOptions = {}
       jobsLeft > 0 ||
       now < faultsEndAt ||
       now < world.startAt + (setup.warmPoolUntilMs ?? 0) ||
+      now < (deployment.bakesUntil ?? 0) ||
       world.webhooks.inTransit > 0 ||
       queues.some(({ messages }) => messages.size > 0)
     )
       lastWorkAt = now;
     if (ec2.running.size + ec2.stopped.size > 0) lastInstanceAt = now;
     const registrationsSettled = github.runners.size === 0 || now - lastInstanceAt > REGISTRATION_DRAIN_MS;
-    const drained = ec2.running.size + ec2.stopped.size === 0 && registrationsSettled && !deployment.isSweeping();
+    const drained =
+      ec2.running.size + ec2.stopped.size + world.images.snapshots.size === 0 &&
+      registrationsSettled &&
+      !deployment.isSweeping();
     if (ec2.running.size < fewestRunning || now === lastWorkAt) [fewestRunning, shrankAt] = [ec2.running.size, now];
     const isStuck = now - lastWorkAt > LONGEST_DRAIN_MS && now - shrankAt > SLOWEST_REMOVAL_MS;
     done = now > lastWorkAt && (drained || isStuck);

@@ -1,4 +1,6 @@
 // The only way to TerminateInstances. A caller says why an instance cannot hold a job, and one rule judges that.
+import { isBakeInstance } from '../fleet/image.js';
+import type { Instance } from '../fleet/instance.js';
 import type { Services } from '../fleet/ports.js';
 import type { Reading } from '../fleet/reading.js';
 import { callInBatches } from '../runtime/batches.js';
@@ -16,6 +18,8 @@ export type Evidence =
   | { kind: 'no-token'; deletion?: Failure }
   /** A standby that the caller has claimed in the ledger, so that nobody else can start it. */
   | { kind: 'standby-claim' }
+  /** A bake's instance, which never gets a token. */
+  | { kind: 'bake'; instance: Instance }
   | ({ kind: 'deregistered' } & Deregistration);
 
 export interface Termination {
@@ -26,6 +30,7 @@ export interface Termination {
 /** Why the instance might hold a job in spite of the evidence. Undefined if it cannot. */
 export function objectionTo(evidence: Evidence): string | undefined {
   if (evidence.kind === 'standby-claim') return undefined;
+  if (evidence.kind === 'bake') return isBakeInstance(evidence.instance) ? undefined : 'it is not a bake’s';
   if (evidence.kind === 'no-token')
     return evidence.deletion?.kind === 'rejected' ? 'GitHub says that its runner is busy' : undefined;
 

@@ -4,6 +4,7 @@ import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { Octokit } from '@octokit/rest';
 import { ec2Instances } from '../aws/ec2.js';
+import { ec2Images } from '../aws/images.js';
 import { sqsQueues } from '../aws/sqs.js';
 import { ssmParameters } from '../aws/ssm.js';
 import type { Services } from '../fleet/ports.js';
@@ -45,10 +46,11 @@ export function connectAws(
   { ec2 = absent('ec2'), ssm = absent('ssm'), sqs = absent('sqs') }: PartialClients,
   runtime: Runtime,
   settings: CommonSettings & { tokenTtlMs?: number },
-): Services<'instances' | 'parameters' | 'queues' | 'releases'> {
+): Services<'instances' | 'images' | 'parameters' | 'queues' | 'releases'> {
   return {
     ...runtime,
     instances: ec2Instances(ec2, runtime.clock),
+    images: ec2Images(ec2, runtime.clock),
     parameters: ssmParameters(ssm, runtime.clock, settings.ssmWritesPerSecond, settings.tokenTtlMs),
     queues: sqsQueues(sqs, runtime.clock),
     // This is GitHub, but it needs no App.

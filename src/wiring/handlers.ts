@@ -1,4 +1,6 @@
 // The table of handlers. Lambda, the library, the CLI, the simulator and the tests all start from it.
+import { createBake } from '../bake/bake.js';
+import { BAKE_REPORT } from '../bake/decision.js';
 import { createHousekeeper, HOUSEKEEPER_REPORT } from '../housekeeper/housekeeper.js';
 import { INSTANCE_EVENT_REPORT } from '../instance-events/decision.js';
 import { createInstanceEvents } from '../instance-events/instance-events.js';
@@ -112,6 +114,12 @@ export const HANDLERS = {
     settings: settings.removedPools,
     create: createRemovedPools,
     report: REMOVED_POOLS_REPORT,
+  }),
+  bakeHandler: define({
+    title: 'bake',
+    settings: settings.bake,
+    create: createBake,
+    report: BAKE_REPORT,
   }),
 };
 

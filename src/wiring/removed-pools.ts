@@ -1,4 +1,6 @@
 // A pool that is removed loses its scale-down and its housekeeper. This handler runs those two use cases in their place.
+// It also removes the images of a pool that no longer bakes.
+import { removeAbandonedBakes } from '../bake/abandoned.js';
 import type { ParameterPort } from '../fleet/ports.js';
 import { inEnvironment } from '../fleet/tags.js';
 import { createHousekeeper, HOUSEKEEPER_REPORT } from '../housekeeper/housekeeper.js';
@@ -22,7 +24,10 @@ const HOUSEKEEPING_MS = 7 * DAY_MS;
 type SweepReason = ReturnType<typeof SCALE_DOWN_REPORT.describe>['reason'];
 type Outcome = Report<InstanceDecision>;
 
-export const REMOVED_POOLS_REPORT: ReportFormat<InstanceDecision, SweepReason | 'stale-token' | 'recent-token'> = {
+export const REMOVED_POOLS_REPORT: ReportFormat<
+  InstanceDecision,
+  SweepReason | 'stale-token' | 'recent-token' | 'bake-leftover'
+> = {
   census: SCALE_DOWN_REPORT.census,
   describe(decision, applied) {
     const described = SCALE_DOWN_REPORT.describe(decision, applied);
@@ -32,7 +37,7 @@ export const REMOVED_POOLS_REPORT: ReportFormat<InstanceDecision, SweepReason | 
 };
 
 export function createRemovedPools(
-  services: LedgerServices<'app' | 'instances' | 'parameters' | 'runners' | 'jobs'>,
+  services: LedgerServices<'app' | 'instances' | 'images' | 'parameters' | 'runners' | 'jobs'>,
   settings: RemovedPoolsSettings,
 ): (event: unknown, deadline: Deadline) => Promise<Outcome> {
   const { instances, parameters, clock } = services;
@@ -74,6 +79,7 @@ export function createRemovedPools(
     const outcomes = await Promise.all([
       mapConcurrently(found.toSweep, (pool) => sweep(pool, deadline)),
       mapConcurrently(found.toClean, (pool) => deleteTokens(pool, deadline)),
+      removeAbandonedBakes(services, settings, deadline),
     ]);
     return combine(outcomes.flat());
   };

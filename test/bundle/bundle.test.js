@@ -70,7 +70,7 @@ describe('the zip', () => {
   });
 });
 
-it('runs every handler, without loading tracing.js', async () => {
+it('runs every handler that needs no table, without loading tracing.js', async () => {
   const world = await startWorld(Date);
   const { aws, github } = world;
   const { instance } = world.addIdle();
@@ -98,7 +98,8 @@ it('runs every handler, without loading tracing.js', async () => {
   };
   const { exported, results, lines } = await runBundle(world, calls, {}, { 'tracing.js': 'throw new Error("loaded")' });
 
-  expect(new Set(exported)).toEqual(new Set(Object.keys(calls)));
+  // The bake needs a table, so the integration suite runs it.
+  expect(new Set(exported)).toEqual(new Set([...Object.keys(calls), 'bakeHandler']));
   expect(results).toMatchObject({
     runnerReleaseHandler: { reason: 'stored' },
     instanceEventHandler: { reason: 'other-event' },

@@ -316,3 +316,19 @@ it('shows what jobs used, and which would suit another machine', async () => {
   expect(readFileSync(page, 'utf8')).toContain('CI / =&#60;b&#62;');
   expect((await report('--csv')).stdout).toMatch(/^job,linux,acme\/api,CI,2,.*,"'=<b>",10,50,25,4096,20,0,,$/m);
 });
+
+it('gives what baking has cost within the period, beside the total', async () => {
+  const { sources, addRun } = await start();
+  addRun();
+  const environment = 'ci-linux';
+  sources.ledger['bake-part'].push(
+    { id: 'i-1', environment, type: 'm5.large', createdAt: hoursAgo(5), stoppedAt: hoursAgo(3), endedAt: hoursAgo(1) },
+    { id: 'i-2', environment, type: 'm5.large', createdAt: hoursAgo(40), endedAt: hoursAgo(39) },
+    { id: 'snap-1', environment, sizeGb: 730, createdAt: hoursAgo(39) },
+  );
+  const { baking, total, notes } = (await report('--json')).json();
+  expect(baking).toEqual([
+    { pool: 'linux', instances: 1, instanceHours: 2, instanceDollars: 0.2, snapshots: 1, snapshotDollars: near(1.2) },
+  ]);
+  expect([total.dollars, notes]).toEqual([0.4, expect.arrayContaining([expect.stringContaining('Baking for linux')])]);
+});

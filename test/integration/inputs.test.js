@@ -147,6 +147,8 @@ describe('a value that could not run as written', () => {
     [{ launch_template: { name: 'a', arn: 'b' } }, 'either an os'],
     [{ os: 'ubuntu' }, 'os must be'],
     [{ os: 'windows-server-2022', architecture: 'arm64' }, 'must be x64'],
+    [{ os: 'windows-server-2022', bake: true }, 'bake needs a Linux os'],
+    [{ ...OWN_TEMPLATE, bake: true }, 'bake needs a Linux os'],
     [{ os: 'windows-server-2022', disk_gb: 20 }, 'no smaller than the image'],
     [{ ...OWN_TEMPLATE, docker: true }, 'need an os'],
     [warm({}, { owner: 'acme' }), 'warm_pool.owner must be'],

@@ -8,6 +8,36 @@ const JOB_CHECK_ALONE = { SCALE_DOWN_IDLE_CONFIRMATION_SECONDS: '0', SCALE_DOWN_
 const NO_MAXIMUM = { RUNNERS_MAXIMUM_COUNT: '-1' };
 
 export const PLANTED_BUGS = {
+  // Baking.
+  'images-an-instance-that-is-still-installing': {
+    edits: [['bake/plan.ts', "if (instance?.state !== 'stopped')", 'if (!instance)']],
+    caughtBy: 'bake-misused',
+    seed: 10,
+  },
+  'gives-a-new-image-no-trial': {
+    edits: [['launch/images.ts', 'images.find(({ boots }) => isProven(boots))', 'images.at(0)']],
+    caughtBy: 'bake-misused',
+    seed: 82,
+  },
+  'launches-an-image-with-old-hooks': {
+    edits: [
+      ['launch/images.ts', 'recipe === settings.bakeRecipe', 'recipe.length > 0'],
+      ['bake/plan.ts', 'image.recipe !== bakeRecipe ||', '!bakeRecipe ||'],
+    ],
+    caughtBy: 'bake-misused',
+    seed: 70,
+  },
+  'keeps-the-snapshots-of-old-images': {
+    edits: [['bake/parts.ts', '!hasImage(one.bake)', 'images.length === 0']],
+    caughtBy: 'bake-leaked',
+    seed: 58,
+  },
+  'keeps-the-images-of-a-pool-that-stopped-baking': {
+    edits: [['bake/abandoned.ts', 'baking.includes(part.bake.environment) &&', 'baking.length >= 0 &&']],
+    caughtBy: 'bake-leaked',
+    seed: 10,
+  },
+
   // No job is killed.
   'ignores-a-running-job': {
     edits: [['scale-down/job-check.ts', 'if (found) return {', 'if (false) return {']],

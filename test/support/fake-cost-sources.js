@@ -48,7 +48,7 @@ export async function startFakeCostSources() {
     return { status: answer.status ?? 200, headers: { 'content-type': 'application/x-amz-json-1.1' }, text };
   });
   const sources = {
-    ledger: { instance: [], job: [], 'waiting-job': [] },
+    ledger: { 'bake-part': [], instance: [], job: [], 'waiting-job': [] },
     /** Each has the attributes that can be filtered by, and its price in `USD`. */
     products: [],
     /** By log group: `{ timestamp, message }`. */

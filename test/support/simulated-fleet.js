@@ -113,6 +113,7 @@ export class SimulatedFleet extends Harness {
   keepHouse = () => this.#invoke('ssmHousekeeper', {});
   instanceEvent = (event) => this.#invoke('instanceEventHandler', event);
   webhook = (request) => this.#invoke('webhookHandler', request, 10_000);
+  bake = () => this.#invoke('bakeHandler', {});
   reconcile = () => this.#invoke('reconcileHandler', {});
 
   /** Sweeps, and returns one instance's reason code. */

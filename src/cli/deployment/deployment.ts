@@ -64,6 +64,7 @@ const POOL_HANDLERS: readonly string[] = [
   'adjustPool',
   'jobRetryCheck',
   'ssmHousekeeper',
+  'bakeHandler',
 ] satisfies HandlerName[];
 
 export const servesOnePool = (handler: string): boolean => POOL_HANDLERS.includes(handler);

@@ -66,6 +66,7 @@ function handlersUsing({ deployed, environment }: SettingsSource): HandlerName[]
     ['reconcileHandler', hasApp && has('RUNNER_POOLS', 'PARAMETER_RUNNER_POOLS_NAME')],
     ['scaleSetHandler', hasApp && !!environment.RUNNER_POOLS?.includes('"scaleSet"')],
     ['instanceEventHandler', has('INSTANCE_EVENT_ENVIRONMENTS')],
+    ['bakeHandler', has('BAKE_DEPLOYMENT')],
     ['runnerReleaseHandler', has('PARAMETER_RUNNER_RELEASE_NAME')],
   ];
   const inUse = signs.filter(([, isPresent]) => isPresent).map(([name]) => name);

@@ -2,7 +2,8 @@
 // docs/reference.md#rights is made from it.
 import type { RightsRequest } from '../../aws/policy-simulator.js';
 import type { Pool } from '../../fleet/pools.js';
-import { APPLICATION, TAG } from '../../fleet/tags.js';
+import { APPLICATION, bakeTags, TAG } from '../../fleet/tags.js';
+import type { MachineSettings } from '../../settings/handlers.js';
 import { environmentsOf, type ValidHandler } from './examination.js';
 import { parametersOf } from './parameters.js';
 import { destinationsOf } from './queues.js';
@@ -25,6 +26,14 @@ const fleetTags = (keyPrefix: string, environment: string) => ({
   [`${keyPrefix}/${TAG.application}`]: APPLICATION,
   [`${keyPrefix}/${TAG.environment}`]: environment,
 });
+
+const tagsOfBake = (keyPrefix: string, environment: string, deployment: string) =>
+  Object.fromEntries(
+    Object.entries(bakeTags({ id: 'any', environment }, deployment)).map(([key, value]) => [
+      `${keyPrefix}/${key}`,
+      value,
+    ]),
+  );
 
 function onStandby(action: string, functionArn: string, environment: string): RightsRequest {
   const [, partition, , region, account] = functionArn.split(':');
@@ -89,15 +98,45 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
     })),
   ];
 
-  function toLaunch({ settings }: ValidHandler<'scaleUpHandler' | 'adjustPool'>): RightsRequest[] {
-    const context = fleetTags('aws:RequestTag', settings.environment);
+  function toRun(settings: MachineSettings, context: Record<string, string>): RightsRequest[] {
     const passRole = { actions: ['iam:PassRole'], context: { 'iam:PassedToService': 'ec2.amazonaws.com' } };
     return [
       // A fleet runs its instances with the caller's rights.
       { actions: ['ec2:RunInstances'], resource: arn('ec2', 'instance/*'), context },
       ...(settings.dedicatedHost ? [] : [{ actions: ['ec2:CreateFleet'], resource: arn('ec2', 'fleet/*'), context }]),
       ...(runnerRoleArn ? [{ ...passRole, resource: runnerRoleArn }] : []),
-      onParameter(`${settings.tokenPath}/${ANY_INSTANCE}`, 'ssm:PutParameter', 'ssm:AddTagsToResource'),
+    ];
+  }
+
+  const toLaunch = ({ settings }: ValidHandler<'scaleUpHandler' | 'adjustPool'>): RightsRequest[] => [
+    ...toRun(settings, fleetTags('aws:RequestTag', settings.environment)),
+    onParameter(`${settings.tokenPath}/${ANY_INSTANCE}`, 'ssm:PutParameter', 'ssm:AddTagsToResource'),
+  ];
+
+  const anyInstance = arn('ec2', `instance/${ANY_INSTANCE}`);
+  const [anyImage, anySnapshot] = [arn('ec2', 'image/*', ''), arn('ec2', 'snapshot/*', '')];
+
+  const toRemoveBakes = (context: Record<string, string>): RightsRequest[] => [
+    { actions: ['ec2:DescribeInstances', 'ec2:DescribeImages', 'ec2:DescribeSnapshots'], resource: '*' },
+    { actions: ['ec2:TerminateInstances'], resource: anyInstance, context },
+    { actions: ['ec2:DeregisterImage'], resource: anyImage, context },
+    { actions: ['ec2:DeleteSnapshot'], resource: anySnapshot, context },
+  ];
+
+  function toBake({ settings }: ValidHandler<'bakeHandler'>): RightsRequest[] {
+    const has = tagsOfBake('ec2:ResourceTag', settings.environment, settings.deployment);
+    const gets = tagsOfBake('aws:RequestTag', settings.environment, settings.deployment);
+    const context = { ...gets, 'ec2:CreateAction': 'CreateImage' };
+    return [
+      ...toRun(settings, gets),
+      READ_LAUNCH_TEMPLATE,
+      { actions: ['ec2:CreateImage'], resource: anyInstance, context: has },
+      ...[anyImage, anySnapshot].map((resource) => ({
+        actions: ['ec2:CreateImage', 'ec2:CreateTags'],
+        resource,
+        context,
+      })),
+      ...toRemoveBakes(has),
     ];
   }
 
@@ -144,7 +183,10 @@ export function neededRights(handler: ValidHandler, surroundings: Surroundings):
           ...onInstances(TAG.idleSince, 'ec2:CreateTags', 'ec2:DeleteTags', 'ec2:TerminateInstances'),
           onParameter(handler.settings.poolsParameter, 'ssm:GetParameterHistory'),
           ...environments.flatMap((environment) => toDeleteTokens(`/${environment}/tokens`)),
+          ...toRemoveBakes(tagsOfBake('ec2:ResourceTag', environments[0]!, handler.settings.environment)),
         ];
+      case 'bakeHandler':
+        return toBake(handler);
       case 'runnerReleaseHandler':
         return [onParameter(handler.settings.releaseParameter, 'ssm:PutParameter')];
       case 'ssmHousekeeper':

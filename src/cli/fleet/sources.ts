@@ -1,4 +1,5 @@
 import { ec2Instances } from '../../aws/ec2.js';
+import { ec2Images } from '../../aws/images.js';
 import type { AwsSession } from '../../aws/session.js';
 import { sqsQueues } from '../../aws/sqs.js';
 import { ssmParameters } from '../../aws/ssm.js';
@@ -31,7 +32,7 @@ export const stepDeadline = (): Deadline => new Deadline(systemClock, 2 * MINUTE
 export class Sources {
   readonly deployment: Deployment;
   readonly session: AwsSession;
-  readonly aws: Services<'instances' | 'parameters' | 'queues'>;
+  readonly aws: Services<'instances' | 'images' | 'parameters' | 'queues'>;
   readonly table: LedgerStore | undefined;
   /** Unlike a handler's ledger, this one fails when its table does. */
   readonly ledger: Ledger | undefined;
@@ -56,6 +57,7 @@ export class Sources {
     this.aws = {
       ...SILENT_RUNTIME,
       instances: ec2Instances(ec2, systemClock),
+      images: ec2Images(ec2, systemClock),
       parameters: ssmParameters(ssm, systemClock, 1),
       queues: sqsQueues(sqs, systemClock),
     };

@@ -5,6 +5,7 @@ import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.js';
 import { mapConcurrently } from '../../runtime/collections.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
+import { idsOfParts, readBakes } from '../fleet/bakes.js';
 import { readPauseState } from '../fleet/pause-state.js';
 import { sweptPools, type SweptPool } from '../fleet/preview.js';
 import { Sources } from '../fleet/sources.js';
@@ -72,13 +73,15 @@ async function start(sources: Sources, pools: SweptPool[], options: EmptyOptions
 
   // A pool that can still launch would replace whatever is drained.
   const isDraining = isPaused && !dryRun;
+  const until = clock.now() + options.waitSeconds * SECOND_MS;
   const { left, isFinal } = isDraining
-    ? await drainAll(sources, pools, { quietAt, until: clock.now() + options.waitSeconds * SECOND_MS }, terminal)
+    ? await drainAll(sources, pools, { quietAt, until }, terminal)
     : { left: await listPresent(sources, pools), isFinal: false };
+  const baked = await awaitBakes(sources, isDraining && left.length === 0 ? until : 0, terminal);
   const decisions = isDraining ? await decisionsAbout(sources, pools, left) : undefined;
   const instances = left.map((one) => viewOfDrained(one, pools, lastingHold(one) ?? decisions?.get(one.id)));
   // A caveat means that the deployment may have pools which were not found.
-  const isEmpty = isFinal && left.length === 0 && caveats.length === 0;
+  const isEmpty = isFinal && left.length === 0 && baked?.length === 0 && caveats.length === 0;
 
   function conclusion(): string {
     const count = counted(left.length, 'instance');
@@ -86,12 +89,23 @@ async function start(sources: Sources, pools: SweptPool[], options: EmptyOptions
     if (!isPaused) return `${name} can still launch, so nothing was drained.`;
     if (isEmpty) return `${name} is empty, and can be destroyed.`;
     if (left.length > 0) return `${name} still has ${count}. The drain goes on; run this again to follow it.`;
+    if (!baked) return `${name} has no runners, but may have baked images. Run this again.`;
+    if (baked.length > 0)
+      return `${name} still has ${baked.join(', ')} from baking. That goes within minutes; run this again.`;
     return caveats.length > 0
       ? `These pools have no instance, but ${name} may have others. See the warnings above.`
       : `${name} has no instance now, but a launch may still be under way. Run this again.`;
   }
   if (json) {
-    terminal.printJson({ dryRun, cancel: false, isEmpty, pools: paused, instances, unknown: sources.unknown });
+    terminal.printJson({
+      dryRun,
+      cancel: false,
+      isEmpty,
+      pools: paused,
+      instances,
+      baked: baked ?? null,
+      unknown: sources.unknown,
+    });
   } else {
     terminal.print(styled('bold', conclusion()));
     printDrained(instances, clock.now(), terminal);
@@ -127,6 +141,18 @@ async function drainAll(
     isFinal = listedAt >= quietAt;
   }
   return { left, isFinal };
+}
+
+/** A paused pool removes its images by itself. Nothing could do that after the deployment has been destroyed. */
+async function awaitBakes(sources: Sources, until: number, terminal: Terminal): Promise<string[] | undefined> {
+  const { clock } = sources.aws;
+  for (;;) {
+    const bakes = await readBakes(sources);
+    const left = bakes && idsOfParts(bakes);
+    if (!left?.length || clock.now() >= until) return left;
+    terminal.progress(`Waiting for ${left.join(', ')} from baking to be removed.`);
+    await clock.sleep(Math.min(POLL_MS, until - clock.now()));
+  }
 }
 
 async function cancel(sources: Sources, allPools: SweptPool[], options: EmptyOptions, terminal: Terminal) {

@@ -5,6 +5,7 @@ import { findDeployment } from '../deployment/find.js';
 import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
 import type { SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
+import { priceBakes } from './bakes.js';
 import { renderCsv } from './csv.js';
 import { renderPage } from './page.js';
 import { readPeriod, type PeriodOptions } from './period.js';
@@ -46,7 +47,8 @@ export async function reportCosts(options: ReportOptions, terminal: Terminal): P
     const { environment } = instance;
     await tally.add(instance, environment ? (keys.get(environment) ?? environment) : null, rateOf);
   }
-  const report = createReport(deployment.name, sources, tally);
+  const baking = await priceBakes(sources.bakeParts ?? [], period, keys, rateOf);
+  const report = createReport(deployment.name, sources, tally, baking);
 
   terminal.progress('');
   if (options.json) terminal.printJson(report);

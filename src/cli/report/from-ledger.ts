@@ -4,13 +4,16 @@ import { instanceIdsIn } from '../../fleet/runner.js';
 import type { StartedJob } from '../../fleet/tags.js';
 import type { JobRecord } from '../../ledger/job-record.js';
 import type { Ledger } from '../../ledger/ledger.js';
+import type { BakePartRecord } from '../../ledger/records.js';
 import type { Deadline } from '../../runtime/deadline.js';
 import type { Period } from '../page/axis.js';
+import { readBakeParts } from './bakes.js';
 import { noGaps, toReported, type Gaps, type Histories, type ReportedInstance } from './history.js';
 
 export interface LedgerReading {
   histories: Histories;
   gaps: Gaps;
+  bakeParts?: BakePartRecord[];
   /** The earliest launch that the ledger holds. */
   firstLaunchAt: number | undefined;
 }
@@ -106,5 +109,6 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   for (const instance of shutThemselvesDown) instance.hasAllJobs &&= instance.jobs.length > 0;
   // Without job events the ledger hears of few starts, so time with no job may well have been work.
   for (const instance of histories.values()) instance.hasAllJobs &&= eventsArrive;
-  return { histories, gaps, firstLaunchAt };
+  const bakeParts = await readBakeParts(ledger, (environment) => query.includes(environment), deadline);
+  return { histories, gaps, firstLaunchAt, bakeParts };
 }

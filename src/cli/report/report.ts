@@ -4,6 +4,7 @@ import { toIsoTime } from '../../runtime/iso-time.js';
 import { waitPercentiles, type WaitSeconds } from '../../simulator/time-figures.js';
 import { ASSUMED_DISK_PRICE } from '../disk-cost.js';
 import { counted, formatNumber } from '../format.js';
+import { bakeNotes, type BakeCost } from './bakes.js';
 import type { Gaps } from './history.js';
 import { summarise, type UsageSummary } from './job-usage.js';
 import { PHASES, type Phase } from './phases.js';
@@ -41,6 +42,8 @@ export interface CostReport {
   workflows: Row[];
   /** The runs that were measured, so these do not add up to the total. Jobs that have advice come first. */
   usage: JobRow[];
+  /** It is not in the total. */
+  baking: BakeCost[];
   missingPrices: { reason: string; hours: number }[];
   gaps: Gaps;
   /** The gaps and the missing prices, as sentences. */
@@ -77,7 +80,12 @@ export const totalHours = ({ hours }: Row): number => PHASES.reduce((sum, phase)
 
 export const minuteOf = (isoTime: string): string => isoTime.slice(0, 16).replace('T', ' ');
 
-export function createReport(deployment: string, sources: Omit<Gathered, 'histories'>, tally: Tally): CostReport {
+export function createReport(
+  deployment: string,
+  sources: Omit<Gathered, 'histories'>,
+  tally: Tally,
+  baking: BakeCost[] = [],
+): CostReport {
   const hasLedger = sources.ledger === 'read';
   const toRow = ({ names, jobs, dollars, pricedMs, unpricedMs, ms, standbyMs, standbyDollars, waitsMs }: Sum): Row => ({
     ...names,
@@ -115,12 +123,14 @@ export function createReport(deployment: string, sources: Omit<Gathered, 'histor
     repositories: rowsOf(tally.repositories),
     workflows: rowsOf(tally.workflows),
     usage: [...tally.measuredJobs.values()].map(toJobRow).sort((a, b) => urgency(b) - urgency(a) || size(b) - size(a)),
+    baking,
     missingPrices,
     gaps: tally.gaps,
     notes: [
       ...coverageNotes(sources, tally),
       ...priceNotes(missingPrices),
       ...diskNotes(tally),
+      ...bakeNotes(baking),
       ...gapNotes(tally.gaps, hasLedger),
     ],
     problems: sources.problems,

@@ -21,6 +21,7 @@ const PROGRESS_STEP = 1000;
 export interface Gathered {
   histories: Histories;
   gaps: Gaps;
+  bakeParts?: LedgerReading['bakeParts'];
   ledger: 'read' | 'none' | 'unreadable';
   firstLaunchAt: number | undefined;
   /** The instances that EC2 lists now. */

@@ -1,6 +1,7 @@
 import { HOURLY_QUOTA } from '../world/github-limits.js';
 import type { Observer } from '../world/truth.js';
 import type { World } from '../world/world.js';
+import { BakeChecker } from './bakes.js';
 import { BootChecker } from './boots.js';
 import { Classes } from './classes.js';
 import { EvidenceChecker } from './evidence.js';
@@ -33,6 +34,7 @@ export function attachCheckers(world: World, configuration: Configuration): Chec
   const harms = new Harms(simulation);
   const waits = new WaitChecker(simulation, slots, harms);
   const boots = new BootChecker(simulation);
+  const bakes = new BakeChecker(simulation);
 
   const observer: Required<Observer> = {
     jobQueued: (job) => classes.ofJob(job)?.queued.add(job),
@@ -63,6 +65,7 @@ export function attachCheckers(world: World, configuration: Configuration): Chec
         findings.violate('quota-exhausted', `all ${HOURLY_QUOTA} requests of ${account}'s hour are spent`);
     },
     launched: (instance, by) => slots.taken(instance, by),
+    askedForImage: (image, count, by) => bakes.askedForImage(image, count, by),
     starting: (instance, by) => checkStart(simulation, instance, by),
     givingToken: (instance, by) => checkToken(simulation, instance, by),
     tokenGiven(instance, by) {
@@ -82,9 +85,13 @@ export function attachCheckers(world: World, configuration: Configuration): Chec
 
   return {
     findings,
-    sample: () => waits.sample(),
+    sample() {
+      waits.sample();
+      bakes.sample();
+    },
     checkOutcome() {
       waits.checkOutcome();
+      bakes.checkOutcome();
       checkFutileBoots(simulation);
       checkLeftovers(simulation, slots);
     },

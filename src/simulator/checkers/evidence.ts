@@ -54,6 +54,7 @@ export class EvidenceChecker {
     const { github, clock } = this.#simulation.world;
     const { bootTimeMs, hungGraceMs } = this.#simulation.configuration.removal;
     const cameOnline = instance.onlineAt !== undefined;
+    if (instance.isBake) return undefined;
     if (isOfAnotherPool(instance, by)) return 'although it is not its own';
     const isLauncher = by.handler === 'scaleUpHandler' || by.handler === 'adjustPool';
     if (isLauncher || (by.handler !== 'scaleDownHandler' && !instance.warned))

@@ -11,6 +11,8 @@ export interface Violation {
     | 'quota-exhausted'
     | 'not-drained'
     | 'standby-misused'
+    | 'bake-misused'
+    | 'bake-leaked'
     | 'needless-boots';
   detail: string;
 }

@@ -16,6 +16,8 @@ export interface DeployedPool {
 export interface Configuration {
   ledger: boolean;
   reconciler: boolean;
+  /** When the first pool's baking is turned off, if it bakes. */
+  bakesUntil?: number;
   pools: DeployedPool[];
   removal: {
     sweepEveryMs: number;

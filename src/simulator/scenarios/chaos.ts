@@ -5,6 +5,7 @@ import type { Scenario, Setup } from '../scenario.js';
 import { RECOMMENDED } from '../settings.js';
 import { FAULTS, LOSSES, SERVICES, type FaultPlan } from '../world/faults.js';
 import { RETRY_QUEUE } from '../world/world.js';
+import { addBaking } from './baking.js';
 import { COMPLICATIONS } from './complications.js';
 import { joinEnterprise } from './enterprise.js';
 import { useScaleSet } from './scale-set.js';
@@ -132,6 +133,7 @@ export const chaos: Scenario = {
     if (random.chance(0.3)) addWarmSchedule(setup, random, periodMs);
     if (random.chance(0.15)) joinEnterprise(setup, random);
     if (random.chance(0.12)) useScaleSet(setup, random);
+    if (random.chance(0.1)) addBaking(setup, random.fork());
     return setup;
   },
 };

@@ -5,22 +5,24 @@ import { Failure, type FailureKind } from '../../runtime/failure.js';
 import { tokenBucket } from '../../runtime/pacer.js';
 import type { Context } from './context.js';
 import type { Ec2 } from './ec2.js';
+import type { Images } from './images.js';
 import type { Connection } from './network.js';
 import type { Queue } from './queue.js';
 import type { Ssm } from './ssm.js';
-import type { TrueInstance } from './truth.js';
+import type { TrueImage, TrueInstance } from './truth.js';
 
 const PARAMETERS_PER_PAGE = 10;
 const DISK_GB = 30;
 
 interface AwsParts extends Context, Ssm {
   ec2: Ec2;
+  images: Images;
   queues: Map<string, Queue>;
 }
 
 /** What EC2, SSM and SQS report. */
 export function awsPorts(
-  { ec2, faults, random, parameters, configuration, queues, clock, observer }: AwsParts,
+  { ec2, images, faults, random, parameters, configuration, queues, clock, observer }: AwsParts,
   connection: Connection,
   ssmWritesPerSecond: number,
 ): Pick<Ports, 'instances' | 'parameters' | 'queues'> {
@@ -33,8 +35,8 @@ export function awsPorts(
       throw new Failure('not-found', `InvalidInstanceID.NotFound: ${id}`, { code: 'InvalidInstanceID.NotFound' });
     });
 
-  function launch(tags: Tags): TrueInstance {
-    const instance = ec2.launch(tags);
+  function launch(tags: Tags, image?: TrueImage): TrueInstance {
+    const instance = ec2.launch(tags, image);
     instance.launchedBy = connection.invocation;
     if (!instance.standby) observer.launched?.(instance, connection.invocation);
     return instance;
@@ -81,11 +83,15 @@ export function awsPorts(
       describe: (query, deadline) => connection.call('ec2', 'DescribeInstances', deadline, () => ec2.describe(query)),
       launch: ({ count, tags, overrides }, deadline) =>
         connection.call('ec2', 'CreateFleet', deadline, () => {
+          const image = images.all.get(overrides?.ImageId as string);
+          if (image) observer.askedForImage?.(image, count, connection.invocation);
+          if (image && !images.canBeLaunched(image))
+            return { instanceIds: [], errors: [{ code: 'InvalidAMIID.Unavailable', message: image.id }] };
           const type = overrides?.InstanceType;
           const labels = typeof type === 'string' ? [`ghr-ec2-instance-type:${type}`] : [];
           const granted = grant(count, 'CreateFleet', labels);
           return {
-            instanceIds: Array.from({ length: granted }, () => launch(tags).id),
+            instanceIds: Array.from({ length: granted }, () => launch(tags, image).id),
             errors: granted < count ? [{ code: 'InsufficientInstanceCapacity', message: 'no capacity' }] : [],
           };
         }),

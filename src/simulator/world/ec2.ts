@@ -14,6 +14,7 @@ import {
   ownerOf,
   type Interval,
   TrueInstance,
+  type TrueImage,
   type TrueJob,
   type TrueRunner,
 } from './truth.js';
@@ -26,6 +27,8 @@ const STOP_MS: Interval = [10 * SECOND_MS, 40 * SECOND_MS];
 const START_CALLS = { burst: 5, perSecond: 2 };
 /** How soon EC2 gives up an instance that it cannot launch or start after all. */
 const GIVE_UP_MS: Interval = [2 * SECOND_MS, 15 * SECOND_MS];
+/** So many boots of an image work before it `stops-booting`. */
+const BOOTS_BEFORE_BREAKING = 6;
 const NO_TAGS: Tags = {};
 const SPOT_WARNING_MS = 2 * MINUTE_MS;
 const STATE_REASONS: Record<string, string> = {
@@ -41,6 +44,8 @@ export interface Ec2Options {
   standbyStartMs?: Interval;
   /** When the launch template gets a new image, from the start of the run. */
   imageChangesAtMs?: number[];
+  /** So many of the first bakes fail to install. */
+  failedInstalls?: number;
 }
 
 /** Instances, and what their boot script does. */
@@ -52,6 +57,8 @@ export class Ec2 {
   readonly stopped = new Set<TrueInstance>();
   /** The version of the launch template. Each has an image of its own. */
   templateVersion = 1;
+  /** The version of the hooks in the launch template. */
+  hooks = 1;
   /** What the launch template puts before an instance's id to name its runner. */
   namePrefix = '';
   onOnline: (instance: TrueInstance) => void = () => {};
@@ -70,6 +77,7 @@ export class Ec2 {
   readonly #bootMs: Interval;
   readonly #standbyStartMs: Interval;
   readonly #startCalls = new RateLimit(START_CALLS);
+  #installsToFail: number;
 
   constructor(context: Context, github: GitHub, ssm: Ssm, options: Ec2Options) {
     const { bootMs = DEFAULT_BOOT_MS, standbyStartMs = DEFAULT_STANDBY_START_MS, imageChangesAtMs = [] } = options;
@@ -77,6 +85,7 @@ export class Ec2 {
     this.#github = github;
     this.#ssm = ssm;
     this.#bootMs = bootMs;
+    this.#installsToFail = options.failedInstalls ?? 0;
     this.#standbyStartMs = standbyStartMs;
     for (const atMs of imageChangesAtMs) context.clock.after(atMs, () => (this.templateVersion += 1));
   }
@@ -101,13 +110,18 @@ export class Ec2 {
     return this.instances.get(id) ?? this.#foreign.get(id);
   }
 
-  launch(tags: Tags): TrueInstance {
+  launch(tags: Tags, image?: TrueImage): TrueInstance {
     const { faults, random } = this.#context;
     const instance = this.create({ [TAG.namePrefix]: this.namePrefix, ...tags });
     if (faults.strikes('ec2Lag')) instance.visibleAt += random.between(0, LONGEST_LAG_MS);
-    if (TAG.standby in tags) instance.standby = {};
+    instance.isBake = TAG.bake in tags;
+    instance.image = image;
+    instance.hooks = image?.source.hooks ?? this.hooks;
+    image?.boots.push(instance);
+    if (TAG.standby in tags || instance.isBake) instance.standby = {};
     else if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
-    this.#runBootScript(instance, this.#bootMs, () => (instance.standby ? this.#stop(instance) : this.#boot(instance)));
+    const bootMs = image ? (this.#bootMs.map((ms) => Math.round(ms / 2)) as Interval) : this.#bootMs;
+    this.#runBootScript(instance, bootMs, () => (instance.standby ? this.#stop(instance) : this.#boot(instance)));
     if (faults.incidentStrikes('endedAtLaunch')) {
       instance.bootFails = true;
       this.#context.clock.after(random.between(...GIVE_UP_MS), () => this.end(instance, 'ec2'));
@@ -156,7 +170,7 @@ export class Ec2 {
       standby.shownClaimedAt = Math.max(standby.shownClaimedAt ?? 0, clock.now() + (lagMs ?? 0));
   }
 
-  describe({ ids, states, tags = {} }: InstanceQuery): Instance[] {
+  describe({ ids, states, imageId, tags = {} }: InstanceQuery): Instance[] {
     const described: Instance[] = [];
     const now = this.#context.clock.now();
     // Nearly every listing asks for our application's environments. Their decoded form is far quicker to compare.
@@ -164,7 +178,7 @@ export class Ec2 {
     const ours = applications?.join() === APPLICATION ? environments : undefined;
     const filters = Object.entries(ours ? others : tags);
     const consider = (instance: TrueInstance | undefined) => {
-      if (!instance || !this.isVisible(instance)) return;
+      if (!instance || !this.isVisible(instance) || (imageId && instance.image?.id !== imageId)) return;
       const state = reportedState(instance, now);
       if (states && !states.includes(state)) return;
       const description = descriptionOf(instance, state, instance.tagsVanished ? NO_TAGS : instance.reportedTags);
@@ -235,7 +249,8 @@ export class Ec2 {
   /** A script that fails either hangs, or ends its instance. */
   #runBootScript(instance: TrueInstance, takesMs: Interval, then: () => void): void {
     const { clock, faults, random } = this.#context;
-    instance.bootFails = faults.strikes('failedBoot');
+    instance.bootFails =
+      faults.strikes('failedBoot') || hasBrokenImage(instance) || (!!instance.isBake && this.#installsToFail-- > 0);
     if (!instance.bootFails) clock.after(random.between(...takesMs), then);
     else if (random.chance(0.5)) clock.after(takesMs[0], () => this.end(instance, 'itself'));
   }
@@ -319,6 +334,9 @@ export class Ec2 {
     this.bringOnline(instance, runner);
   }
 }
+
+const hasBrokenImage = ({ image }: TrueInstance) =>
+  image?.flaw === 'never-boots' || (image?.flaw === 'stops-booting' && image.boots.length > BOOTS_BEFORE_BREAKING);
 
 function reportedState({ endedAt, standby }: TrueInstance, now: number): Instance['state'] {
   if (endedAt !== undefined) return 'terminated';

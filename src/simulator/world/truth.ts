@@ -116,6 +116,12 @@ export class TrueInstance {
   awaitsToken?: boolean;
   /** It was launched as a standby. `launchedAt` stays its first launch. */
   standby?: TrueStandby;
+  /** It is a bake's. It stops as a standby does, so it has `standby` too. */
+  isBake?: boolean;
+  /** The baked image that it was launched from, if any. */
+  image?: TrueImage;
+  /** The version of the hooks that are installed on it. */
+  hooks?: number;
   /** EC2 has warned that it will take the instance back. */
   warned?: boolean;
   /** It stays up after its job, and refuses every request to retire. */
@@ -146,6 +152,31 @@ export interface TrueStandby {
   startFailed?: boolean;
   /** When it went back to `stopped`, after its start. */
   revertedAt?: number;
+}
+
+/** EC2 fails to make it, or refuses to launch it; or its boots fail, from the first or only after it has served a while. */
+export type ImageFlaw = 'never-made' | 'refused' | 'never-boots' | 'stops-booting';
+
+interface Listed {
+  id: string;
+  tags: Tags;
+  createdAt: number;
+  visibleAt: number;
+}
+
+export interface TrueImage extends Listed {
+  source: TrueInstance;
+  /** Its instance had finished installing, and had stopped. */
+  wasSealed: boolean;
+  flaw?: ImageFlaw;
+  /** When it ceases to be pending. */
+  madeAt: number;
+  deregisteredAt?: number;
+  boots: TrueInstance[];
+}
+
+export interface TrueSnapshot extends Listed {
+  image: TrueImage;
 }
 
 /** One run of a handler. */
@@ -180,6 +211,8 @@ export interface Observer {
   charged?(hour: QuotaHour): void;
   /** An instance has begun to count towards the maximum: at its launch, or for a standby when it is tagged as claimed. */
   launched?(instance: TrueInstance, by: Invocation): void;
+  /** A request for so many instances has named this baked image. */
+  askedForImage?(image: TrueImage, count: number, by: Invocation): void;
   starting?(instance: TrueInstance, by: Invocation): void;
   givingToken?(instance: TrueInstance, by: Invocation): void;
   tokenGiven?(instance: TrueInstance, by: Invocation): void;

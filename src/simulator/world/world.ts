@@ -11,6 +11,7 @@ import { Ec2, type Ec2Options } from './ec2.js';
 import { Faults, type FaultPlan } from './faults.js';
 import { githubPorts } from './github-ports.js';
 import { FLEET_LABELS, GitHub, type GitHubOptions } from './github.js';
+import { imagePort, Images, type ImageOptions } from './images.js';
 import { Network, type Connection } from './network.js';
 import { serveElsewhere } from './other-runners.js';
 import { Queue, type QueueOptions } from './queue.js';
@@ -25,7 +26,7 @@ export const BUILD_QUEUE = 'https://sqs.invalid/build';
 export const RETRY_QUEUE = 'https://sqs.invalid/retry';
 export const WEBHOOK_SECRET_PARAMETER = '/webhook/secret';
 
-export interface WorldOptions extends Ec2Options, GitHubOptions {
+export interface WorldOptions extends Ec2Options, ImageOptions, GitHubOptions {
   seed: number;
   startAt: number;
   faults?: FaultPlan;
@@ -48,6 +49,7 @@ export class World implements Context, Ssm {
   readonly faults: Faults;
   readonly network: Network;
   readonly ec2: Ec2;
+  readonly images: Images;
   readonly github: GitHub;
   readonly scaleSets: ScaleSets;
   readonly webhooks: Webhooks;
@@ -72,6 +74,7 @@ export class World implements Context, Ssm {
     this.github = new GitHub(context, options);
     this.scaleSets = this.github.scaleSets = new ScaleSets(context, this.github);
     this.ec2 = new Ec2(context, this.github, { parameters, configuration }, options);
+    this.images = new Images(context, this.ec2, options);
     this.github.onRunnerExit = (instance) => this.ec2.shutDownSoon(instance);
     this.github.onQueued = (job) =>
       job.spec.servedBy ? serveElsewhere(context, this.github, this.ec2, job) : this.ec2.failBootsFor(job);
@@ -92,6 +95,7 @@ export class World implements Context, Ssm {
     return {
       ...awsPorts(this, connection, ssmWritesPerSecond),
       ...githubPorts(this, connection, pointsPerMinute),
+      images: imagePort(this.images, connection),
       scaleSets: scaleSetPorts(this, connection),
       releases,
     };

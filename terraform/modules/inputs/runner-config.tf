@@ -42,6 +42,8 @@ variable "runner_config" {
     tags               = optional(map(string), {})
     security_group_ids = optional(list(string))
 
+    bake = optional(bool, false)
+
     launch_template           = optional(object({ name = string, arn = string, image_id = optional(string) }))
     runner_role_arn           = optional(string)
     subnet_ids                = list(string)
@@ -142,6 +144,16 @@ variable "runner_config" {
   validation {
     condition     = alltrue([for pool in var.runner_config : !can(regex("^windows", pool.os)) || (pool.architecture == "x64" && !pool.docker)])
     error_message = "A Windows pool must be x64, and cannot have docker."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.runner_config : !pool.bake || (pool.os != null && !can(regex("^windows", pool.os)))])
+    error_message = "bake needs a Linux os. A Windows image would need Sysprep, and a launch template of your own has no boot script that seals its disk."
+  }
+
+  validation {
+    condition     = var.ledger.enabled || !anytrue(values(var.runner_config)[*].bake)
+    error_message = "bake needs the ledger, which says which image a pool launches."
   }
 
   validation {

@@ -17,3 +17,13 @@ output "log_group_name" {
   description = "Where the instances send the logs of the boot and the runner."
   value       = aws_cloudwatch_log_group.this.name
 }
+
+output "recipe" {
+  description = "Changes whenever an image that was baked earlier would no longer be the machine that is asked for."
+  value       = substr(sha256(jsonencode([aws_launch_template.this.user_data, var.config.image_id, var.config.ami_id_parameter, var.config.disk_gb])), 0, 16)
+}
+
+output "tags" {
+  description = "The tags of the instances and their volumes."
+  value       = local.tags
+}

@@ -59,6 +59,14 @@ locals {
       Action   = ["ssm:PutParameter", "ssm:DeleteParameter*"]
       Resource = formatlist("${local.arn}%s", var.control_parameters)
     },
+    # What has these tags and is not in use is removed, so a job must not put them on someone else's image.
+    {
+      Sid       = "KeepBakeTagsFromJobs"
+      Effect    = "Deny"
+      Action    = ["ec2:CreateTags", "ec2:DeleteTags"]
+      Resource  = ["*"]
+      Condition = { "ForAnyValue:StringLike" = { "aws:TagKeys" = ["ghr:bake*"] } }
+    },
   ]
 }
 

@@ -4,7 +4,8 @@ locals {
   scale_down_sources = [for environment in keys(var.pools) : { service = "${environment}-scale-down", Environment = environment }]
   reconciler_sources = [for one in var.reconciler[*] : { service = one.function_name, Environment = one.environment }]
   scale_set_sources  = [for one in var.scale_sets[*] : { service = one.function_name, Environment = one.environment }]
-  frequent_functions = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources, local.scale_set_sources)[*].service
+  bake_sources       = [for environment, pool in var.pools : { service = "${environment}-bake", Environment = environment } if pool.bakes]
+  frequent_functions = concat(local.scale_up_sources, local.scale_down_sources, local.reconciler_sources, local.scale_set_sources, local.bake_sources)[*].service
 
   # What several functions measure is gathered in one metric. src/report/series.ts has the list.
   pool_sources       = [for environment in keys(var.pools) : { service = "pool", Environment = environment }]
@@ -102,6 +103,13 @@ locals {
       dimensions = source
       threshold  = 3
       period     = 3600
+    }],
+    [for source in local.bake_sources : {
+      kind       = "failed-bakes"
+      meaning    = "Bakes make no image, or a baked image does not boot. Jobs run on the last good image or the base."
+      subject    = source.Environment
+      metric     = "BakeInTrouble"
+      dimensions = source
     }],
     # Scale-down keeps what it cannot judge or remove, so these two would otherwise show only on the bill.
     [for source in local.scale_down_sources : merge(local.three_in_a_row, {

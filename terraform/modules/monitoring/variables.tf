@@ -15,7 +15,7 @@ variable "has_ledger" {
 
 variable "pools" {
   description = "Queues by `ghr:environment`. Each pool has the functions `<environment>-scale-up` and `-scale-down`, and with standbys `-warm-pool`."
-  type        = map(object({ build_queue_name = string, dead_letter_queue_names = list(string), has_standby = optional(bool, false) }))
+  type        = map(object({ build_queue_name = string, dead_letter_queue_names = list(string), has_standby = optional(bool, false), bakes = optional(bool, false) }))
 }
 
 variable "other_function_names" {

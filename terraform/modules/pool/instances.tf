@@ -29,7 +29,12 @@ locals {
   }
 
   runner_policy_json = jsonencode({
-    Version   = "2012-10-17"
-    Statement = concat([local.collect_token_statement], [for statement in [local.stop_self_statement] : statement if var.config.has_standby], var.job_denials)
+    Version = "2012-10-17"
+    Statement = concat(
+      [local.collect_token_statement],
+      [for statement in [local.stop_self_statement] : statement if var.config.has_standby],
+      [for statement in [local.stop_self_as_bake_statement] : statement if var.config.bake],
+      var.job_denials,
+    )
   })
 }

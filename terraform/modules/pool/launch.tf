@@ -1,10 +1,12 @@
-# What scale-up and the warm pool share: both launch instances and store their tokens.
+# What scale-up and the warm pool share: both launch instances and store their tokens. A bake needs only the parts
+# that are named `machine`.
 
 locals {
   # A new release replaces the standbys, and ends a breaker's pause. A launch template of the user's own installs a release
   # of its choice.
-  release_parameter = var.config.os == null ? null : one(var.instances.release_parameter[*].name)
-  launch_parameters = concat(var.github.parameters, local.release_parameter[*], local.image_parameter[*], local.image_alias_parameters)
+  release_parameter  = var.config.os == null ? null : one(var.instances.release_parameter[*].name)
+  machine_parameters = concat(local.release_parameter[*], local.image_parameter[*], local.image_alias_parameters)
+  launch_parameters  = concat(var.github.parameters, local.machine_parameters)
 
   scale_set = one([
     for set in var.config.scale_set[*] :
@@ -17,29 +19,33 @@ locals {
     jsonencode([{ key = var.environment, environment = var.environment, queueUrl = aws_sqs_queue.builds.url, scaleSet = set }])
   ])
 
-  launch_environment = merge(local.github_environment, {
+  machine_environment = {
+    RUNNER_BOOT_TIME_IN_MINUTES   = var.config.boot_time_minutes
+    PARAMETER_RUNNER_RELEASE_NAME = local.release_parameter
+    LAUNCH_TEMPLATE_NAME          = local.launch_template.name
+    SUBNET_IDS                    = join(",", distinct(var.config.subnet_ids))
+    INSTANCE_TYPES                = join(",", distinct(var.config.instance_types))
+    INSTANCE_TYPE_PRIORITIES      = jsonencode(var.config.instance_type_priorities)
+    INSTANCE_ALLOCATION_STRATEGY  = coalesce(var.config.allocation_strategy, local.is_spot ? "price-capacity-optimized" : "lowest-price")
+    AMI_ID_SSM_PARAMETER_NAME     = local.image_parameter
+    USE_DEDICATED_HOST            = var.config.dedicated_host
+    BAKE_RECIPE                   = local.bake_recipe
+  }
+
+  launch_environment = merge(local.github_environment, local.machine_environment, {
     RUNNER_POOLS                         = local.own_route
     RUNNER_ENTERPRISE                    = var.config.enterprise
     RUNNER_LABELS                        = join(",", var.config.labels)
     RUNNER_GROUP_NAME                    = var.config.runner_group
     RUNNER_NAME_PREFIX                   = var.config.runner_name_prefix
-    RUNNER_BOOT_TIME_IN_MINUTES          = var.config.boot_time_minutes
-    PARAMETER_RUNNER_RELEASE_NAME        = local.release_parameter
     RUNNERS_MAXIMUM_COUNT                = var.config.maximum_count
     ENABLE_EPHEMERAL_RUNNERS             = var.config.ephemeral
     ENABLE_JIT_CONFIG                    = var.config.ephemeral && var.config.jit_config
     DISABLE_RUNNER_AUTOUPDATE            = var.config.disable_runner_autoupdate
-    LAUNCH_TEMPLATE_NAME                 = local.launch_template.name
-    SUBNET_IDS                           = join(",", distinct(var.config.subnet_ids))
-    INSTANCE_TYPES                       = join(",", distinct(var.config.instance_types))
-    INSTANCE_TYPE_PRIORITIES             = jsonencode(var.config.instance_type_priorities)
     INSTANCE_TARGET_CAPACITY_TYPE        = var.config.capacity_type
-    INSTANCE_ALLOCATION_STRATEGY         = coalesce(var.config.allocation_strategy, local.is_spot ? "price-capacity-optimized" : "lowest-price")
     INSTANCE_MAX_SPOT_PRICE              = var.config.max_spot_price
     ENABLE_ON_DEMAND_FAILOVER_FOR_ERRORS = jsonencode(var.config.on_demand_failover_errors)
     SPOT_RECLAIMS_BEFORE_ON_DEMAND       = var.config.reclaims_before_on_demand
-    AMI_ID_SSM_PARAMETER_NAME            = local.image_parameter
-    USE_DEDICATED_HOST                   = var.config.dedicated_host
     ENABLE_STANDBY                       = var.config.has_standby ? true : null
     SSM_TOKEN_PATH                       = local.token_path
     SSM_WRITES_PER_SECOND                = var.ssm_writes_per_second
@@ -52,13 +58,8 @@ locals {
   # Images, snapshots and subnets can be shared from another account.
   any_owner_ec2_arn = "arn:${local.partition}:ec2:${local.region}:*"
 
-  launch_rights = merge(local.fleet_rights, {
+  machine_rights = {
     ReadLaunchTemplate = { actions = ["ec2:DescribeLaunchTemplateVersions"], resources = ["*"] }
-    LaunchIntoThisPool = {
-      actions    = local.launch_actions
-      resources  = ["${local.ec2_arn}:instance/*", "${local.ec2_arn}:fleet/*"]
-      conditions = { StringEquals = { "aws:RequestTag/ghr:environment" = [var.environment] } }
-    }
     UseLaunchResources = {
       actions = local.launch_actions
       resources = concat(
@@ -85,16 +86,24 @@ locals {
       resources  = [local.runner_role_arn]
       conditions = { StringLike = { "iam:PassedToService" = ["ec2.amazonaws.com*"] } }
     }
+    UseVolumeKeys = {
+      actions    = ["kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"]
+      resources  = var.config.volume_key_arns
+      conditions = { StringLike = { "kms:ViaService" = ["ec2.${local.region}.*"] } }
+    }
+  }
+
+  launch_rights = merge(local.fleet_rights, local.machine_rights, {
+    LaunchIntoThisPool = {
+      actions    = local.launch_actions
+      resources  = ["${local.ec2_arn}:instance/*", "${local.ec2_arn}:fleet/*"]
+      conditions = { StringEquals = { "aws:RequestTag/ghr:environment" = [var.environment] } }
+    }
     # EC2 creates this role on an account's first spot launch, with the caller's rights.
     CreateSpotRole = {
       actions    = ["iam:CreateServiceLinkedRole"]
       resources  = local.is_spot ? ["arn:${local.partition}:iam::${local.account_id}:role/aws-service-role/spot.amazonaws.com/*"] : []
       conditions = { StringEquals = { "iam:AWSServiceName" = ["spot.amazonaws.com"] } }
-    }
-    UseVolumeKeys = {
-      actions    = ["kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"]
-      resources  = var.config.volume_key_arns
-      conditions = { StringLike = { "kms:ViaService" = ["ec2.${local.region}.*"] } }
     }
     StoreTokens = {
       actions   = ["ssm:PutParameter", "ssm:AddTagsToResource"]

@@ -24,6 +24,7 @@ output "functions" {
     { scale_up = module.scale_up, scale_down = module.scale_down, housekeeper = module.housekeeper },
     { for function in module.job_retry : "job_retry" => function },
     { for function in module.warm_pool : "warm_pool" => function },
+    { for function in module.bake : "bake" => function },
   )
 }
 
@@ -33,7 +34,7 @@ output "token_path" {
 }
 
 output "runner_policy_json" {
-  description = "Lets an instance read and delete its own token, and stop itself while it is an unclaimed standby. Denies it the secrets and all other tokens."
+  description = "Lets an instance read and delete its own token, and stop itself while it is an unclaimed standby or a bake. Denies it the secrets and all other tokens."
   value       = local.runner_policy_json
 }
 

@@ -1,3 +1,8 @@
+variable "prefix" {
+  description = "The deployment's name."
+  type        = string
+}
+
 variable "environment" {
   description = "The `ghr:environment` of the pool's instances, and the start of every name."
   type        = string

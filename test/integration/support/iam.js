@@ -11,6 +11,7 @@ const OPERATORS = {
   StringLike: (value, patterns) => value !== undefined && isLikeAny(value, patterns),
   StringNotLike: (value, patterns) => value === undefined || !isLikeAny(value, patterns),
   'ForAllValues:StringLike': (values = [], patterns) => values.every((value) => isLikeAny(value, patterns)),
+  'ForAnyValue:StringLike': (values = [], patterns) => values.some((value) => isLikeAny(value, patterns)),
   Null: (value, accepted) => accepted.includes(String(value === undefined)),
 };
 

@@ -1,8 +1,10 @@
 // What IAM is asked when a call arrives: one { action, resource, context } for each resource that it touches.
 import {
+  DescribeImagesCommand,
   DescribeInstancesCommand,
   DescribeLaunchTemplatesCommand,
   DescribeLaunchTemplateVersionsCommand,
+  DescribeSnapshotsCommand,
 } from '@aws-sdk/client-ec2';
 import { ACCOUNT } from './moto.js';
 import { REGION } from './tools.js';
@@ -28,15 +30,25 @@ function requestTags(form, prefix) {
   };
 }
 
+const resourceTags = (Tags = []) => Object.fromEntries(Tags.map(({ Key, Value }) => [`ec2:ResourceTag/${Key}`, Value]));
+
+/** The tags that a call puts on what it creates, by resource type. */
+const tagsByTypeIn = (form) =>
+  Object.fromEntries(
+    [...form]
+      .filter(([field]) => /^TagSpecification\.\d+\.ResourceType$/.test(field))
+      .map(([field, type]) => [type, requestTags(form, field.replace(/ResourceType$/, 'Tag'))]),
+  );
+
 async function onInstances(action, form, ec2) {
-  const InstanceIds = valuesOf(form, /^(ResourceId|InstanceId)\.\d+$/);
+  const InstanceIds = valuesOf(form, /^(ResourceId|InstanceId)(\.\d+)?$/);
   const { Reservations } = await ec2.send(new DescribeInstancesCommand({ InstanceIds }));
   return Reservations.flatMap(({ Instances }) => Instances).map(({ InstanceId, Tags = [] }) => ({
     action,
     resource: arn('ec2', `instance/${InstanceId}`),
     context: {
       ...requestTags(form, 'Tag'),
-      ...Object.fromEntries(Tags.map(({ Key, Value }) => [`ec2:ResourceTag/${Key}`, Value])),
+      ...resourceTags(Tags),
     },
   }));
 }
@@ -49,11 +61,7 @@ async function forFleet(_, form, ec2) {
   const versions = await ec2.send(new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId }));
   const template = versions.LaunchTemplateVersions[0].LaunchTemplateData;
 
-  const tagsByType = Object.fromEntries(
-    [...form]
-      .filter(([field]) => /^TagSpecification\.\d+\.ResourceType$/.test(field))
-      .map(([field, type]) => [type, requestTags(form, field.replace(/ResourceType$/, 'Tag'))]),
-  );
+  const tagsByType = tagsByTypeIn(form);
   const created = (type) => ({ resource: arn('ec2', `${type}/*`), context: tagsByType[type] });
   const images = [template.ImageId ?? [], valuesOf(form, /\.ImageId$/)].flat();
   const used = [
@@ -81,6 +89,32 @@ async function forFleet(_, form, ec2) {
   ];
 }
 
+/** The ARN of an image or a snapshot names no account. */
+const withoutAccount = (resource) => `arn:aws:ec2:${REGION}::${resource}`;
+
+async function forImage(action, form, ec2) {
+  const tagsByType = tagsByTypeIn(form);
+  const created = ['image', 'snapshot'].flatMap((type) => {
+    const target = {
+      resource: withoutAccount(`${type}/*`),
+      context: { ...tagsByType[type], 'ec2:CreateAction': 'CreateImage' },
+    };
+    return [action, 'ec2:CreateTags'].map((each) => ({ action: each, ...target }));
+  });
+  return [...(await onInstances(action, form, ec2)), ...created];
+}
+
+async function onImage(action, form, ec2) {
+  const [{ ImageId, Tags }] = (await ec2.send(new DescribeImagesCommand({ ImageIds: [form.get('ImageId')] }))).Images;
+  return [{ action, resource: withoutAccount(`image/${ImageId}`), context: resourceTags(Tags) }];
+}
+
+async function onSnapshot(action, form, ec2) {
+  const { Snapshots } = await ec2.send(new DescribeSnapshotsCommand({ SnapshotIds: [form.get('SnapshotId')] }));
+  const [{ SnapshotId, Tags }] = Snapshots;
+  return [{ action, resource: withoutAccount(`snapshot/${SnapshotId}`), context: resourceTags(Tags) }];
+}
+
 const onTable = (action, { TableName }) => [{ action, resource: arn('dynamodb', `table/${TableName}`) }];
 
 const RULES = {
@@ -93,6 +127,11 @@ const RULES = {
   'dynamodb:UpdateItem': onTable,
   'ec2:DescribeInstances': (action) => [{ action, resource: '*' }],
   'ec2:DescribeLaunchTemplateVersions': (action) => [{ action, resource: '*' }],
+  'ec2:DescribeImages': (action) => [{ action, resource: '*' }],
+  'ec2:DescribeSnapshots': (action) => [{ action, resource: '*' }],
+  'ec2:CreateImage': forImage,
+  'ec2:DeregisterImage': onImage,
+  'ec2:DeleteSnapshot': onSnapshot,
   'ec2:CreateFleet': forFleet,
   'ec2:StartInstances': onInstances,
   'ec2:CreateTags': onInstances,
