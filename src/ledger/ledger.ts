@@ -31,7 +31,7 @@ const jobKeys = (id: number): ItemKey[] => [STARTED, WAITING].map((pk) => ({ pk,
 
 /**
  * Typed records on a store. Each update reads, changes and writes on the condition that nobody wrote in between.
- * Reads throw only if the store does, and the handlers' store does so only for `standbys`.
+ * Reads throw only if the store does, and the handlers' store does so only for `standbys` and `images`.
  */
 export class Ledger {
   readonly #store: LedgerStore;

@@ -1,7 +1,7 @@
 // Shows the launches and boots that are failing, as the breakers of scale-up and the warm pool judge them.
 import { readBootLog } from '../../aws/boot-log.js';
 import { judge, nextTrialAt } from '../../demand/breaker.js';
-import { PLAIN } from '../../demand/class.js';
+import { hasDynamicLabels, PLAIN } from '../../demand/class.js';
 import type { Instance } from '../../fleet/instance.js';
 import { UNREAD } from '../../fleet/reading.js';
 import { breakerId, breakerKeyOf, Breakers, STANDBY_PREPARATION, STANDBY_START } from '../../launch/breakers.js';
@@ -73,8 +73,7 @@ function describeClass(key: string): { whose: string; holdsUpAll: boolean } {
   if (key === STANDBY_PREPARATION) return { whose: 'of new standbys', holdsUpAll: false };
   if (key === STANDBY_START) return { whose: 'from standby', holdsUpAll: false };
   const [owner, labelSet = PLAIN] = key.split(' ');
-  // The label set of a scale set is its id.
-  const isDynamic = labelSet !== PLAIN && !/^set-\d+$/.test(labelSet);
+  const isDynamic = hasDynamicLabels(labelSet);
   return { whose: `for ${owner}${isDynamic ? ' with one set of dynamic labels' : ''}`, holdsUpAll: !isDynamic };
 }
 

@@ -18,6 +18,7 @@ const WITHOUT_A_SCHEDULE = {
   adjustPool: 'the warm pool is not filled',
   runnerReleaseHandler: "the runner's release goes out of date",
   removedPoolsHandler: 'the instances of a removed pool run on',
+  bakeHandler: "the pool's image goes out of date",
   ssmHousekeeper: 'unused tokens stay in SSM',
 };
 

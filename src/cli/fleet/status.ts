@@ -3,6 +3,7 @@ import { toIsoTime } from '../../runtime/iso-time.js';
 import { findDeployment } from '../deployment/find.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import type { Terminal } from '../terminal.js';
+import { printBakes, readBakes } from './bakes.js';
 import { judgeHealth, printHealth } from './health.js';
 import { aboutPool, previewSweep, sweptPools, type FleetOptions, type WhoseJobs } from './preview.js';
 import { Sources } from './sources.js';
@@ -32,6 +33,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
   const pools = everyPool.filter(({ pool, preview }) => !pool.removed || preview?.instances.length !== 0);
   const previews = pools.flatMap(({ pool, preview }) => (preview ? { ...preview, pool } : []));
   const quota = await readQuotas(sources, previews);
+  const baking = await readBakes(sources);
   const health = await judgeHealth(
     sources,
     previews,
@@ -54,6 +56,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
         census: preview?.census ?? null,
         instances: preview?.instances ?? null,
       })),
+      baking: baking ?? null,
       quota,
       unknown: sources.unknown,
     });
@@ -65,6 +68,7 @@ export async function status(options: StatusOptions, terminal: Terminal): Promis
       sources.ledgerState,
       terminal,
     );
+    printBakes(baking ?? [], terminal);
     printQuotas(quota, terminal);
     if (options.instances || options.jobLookup) {
       for (const preview of previews) printInstances(preview, scan, now, terminal);
