@@ -63,5 +63,6 @@ export const reconcileHandler = entryPoint('reconcileHandler');
 export const scaleSetHandler = entryPoint('scaleSetHandler');
 export const instanceEventHandler = entryPoint('instanceEventHandler');
 export const runnerReleaseHandler = entryPoint('runnerReleaseHandler');
+export const archiveHandler = entryPoint('archiveHandler');
 export const removedPoolsHandler = entryPoint('removedPoolsHandler');
 export const bakeHandler = entryPoint('bakeHandler');

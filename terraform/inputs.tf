@@ -24,7 +24,7 @@ locals {
   pools = module.inputs.pools
 
   function_kinds = [
-    "bake", "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "removed_pools", "runner_release", "scale_down", "scale_sets", "scale_up", "warm_pool", "webhook",
+    "archive", "bake", "housekeeper", "instance_events", "job_events", "job_retry", "reconciler", "removed_pools", "runner_release", "scale_down", "scale_sets", "scale_up", "warm_pool", "webhook",
   ]
 
   given_pools = { for key in try(keys(var.runner_config), []) : "runner_config.${key}" => var.runner_config[key] }

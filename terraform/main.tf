@@ -39,6 +39,7 @@ locals {
 
   functions = merge(
     { removed_pools = module.removed_pools },
+    { for function in module.archive : "archive" => function },
     { for function in module.webhook : "webhook" => function },
     { for function in module.scale_sets : "scale_sets" => function },
     { for function in module.reconciler : "reconciler" => function },

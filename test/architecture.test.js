@@ -25,6 +25,7 @@ const USE_CASES = {
   'scale-up': [],
   'warm-pool': ['runner-release'],
   'job-retry': [],
+  archive: [],
   housekeeper: [],
   bake: [],
   'job-events': [],

@@ -59,7 +59,7 @@ it.each([
     Object.keys(lambda),
     `
     adjustPool jobEventHandler jobRetryCheck reconcileHandler scaleDownHandler scaleUpHandler ssmHousekeeper
-    bakeHandler instanceEventHandler removedPoolsHandler runnerReleaseHandler scaleSetHandler webhookHandler`,
+    archiveHandler bakeHandler instanceEventHandler removedPoolsHandler runnerReleaseHandler scaleSetHandler webhookHandler`,
   ],
   [
     'settings',

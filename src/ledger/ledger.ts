@@ -5,6 +5,7 @@ import { chunk, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { Archive } from './archive.js';
 import { asStored } from './as-stored.js';
 import type { JobRecord } from './job-record.js';
 import { HISTORY_MS, LIFETIMES_MS, type Records } from './records.js';
@@ -34,12 +35,14 @@ const jobKeys = (id: number): ItemKey[] => [STARTED, WAITING].map((pk) => ({ pk,
  * Reads throw only if the store does, and the handlers' store does so only for `standbys` and `images`.
  */
 export class Ledger {
+  readonly archive: Archive;
   readonly #store: LedgerStore;
   readonly #runtime: Pick<Runtime, 'clock' | 'random'>;
 
   constructor(store: LedgerStore, runtime: Pick<Runtime, 'clock' | 'random'>) {
     this.#store = store;
     this.#runtime = runtime;
+    this.archive = new Archive(store, runtime.clock);
   }
 
   /** Whether the other handlers write to it too, so that it knows of every job. */

@@ -7,7 +7,7 @@ import type { Creator, StartedJob } from '../fleet/tags.js';
 import type { Usage } from '../fleet/usage.js';
 import { DAY_MS, HOUR_MS } from '../runtime/clock.js';
 
-/** Jobs and instances are kept for this long after their last change, which covers a monthly report. */
+/** Jobs and instances are kept for this long after their last change. */
 export const HISTORY_MS = 35 * DAY_MS;
 
 /** The archive keeps them for this long, which covers the last three whole months. */
@@ -271,8 +271,20 @@ export interface ScanRecord {
   eventsArrive?: boolean;
 }
 
+export type ArchivedKind = 'instance' | 'job';
+
+/** The archive has a copy of every job and instance that last changed from `from` until `to`. */
+export interface ArchiveRecord {
+  from: number;
+  to: number;
+  /** Where the round that will move `to` on has got to. It is absent between rounds. */
+  round?: { to: number; kind: ArchivedKind; after?: string };
+}
+
 /** By kind, which is the item's `pk`. */
 export interface Records {
+  /** `all`. How far jobs and instances have been copied to `archived-job` and `archived-instance`, whose `sk` is the time of the last change and the original `sk`. The copies are kept as long. */
+  archive: ArchiveRecord;
   /** By instance id: what it was launched for, its type and market, its last 20 jobs, and how and why it ended. */
   instance: InstanceRecord;
   /** By instance id: a spot instance that EC2 took back, and the jobs that wait for a re-run. */
@@ -313,6 +325,7 @@ export interface Records {
 
 /** How long each kind is kept after its last change. */
 export const LIFETIMES_MS: Record<keyof Records, number> = {
+  archive: KEPT_FOR_REPORTS_MS,
   instance: HISTORY_MS,
   reclaim: 2 * DAY_MS,
   rerun: HISTORY_MS,

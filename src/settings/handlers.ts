@@ -139,6 +139,7 @@ export const instanceEvents = reader(variables.instanceEvents, everyAppHasKey);
 export const webhook = reader(variables.webhook, poolsComeFromOnePlace);
 export const reconcile = reader(variables.reconcile, everyAppHasKey, poolsComeFromOnePlace);
 export const scaleSets = reader(variables.scaleSets, everyAppHasKey, poolsComeFromOnePlace);
+export const archive = reader(variables.common);
 export const runnerRelease = reader(variables.runnerRelease);
 
 /** Every variable that some handler reads. */

@@ -1,4 +1,5 @@
 // The table of handlers. Lambda, the library, the CLI, the simulator and the tests all start from it.
+import { ARCHIVE_REPORT, createArchive } from '../archive/archive.js';
 import { createBake } from '../bake/bake.js';
 import { BAKE_REPORT } from '../bake/decision.js';
 import { createHousekeeper, HOUSEKEEPER_REPORT } from '../housekeeper/housekeeper.js';
@@ -108,6 +109,12 @@ export const HANDLERS = {
     settings: settings.runnerRelease,
     create: createRunnerRelease,
     report: RUNNER_RELEASE_REPORT,
+  }),
+  archiveHandler: define({
+    title: 'archive',
+    settings: settings.archive,
+    create: createArchive,
+    report: ARCHIVE_REPORT,
   }),
   removedPoolsHandler: define({
     title: 'removed pools',

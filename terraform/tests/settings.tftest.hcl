@@ -41,7 +41,7 @@ run "safe_by_default" {
   }
 
   assert {
-    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["instance_events", "reconciler", "removed_pools", "webhook"]
+    condition     = keys(module.pool["linux"].functions) == ["housekeeper", "scale_down", "scale_up"] && keys(output.function_names) == ["archive", "instance_events", "reconciler", "removed_pools", "webhook"]
     error_message = "Optional functions must be absent."
   }
 

@@ -93,6 +93,7 @@ it('runs every handler that needs no table, without loading tracing.js', async (
     jobRetryCheck: batch,
     ssmHousekeeper: {},
     scaleSetHandler: {},
+    archiveHandler: {},
     removedPoolsHandler: {},
     reconcileHandler: {},
   };

@@ -332,3 +332,14 @@ it('gives what baking has cost within the period, beside the total', async () =>
   ]);
   expect([total.dollars, notes]).toEqual([0.4, expect.arrayContaining([expect.stringContaining('Baking for linux')])]);
 });
+
+it('leaves out what came after --until, and says when an old period was not archived', async () => {
+  const { addRun } = await start();
+  addRun();
+  addRun({ launchedAt: hoursAgo(7), jobs: [] }, { startedAt: hoursAgo(6.5), completedAt: hoursAgo(6) });
+  addRun({ jobs: [] }, { startedAt: hoursAgo(7), completedAt: hoursAgo(6) });
+  const { instances, total } = (await report('--json', '--until', new Date(hoursAgo(8)).toISOString())).json();
+  expect([instances, total]).toMatchObject([2, { jobs: 1, dollars: 0.4, hours: { booting: 3, working: 1 } }]);
+  expect((await report('--since', '60d')).stdout).toContain('may have expired unarchived');
+  expect((await report('--month', 'last')).stderr).toContain('cannot be used with');
+});

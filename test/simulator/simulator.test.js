@@ -23,6 +23,11 @@ test.each([
   expect(on.jobsSucceeded).toBe(on.jobs - on.jobsCancelled);
 });
 
+test('a boot for a job that was cancelled long before is not called unavoidable', async () => {
+  const [off] = await offAndOn(INCIDENTS['stale-dispatches']);
+  expect(off).toMatchObject({ needlessBoots: 23, unavoidableBoots: 0 });
+});
+
 test.each([
   ['lagging-flag', '23:45:18'],
   ['flipping-flag', '03:10:12'],
@@ -86,5 +91,6 @@ test('a team’s history is replayed', async () => {
     jobsCancelled: 1,
     boots: 2,
     needlessBoots: 1,
+    unavoidableBoots: 1,
   });
 });

@@ -8,6 +8,7 @@ const ACTIONS = {
   /** A record's place in its list serves as its sort key. */
   Query({ ledger, itemsPerPage }, { ExpressionAttributeValues, ExclusiveStartKey }) {
     const pk = ExpressionAttributeValues[':pk'].S;
+    if (!ledger[pk]) return { Items: [] };
     const start = Number(ExclusiveStartKey?.sk.S ?? -1) + 1;
     const Items = ledger[pk].slice(start, start + itemsPerPage).map((record, index) => {
       const item = { pk, sk: String(start + index), version: 1, revision: 'r', expiresAt: EXPIRES_AT, record };

@@ -17,6 +17,7 @@ const WITHOUT_A_SCHEDULE = {
   scaleSetHandler: "a scale set's jobs get no runners",
   adjustPool: 'the warm pool is not filled',
   runnerReleaseHandler: "the runner's release goes out of date",
+  archiveHandler: 'reports reach back only 35 days',
   removedPoolsHandler: 'the instances of a removed pool run on',
   bakeHandler: "the pool's image goes out of date",
   ssmHousekeeper: 'unused tokens stay in SSM',

@@ -1,10 +1,11 @@
 // Reads the histories from the ledger. Records are streamed, and only the few fields that the report uses are kept.
 import type { Instance } from '../../fleet/instance.js';
+import { LONGEST_JOB_MS } from '../../fleet/job.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import type { StartedJob } from '../../fleet/tags.js';
 import type { JobRecord } from '../../ledger/job-record.js';
 import type { Ledger } from '../../ledger/ledger.js';
-import type { BakePartRecord } from '../../ledger/records.js';
+import { HISTORY_MS, type BakePartRecord, type InstanceRecord } from '../../ledger/records.js';
 import type { Deadline } from '../../runtime/deadline.js';
 import type { Period } from '../page/axis.js';
 import { readBakeParts } from './bakes.js';
@@ -16,10 +17,13 @@ export interface LedgerReading {
   bakeParts?: BakePartRecord[];
   /** The earliest launch that the ledger holds. */
   firstLaunchAt: number | undefined;
+  /** Records from before this time may have expired. */
+  wholeFrom: number;
 }
 
 export interface LedgerQuery {
   period: Period;
+  now: number;
   /** What EC2 shows now, by id. */
   listed: Map<string, Instance>;
   includes(environment: string | undefined): boolean;
@@ -39,7 +43,7 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   const shutThemselvesDown: ReportedInstance[] = [];
   let firstLaunchAt: number | undefined;
 
-  for await (const record of ledger.list('instance', deadline)) {
+  for await (const record of instancesOf(ledger, query.period, deadline)) {
     query.onRecord();
     firstLaunchAt = Math.min(firstLaunchAt ?? Infinity, record.launchedAt);
     if (!query.includes(record.environment) || record.launchedAt >= to || (record.end && record.end.at <= from)) {
@@ -94,7 +98,7 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
     if (query.includes(job.environment) && !starts.has(job.id)) queued.add(job.id);
   }
   let eventsArrive = false;
-  for await (const job of ledger.listStartedJobs(deadline)) {
+  for await (const job of jobsOf(ledger, query.period, deadline)) {
     query.onRecord();
     queued.delete(job.id);
     eventsArrive ||= job.announced === true;
@@ -110,5 +114,39 @@ export async function readLedger(ledger: Ledger, query: LedgerQuery, deadline: D
   // Without job events the ledger hears of few starts, so time with no job may well have been work.
   for (const instance of histories.values()) instance.hasAllJobs &&= eventsArrive;
   const bakeParts = await readBakeParts(ledger, (environment) => query.includes(environment), deadline);
-  return { histories, gaps, firstLaunchAt, bakeParts };
+  return { histories, gaps, firstLaunchAt, bakeParts, wholeFrom: await readWholeFrom(ledger, query, deadline) };
+}
+
+/** The ledger's records, and then those that have expired from it. One that expires meanwhile is found in the archive. */
+async function* instancesOf(ledger: Ledger, { from }: Period, deadline: Deadline): AsyncGenerator<InstanceRecord> {
+  const seen = new Set<string>();
+  for await (const record of ledger.list('instance', deadline)) {
+    seen.add(record.id);
+    yield record;
+  }
+  // An instance of the period may have ended at any time since, and its latest copy is the one that counts.
+  const latest = new Map<string, InstanceRecord>();
+  for await (const record of ledger.archive.list('instance', { from, to: Infinity }, deadline)) {
+    if (!seen.has(record.id)) latest.set(record.id, record);
+  }
+  yield* latest.values();
+}
+
+async function* jobsOf(ledger: Ledger, { from, to }: Period, deadline: Deadline): AsyncGenerator<JobRecord> {
+  const seen = new Set<number>();
+  // A job just before the period is read too, or its start in an instance's record would pass for a job with no end.
+  const around = { from: from - LONGEST_JOB_MS, to: to + LONGEST_JOB_MS };
+  for (const jobs of [ledger.listStartedJobs(deadline), ledger.archive.list('job', around, deadline)]) {
+    for await (const job of jobs) {
+      if (!seen.has(job.id)) yield job;
+      seen.add(job.id);
+    }
+  }
+}
+
+async function readWholeFrom(ledger: Ledger, { period, now }: LedgerQuery, deadline: Deadline): Promise<number> {
+  const oldest = now - HISTORY_MS;
+  if (period.from >= oldest) return oldest;
+  for await (const { from, to } of ledger.list('archive', deadline)) if (to >= oldest) return from;
+  return oldest;
 }

@@ -137,8 +137,13 @@ export function createReport(
   };
 }
 
-function coverageNotes({ ledger, firstLaunchAt }: Omit<Gathered, 'histories'>, { period }: Tally): string[] {
+function coverageNotes({ ledger, firstLaunchAt, wholeFrom }: Omit<Gathered, 'histories'>, { period }: Tally): string[] {
   if (ledger !== 'read') return [WITHOUT_LEDGER];
+  if (wholeFrom > period.from) {
+    return [
+      `What ended before ${minuteOf(toIsoTime(wholeFrom))} may have expired unarchived, so the figures may be too low.`,
+    ];
+  }
   if (firstLaunchAt === undefined) return ['The ledger has no record of any instance.'];
   if (firstLaunchAt <= period.from) return [];
   return [`The ledger's first launch was at ${minuteOf(toIsoTime(firstLaunchAt))}. What ended before it is not known.`];

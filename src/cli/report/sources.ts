@@ -24,6 +24,7 @@ export interface Gathered {
   bakeParts?: LedgerReading['bakeParts'];
   ledger: 'read' | 'none' | 'unreadable';
   firstLaunchAt: number | undefined;
+  wholeFrom: number;
   /** The instances that EC2 lists now. */
   listed: Instance[];
   /** What could not be read, each as a sentence. */
@@ -51,7 +52,9 @@ export async function gather(deployment: Deployment, period: Period, terminal: T
   // A whole deployment's ledger may hold a pool that has since been removed, which cost money all the same.
   const includes = (environment = '') => deployment.isWhole || environments.includes(environment);
   const { ledger } = sources;
-  const reading = ledger && (await attempt(readLedger(ledger, { period, listed: byId, includes, onRecord }, deadline)));
+  const reading =
+    ledger &&
+    (await attempt(readLedger(ledger, { period, now: systemClock.now(), listed: byId, includes, onRecord }, deadline)));
   if (failed(reading)) problems.push(`The ledger ${deployment.ledgerTable} could not be read: ${reading.message}`);
 
   const found: LedgerReading =
@@ -61,6 +64,7 @@ export async function gather(deployment: Deployment, period: Period, terminal: T
           histories: await readLogs(sources, period, byId, problems, onRecord),
           gaps: noGaps(),
           firstLaunchAt: undefined,
+          wholeFrom: period.from,
         };
   for (const instance of listed) addListed(found.histories, instance);
   return { ...found, ledger: failed(reading) ? 'unreadable' : reading ? 'read' : 'none', listed, problems };
