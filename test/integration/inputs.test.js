@@ -124,6 +124,8 @@ describe('a value that could not run as written', () => {
     [{ ephemeral: false, organization_runners: true, runner_group: 'Big machines' }, 'not JIT'],
     [{ runner_name_prefix: ' ci' }, 'no spaces'],
     [{ dynamic_labels: { blocked_keys: [''] } }, 'In dynamic_labels'],
+    [{ dynamic_labels: { blocked_keys: ['imageid'] } }, 'each key must be that of a ghr-ec2- label'],
+    [{ dynamic_labels: { restricted_keys: { instance_type: {} } } }, 'each key must be that of a ghr-ec2- label'],
     [{ dynamic_labels: { restricted_keys: { a: null } } }, 'In dynamic_labels'],
     [{ dynamic_labels: { restricted_keys: { a: { max: -1 } } } }, 'In dynamic_labels'],
     [{ image_id: '/images/latest' }, 'image_id must be'],
