@@ -7,6 +7,7 @@ import { needsRunner } from '../fleet/job.js';
 import { accountKey, ownerFor, ownerKey } from '../fleet/owner.js';
 import { UNREAD } from '../fleet/reading.js';
 import type { Launcher } from '../launch/launcher.js';
+import { withInstance } from '../ledger/instance-record.js';
 import { withFacts, type JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { askGitHub, checkJob, type JobCheck } from '../observe/job-state.js';
@@ -158,7 +159,12 @@ async function readInstances(
   for (const instance of failed(described) ? [] : described) {
     view.fleet.set(instance.id, { instance: inThisPool(instance, view), reading: UNREAD });
   }
-  if (view.knowsEveryJob) return;
+  if (view.knowsEveryJob) {
+    // An instance that the table has no record of has not been seen online either.
+    for (const { instance } of ids.flatMap((id) => (records.has(id) ? [] : (view.fleet.get(id) ?? []))))
+      view.instanceRecords.set(instance.id, withInstance(undefined, instance));
+    return;
+  }
 
   const named = ids.flatMap((id) => {
     const instance = [view.fleet.get(id)?.instance, records.get(id)].find((one) => one?.launchedFor);
