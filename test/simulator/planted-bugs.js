@@ -25,7 +25,7 @@ export const PLANTED_BUGS = {
       ['bake/plan.ts', 'image.recipe !== bakeRecipe ||', '!bakeRecipe ||'],
     ],
     caughtBy: 'bake-misused',
-    seed: 70,
+    seed: 139,
   },
   'keeps-the-snapshots-of-old-images': {
     edits: [['bake/parts.ts', '!hasImage(one.bake)', 'images.length === 0']],
@@ -87,7 +87,7 @@ export const PLANTED_BUGS = {
   'gives-a-hung-runner-no-grace': {
     edits: [['scale-down/plan.ts', 'windowMs = settings.hungGraceMs', 'windowMs = 1']],
     caughtBy: 'no-evidence',
-    seed: 82,
+    seed: 96,
   },
   'terminates-after-a-failed-deregistration': {
     edits: [['scale-down/remove.ts', 'if (failed(result)) {', 'if (false) {']],
