@@ -301,7 +301,7 @@ describe.each([
   });
 
   it.each([
-    [INSTANCE_ID, ['ghr:usage'], true],
+    [INSTANCE_ID, ['ghr:usage'], system === 'linux'],
     ['i-0ther', ['ghr:usage'], false],
     [INSTANCE_ID, ['ghr:usage', 'ghr:bypass-removal'], false],
   ])('may record usage on %s with the tags %j: %s', (id, keys, allowed) => {
