@@ -8,6 +8,7 @@ import { runnerctl } from './runnerctl.js';
 vi.setConfig({ testTimeout: 60_000 });
 
 const JIT = { ENABLE_EPHEMERAL_RUNNERS: 'true', ENABLE_JIT_CONFIG: 'true', RUNNER_LABELS: 'self-hosted,linux' };
+const POLL_MS = 5000;
 const STAGES = ['launched', 'token collected', 'runner online', 'agent ready', 'retired', 'deregistered'];
 
 async function start({ variables, ledger = false, ...options } = {}) {
@@ -45,7 +46,6 @@ async function start({ variables, ledger = false, ...options } = {}) {
       if (instance().state === 'terminated') instance().stateReason ??= 'Client.UserInitiatedShutdown';
     };
   }
-  const realSleep = systemClock.sleep;
   const sleep = vi.spyOn(systemClock, 'sleep');
   onTestFinished(() => {
     sleep.mockRestore();
@@ -53,7 +53,7 @@ async function start({ variables, ledger = false, ...options } = {}) {
   });
   function boot(steps, ...argv) {
     const turn = live(...steps);
-    sleep.mockImplementation((ms, ...rest) => (ms === 5000 ? turn() : realSleep(Math.min(ms, 1), ...rest)));
+    sleep.mockImplementation(async (ms) => (ms === POLL_MS ? turn() : undefined));
     return ctl('doctor', '--boot', 'linux', ...argv);
   }
   const launchOnly = (...argv) => boot([], '--wait-seconds', '0', ...argv);

@@ -60,7 +60,7 @@ it('follows one instance from its launch until nothing of it is left', async () 
   });
 
   const run = await runnerctl(['doctor', '--prefix', 'ci', '--boot', 'small', '--json']);
-  expect(run, run.stdout + run.stderr).toMatchObject({ code: 0 });
+  expect(run).toMatchObject({ code: 0 });
   expect(run.json().stages.map(({ level }) => level)).toEqual(Array(6).fill('ok'));
   expect(steps).toEqual([]);
   expect([await instance(), github.runners, await stack.tokensUnder('/ci/small/tokens')]).toEqual([undefined, [], {}]);

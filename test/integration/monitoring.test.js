@@ -31,7 +31,7 @@ it.each([
   expect(resources.types.filter((type) => !isAccountedFor(type))).toEqual([]);
   const bill = await idleBill(resources, SECRETS);
   const Total = Object.values(bill).reduce((a, b) => a + b);
-  expect(Total, JSON.stringify(bill)).toBeLessThan(limit);
+  expect(Total).toBeLessThan(limit);
 
   const page = readFileSync(join(REPOSITORY, 'docs/performance.md'), 'utf8');
   const section = page.split(/^## /m).find((one) => one.startsWith('What an idle deployment costs'));
