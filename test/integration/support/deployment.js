@@ -51,6 +51,21 @@ const EXAMPLE_FILES = {
         },
       },
     }),
+  // The basic example with one pool, on whose instances the real runner starts. moto has no parameter for Ubuntu's image.
+  ubuntu: (inputs) =>
+    EXAMPLE_FILES.basic({
+      ...inputs,
+      runner_config: {
+        ubuntu: {
+          os: 'ubuntu-24.04',
+          image_id: 'ami-785db401',
+          capacity_type: 'on-demand',
+          subnet_ids: inputs.subnet_ids,
+          instance_types: ['m6id.large'],
+          warm_pool: { owner: 'acme/api', schedules: [{ expression: 'rate(5 minutes)', size: 0, standby: 1 }] },
+        },
+      },
+    }),
   complete: (inputs) => ({
     'terraform.tfvars.json': JSON.stringify({
       ...inputs,
@@ -106,7 +121,7 @@ async function applyExample(example) {
 
   const variables = { ghes_url: PLACEHOLDERS.github, runner_release: { releases_url: PLACEHOLDERS.releases } };
   const [subnet] = (await moto.ec2.send(new DescribeSubnetsCommand({}))).Subnets;
-  const directory = `terraform/examples/${example === 'owners' ? 'basic' : example}`;
+  const directory = `terraform/examples/${example === 'complete' ? example : 'basic'}`;
   const files = EXAMPLE_FILES[example]({ prefix: 'ci', subnet_ids: [subnet.SubnetId], ...variables });
   for (const [name, text] of Object.entries(files)) writeFileSync(join(workspace.root, directory, name), text);
 

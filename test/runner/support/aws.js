@@ -2,20 +2,18 @@ import { createHash, createHmac } from 'node:crypto';
 import { serve } from './loopback.js';
 
 const INSTANCE_ID = 'i-0123456789abcdef0';
-const CREDENTIALS = { AccessKeyId: 'testing', SecretAccessKey: 'made/up+secret', Token: 'made/up+token==' };
+export const CREDENTIALS = { AccessKeyId: 'testing', SecretAccessKey: 'made/up+secret', Token: 'made/up+token==' };
 const METADATA_TOKEN = 'made-up-session==';
 const METADATA = {
-  'instance-id': INSTANCE_ID,
   'placement/region': 'eu-west-1',
   'services/domain': 'invalid',
   'iam/security-credentials/': 'runner',
   'iam/security-credentials/runner': JSON.stringify(CREDENTIALS, null, 2).replaceAll('":', '" :'),
-  'tags/instance': 'Name',
 };
 
-function isSigned({ method, url, headers }, body) {
+export function isSigned({ method, url, headers }, body) {
   const form =
-    /^AWS4-HMAC-SHA256 Credential=testing\/(\d{8}\/eu-west-1\/ec2\/aws4_request), SignedHeaders=(\S+), Signature=(\w+)$/;
+    /^AWS4-HMAC-SHA256 Credential=testing\/(\d{8}\/eu-west-1\/\w+\/aws4_request), SignedHeaders=(\S+), Signature=(\w+)$/;
   const [, scope, names, signature] = form.exec(headers.authorization) ?? [];
   if (!scope || headers['x-amz-security-token'] !== CREDENTIALS.Token) return false;
 
@@ -27,18 +25,19 @@ function isSigned({ method, url, headers }, body) {
   return [...scope.split('/'), toSign].reduce(sign, `AWS4${CREDENTIALS.SecretAccessKey}`).toString('hex') === signature;
 }
 
-/** The metadata service (IMDSv2 only) and EC2, as one instance sees them. */
+/** The metadata service (IMDSv2 only) of an instance. Returns the status and the text. */
+export function answerMetadata({ method, url, headers }, { id, tags }) {
+  if (method === 'PUT' && url === '/latest/api/token') return [200, METADATA_TOKEN];
+  if (headers['x-aws-ec2-metadata-token'] !== METADATA_TOKEN) return [401];
+  const path = url.replace('/latest/meta-data/', '');
+  const values = { ...METADATA, 'instance-id': id, 'tags/instance': Object.keys(tags).join('\n') };
+  const value = values[path] ?? tags[path.replace('tags/instance/', '')];
+  return value === undefined ? [404] : [200, value];
+}
+
+/** The metadata service and EC2, as one instance sees them. */
 export async function startAws() {
   const aws = { tags: {} };
-
-  function metadata({ method, url, headers }) {
-    if (method === 'PUT' && url === '/latest/api/token') return [200, METADATA_TOKEN];
-    if (headers['x-aws-ec2-metadata-token'] !== METADATA_TOKEN) return [401];
-    const path = url.replace('/latest/meta-data/', '');
-    const tag = path.replace('tags/instance/', '');
-    const value = METADATA[path] ?? aws.tags[tag];
-    return value === undefined ? [404] : [200, value];
-  }
 
   function ec2(request, body) {
     if (!isSigned(request, body)) return [401];
@@ -53,7 +52,10 @@ export async function startAws() {
   }
 
   const server = await serve((request, body, response) => {
-    const [status, answer] = request.method === 'POST' ? ec2(request, body) : metadata(request);
+    const [status, answer] =
+      request.method === 'POST'
+        ? ec2(request, body)
+        : answerMetadata(request, { id: INSTANCE_ID, tags: { Name: 'test', ...aws.tags } });
     response.writeHead(status).end(answer);
   });
   return Object.assign(aws, server);

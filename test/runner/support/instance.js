@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { onTestFailed, onTestFinished } from 'vitest';
 import { Host, until } from '../../agent/host.js';
 import { startAws } from './aws.js';
-import { startBroker } from './broker.js';
+import { registrationFiles, startBroker } from './broker.js';
 
 const TOOLS = join(import.meta.dirname, '../../../.tools/runner');
 
@@ -44,11 +44,8 @@ class Instance extends Host {
     this.aws.tags = {};
     this.broker.forgetJob();
 
-    const { url } = this.broker;
-    const addresses = { serverUrl: url, serverUrlV2: url, gitHubUrl: `${url}/acme` };
-    const settings = { agentId: 1, agentName: 'test', workFolder: '_work', useV2Flow: true, ephemeral, ...addresses };
-    this.write('actions runner/.runner', JSON.stringify(settings));
-    this.write('actions runner/.credentials', JSON.stringify({ scheme: 'OAuthAccessToken', data: { token: 'test' } }));
+    const files = registrationFiles(this.broker.url, { id: 1, name: 'test', ephemeral });
+    for (const [name, value] of Object.entries(files)) this.write(`actions runner/${name}`, JSON.stringify(value));
     this.install();
 
     this.isEphemeral = ephemeral;
