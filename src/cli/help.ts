@@ -10,20 +10,20 @@ export const HELP = {
   runnerctl: `
 Examples:
   runnerctl simulate                             the incidents; needs no account
-  runnerctl status --prefix ci                   how each pool is doing
+  runnerctl status --prefix ci                   whether CI is healthy, and why not
   runnerctl explain --prefix ci acme/api#123     why a job waits, or died
   runnerctl doctor --prefix ci                   what is wrong, and the fix
 
 Exit codes:
   ${EXIT.ok}   done
-  ${EXIT.findings}   doctor found a fault, or setup, drain or empty did not finish
+  ${EXIT.findings}   status or doctor found a fault, or setup, drain or empty did not finish
   ${EXIT.usage}   a mistake in the arguments, the settings or an input file
   ${EXIT.unreachable}   AWS or GitHub could not be read or changed
   ${EXIT.notInFleet}   explain: no such job or run, or not a live instance of these pools
   ${EXIT.bug}  a bug in runnerctl`,
 
   status: `
-Nothing is written. It costs GitHub's quota about one request for each pool and
+Nothing is written. It costs GitHub's quota a few requests for each pool and
 owner, unless --job-lookup has it look for the instances' jobs.
 
 Examples:
@@ -78,8 +78,8 @@ Example:
   runnerctl setup --prefix ci --org acme`,
 
   doctor: `
-Checks the settings, schedules, parameters, queues, ledger, launch templates and
-images; the App's rights and quota; the runner's release; and each function's
+Looks for the outages that status does, and also checks the settings, the
+parameters, the scans' reach, who listens to the alarms, and each function's
 role. Nothing is written, unless --boot has the pool launch an instance.
 
 Examples:

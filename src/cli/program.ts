@@ -72,7 +72,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .option('--region <region>', 'AWS region')
     .action(async (options) => finish(await (await import('./setup/setup.js')).setup(options, terminal)));
 
-  onDeployment('status', "show each pool's queued jobs, instances and pauses, and GitHub's quota")
+  onDeployment('status', "say whether CI is healthy, and show each pool's jobs and instances")
     .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--instances', 'also show each instance and what the next sweep would do with it')
     .option('--job-lookup', "scan GitHub for each instance's job, which can take hundreds of requests")
