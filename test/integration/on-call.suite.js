@@ -90,6 +90,10 @@ beforeAll(async () => {
     }),
   );
 
+  // Asked now, while the pool is full.
+  const { run_id, id } = parked.job;
+  parked.explained = await ask('explain', `https://github.com/${REPOSITORY_NAME}/actions/runs/${run_id}/job/${id}`);
+
   stack.clock.advanceSeconds(600);
   await endJob(removed, 'success');
   ec2Events.ends.set(reclaimed.instanceId, { reason: 'Server.SpotInstanceTermination', time: isoNow() });
@@ -99,8 +103,6 @@ beforeAll(async () => {
   stack.clock.advanceSeconds(60);
   await endJob(reclaimed, 'failure');
   await sweepAfter(300);
-  // A runner has idled beside the parked job, so that job counts as held until its run's first pause is over.
-  stack.clock.advanceSeconds(120);
 });
 
 afterAll(() => Promise.all(stops.map(async (stop) => stop())));
@@ -131,10 +133,8 @@ it('how is CI?', async () => {
   expect(reads().slice(readsBefore)).toEqual(['GET /orgs/{org}/actions/runners', 'GET /orgs/{org}/actions/runners']);
 });
 
-it('why is my job waiting?', async () => {
-  const { job } = parked;
-  const url = `https://github.com/${REPOSITORY_NAME}/actions/runs/${job.run_id}/job/${job.id}`;
-  const { code, stdout } = await ask('explain', url);
+it('why is my job waiting?', () => {
+  const { code, stdout } = parked.explained;
   expect(stdout).toMatch(/is parked in small: .*RUNNERS_MAXIMUM_COUNT.*\[at-maximum\]\n.*raise the maximum/);
   expect(stdout).toMatch(/queued .*\n.*routed +to small\n.*parked /);
   expect(stdout).toContain(String.raw`CI / test \u001b[2J`);
