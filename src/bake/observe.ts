@@ -7,7 +7,7 @@ import { bakedFor, inEnvironment } from '../fleet/tags.js';
 import { readBlueprint, type Blueprint } from '../launch/blueprint.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { BakedImage, ImagesRecord, Outcome } from '../ledger/records.js';
-import { mapConcurrently } from '../runtime/collections.js';
+import { idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, type Failure } from '../runtime/failure.js';
 import { BAKE_TIME } from '../runtime/time-budgets.js';
@@ -33,7 +33,8 @@ export async function observe(
 ): Promise<ObservedBakes> {
   const { environment, bakeRecipe } = settings;
   const listBy = BAKE_TIME.list(deadline);
-  // The pause is read first, so that a table which fails here fails the record's read too.
+  // The pause is read first. If the table fails here, memory stands in and may show no pause, but then the record's
+  // read fails too, and ends the run.
   const pool = await services.ledger.read('pool', environment, listBy);
   const [record, parts, blueprint] = await Promise.all([
     services.ledger.read('images', environment, listBy),
@@ -71,11 +72,7 @@ async function readBoots(
     .sort((a, b) => b.launchedAt - a.launchedAt);
   // A boot that hangs is known to have failed only when the sweep removes it, so the latest that have ended count too.
   const latest = [...new Set([candidates, candidates.filter(hasEnded)].flatMap((some) => some.slice(0, BOOTS_READ)))];
-  const records = await ledger.readMany(
-    'instance',
-    latest.map(({ id }) => id),
-    deadline,
-  );
+  const records = await ledger.readMany('instance', idsOf(latest), deadline);
   return latest.flatMap((instance) => {
     const outcome = bootOutcome(
       { instance, reading: UNREAD },

@@ -35,12 +35,9 @@ export async function listParts(
   return { instances: instances.filter(isBakeInstance), images, snapshots };
 }
 
-export const isEmpty = ({ instances, images, snapshots }: BakeParts): boolean =>
-  instances.every(hasEnded) && images.length + snapshots.length === 0;
-
 /**
- * Whatever is not needed is a leftover, however it came about, so a crash at any step leaks nothing. A snapshot is one
- * from the run after its image has gone, because EC2 deletes none that an image still has.
+ * Whatever is not needed is a leftover, however it came about, so a crash at any step leaks nothing. A snapshot becomes
+ * one only in the run after its image has gone, because EC2 will not delete one that an image still has.
  */
 export function findLeftovers(
   { instances, images, snapshots }: BakeParts,

@@ -10,9 +10,9 @@ import { UNTIL_RECORDED_MS, type BakeParts } from './parts.js';
 /** What sealing the disk and stopping may take, beyond the boot time. */
 const TIME_TO_STOP_MS = 15 * MINUTE_MS;
 const TIME_TO_IMAGE_MS = 2 * HOUR_MS;
-/** Both are for one stamp in one day. With the breaker's pauses, these bakes outlast most outages of a mirror. */
+/** The two limits are for one stamp in one day. With the breaker's pauses, this many bakes outlast most outages of a mirror. */
 const MOST_BAKES = 12;
-/** Each has cost a job or two a failed boot. */
+/** Each rejected image has cost a job or two a failed boot. */
 const MOST_REJECTED_IMAGES = 3;
 /** GitHub accepts a release for 30 days after its successor, and an old base lacks patches. */
 const OUTDATED_FOR_MS = 7 * DAY_MS;
@@ -47,8 +47,8 @@ export function planBake(
 ): BakePlan {
   if (snapshot.isPaused) return { record: { images: [] }, decisions: [{ reason: 'pool-paused' }] };
   const stamp = snapshot.stamp ?? stored?.attempts?.stamp;
-  const stillCount = stored?.attempts?.stamp === stamp && now - (stored?.attempts?.since ?? now) < DAY_MS;
-  const attempts = stamp === undefined || stillCount ? stored?.attempts : noAttempts(stamp);
+  const attemptsStillCount = stored?.attempts?.stamp === stamp && now - (stored?.attempts?.since ?? now) < DAY_MS;
+  const attempts = stamp === undefined || attemptsStillCount ? stored?.attempts : noAttempts(stamp);
   const steps = [judgeImages, followBake, beginBake];
   return steps.reduce<BakePlan>(
     (plan, step) => {

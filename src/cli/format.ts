@@ -30,3 +30,7 @@ export const counted = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 export const clockTime = (ms: number): string => new Date(ms).toISOString().slice(11, 19);
+
+export const hourAndMinute = (ms: number): string => clockTime(ms).slice(0, 5);
+
+export const roundToCents = (dollars: number): number => Math.round(dollars * 100) / 100;

@@ -51,6 +51,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     program.command(name).description(summary).addHelpText('after', HELP[name]);
   const onDeployment = (name: keyof typeof HELP, summary: string) =>
     command(name, summary)
+      .addOption(prefixOption().conflicts(['function', 'envFile']))
       .option('--function <name>', 'read the settings of this deployed Lambda', onlyOnce)
       .addOption(
         new Option('--env-file <file>', 'read settings from this file, over those in the environment')
@@ -73,7 +74,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish(await (await import('./setup/setup.js')).setup(options, terminal)));
 
   onDeployment('status', "say whether CI is healthy, and show each pool's jobs and instances")
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--instances', 'also show each instance and what the next sweep would do with it')
     .option('--job-lookup', "scan GitHub for each instance's job, which can take hundreds of requests")
     .option('--no-job-lookup', 'do not, which is the default')
@@ -81,7 +81,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
 
   onDeployment('explain', 'say why a job waits or died, or why an instance is alive or went')
     .argument('<job-or-instance>', "a run's or a job's URL, owner/repo#id, an instance id, or a runner's name")
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--no-job-lookup', "spare the App's quota: look for jobs only where a sweep would")
     .action(async (name, options) =>
       finish(await (await import('./explain/explain.js')).explain(name, options, terminal)),
@@ -107,7 +106,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
   pauseCommand('resume', 'let a paused pool launch again');
 
   onPools(onDeployment('drain', "have scale-down remove a pool's instances as each becomes idle"))
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--before <time>', 'only those launched before this: an age such as 2h, a date, or a time', onlyOnce)
     .option('--cancel', 'stop draining them')
     .option('--wait-seconds <seconds>', 'how long to follow the drain; 0 does not wait', seconds(0, 86_400), 1800)
@@ -125,7 +123,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish(await (await import('./operate/empty.js')).empty(options, terminal)));
 
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
     .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", minutes(1, 1440))
     .option('--no-iam', 'skip the policy simulation and the dry runs')
@@ -143,7 +140,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     });
 
   onDeployment('report', 'show what CI cost and how long jobs waited, by pool, repository and workflow')
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date (default: 7 days before the end)')
     .option('--until <age>', 'where to end: an age, or a date, which is itself left out (default: now)')
     .addOption(new Option('--month <month>', 'a calendar month in UTC: 2026-03, or last').conflicts(['since', 'until']))
@@ -163,7 +159,6 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish((await import('./package.js')).writePackage(options, terminal)));
 
   onDeployment('history', "save an organisation's recent jobs, for simulate --jobs")
-    .addOption(prefixOption().conflicts(['function', 'envFile']))
     .requiredOption('--org <name>', 'the organisation')
     .option('--since <age>', 'how far back to go: 12h, 7d, 2w, or a date', '7d')
     .option('--repo <name>', 'read only this repository (repeatable)', collect)

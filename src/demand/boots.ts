@@ -16,7 +16,7 @@ function failedAt(at: number, { id, launchedAt, stateReason }: Instance, what: s
   return { id, launchedAt, failure: { at: Math.max(at, launchedAt + 1), reason: 'launches-paused', error } };
 }
 
-/** Gives `ask-github` if that depends on the instance's runner, and nobody has read it. */
+/** Undefined if the boot shows nothing, or not yet. It is `ask-github` if that depends on a runner that nobody has read. */
 export function bootOutcome(
   observed: ObservedInstance,
   record: InstanceRecord | undefined,
@@ -45,12 +45,12 @@ export function bootOutcome(
   // EC2 gave it up, as it does when it cannot attach the disk. Its runner may have been tidied away since, as if after a job.
   if ((endedAt ?? Infinity) < bootedBy && instance.stateReason?.endsWith('.InternalError')) return failure;
   if (reading.state === 'unread') return 'ask-github';
-  // A runner that has gone has usually run a job, unless we removed it. A sweep with no window leaves no tag to say so,
-  // and its record comes a moment late. With a table, which would have heard of a success, there is no need to guess.
+  // A runner that has gone has usually run a job, unless we removed it. With a window of 0 no tag says that we did, and
+  // the record comes a moment late. With a table there is no need to guess, because it would have heard of the job.
   const mayBeRemoved =
     instance.idleMark !== undefined || !!instance.retireRequest || (hasTable && !endedItself(instance));
-  const isUntold = reading.runners.length === 0 && (!instance.environment || mayBeRemoved);
-  if (reading.state === 'unknown' || isUntold) return undefined;
+  const isUnexplained = reading.runners.length === 0 && (!instance.environment || mayBeRemoved);
+  if (reading.state === 'unknown' || isUnexplained) return undefined;
 
   switch (phaseOf(observed, bootTimeMs, now)) {
     case 'booting':

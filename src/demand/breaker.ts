@@ -2,6 +2,7 @@
 // grow with the length of the fault. Each success doubles what it allows.
 import type { BreakerRecord, Outcome } from '../ledger/records.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
+import { uniqueBy } from '../runtime/collections.js';
 import type { Supply } from './shortfall.js';
 
 const SHORTEST_PAUSE_MS = MINUTE_MS;
@@ -51,7 +52,7 @@ export interface Verdict {
 export function judge(outcomes: Outcome[], now: number): Verdict {
   const hasFailed = (outcome: Outcome) => Number(outcome.failure !== undefined);
   // Of launches that were made together, the successes come last, so that one of them is enough to end a run of failures.
-  const inOrder = [...new Map(outcomes.map((outcome) => [outcome.id, outcome])).values()].sort(
+  const inOrder = uniqueBy(outcomes, ({ id }) => id).sort(
     (a, b) => a.launchedAt - b.launchedAt || hasFailed(b) - hasFailed(a),
   );
 
@@ -91,7 +92,7 @@ export function judge(outcomes: Outcome[], now: number): Verdict {
   };
 }
 
-export interface Trial extends Verdict {
+export interface UnprovenVerdict extends Verdict {
   /** How many launches may be on trial at once: none while it fails, and any number once it has passed. */
   allowed: number;
 }
@@ -100,9 +101,10 @@ export interface Trial extends Verdict {
  * Judges something that has yet to show that it works, such as a new image. It starts where a tripped breaker does after
  * its pause. No failure is forgotten with time, or a pool with a job every few hours would try a bad image for ever.
  */
-export function judgeUnproven(outcomes: Outcome[]): Trial {
+export function judgeUnproven(outcomes: Outcome[]): UnprovenVerdict {
+  // Judged at the time 0, no failure is old enough to be forgotten, and no pause is over.
   const { tripped, evidence } = judge(outcomes, 0);
-  const successes = [...new Map(outcomes.map((outcome) => [outcome.id, outcome])).values()]
+  const successes = uniqueBy(outcomes, ({ id }) => id)
     .filter(({ failure }) => !failure)
     .sort((a, b) => a.launchedAt - b.launchedAt)
     .slice(-SUCCESSES_TO_CLOSE);

@@ -21,6 +21,7 @@ export function labelSetOf(labels: readonly string[] = []): string {
 /** A set's runners take only that set's jobs, so they are a class by themselves. A set that is made again has a new id. */
 export const labelSetOfScaleSet = ({ id }: { id: number }): string => `set-${id}`;
 
+/** A boot test counts too: like a job with dynamic labels, it says nothing about the pool's ordinary runners. */
 export const hasDynamicLabels = (labelSet: string): boolean => labelSet !== PLAIN && !/^set-\d+$/.test(labelSet);
 
 /** Instances that the incumbent or release 0.1.0 launched have no tag for it, and at most their runner's labels. */

@@ -1,13 +1,13 @@
 // Which of a pool's runners are free for a job, now or once they have booted.
 import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
-import { needsRunner } from '../fleet/job.js';
+import { needsRunner, PICK_UP_MS } from '../fleet/job.js';
 import { ownerFor } from '../fleet/owner.js';
 import { isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
 import { mayStillRetire } from '../fleet/retirement.js';
 import { instanceIdsIn } from '../fleet/runner.js';
-import { queuedAt, type JobRecord } from '../ledger/job-record.js';
+import { queuedAt, type JobRecord, type Launch } from '../ledger/job-record.js';
 import type { Claim } from '../ledger/records.js';
 import { MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 import { parseIsoTime } from '../runtime/iso-time.js';
@@ -18,9 +18,8 @@ import type { PoolView } from './view.js';
 
 /** GitHub hands a job to an idle runner within seconds. A runner that has left one waiting this long will not take it. */
 export const PASSED_OVER_AFTER_MS = 2 * MINUTE_MS;
-/** A runner that should be idle by its tags is counted on only for as long as GitHub gives it to pick a job up. */
-const HAND_OVER_MS = MINUTE_MS;
 
+// The two extremes of `Supply.coversJobsQueuedAfter`.
 const FOR_ANY_JOB = -Infinity;
 const FOR_NO_OTHER_JOB = Infinity;
 
@@ -56,15 +55,12 @@ export function idleSince(
   return Math.max(bootedAt, record?.completedAt ?? lastJob.startedAt ?? bootedAt);
 }
 
-/** `inHand` has the ids of the jobs whose dispatches are being decided. */
-export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: number): Supply[] {
-  const { fleet, jobs, claims, environment } = view;
-  const lastJobOn = lastJobs(view);
-  const supply: Supply[] = [];
+type LatestLaunch = Pick<Launch, 'instanceId' | 'at' | 'labelSet'>;
 
-  // A job is launched for again only once its earlier runner is lost to it, so only its latest launch counts for it.
-  const latest = new Map<number, { instanceId: string; at: number; labelSet?: string }>();
-  const noteLaunch = (jobId: number, launch: { instanceId: string; at: number; labelSet?: string }) => {
+/** By job id. A job is launched for again only once its earlier runner is lost to it, so only its latest launch counts. */
+function latestLaunches({ fleet, jobs, environment }: PoolView): Map<number, LatestLaunch> {
+  const latest = new Map<number, LatestLaunch>();
+  const noteLaunch = (jobId: number, launch: LatestLaunch) => {
     if (launch.at >= (latest.get(jobId)?.at ?? -Infinity)) latest.set(jobId, launch);
   };
   for (const { instance } of fleet.values()) {
@@ -74,18 +70,27 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
     const launch = needsRunner(job) && job.launches.findLast((one) => (one.environment ?? environment) === environment);
     if (launch) noteLaunch(job.id, launch);
   }
+  return latest;
+}
 
+/**
+ * `unlisted` is the supply that only claims show. `claimed` has the claims by instance id, and `beingLaunched` the keys of
+ * the jobs that they are for.
+ */
+function readClaims({ fleet, claims }: PoolView, latest: Map<number, LatestLaunch>) {
+  const unlisted: Supply[] = [];
   const claimed = new Map<string, Pick<Claim, 'job' | 'labelSet'>>();
   const beingLaunched = new Set<string | undefined>();
   for (const [owner, ofOwner] of claims) {
     for (const { job, labelSet, instanceId, at = Infinity } of ofOwner) {
-      // A batch's claims are settled together, and its first runners can be at work by then. EC2's times are whole seconds.
+      // A batch's claims are all settled at its end, so this one's instance may be listed, and even at work, already.
+      // EC2 gives the time of a launch in whole seconds.
       const launch = latest.get(Number(job));
       if (launch && launch.at > at - SECOND_MS && fleet.has(launch.instanceId)) continue;
       if (instanceId) claimed.set(instanceId, { job, labelSet });
       if (job) beingLaunched.add(job);
       if (instanceId && fleet.has(instanceId)) continue;
-      supply.push({
+      unlisted.push({
         classKey: `${owner} ${labelSet}`,
         state: instanceId ? 'booting' : 'claimed',
         instanceId,
@@ -95,6 +100,18 @@ export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: numbe
       });
     }
   }
+  return { unlisted, claimed, beingLaunched };
+}
+
+/**
+ * An instance shows first in a claim, then in its job's record, and then in EC2's listing. It is counted once, from the
+ * best of these. `inHand` has the ids of the jobs whose dispatches are being decided.
+ */
+export function supplyOf(view: PoolView, inHand: ReadonlySet<number>, now: number): Supply[] {
+  const { fleet, jobs } = view;
+  const lastJobOn = lastJobs(view);
+  const latest = latestLaunches(view);
+  const { unlisted: supply, claimed, beingLaunched } = readClaims(view, latest);
 
   const launchedFor = new Map<string, number>();
   for (const [jobId, { instanceId, at, labelSet = PLAIN }] of latest) {
@@ -178,5 +195,6 @@ const judgeByTags: Judge = ({ instance }, lastJob, { bootTimeMs, ephemeral, inst
   const wasNeverOnline = record !== undefined && record.onlineAt === undefined && !lastJob;
   const mayBeBooting = now - instance.launchedAt < bootTimeMs && (wasNeverOnline || !isMarkedIdle);
   if (mayBeBooting) return { state: 'booting', coversJobsQueuedAfter: FOR_ANY_JOB };
-  return { state: 'unconfirmed', coversJobsQueuedAfter: wasNeverOnline ? FOR_NO_OTHER_JOB : now - HAND_OVER_MS };
+  // It should be idle, but nobody has asked. So it counts only for a job that it could still be picking up.
+  return { state: 'unconfirmed', coversJobsQueuedAfter: wasNeverOnline ? FOR_NO_OTHER_JOB : now - PICK_UP_MS };
 };

@@ -29,7 +29,8 @@ export const toInstance = (description: InstanceDescription): Instance =>
   Object.assign(decodeTags(description.tags), description);
 
 export const LIVE_STATES: InstanceState[] = ['pending', 'running'];
-export const STOPPED_STATES: InstanceState[] = ['stopping', 'stopped'];
+/** Every state of an instance that has not ended. */
+export const PRESENT_STATES: InstanceState[] = [...LIVE_STATES, 'stopping', 'stopped'];
 
 export const isLive = ({ state }: Instance): boolean => LIVE_STATES.includes(state);
 export const hasEnded = ({ state }: Instance): boolean => state === 'shutting-down' || state === 'terminated';
@@ -44,6 +45,13 @@ export const wasEnrolled = ({ createdBy, launchedFor, dispatch }: Instance): boo
 /** Whether it is one that scale-down removes sooner or later. A stopped instance is not, unless it is a standby. */
 export const isInFleet = (instance: Instance): boolean =>
   isLive(instance) || (isUnclaimedStandby(instance) && !hasEnded(instance));
+
+/**
+ * When it was last started, or last began a job. Either breaks a span, although the span's tag stays. A job's start
+ * that lies in the future is not believed, or no span could begin until then.
+ */
+export const lastStartOf = ({ launchedAt, startedJobs }: Instance, now: number): number =>
+  Math.max(launchedAt, startedJobs.find((job) => job.startedAt <= now)?.startedAt ?? -Infinity);
 
 export const endedItself = (instance: Instance): boolean =>
   hasEnded(instance) && instance.stateReason === 'Client.InstanceInitiatedShutdown';

@@ -1,7 +1,10 @@
-import { DAY_MS, SECOND_MS } from '../runtime/clock.js';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.js';
 
 /** GitHub ends a job on a self-hosted runner after this long. */
 export const LONGEST_JOB_MS = 5 * DAY_MS;
+
+/** GitHub gives a runner this long to pick a job up. */
+export const PICK_UP_MS = MINUTE_MS;
 
 export interface JobRef {
   /** `owner/name` */

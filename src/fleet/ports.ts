@@ -11,6 +11,8 @@ import type { ScaleSet, ScaleSetSpec, ScaleSetState, SetMessage } from './scale-
 import type { TagFilter, Tags } from './tags.js';
 
 export const PAGE_SIZE = 100;
+/** GitHub lists no more workflow runs than this for one filter, however many pages are asked for. */
+export const MAX_RUNS_LISTED = 1000;
 
 /** Pages count from 1 and hold `PAGE_SIZE` items. Entries can slide between pages while they are read. */
 export interface Page<T> {

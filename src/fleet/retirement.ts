@@ -3,7 +3,7 @@ import { MINUTE_MS } from '../runtime/clock.js';
 import { endedItself, type Instance } from './instance.js';
 
 /** The agent refuses an older request, so after this long it can no longer end the instance in our name. */
-export const REQUEST_LIFE_MS = 15 * MINUTE_MS;
+const REQUEST_LIFE_MS = 15 * MINUTE_MS;
 
 export type RequestState = 'none' | 'refused' | 'open' | 'unanswered';
 

@@ -30,3 +30,13 @@ export const instanceIdsIn = (runnerName: string | undefined): string[] =>
 
 export const namesInstance = (runnerName: string | undefined, instanceId: string): boolean =>
   runnerName?.toLowerCase().includes(instanceId) ?? false;
+
+/** A boot script that starts several runners puts a number after the id, so a name that ends with it is the only one. */
+export const isOnlyRunnerOf = (runnerName: string, instanceId: string): boolean => runnerName.endsWith(instanceId);
+
+/** We keep track of this many runners on one instance, each of which can have a job. */
+export const MOST_RUNNERS_PER_INSTANCE = 8;
+
+/** Only an ephemeral runner can be registered just in time. Any other registers itself, with a token. */
+export const usesJit = ({ ephemeral, jitConfig }: { ephemeral?: boolean; jitConfig?: boolean }): boolean =>
+  !!ephemeral && !!jitConfig;

@@ -4,7 +4,7 @@ import { readingOf, type Reading } from '../fleet/reading.js';
 import { withInstance } from '../ledger/instance-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { InstanceRecord } from '../ledger/records.js';
-import { lookUpRunner } from '../observe/runner-lookup.js';
+import { lookUpByUsualName } from '../observe/runner-lookup.js';
 import { listRunners } from '../observe/runners.js';
 import { SECOND_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -52,6 +52,5 @@ export async function readRegistrations(
   // Without this tag the runner's name is unknown, and only a listing can find it.
   if (instance.namePrefix === undefined)
     return (await listRunners(runners, instance.owner, deadline)).readingFor(instance);
-  const reading = { ...readingOf([], 'unlisted'), otherNames: [`${instance.namePrefix}${instance.id}`] };
-  return lookUpRunner(runners, { instance, reading }, deadline);
+  return lookUpByUsualName(runners, instance, instance.namePrefix, deadline);
 }

@@ -2,6 +2,7 @@
 import type { Instance } from '../fleet/instance.js';
 import { LONGEST_JOB_MS } from '../fleet/job.js';
 import { UNREAD, type Reading } from '../fleet/reading.js';
+import { isOnlyRunnerOf } from '../fleet/runner.js';
 import { lookUpRunner } from '../observe/runner-lookup.js';
 import { listRunners } from '../observe/runners.js';
 import type { Report } from '../report/decision.js';
@@ -45,7 +46,7 @@ export async function takeOut(
 async function readRunners({ runners }: SweepServices, instance: Instance, deadline: Deadline): Promise<Reading> {
   if (!instance.owner) return UNREAD;
   const byId = await lookUpRunner(runners, { instance, reading: UNREAD }, deadline);
-  if (byId.runners.some(({ name }) => name.endsWith(instance.id))) return byId;
+  if (byId.runners.some(({ name }) => isOnlyRunnerOf(name, instance.id))) return byId;
   const listing = await listRunners(runners, instance.owner, deadline);
   return { ...listing.readingFor(instance), otherNames: nameGuesser([], '')(instance) };
 }

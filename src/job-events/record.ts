@@ -1,6 +1,6 @@
 import { LIVE_STATES, type Instance } from '../fleet/instance.js';
 import { serves } from '../fleet/owner.js';
-import { instanceIdsIn } from '../fleet/runner.js';
+import { instanceIdsIn, isOnlyRunnerOf, MOST_RUNNERS_PER_INSTANCE } from '../fleet/runner.js';
 import { inEnvironment, startedJobTag, startedJobTagKey, type StartedJob } from '../fleet/tags.js';
 import { withInstance, withStartedJob } from '../ledger/instance-record.js';
 import type { JobFacts } from '../ledger/job-record.js';
@@ -11,7 +11,6 @@ import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed, tolerate } from '../runtime/failure.js';
 import type { JobWait } from './wait-metric.js';
 
-const JOBS_KEPT_FOR_SEVERAL_RUNNERS = 8;
 const RECORDED_ACTIONS = ['queued', 'in_progress', 'completed'];
 
 /** What became of the tag that places the job on its instance. The ledger records the event in every case. */
@@ -101,8 +100,7 @@ function planTags(
   runnerName: string,
 ): { reason: RecordReason; obsolete: StartedJob[] } {
   if (startedJobs.some((other) => other.id === job.id)) return { reason: 'already-recorded', obsolete: [] };
-  // A name that goes on after the id is how an instance tells several runners apart, and each can hold a job.
-  const jobsToKeep = runnerName.endsWith(id) ? 1 : JOBS_KEPT_FOR_SEVERAL_RUNNERS;
+  const jobsToKeep = isOnlyRunnerOf(runnerName, id) ? 1 : MOST_RUNNERS_PER_INSTANCE;
   const newer = startedJobs.filter((other) => other.startedAt > job.startedAt);
   if (newer.length >= jobsToKeep) return { reason: 'newer-job-recorded', obsolete: [] };
   return {

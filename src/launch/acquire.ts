@@ -63,13 +63,15 @@ export async function acquireInstances(
   if (missing <= 0 || first.inDoubt || settings.capacityType !== 'spot' || !mayFailOver) return first;
 
   const second = await request(onDemand ? 'spot' : 'on-demand', missing);
-  return {
-    instanceIds: [...first.instanceIds, ...second.instanceIds],
-    details: { ...first.details, ...second.details },
-    errors: [...first.errors, ...second.errors],
-    inDoubt: second.inDoubt,
-  };
+  return mergeGrants([first, second]);
 }
+
+export const mergeGrants = (grants: InstanceGrant[]): InstanceGrant => ({
+  instanceIds: grants.flatMap(({ instanceIds }) => instanceIds),
+  details: Object.assign({}, ...grants.map(({ details }) => details)),
+  errors: grants.flatMap(({ errors }) => errors),
+  inDoubt: grants.some(({ inDoubt }) => inDoubt),
+});
 
 const errorOf = ({ code, kind, message }: Failure) => ({ code: code ?? kind, message });
 

@@ -3,10 +3,10 @@ import { bootOutcome } from '../demand/boots.js';
 import { judge } from '../demand/breaker.js';
 import { classKey, labelSetOfInstance } from '../demand/class.js';
 import { isLive, wasEnrolled, type Instance } from '../fleet/instance.js';
-import { readingOf, type ObservedInstance } from '../fleet/reading.js';
+import type { ObservedInstance } from '../fleet/reading.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { BreakerRecord, DoubtRecord, Outcome } from '../ledger/records.js';
-import { lookUpRunner } from '../observe/runner-lookup.js';
+import { lookUpByUsualName } from '../observe/runner-lookup.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
@@ -24,7 +24,7 @@ export const STANDBY_START = 'standby-start';
 /** The latest few boots are enough to trip a breaker or to close it. */
 export const BOOTS_READ = 8;
 
-/** Where the boot time is not set, a runner is expected within the first, and a boot is called failed only after the second. */
+/** Where the boot time is not set, a runner is expected within the usual time, and has failed only after the slowest. */
 const USUAL_BOOT_MS = 5 * MINUTE_MS;
 const SLOWEST_BOOT_MS = 30 * MINUTE_MS;
 
@@ -42,7 +42,7 @@ export function breakerKeyOf(instance: Instance): string | undefined {
 
 export const hasBootTrouble = (record: BreakerRecord | undefined): boolean => !!record?.boots?.length;
 
-/** GitHub says how long its own limit lasts, and the others are limits that we keep to. None is a fault of the class. */
+/** The failures that count against a class. A rate limit or the maximum is no fault of the class, and passes by itself. */
 const FAULTS: LaunchFailure['reason'][] = ['no-capacity', 'launch-failed', 'github-unavailable', 'registration-failed'];
 
 /** What one fleet request and its enrolments show. It has worked if any instance got its token. */
@@ -144,7 +144,7 @@ export class Breakers {
   }
 
   async #readOutcomes(boots: ObservedInstance[], known: BreakerRecord, deadline: Deadline) {
-    const { ledger, clock } = this.#services;
+    const { ledger, runners, clock } = this.#services;
     const ids = boots.flatMap(({ instance }) => (instance.startedJobs.length === 0 ? instance.id : []));
     const records = await ledger.readMany('instance', ids, deadline);
     const remembered = new Set(known.boots?.map(({ id }) => id));
@@ -152,16 +152,11 @@ export class Breakers {
     const outcomeOf = (one: ObservedInstance) => bootOutcome(one, records.get(one.instance.id), terms, clock.now());
     return mapConcurrently(boots, async (one) => {
       const isOpen = outcomeOf(one) === 'ask-github' && (isLive(one.instance) || !remembered.has(one.instance.id));
-      if (isOpen) one.reading = await this.#readRunner(one.instance, deadline);
+      if (isOpen)
+        one.reading = await lookUpByUsualName(runners, one.instance, this.#settings.runnerNamePrefix, deadline);
       const outcome = outcomeOf(one);
       return outcome === 'ask-github' ? undefined : outcome;
     });
-  }
-
-  #readRunner(instance: Instance, deadline: Deadline) {
-    const name = `${instance.namePrefix ?? this.#settings.runnerNamePrefix}${instance.id}`;
-    const reading = { ...readingOf([], 'unlisted'), otherNames: [name] };
-    return lookUpRunner(this.#services.runners, { instance, reading }, deadline);
   }
 }
 

@@ -11,15 +11,16 @@ import { attempt, failed } from '../runtime/failure.js';
 import { randomId } from '../runtime/random-id.js';
 import { LAUNCH_TIME } from '../runtime/time-budgets.js';
 import type { LaunchSettings } from '../settings/handlers.js';
-import { acquireInstances, refusalOf, type Wanted } from './acquire.js';
+import { acquireInstances, mergeGrants, refusalOf, type Wanted } from './acquire.js';
 import { bootTimeOf } from './breakers.js';
 import { labelSetOfKind, type LaunchKind } from './result.js';
 
 type Services = LedgerServices<'instances' | 'parameters'>;
 
 /**
- * With `any`, an image may be tried, and answers for the boot. With `proven`, the boot could fail for reasons of its own,
- * so it gets only an image that has passed its trials, and does not count against that.
+ * Which baked images a launch may use. With `any`, that includes one on trial, and a failed boot counts against the
+ * image. With `proven`, the boot could fail for reasons of its own, so it gets only an image that has passed its
+ * trials, and does not count against it.
  */
 export type ImageUse = 'any' | 'proven' | 'none';
 
@@ -60,7 +61,7 @@ async function acquireInShares(
 
     const second = await fromBase(count);
     // EC2 takes the same request with the base, so it was the image that it refused.
-    if (use === 'any' && second.instanceIds.length > 0 && !grant.errors.every(({ code }) => isPassing(code))) {
+    if (use === 'any' && second.instanceIds.length > 0 && !grant.errors.every(({ code }) => isThrottle(code))) {
       const failure = { at: services.clock.now(), reason, error: error?.slice(0, 300), wasRefusal: true };
       const outcome = { id: randomId(services), launchedAt, failure };
       const withRefusal = (image: BakedImage) => ({ ...image, boots: [...image.boots, outcome] });
@@ -75,16 +76,11 @@ async function acquireInShares(
     shares.filter(({ count }) => count > 0),
     ({ imageId, count }) => (imageId ? fromImage(imageId, count) : fromBase(count)),
   );
-  return {
-    instanceIds: grants.flatMap(({ instanceIds }) => instanceIds),
-    details: Object.assign({}, ...grants.map(({ details }) => details)),
-    errors: grants.flatMap(({ errors }) => errors),
-    inDoubt: grants.some(({ inDoubt }) => inDoubt),
-  };
+  return mergeGrants(grants);
 }
 
-/** A throttle says nothing about what was asked for. */
-const isPassing = (code: string) => code === 'rate-limited' || code.includes('Throttl');
+/** A throttle says nothing about the image. */
+const isThrottle = (code: string) => code === 'rate-limited' || code.includes('Throttl');
 
 const withImage = (record: ImagesRecord, id: string, change: (image: BakedImage) => BakedImage): ImagesRecord => ({
   ...record,

@@ -1,7 +1,7 @@
 import type { Owner } from '../fleet/owner.js';
 import type { Services } from '../fleet/ports.js';
 import { readingOf, UNREAD } from '../fleet/reading.js';
-import type { Runner } from '../fleet/runner.js';
+import { usesJit, type Runner } from '../fleet/runner.js';
 import { runnerTags, type Tags } from '../fleet/tags.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { Failure, tolerate } from '../runtime/failure.js';
@@ -69,7 +69,7 @@ export function registrars(
     // Whoever orders a set's runner has only just read the set.
     if (scaleSet) return jitRegistrar(owner, [scaleSet.name], (name, by) => scaleSets.registerJit(scaleSet, name, by));
     const labels = bootTestLabel ? [bootTestLabel] : [...new Set([...settings.runnerLabels, ...customisation.labels])];
-    if (settings.ephemeral && settings.jitConfig) {
+    if (usesJit(settings)) {
       const group = await groups.groupOf(owner, deadline);
       // A rate limit on reads shows that auth works, and does not hold up registrations.
       if (!groups.wasJustRead(owner))

@@ -29,7 +29,7 @@ export interface LaunchFailure {
 
 export type LaunchResult = { instanceId: string } | LaunchFailure;
 
-/** Orders of one kind share a fleet request. */
+/** What the orders that share a fleet request have in common. */
 export interface LaunchKind {
   owner: Owner;
   customisation: Customisation;

@@ -1,4 +1,5 @@
 import { accountKey, type Owner } from '../fleet/owner.js';
+import { usesJit } from '../fleet/runner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import type { TurnsRecord } from '../ledger/records.js';
 import { SECOND_MS } from '../runtime/clock.js';
@@ -92,14 +93,14 @@ export class TurnKeeper {
 
   #plan(record: TurnsRecord | undefined, owners: Owner[], launchBy: Deadline) {
     const { runners, clock } = this.#services;
-    const { ephemeral, jitConfig, pointsPerMinute, ssmWritesPerSecond } = this.#settings;
+    const { pointsPerMinute, ssmWritesPerSecond } = this.#settings;
     const now = clock.now();
     const registrationFor = (owner: Owner) => ({
       account: accountKey(owner.name),
       perMinute: Math.floor(pointsPerMinute / POINTS_PER_WRITE) * runners.appCount(owner),
       notBefore: now + runners.jitWaitMs(owner),
     });
-    const requests = owners.map((owner) => (ephemeral && jitConfig ? { registration: registrationFor(owner) } : {}));
+    const requests = owners.map((owner) => (usesJit(this.#settings) ? { registration: registrationFor(owner) } : {}));
     return bookTurns(record, requests, {
       launcher: this.#launcher,
       writeIntervalMs: bucketIntervalMs(ssmWritesPerSecond),

@@ -1,6 +1,7 @@
 // What the ledger remembers of the spot instances that EC2 takes back. Whoever sees one first records it: the instance
 // event handler, a sweep or the reconciler.
 import type { Instance } from '../fleet/instance.js';
+import { MOST_RUNNERS_PER_INSTANCE } from '../fleet/runner.js';
 import { MINUTE_MS } from '../runtime/clock.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { LedgerServices } from './ledger.js';
@@ -10,8 +11,6 @@ import type { InstanceRecord, PoolRecord, ReclaimRecord } from './records.js';
 export const RECLAIM_PERIOD_MS = 30 * MINUTE_MS;
 /** This is also the highest limit that a pool can set. */
 const MAX_RECLAIMS_KEPT = 100;
-/** An instance can have several runners, each with a job. */
-const JOBS_AT_ONCE = 8;
 
 /** Merges what is known of a reclaim. Without `warnedAt`, the instance has ended. */
 export function withReclaim(
@@ -21,7 +20,8 @@ export function withReclaim(
   now: number,
 ): ReclaimRecord {
   // If no job event has come, the job that it was launched for is the likeliest.
-  const jobs = record.jobs.length > 0 ? record.jobs.slice(0, JOBS_AT_ONCE) : [record.launchedFor ?? []].flat();
+  const jobs =
+    record.jobs.length > 0 ? record.jobs.slice(0, MOST_RUNNERS_PER_INSTANCE) : [record.launchedFor ?? []].flat();
   const before = known ?? { instanceId: record.id, candidates: [] };
   const added = jobs.filter(({ id }) => !before.candidates.some((job) => job.id === id));
   const reclaim = {

@@ -6,7 +6,7 @@ import type { Job, JobRef, WorkflowRun } from '../fleet/job.js';
 import { accountOf } from '../fleet/owner.js';
 import { lookUpJob } from './job-lookup.js';
 import { readAllPages } from './paging.js';
-import { PAGE_SIZE, type JobPort } from '../fleet/ports.js';
+import { MAX_RUNS_LISTED, PAGE_SIZE, type JobPort } from '../fleet/ports.js';
 
 export const NOT_STARTED_RUN_STATUSES = ['waiting', 'queued'];
 /** A run with a job under way is hardly ever shown like this. */
@@ -16,7 +16,6 @@ const USUAL_RUN_STATUSES = [...NOT_STARTED_RUN_STATUSES, 'in_progress'];
 export const UNFINISHED_RUN_STATUSES = [...RARE_RUN_STATUSES, ...USUAL_RUN_STATUSES];
 /** GitHub ends a run 35 days after it was created. */
 const LONGEST_RUN_MS = 36 * DAY_MS;
-const MAX_RUNS_LISTED = 1000;
 
 /** Failure codes for a scan that stopped at a limit and not at a fault. */
 export const SCAN_LIMIT = { size: 'ScanTooLarge', quota: 'QuotaReserved' } as const;

@@ -1,6 +1,7 @@
+import type { Instance } from '../fleet/instance.js';
 import type { RunnerPort } from '../fleet/ports.js';
 import { failedReading, readingOf, type ObservedInstance, type Reading } from '../fleet/reading.js';
-import { namesInstance, type Runner } from '../fleet/runner.js';
+import { isOnlyRunnerOf, namesInstance, type Runner } from '../fleet/runner.js';
 import { mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { asFailure, tolerate } from '../runtime/failure.js';
@@ -20,8 +21,7 @@ export async function lookUpRunner(port: RunnerPort, observed: ObservedInstance,
   try {
     const byId = own(await mapConcurrently(ids, (id) => port.get(owner, id, deadline).catch(tolerate('not-found'))));
     const names = [...new Set([...reading.runners.map(({ name }) => name), ...(reading.otherNames ?? [])])];
-    // A runner whose name ends with the instance id is the instance's only one.
-    const isComplete = byId.length === ids.length && byId.some(({ name }) => name.endsWith(instance.id));
+    const isComplete = byId.length === ids.length && byId.some(({ name }) => isOnlyRunnerOf(name, instance.id));
     const missing = isComplete ? [] : names.filter((name) => !byId.some((runner) => runner.name === name));
     const byName = await mapConcurrently(missing, (name) => port.findByName(owner, name, deadline));
     const found = new Map([...byId, ...own(byName.flat())].map((runner) => [runner.id, runner]));
@@ -29,4 +29,15 @@ export async function lookUpRunner(port: RunnerPort, observed: ObservedInstance,
   } catch (error) {
     return failedReading(asFailure(error));
   }
+}
+
+/** For an instance of which no listing has told. `defaultPrefix` is used if no tag says how its runner's name begins. */
+export function lookUpByUsualName(
+  port: RunnerPort,
+  instance: Instance,
+  defaultPrefix: string,
+  deadline: Deadline,
+): Promise<Reading> {
+  const otherNames = [`${instance.namePrefix ?? defaultPrefix}${instance.id}`];
+  return lookUpRunner(port, { instance, reading: { ...readingOf([], 'unlisted'), otherNames } }, deadline);
 }

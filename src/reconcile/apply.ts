@@ -1,6 +1,6 @@
 import { withHold, withJobHeld } from '../demand/holds.js';
 import { needsRunner } from '../fleet/job.js';
-import { refilled } from '../ledger/budget.js';
+import { afterSpending } from '../ledger/budget.js';
 import {
   factsOf,
   runKey,
@@ -13,7 +13,7 @@ import {
 import type { LedgerServices } from '../ledger/ledger.js';
 import { recordFoundJob } from '../ledger/record-job.js';
 import { dispatchAgain } from '../routing/dispatch-again.js';
-import { groupBy, mapConcurrently } from '../runtime/collections.js';
+import { groupBy, idsOf, mapConcurrently } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import { attempt, failed } from '../runtime/failure.js';
 import { isDispatch, type JobDecision } from './decision.js';
@@ -44,10 +44,7 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
     router: Router,
     deadline: Deadline,
   ) {
-    const records = await ledger.readJobs(
-      jobs.map(({ id }) => id),
-      deadline,
-    );
+    const records = await ledger.readJobs(idsOf(jobs), deadline);
     // A job that was read while it waited for an approval may have been queued since.
     const isOutdated = (job: (typeof jobs)[number]) =>
       needsRunner(job) && (records.get(job.id)?.dispatchedAt ?? -Infinity) >= startedAt;
@@ -59,10 +56,10 @@ export function createApply(services: LedgerServices<'app' | 'queues'>): Apply {
     await ledger.update(
       'scan',
       account,
-      (state) => {
-        const { left, at } = refilled(state?.budget, SCAN_BUDGET, clock.now());
-        return { ...(progress ?? state ?? { runs: [], roundStartedAt: 0 }), budget: { left: left - requestsMade, at } };
-      },
+      (state) => ({
+        ...(progress ?? state ?? { runs: [], roundStartedAt: 0 }),
+        budget: afterSpending(state?.budget, SCAN_BUDGET, requestsMade, clock.now()),
+      }),
       deadline,
     );
   }

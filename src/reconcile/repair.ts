@@ -9,7 +9,7 @@ import type { ScanRecord } from '../ledger/records.js';
 import { reserveForRechecks } from '../observe/quota.js';
 import { allowsAccount } from '../routing/route.js';
 import { MINUTE_MS } from '../runtime/clock.js';
-import { idsOf, mapConcurrently, rotate } from '../runtime/collections.js';
+import { idsOf, mapConcurrently, rotate, uniqueBy } from '../runtime/collections.js';
 import type { Deadline } from '../runtime/deadline.js';
 import type { Failure } from '../runtime/failure.js';
 import type { ReconcileSettings } from '../settings/handlers.js';
@@ -106,5 +106,5 @@ async function unrecordedJobs(
     .filter(hadItsChance)
     .flatMap(({ launchedFor }) => (launchedFor && !started.has(launchedFor.id) ? launchedFor : []));
   const records = await ledger.readJobs(idsOf(jobs), deadline);
-  return [...new Map(jobs.filter(({ id }) => !records.has(id)).map((job) => [job.id, job])).values()];
+  return uniqueBy(jobs, ({ id }) => id).filter(({ id }) => !records.has(id));
 }

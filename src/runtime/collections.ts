@@ -41,3 +41,8 @@ export function rotate<T>(items: readonly T[], random: () => number): T[] {
 }
 
 export const idsOf = <Id>(items: readonly { id: Id }[]): Id[] => items.map(({ id }) => id);
+
+/** One item for each key: the last, in the place of the first. */
+export const uniqueBy = <T>(items: readonly T[], keyOf: (item: T) => unknown): T[] => [
+  ...new Map(items.map((item) => [keyOf(item), item])).values(),
+];

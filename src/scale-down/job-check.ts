@@ -1,6 +1,6 @@
 // The busy flag can be wrong for longer than any window, so before a removal the jobs API is asked as well.
 import type { Instance } from '../fleet/instance.js';
-import { jobKey, LONGEST_JOB_MS, type Job } from '../fleet/job.js';
+import { jobKey, LONGEST_JOB_MS, PICK_UP_MS, type Job } from '../fleet/job.js';
 import { hasAllLabels } from '../fleet/labels.js';
 import { ownerKey } from '../fleet/owner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
@@ -14,8 +14,6 @@ import { readJobEvidence, type JobEvidence } from './job-evidence.js';
 import { inLongWindow, needsCompleteScan } from './long-window.js';
 import { hasOutlastedAnyJob } from './retirement.js';
 
-/** GitHub gives a runner this long to pick a job up. */
-const PICK_UP_MS = MINUTE_MS;
 /** A runner that has stayed idle this long while jobs arrive is in a group that those jobs may not use. */
 const LONGEST_WAIT_FOR_A_JOB_MS = 15 * MINUTE_MS;
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasEnded, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
+import { hasEnded, PRESENT_STATES, type Instance } from '../fleet/instance.js';
 import { ownerKey, type Owner } from '../fleet/owner.js';
+import { isOnlyRunnerOf } from '../fleet/runner.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { UNREAD, type ObservedInstance } from '../fleet/reading.js';
 import { inEnvironment } from '../fleet/tags.js';
@@ -86,7 +87,7 @@ async function listInstances(
 ): Promise<Instance[]> {
   const tags = inEnvironment(environment);
   const [present, ended] = await Promise.all([
-    instances.describe({ tags, states: [...LIVE_STATES, ...STOPPED_STATES] }, deadline),
+    instances.describe({ tags, states: PRESENT_STATES }, deadline),
     attempt(instances.describe({ tags, states: ['terminated'] }, SCALE_DOWN_TIME.endedInstances(deadline))),
   ]);
   const presentIds = new Set(idsOf(present));
@@ -137,7 +138,7 @@ async function readOwner(
   for (const observed of fleet) observed.reading = listing.readingFor(observed.instance);
   const guessNames = nameGuesser(fleet, settings.runnerNamePrefix);
   for (const { instance, reading } of fleet) {
-    const isListed = reading.runners.some(({ name }) => name.endsWith(instance.id));
+    const isListed = reading.runners.some(({ name }) => isOnlyRunnerOf(name, instance.id));
     if (!isListed && !hasEnded(instance)) reading.otherNames = guessNames(instance);
   }
 

@@ -1,4 +1,4 @@
-import type { Instance } from '../fleet/instance.js';
+import { lastStartOf, type Instance } from '../fleet/instance.js';
 import { isLeased } from '../fleet/lease.js';
 import { isWarned, phaseOf } from '../fleet/phase.js';
 import type { ObservedInstance } from '../fleet/reading.js';
@@ -125,10 +125,7 @@ function concludeNotBusy({ instance, reading }: ObservedInstance, context: PlanC
   const matureAt = minimumRunningTimeEnd(instance, settings);
   if (now < matureAt) return { reason: 'minimum-running-time', removableAt: matureAt + settings.windowMs };
 
-  // A start in the future is no more to be trusted than an idle tag there, and must not block for ever.
-  const lastJobStart = instance.startedJobs.find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
-  // A stop and start resets the launch time, and keeps the tags.
-  const brokenAt = Math.max(context.brokenAt(instance.id), lastJobStart, instance.launchedAt);
+  const brokenAt = Math.max(context.brokenAt(instance.id), lastStartOf(instance, now));
   const span = { tag: instance.idleMark, brokenAt, now };
   const idleSince = startOfSpan(span);
   const longWindow = settings.jobCheck && needsLongWindow(instance, idleSince, now);

@@ -1,6 +1,6 @@
 // An instance with an agent is not removed from outside. It is asked to end itself, because only it can know that its
 // runner holds no job.
-import type { Instance } from '../fleet/instance.js';
+import { lastStartOf, type Instance } from '../fleet/instance.js';
 import { LONGEST_JOB_MS } from '../fleet/job.js';
 import { mayStillRetire, requestState } from '../fleet/retirement.js';
 import { startOfSpan } from '../idle-confirmation/window.js';
@@ -16,10 +16,8 @@ export const isRefusal = ({ reason }: InstanceDecision): boolean =>
   reason === 'retirement-refused' || reason === 'retirement-withdrawn';
 
 /** When its present series of refusals began. A job's start ends a series. */
-export function refusingSince({ refusingMark: tag, launchedAt, startedJobs }: Instance, now: number) {
-  const lastJobStart = startedJobs.find((job) => job.startedAt <= now)?.startedAt ?? -Infinity;
-  return startOfSpan({ tag, brokenAt: Math.max(launchedAt, lastJobStart), now });
-}
+export const refusingSince = (instance: Instance, now: number): number | undefined =>
+  startOfSpan({ tag: instance.refusingMark, brokenAt: lastStartOf(instance, now), now });
 
 export const hasOutlastedAnyJob = (instance: Instance, now: number): boolean =>
   now - (refusingSince(instance, now) ?? now) >= LONGEST_JOB_MS;

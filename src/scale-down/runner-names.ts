@@ -1,10 +1,10 @@
 // GitHub finds a runner only by its whole name, so a runner that a listing has lost must be asked for by a guess.
 import type { Instance } from '../fleet/instance.js';
 import type { ObservedInstance } from '../fleet/reading.js';
+import { MOST_RUNNERS_PER_INSTANCE } from '../fleet/runner.js';
 
 /** Each guess costs a request. */
 const MAX_GUESSED_PREFIXES = 3;
-const MAX_GUESSED_SUFFIXES = 8;
 
 /** The text around the instance id in a runner's name. */
 interface NamePattern {
@@ -25,7 +25,7 @@ export function nameGuesser(fleet: ObservedInstance[], configuredPrefix: string)
   const plainPrefixes = seen.filter(({ suffix }) => !suffix).map(({ prefix }) => prefix);
   const prefixes = [...new Set([configuredPrefix, ...plainPrefixes])].slice(0, MAX_GUESSED_PREFIXES);
   const suffixed = new Map(seen.filter(({ suffix }) => suffix).map((one) => [`${one.prefix} ${one.suffix}`, one]));
-  const numbered = [...suffixed.values()].slice(0, MAX_GUESSED_SUFFIXES);
+  const numbered = [...suffixed.values()].slice(0, MOST_RUNNERS_PER_INSTANCE);
 
   return ({ id, namePrefix }) => [
     ...(namePrefix === undefined ? prefixes : [namePrefix]).map((prefix) => `${prefix}${id}`),

@@ -61,7 +61,7 @@ export async function recordHistory(
       await ledger.updateJob(id, (record) => withDecision(record, job, decision), deadline);
   });
 
-  // An event has been lost, or none are sent.
+  // A look-up has found that these no longer wait. Their events were lost, or the deployment gets none.
   const gone = [...checks.values()].flatMap((check) =>
     typeof check === 'object' && !needsRunner(check.job) ? check.job : [],
   );

@@ -1,6 +1,7 @@
 import type { PoolView } from '../demand/view.js';
 import { configArgument } from '../fleet/config-argument.js';
 import type { DispatchMessage } from '../fleet/dispatch.js';
+import { usesJit } from '../fleet/runner.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { JobCheck } from '../observe/job-state.js';
 import { findMalformedLabel, readCustomisation, type Customisation } from '../routing/customisation.js';
@@ -20,7 +21,7 @@ export function readLabels(
   const checkedByItem =
     settings.labelsCheckedByItem || message.labelsCheckedByItem === true || message.reconcileAttempt !== undefined;
   const reading = readCustomisation(labels, { checkedByItem, fixedLabels: settings.runnerLabels });
-  if ('problem' in reading || reading.labels.length === 0 || (settings.ephemeral && settings.jitConfig)) return reading;
+  if ('problem' in reading || reading.labels.length === 0 || usesJit(settings)) return reading;
   const argument = configArgument(reading.labels.join(','), settings.runnerLabels);
   return typeof argument === 'string' ? reading : argument;
 }

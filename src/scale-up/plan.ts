@@ -60,7 +60,7 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
     }
   }
 
-  // Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
+  // Classes whose launches fail go last. Otherwise a job that EC2 keeps refusing would take the only slot at every delivery.
   const hasTrouble = ({ job }: Subject) => Number(limits.hasTrouble(classOfJob(job, view)));
   const age = ({ candidate }: Subject) => candidate.firstSeenAt;
   const served = new Map<number, Candidate>();
@@ -105,7 +105,7 @@ function withoutLaunch(
   if (state === 'claimed') return decide(subject, 'launch-in-progress');
   if (launchedFor === String(job.id)) {
     const launch = job.launches.find((one) => one.instanceId === instanceId);
-    // A retry stands for the case that this launch fails, so it waits to see.
+    // A retry is there in case this launch fails, so it is not a duplicate, and waits to see.
     const isAnswered = !isOwn(subject) || !isLaterDispatch(message) || !launch || launch.at >= sentAt;
     if (isAnswered) return decide(subject, 'duplicate', { instanceId });
   } else if (!instancesRead.has(instanceId!) && !observed.view.instanceRecords.has(instanceId!)) {
@@ -137,7 +137,7 @@ function admit(
     hasBootTrouble(record) ||
     isLaterDispatch(candidate.message) ||
     (isOwn(subject) && job.launches.length > 0) ||
-    demand.supply.some((runner) => runner.classKey === classKey && isOverdue(runner, view));
+    demand.supply.some((runner) => runner.classKey === classKey && isPastBootTime(runner, view));
   const allowance = limits.allowanceFor(classKey);
   // While launches themselves are paused, no news of boots could let this one go, and asking costs quota.
   const isPaused = allowance?.count === 0 && allowance.stage === 'launches';
@@ -174,7 +174,7 @@ function admit(
 }
 
 /** Its boot time is over and nobody has seen it online. Only GitHub can say whether it has failed or could take the job. */
-function isOverdue({ state, instanceId = '' }: Supply, { instanceRecords }: PoolView): boolean {
+function isPastBootTime({ state, instanceId = '' }: Supply, { instanceRecords }: PoolView): boolean {
   const record = instanceRecords.get(instanceId);
   return state === 'unconfirmed' && record !== undefined && record.onlineAt === undefined;
 }

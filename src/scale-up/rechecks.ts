@@ -3,7 +3,7 @@
 import type { Dispatch } from '../fleet/dispatch.js';
 import { needsRunner } from '../fleet/job.js';
 import { accountOf } from '../fleet/owner.js';
-import { refilled } from '../ledger/budget.js';
+import { afterSpending, refilled } from '../ledger/budget.js';
 import type { JobRecord } from '../ledger/job-record.js';
 import type { LedgerServices } from '../ledger/ledger.js';
 import { hasQuota, reserveForRechecks } from '../observe/quota.js';
@@ -87,13 +87,5 @@ export async function chargeRechecks(
 ): Promise<void> {
   const count = decisions.filter(({ rechecked }) => rechecked).length;
   if (count === 0) return;
-  await ledger.update(
-    'rechecks',
-    environment,
-    (budget) => {
-      const { left, at } = refilled(budget, BUDGET, clock.now());
-      return { left: left - count, at };
-    },
-    deadline,
-  );
+  await ledger.update('rechecks', environment, (budget) => afterSpending(budget, BUDGET, count, clock.now()), deadline);
 }

@@ -69,7 +69,10 @@ export const isNeededAgain = (candidate: Candidate, search: Search): boolean =>
   search.snapshot.observed.view.knowsEveryJob &&
   jobsLeftBehind(candidate, search).some(({ standIn }) => standIn !== 'another');
 
-/** The best first. A job that this dispatch stood for last time keeps it, so that two dispatches do not wait for one job. */
+/**
+ * Which dispatch last stood for a job, in order of preference. A dispatch stays with the job that it stood for last
+ * time, so that two do not wait for one job.
+ */
 const STAND_INS = ['this', 'none', 'another'] as const;
 
 /** The ledger knows every job that waits, so any will do. A class whose launches fail must not hold up one that works. */

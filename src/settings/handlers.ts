@@ -1,5 +1,6 @@
 import { configArgument } from '../fleet/config-argument.js';
 import type { Owner, Scope } from '../fleet/owner.js';
+import { usesJit } from '../fleet/runner.js';
 import {
   parseSettings,
   parseVariable,
@@ -40,16 +41,16 @@ const everyAppHasKey: Rule<GitHubSettings> = ({ appIdParameters: ids, appKeyPara
     `names ${keys?.length} key(s) for ${ids?.length} App id(s)`,
   );
 
-const jitNeedsLabels: Rule<LaunchSettings> = ({ ephemeral, jitConfig, runnerLabels }) =>
+const jitNeedsLabels: Rule<LaunchSettings> = (settings) =>
   problemIf(
-    ephemeral && jitConfig && !runnerLabels?.length,
+    usesJit(settings) && !settings.runnerLabels?.length,
     variables.launch.runnerLabels,
     'is required for JIT runners',
   );
 
 /** A runner that is not JIT gets this setting as an argument, which its start script must be able to pass on. */
 function undeliverable(settings: Partial<LaunchSettings>, { name }: Variable, text: string | undefined) {
-  if (!text || !settings.runnerLabels || (settings.ephemeral && settings.jitConfig)) return undefined;
+  if (!text || !settings.runnerLabels || usesJit(settings)) return undefined;
   const argument = configArgument(text, settings.runnerLabels);
   return typeof argument === 'string' ? undefined : { variable: name, ...argument };
 }
@@ -93,7 +94,7 @@ const warmPoolHasOwner: Rule<WarmPoolSettings> = ({ owner }) =>
 /** An instance that expects anything else could not use its token. */
 const scaleSetNeedsJit: Rule<LaunchSettings> = ({ pools, environment, ephemeral, jitConfig }) =>
   problemIf(
-    pools?.some((pool) => pool.scaleSet && pool.environment === environment) && !(ephemeral && jitConfig),
+    pools?.some((pool) => pool.scaleSet && pool.environment === environment) && !usesJit({ ephemeral, jitConfig }),
     ephemeral ? variables.launch.jitConfig : variables.launch.ephemeral,
     'must be true for a scale set, whose runners are all JIT runners',
   );

@@ -61,9 +61,13 @@ export function parseVariable<T>(variable: Variable<T>, text: string | undefined
   return result.success ? { value: result.output, problems: [] } : { problems: result.issues.map(describeIssue) };
 }
 
+/** One variable's value, whatever is wrong with the others. It is undefined if the variable itself is invalid. */
+export const valueIn = <T>(environment: Environment, variable: Variable<T>): T | undefined =>
+  parseVariable(variable, environment[variable.name]).value;
+
 function valueOfAlternative({ name, alternative }: Variable, environment: Environment): unknown {
   if (!alternative || environment[name]?.trim()) return undefined;
-  return parseVariable(alternative, environment[alternative.name]).value;
+  return valueIn(environment, alternative);
 }
 
 /** A check that involves several variables. A variable that did not parse is undefined in `settings`. */

@@ -1,7 +1,7 @@
 // Keeps the standbys: it launches those that are missing, and renews or ends the leases. Scale-down does the removing.
 import { preparationOutcome } from '../demand/boots.js';
 import { allowanceOf, type Allowance } from '../demand/breaker.js';
-import { hasEnded, isUnclaimedStandby, LIVE_STATES, STOPPED_STATES, type Instance } from '../fleet/instance.js';
+import { hasEnded, isUnclaimedStandby, PRESENT_STATES, type Instance } from '../fleet/instance.js';
 import { inEnvironment } from '../fleet/tags.js';
 import { readBlueprint } from '../launch/blueprint.js';
 import { BOOTS_READ, STANDBY_PREPARATION } from '../launch/breakers.js';
@@ -29,7 +29,7 @@ export async function keepStandbys(
   const { instances, ledger, clock } = services;
   const { environment } = settings;
   const readBy = WARM_POOL_TIME.observe(deadline);
-  const query = { states: [...LIVE_STATES, ...STOPPED_STATES], tags: inEnvironment(environment) };
+  const query = { states: PRESENT_STATES, tags: inEnvironment(environment) };
   const [listed, pool, record, blueprint] = await Promise.all([
     attempt(instances.describe(query, readBy)),
     ledger.read('pool', environment, readBy),

@@ -45,7 +45,7 @@ const absent = (name: keyof Clients) => ({ send: () => Promise.reject(missingCli
 export function connectAws(
   { ec2 = absent('ec2'), ssm = absent('ssm'), sqs = absent('sqs') }: PartialClients,
   runtime: Runtime,
-  settings: CommonSettings & { tokenTtlMs?: number },
+  settings: { ssmWritesPerSecond: number; tokenTtlMs?: number },
 ): Services<'instances' | 'images' | 'parameters' | 'queues' | 'releases'> {
   return {
     ...runtime,

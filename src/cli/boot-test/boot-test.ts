@@ -12,6 +12,7 @@ import type { BatchResponse, ScaleUpEvent } from '../../scale-up/scale-up.js';
 import { readSettings } from '../../wiring/handlers.js';
 import { handlerNamed } from '../deployment/deployment.js';
 import { findDeployment } from '../deployment/find.js';
+import { LEVEL_STYLES } from '../doctor/finding.js';
 import { EXIT, UsageError, type ExitCode } from '../exit.js';
 import { sweptPools, type SweptPool } from '../fleet/preview.js';
 import { Sources } from '../fleet/sources.js';
@@ -34,7 +35,6 @@ export interface BootTestOptions extends SourceOptions {
 /** Enough for a boot and for the longest idle window that scale-down chooses by itself. */
 const DEFAULT_WAIT_SECONDS = 3600;
 const LOG_LINES = 30;
-const LEVEL_STYLES = { ok: 'green', skip: 'dim', fail: 'red' } as const;
 const STAGE_WIDTH = Math.max(...STAGES.map(({ length }) => length));
 
 type ShownStage = Outcome & { stage: Stage; seconds: number };

@@ -1,7 +1,7 @@
 // The rights that a deployment needs of its GitHub App. `setup` asks for them, and `doctor` checks them.
 import { parseOwner, type OwnerType } from '../../fleet/owner.js';
-import { defaulted, parseVariable } from '../../settings/parse.js';
-import { flag } from '../../settings/values.js';
+import { valueIn } from '../../settings/parse.js';
+import { reconcile, runnerScope } from '../../settings/variables.js';
 import type { ConfiguredHandler } from './deployment.js';
 
 export interface AppRight {
@@ -24,12 +24,11 @@ export const METADATA_RIGHT: AppRight = { permission: 'metadata', level: 'read',
 export const ACTIONS_READ: AppRight = { permission: 'actions', level: 'read', label: 'Actions: read' };
 const ACTIONS_WRITE: AppRight = { permission: 'actions', level: 'write', label: 'Actions: write' };
 
-const isOn = ({ source }: ConfiguredHandler, name: string, fallback: 'true' | 'false') =>
-  parseVariable(defaulted(name, flag, fallback), source.environment[name]).value === true;
-
 /** Only the reconciler writes, to run a job again after its spot instance was reclaimed. */
 export function actionsRight(handlers: ConfiguredHandler[]): AppRight {
-  const reruns = handlers.some((one) => one.name === 'reconcileHandler' && isOn(one, 'ENABLE_SPOT_RERUN', 'false'));
+  const reruns = handlers.some(
+    ({ name, source }) => name === 'reconcileHandler' && valueIn(source.environment, reconcile.spotRerun),
+  );
   return reruns ? ACTIONS_WRITE : ACTIONS_READ;
 }
 
@@ -39,7 +38,7 @@ export function ownerTypesOf(handlers: ConfiguredHandler[]): OwnerType[] {
     const launches = handler.name === 'scaleUpHandler' || handler.name === 'adjustPool';
     if (launches && handler.source.environment.RUNNER_ENTERPRISE?.trim()) return ['Enterprise'];
     if (handler.name === 'scaleUpHandler')
-      return [isOn(handler, 'ENABLE_ORGANIZATION_RUNNERS', 'true') ? 'Org' : 'Repo'];
+      return [valueIn(handler.source.environment, runnerScope.scopeOutsideEnterprise)?.type ?? 'Repo'];
     if (handler.name === 'adjustPool')
       return [parseOwner(handler.source.environment.RUNNER_OWNER?.trim() ?? '')?.type ?? 'Org'];
     return [];

@@ -5,7 +5,7 @@ import type { Pool } from '../../fleet/pools.js';
 import type { RemovedPool } from '../../observe/removed-pools.js';
 import { systemClock } from '../../runtime/clock.js';
 import { NO_METRICS, SILENT_LOGGER, type Runtime } from '../../runtime/runtime.js';
-import { parseVariable } from '../../settings/parse.js';
+import { valueIn } from '../../settings/parse.js';
 import { common } from '../../settings/variables.js';
 import { HANDLERS, readSettings, type HandlerName, type SettingsFor } from '../../wiring/handlers.js';
 import type { Caveat, SettingsSource } from '../settings/source.js';
@@ -76,8 +76,7 @@ export const allHandlers = ({ shared, pools }: Pick<Deployment, 'shared' | 'pool
   ...pools.flatMap((pool) => pool.handlers),
 ];
 
-const isDryRun = ({ source }: ConfiguredHandler) =>
-  parseVariable(common.dryRun, source.environment[common.dryRun.name]).value === true;
+const isDryRun = ({ source }: ConfiguredHandler) => valueIn(source.environment, common.dryRun) === true;
 
 /** Where a dry run is on trial beside the live function, this is the live one. */
 export function handlerNamed(handlers: ConfiguredHandler[], name: HandlerName): ConfiguredHandler | undefined {

@@ -11,10 +11,10 @@ import type { BreakerRecord, Outcome } from '../../ledger/records.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
 import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
-import { DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { connectAll } from '../../wiring/connect.js';
 import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { formatDuration } from '../format.js';
+import { categoryOfReason, meaningOfReason } from '../records/dispatch-reason.js';
 import { findLoggedDecisions } from '../records/logs.js';
 import { commandFor, inAMinute, launchingPools, type Examination, type LaunchingPool } from './examination.js';
 import { findingsOf, type Finding } from './finding.js';
@@ -123,15 +123,13 @@ async function checkLoggedFailures(examination: Examination, pool: LaunchingPool
   const since = instances.reduce((latest, { launchedAt }) => Math.max(latest, launchedAt), now - LOGS_SEARCHED_MS);
   const search = await attempt(findLoggedDecisions(examination.session, pool.launcher, 'error', since));
   if (failed(search)) return unasked(`the log of ${pool.key}`, search, 'logs:FilterLogEvents');
-  const failures = search.decisions.filter(
-    ({ reason }) => DISPATCH_REASONS[reason as DispatchReason]?.[0] === 'failed',
-  );
+  const failures = search.decisions.filter(({ reason }) => categoryOfReason(reason) === 'failed');
   const latest = failures.at(-1);
   if (!latest && !search.isComplete) return skip(`the log of ${pool.key} is too large to search`, 'Try again.');
   if (!latest) return undefined;
   const { at, reason, error } = latest;
   return (failures.length > 1 ? fail : warn)(
-    `${pool.key}: ${DISPATCH_REASONS[reason as DispatchReason][1]}, and nothing has launched since`,
+    `${pool.key}: ${meaningOfReason(reason)}, and nothing has launched since`,
     fixFor(reason, examination, pool),
     [`${formatDuration(now - at)} ago: ${error ?? reason}`],
   );

@@ -7,7 +7,7 @@ import { counted } from '../format.js';
 import type { SourceOptions } from '../settings/source.js';
 import { styled, type Terminal } from '../terminal.js';
 import { examine, type ExamineOptions } from './examine.js';
-import { findingsOf, mergeFindings, printFindings, type Finding } from './finding.js';
+import { findingsOf, mergeFindings, printFindings, REAPPLY, type Finding } from './finding.js';
 import { checkSettings } from './settings.js';
 
 export interface DoctorOptions extends SourceOptions {
@@ -77,7 +77,7 @@ function checkParts({ name, pools, caveats }: Deployment): Finding[] {
   const missing = pools.flatMap(({ key, handlers }) =>
     (['scaleUpHandler', 'scaleDownHandler'] as const)
       .filter((handler) => !handlerNamed(handlers, handler))
-      .map((handler) => fail(`no function runs ${handler} for the pool ${key}`, 'Apply the Terraform module again.')),
+      .map((handler) => fail(`no function runs ${handler} for the pool ${key}`, REAPPLY)),
   );
   return [
     ok(`${name} has ${counted(pools.length, 'pool')}: ${pools.map(({ key }) => key).join(', ')}`),

@@ -3,6 +3,7 @@ import type { Instance } from '../../fleet/instance.js';
 import { ownerKey, type Enterprise, type Owner, type Scope } from '../../fleet/owner.js';
 import { JobScan } from '../../observe/job-scan.js';
 import { DAY_MS } from '../../runtime/clock.js';
+import { uniqueBy } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
 import { readEnterpriseReach } from '../../scale-down/enterprise-reach.js';
@@ -69,7 +70,7 @@ function enterprisesOf({ settings }: ValidHandler, { handlers, routes }: Examina
     ...known.instances.filter((instance) => instance.environment === environment).map(({ owner }) => owner),
   ];
   const enterprises = scopes.filter((scope) => scope?.type === 'Enterprise');
-  return [...new Map(enterprises.map((owner) => [ownerKey(owner), owner])).values()];
+  return uniqueBy(enterprises, ownerKey);
 }
 
 async function checkToken({ github, runners, clock }: Connection, owner: Enterprise, parameter: string) {

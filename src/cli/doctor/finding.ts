@@ -35,6 +35,8 @@ export type Finding = { check: Check; message: string; functions?: string[] } & 
   { level: 'ok' } | { level: 'fail' | 'warn' | 'skip'; fix: string; details?: string[] }
 );
 
+export const REAPPLY = 'Apply the Terraform module again.';
+
 export function findingsOf(check: Check) {
   const withFix =
     (level: 'fail' | 'warn' | 'skip') =>
@@ -70,7 +72,7 @@ export function mergeFindings(findings: Finding[]): Finding[] {
     .sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));
 }
 
-const LEVEL_STYLES = { ok: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
+export const LEVEL_STYLES = { ok: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
 const MOST_FUNCTIONS_NAMED = 3;
 
 export const printFindings = (findings: Finding[], terminal: Terminal): void =>

@@ -1,10 +1,18 @@
 // Checks each GitHub App: its key, its installations, their rights and their quota.
 import type { Instance } from '../../fleet/instance.js';
-import { accountOf, organization, ownerKey, repositoryNamed, type Enterprise, type Owner } from '../../fleet/owner.js';
+import {
+  accountKey,
+  accountOf,
+  organization,
+  ownerKey,
+  repositoryNamed,
+  type Enterprise,
+  type Owner,
+} from '../../fleet/owner.js';
 import { withManifestApps } from '../../github/credentials.js';
 import { grantedPermissions } from '../../github/rights.js';
 import { allowsAccount, allowsEveryone } from '../../routing/route.js';
-import { groupBy, mapConcurrently } from '../../runtime/collections.js';
+import { groupBy, mapConcurrently, uniqueBy } from '../../runtime/collections.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
 import { scaleDown } from '../../settings/variables.js';
@@ -60,9 +68,7 @@ export async function checkApps(
   ];
   const [scanner] = only(handlers, 'scaleDownHandler', 'reconcileHandler');
   const expectations: Expectations = {
-    owners: [...new Map(owners.map((owner) => [ownerKey(owner), owner])).values()].filter(
-      (owner) => owner.type !== 'Enterprise',
-    ),
+    owners: uniqueBy(owners, ownerKey).filter((owner) => owner.type !== 'Enterprise'),
     ownerTypes:
       ownerTypesOf(handlers).length > 0 || owners.some(({ type }) => type === 'Enterprise')
         ? appOwnerTypesOf(handlers)
@@ -180,7 +186,7 @@ async function checkApp(
     account,
     findings: [...findings, ...checkQuota(services, app, account, expected)],
   });
-  const byAccount = groupBy(expected.owners, (owner) => accountOf(ownerKey(owner)));
+  const byAccount = groupBy(expected.owners, (owner) => accountKey(owner.name));
   const withRunners = await mapConcurrently([...byAccount], async ([account, owners]) =>
     withQuota(account, await mapConcurrently(owners, checkOwner)),
   );

@@ -1,6 +1,7 @@
 // Finds pools that no job can reach, and costly runners that GitHub may give to the jobs of a cheap pool.
 import { hasAllLabels } from '../../fleet/labels.js';
 import type { Pool } from '../../fleet/pools.js';
+import { usesJit } from '../../fleet/runner.js';
 import { route } from '../../routing/route.js';
 import type { LaunchSettings } from '../../settings/handlers.js';
 import { launchingPools, only, type Examination, type LaunchingPool } from './examination.js';
@@ -34,8 +35,8 @@ function* subsetsOf(labels: string[]): Generator<string[]> {
     yield labels.filter((_, index) => Math.floor(leftOut / 2 ** index) % 2 === 0);
 }
 
-function couldCarry({ runnerLabels, ephemeral, jitConfig }: LaunchSettings, wanted: string[]): boolean {
-  return hasAllLabels(ephemeral && jitConfig ? runnerLabels : [...runnerLabels, ...ADDED_BY_CONFIG], wanted);
+function couldCarry(settings: LaunchSettings, wanted: string[]): boolean {
+  return hasAllLabels([...settings.runnerLabels, ...(usesJit(settings) ? [] : ADDED_BY_CONFIG)], wanted);
 }
 
 function checkReachable({ routes, handlers }: Examination, pool: Pool, pools: LaunchingPool[]): Finding | undefined {

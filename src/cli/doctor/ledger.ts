@@ -5,7 +5,7 @@ import type { BreakerRecord, PoolRecord, ScanRecord } from '../../ledger/records
 import { mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { inAMinute, type Examination } from './examination.js';
-import { findingsOf, type Finding } from './finding.js';
+import { findingsOf, REAPPLY, type Finding } from './finding.js';
 
 const { ok, warn, fail, unasked } = findingsOf('ledger');
 
@@ -41,7 +41,7 @@ export async function checkLedger(examination: Examination): Promise<{ findings:
   const outage = `${table} is out of reach, so each function goes by its own memory`;
   const fix =
     read.kind === 'not-found'
-      ? 'Apply the Terraform module again.'
+      ? REAPPLY
       : `aws dynamodb describe-table --table-name ${deployment.ledgerTable} --region ${session.region}`;
   const finding =
     read.kind === 'denied'

@@ -4,7 +4,7 @@ import { attempt, failed } from '../../runtime/failure.js';
 import { queuesOf, type ConsumedQueue } from '../deployment/triggers.js';
 import { counted } from '../format.js';
 import { checkEach, inAMinute, only, type Examination, type ValidHandler } from './examination.js';
-import { findingsOf, type Finding } from './finding.js';
+import { findingsOf, REAPPLY, type Finding } from './finding.js';
 import { fixFor } from './parameters.js';
 
 const { ok, warn, fail, unasked } = findingsOf('queues');
@@ -43,7 +43,7 @@ export async function checkQueues(examination: Examination) {
     if (!queues) return [];
     if (failed(queues)) {
       return queues.kind === 'not-found'
-        ? [fail(`its queue is gone: ${queues.message}`, 'Apply the Terraform module again.')]
+        ? [fail(`its queue is gone: ${queues.message}`, REAPPLY)]
         : [unasked('its queues', queues, 'lambda:ListEventSourceMappings, sqs:GetQueueUrl and sqs:GetQueueAttributes')];
     }
     consumed.set(handler, queues);
@@ -72,8 +72,7 @@ export async function checkQueues(examination: Examination) {
 }
 
 function checkMappings(handler: ValidHandler, queues: ConsumedQueue[], routes: Pool[]): Finding[] {
-  const reapply = 'Apply the Terraform module again.';
-  if (queues.length === 0) return [warn('no queue feeds the function', reapply)];
+  if (queues.length === 0) return [warn('no queue feeds the function', REAPPLY)];
   const findings = queues
     .filter(({ mapping }) => !mapping.enabled)
     .map(({ name, mapping }) =>
@@ -104,7 +103,7 @@ function checkMappings(handler: ValidHandler, queues: ConsumedQueue[], routes: P
   const route = routes.find(({ environment }) => environment === handler.settings.environment);
   if (route && !queues.some(({ url }) => isSameQueue(url, route.queueUrl))) {
     findings.push(
-      fail(`the jobs of pool ${route.key} go to ${route.queueUrl}, which the function does not read`, reapply),
+      fail(`the jobs of pool ${route.key} go to ${route.queueUrl}, which the function does not read`, REAPPLY),
     );
   }
   return findings;

@@ -3,7 +3,7 @@ import type { Instance } from '../../fleet/instance.js';
 import { ownerKey, type Owner } from '../../fleet/owner.js';
 import { instanceIdsIn } from '../../fleet/runner.js';
 import { listRunnerVersions, offeredVersion } from '../../github/runner-versions.js';
-import { groupBy } from '../../runtime/collections.js';
+import { groupBy, uniqueBy } from '../../runtime/collections.js';
 import { decodeCheck } from '../../runner-release/stored-release.js';
 import { DAY_MS } from '../../runtime/clock.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';
@@ -56,9 +56,8 @@ export async function checkRunnerVersions(
   instances: Instance[],
 ): Promise<Finding[]> {
   const ids = new Set(instances.map(({ id }) => id));
-  const owners = [
-    ...new Map(instances.flatMap(({ owner }) => (owner ? [[ownerKey(owner), owner]] : []))).values(),
-  ].slice(0, MAX_OWNERS);
+  const known = instances.flatMap(({ owner }) => owner ?? []);
+  const owners = uniqueBy(known, ownerKey).slice(0, MAX_OWNERS);
   const versions: string[] = [];
   let readable: Owner | undefined;
   for (const owner of owners) {

@@ -5,7 +5,7 @@ import { groupBy } from '../../runtime/collections.js';
 import { attempt, failed, Failure } from '../../runtime/failure.js';
 import type { ConsumedQueue } from '../deployment/triggers.js';
 import { checkEach, type Examination, type ValidHandler } from './examination.js';
-import { findingsOf, type Finding } from './finding.js';
+import { findingsOf, REAPPLY, type Finding } from './finding.js';
 import { neededRights, rightToStopItself } from './needed-rights.js';
 
 const { ok, warn, fail, unasked } = findingsOf('role');
@@ -32,7 +32,7 @@ export async function checkRoles(
       const answer = await attempt(simulateRole(session, deployed.role, request));
       if (!failed(answer)) refusals.push(...answer);
       else if (answer.code?.startsWith('NoSuchEntity')) {
-        return [fail(`the role ${deployed.role} does not exist`, 'Apply the Terraform module again.')];
+        return [fail(`the role ${deployed.role} does not exist`, REAPPLY)];
       } else {
         // AWS's own message names the role, which would keep the same finding for other functions from being merged.
         const reason = new Failure(answer.kind, answer.code ?? answer.message);

@@ -8,11 +8,9 @@ import { SILENT_RUNTIME } from '../deployment/deployment.js';
 import { readScaleSet } from '../fleet/scale-set.js';
 import { counted } from '../format.js';
 import { inAMinute, only, type Examination, type ValidHandler } from './examination.js';
-import { findingsOf, type Finding } from './finding.js';
+import { findingsOf, REAPPLY, type Finding } from './finding.js';
 
 const { ok, warn, fail } = findingsOf('scale-set');
-
-const REAPPLY = 'Apply the Terraform module again.';
 
 export async function checkScaleSets(examination: Examination): Promise<Finding[]> {
   const { deployment, handlers, routes } = examination;

@@ -2,8 +2,7 @@
 import { readBootLog } from '../../aws/boot-log.js';
 import { bootOutcome } from '../../demand/boots.js';
 import type { Instance } from '../../fleet/instance.js';
-import { readingOf } from '../../fleet/reading.js';
-import { lookUpRunner } from '../../observe/runner-lookup.js';
+import { lookUpByUsualName } from '../../observe/runner-lookup.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import type { SweptPool } from '../fleet/preview.js';
 import { stepDeadline, type Sources } from '../fleet/sources.js';
@@ -19,9 +18,7 @@ export async function endedAsFailedBoot(
   if (!end || end.neverOnline !== undefined) return end?.neverOnline ?? false;
   if (!instance?.owner || instance.standby || instance.startedJobs.length > 0) return false;
   const { runners, clock } = sources.withGitHub(settings);
-  const otherNames = [`${instance.namePrefix ?? ''}${instance.id}`];
-  const unread = { instance, reading: { ...readingOf([], 'unlisted'), otherNames } };
-  const reading = await lookUpRunner(runners, unread, stepDeadline());
+  const reading = await lookUpByUsualName(runners, instance, '', stepDeadline());
   if (reading.state === 'unknown') sources.noteUnknown('its runner could not be read, so its boot may have failed');
   // With no runner now, only the tag of a registration could show that it ever had one.
   if (reading.runners.length === 0 && instance.runnerId === undefined && end.by !== 'itself') return false;

@@ -3,9 +3,10 @@ import { ranOutOfDisk, ranOutOfMemory, usageOfJob } from '../../fleet/usage.js';
 import type { Refusal } from '../../routing/route.js';
 import { isSpotReclaim } from '../../ledger/instance-record.js';
 import { MINUTE_MS } from '../../runtime/clock.js';
-import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
+import type { DispatchReason } from '../../scale-up/decision.js';
 import { describePause } from '../fleet/pause-state.js';
 import { counted, formatDuration, formatGb } from '../format.js';
+import { categoryOfReason, meaningOfReason } from '../records/dispatch-reason.js';
 import type { InstanceHistory, KnownEnd } from '../records/instance-history.js';
 import { describeEnd } from './history-view.js';
 import type { Verdict } from './job-decision.js';
@@ -217,11 +218,10 @@ function whyStranded({ job, instances, hasReconciler }: JobStory): Cause {
   return cause('no-dispatch', 'is queued, and no dispatch for it was found, so its webhook may have been lost', advice);
 }
 
-const isRefusal = (reason: string) =>
-  reason in DISPATCH_REASONS && ['dropped', 'invalid'].includes(categoryOf(reason as DispatchReason));
+const isRefusal = (reason: string) => ['dropped', 'invalid'].includes(categoryOfReason(reason) ?? '');
 
 export const meaningOfDispatch = ({ reason, error }: { reason: string; error?: string }): string =>
-  `${DISPATCH_REASONS[reason as DispatchReason]?.[1] ?? reason}${error ? ` (${error})` : ''}`;
+  `${meaningOfReason(reason)}${error ? ` (${error})` : ''}`;
 
 const afterDecision = (state: string, decision: { reason: string; error?: string }): Cause =>
   cause(

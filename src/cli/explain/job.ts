@@ -1,11 +1,11 @@
 import { jobKey, type JobRef } from '../../fleet/job.js';
 import { usageOfJob, type Usage } from '../../fleet/usage.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
-import { categoryOf, DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import { EXIT, type ExitCode } from '../exit.js';
 import type { FleetOptions, SweptPool } from '../fleet/preview.js';
 import type { Sources } from '../fleet/sources.js';
 import { counted, formatDuration, formatGb, formatTime } from '../format.js';
+import { categoryOfReason } from '../records/dispatch-reason.js';
 import { styled, type Terminal } from '../terminal.js';
 import { describeEnd } from './history-view.js';
 import { causeOf, meaningOfDispatch } from './job-cause.js';
@@ -104,7 +104,7 @@ function timelineOf({ job, pool, instances, ranOn, logged }: JobStory): Entry[] 
   const firstParked = logged.find(({ at, handler }) => at === job.firstParkedAt && handler === 'scaleUpHandler');
   const why = last?.at === job.firstParkedAt ? last : firstParked;
   add(job.firstParkedAt, 'parked', why && meaningOfDispatch(why));
-  const isLaunch = last && last.reason in DISPATCH_REASONS && categoryOf(last.reason as DispatchReason) === 'launched';
+  const isLaunch = last && categoryOfReason(last.reason) === 'launched';
   if (last && last.at !== job.firstParkedAt && !isLaunch) {
     add(last.at, last.waiting ? 'still parked' : 'dispatch settled', meaningOfDispatch(last));
   }

@@ -1,8 +1,4 @@
-import { ec2Instances } from '../../aws/ec2.js';
-import { ec2Images } from '../../aws/images.js';
 import type { AwsSession } from '../../aws/session.js';
-import { sqsQueues } from '../../aws/sqs.js';
-import { ssmParameters } from '../../aws/ssm.js';
 import type { Instance, InstanceState } from '../../fleet/instance.js';
 import type { InstancePort, Services } from '../../fleet/ports.js';
 import { inEnvironment } from '../../fleet/tags.js';
@@ -16,7 +12,7 @@ import { mapConcurrently } from '../../runtime/collections.js';
 import { Deadline } from '../../runtime/deadline.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import type { CommonSettings, GitHubSettings } from '../../settings/handlers.js';
-import { connectAll, type Clients } from '../../wiring/connect.js';
+import { connectAll, connectAws, type Clients } from '../../wiring/connect.js';
 import { defaultClients } from '../../wiring/default-clients.js';
 import { connectLedgerTable, defaultDynamoDbClient } from '../../wiring/ledger-table.js';
 import { SILENT_RUNTIME, type DeployedPool, type Deployment } from '../deployment/deployment.js';
@@ -53,14 +49,7 @@ export class Sources {
     this.table = table;
     this.ledger = table && new Ledger(table, SILENT_RUNTIME);
     this.#clients = defaultClients(session);
-    const { ec2, ssm, sqs } = this.#clients;
-    this.aws = {
-      ...SILENT_RUNTIME,
-      instances: ec2Instances(ec2, systemClock),
-      images: ec2Images(ec2, systemClock),
-      parameters: ssmParameters(ssm, systemClock, 1),
-      queues: sqsQueues(sqs, systemClock),
-    };
+    this.aws = connectAws(this.#clients, SILENT_RUNTIME, { ssmWritesPerSecond: 1 });
   }
 
   /** Connects to GitHub as the Apps in the settings. */

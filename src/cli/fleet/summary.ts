@@ -8,6 +8,7 @@ import { groupBy, mapConcurrently } from '../../runtime/collections.js';
 import { attempt, failed } from '../../runtime/failure.js';
 import { settingsOf } from '../deployment/deployment.js';
 import { diskDollarsPerHour } from '../disk-cost.js';
+import { roundToCents } from '../format.js';
 import { pauseOf, readPauseState } from './pause-state.js';
 import type { Preview, SweptPool } from './preview.js';
 import { readRouter } from './routing.js';
@@ -85,7 +86,7 @@ async function countStandbys(sources: Sources, instances: InstanceView[]) {
       : undefined;
   const sizes = ids.flatMap((id) => records?.get(id)?.standby?.diskGb ?? []);
   const diskGb = sizes.length === ids.length ? sizes.reduce((sum, gb) => sum + gb, 0) : null;
-  const diskDollarsPerDay = diskGb === null ? null : Math.round(diskDollarsPerHour(diskGb) * 24 * 100) / 100;
+  const diskDollarsPerDay = diskGb === null ? null : roundToCents(diskDollarsPerHour(diskGb) * 24);
   return { count: ids.length, diskGb, diskDollarsPerDay };
 }
 

@@ -1,12 +1,9 @@
 // Reads GitHub's paged lists to their end.
-import { PAGE_SIZE, type Page } from '../../fleet/ports.js';
+import { MAX_RUNS_LISTED, PAGE_SIZE, type Page } from '../../fleet/ports.js';
 import type { HistoryApi, SavedJob, TimeRange } from '../../github/history.js';
 import { SECOND_MS } from '../../runtime/clock.js';
 import { Failure } from '../../runtime/failure.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
-
-/** GitHub lists no more runs than this for one filter, however many pages are asked for. */
-const MAX_FILTERED_RUNS = 1000;
 
 export async function allRepositories(api: HistoryApi): Promise<string[]> {
   const names: string[] = [];
@@ -20,7 +17,7 @@ export async function allRepositories(api: HistoryApi): Promise<string[]> {
 /** A range that reaches GitHub's cap is halved, until each part can be listed whole. */
 export async function allRuns(api: HistoryApi, repository: string, range: TimeRange): Promise<number[]> {
   const first = await api.listRuns(repository, range, 1);
-  if (first.total < MAX_FILTERED_RUNS) return withLaterPages(first, (page) => api.listRuns(repository, range, page));
+  if (first.total < MAX_RUNS_LISTED) return withLaterPages(first, (page) => api.listRuns(repository, range, page));
   const { from, to } = range;
   if (from === to) {
     throw new Failure('rejected', `GitHub cannot list all the runs that were created at ${toIsoTime(from)}`);

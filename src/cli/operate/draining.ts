@@ -1,7 +1,7 @@
 // What `drain` and `empty` share. They only tag instances. Scale-down removes them, with the same evidence as it needs for
 // any other removal.
 import { BOOT_TEST } from '../../demand/class.js';
-import { isInFleet, LIVE_STATES, STOPPED_STATES, type Instance } from '../../fleet/instance.js';
+import { isInFleet, PRESENT_STATES, type Instance } from '../../fleet/instance.js';
 import { drainTag, TAG } from '../../fleet/tags.js';
 import { callInBatches } from '../../runtime/batches.js';
 import { SECOND_MS } from '../../runtime/clock.js';
@@ -16,7 +16,7 @@ import { styled, type Terminal } from '../terminal.js';
 export const POLL_MS = 10 * SECOND_MS;
 
 export const listPresent = (sources: Sources, pools: SweptPool[]): Promise<Instance[]> =>
-  sources.listInstances(pools, [...LIVE_STATES, ...STOPPED_STATES]);
+  sources.listInstances(pools, PRESENT_STATES);
 
 export async function setDrained(
   { aws: { instances, clock } }: Sources,

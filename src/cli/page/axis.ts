@@ -1,5 +1,5 @@
 import { DAY_MS, MINUTE_MS } from '../../runtime/clock.js';
-import { clockTime } from '../format.js';
+import { hourAndMinute } from '../format.js';
 import { markup, type Markup } from './markup.js';
 
 const STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760, 10_080, 20_160].map(
@@ -47,7 +47,7 @@ export class Axis implements Period {
     const stepMs = STEPS_MS.find((step) => (this.to - this.from) / step <= MAX_LABELS) ?? STEPS_MS.at(-1)!;
     const labels: Markup[] = [];
     for (let at = Math.ceil(this.from / stepMs) * stepMs; this.percent(at) < LAST_LABEL_PERCENT; at += stepMs) {
-      const text = at % DAY_MS === 0 ? calendarDay(at) : clockTime(at).slice(0, 5);
+      const text = at % DAY_MS === 0 ? calendarDay(at) : hourAndMinute(at);
       labels.push(markup`<span style="left:${this.percent(at)}%">${text}</span>`);
     }
     return markup`<div class="axis">${labels}</div>`;

@@ -3,9 +3,9 @@ import { parseJobKey, type JobRef } from '../../fleet/job.js';
 import type { InstanceEnd, InstanceRecord } from '../../ledger/records.js';
 import { parseIsoTime } from '../../runtime/iso-time.js';
 import { SWEEP_REASONS, type SweepReason } from '../../scale-down/decision.js';
-import { DISPATCH_REASONS, type DispatchReason } from '../../scale-up/decision.js';
 import type { HandlerName } from '../../wiring/handlers.js';
 import { handlerNamed, type ConfiguredHandler, type DeployedPool } from '../deployment/deployment.js';
+import { categoryOfReason } from './dispatch-reason.js';
 import type { LoggedDecision } from './logs.js';
 
 const OF_A_POOL: HandlerName[] = ['scaleUpHandler', 'adjustPool', 'scaleDownHandler'];
@@ -49,7 +49,7 @@ export function withDecision(known: LoggedInstance = { jobs: [] }, line: LoggedD
 
 function launches({ handler, reason }: LoggedDecision): boolean {
   if (handler === 'adjustPool') return reason === 'pool-short' || reason === 'standby-short';
-  return handler === 'scaleUpHandler' && DISPATCH_REASONS[reason as DispatchReason]?.[0] === 'launched';
+  return handler === 'scaleUpHandler' && categoryOfReason(reason) === 'launched';
 }
 
 const groundsIn = ({ at, reason, evidence }: LoggedDecision) => ({

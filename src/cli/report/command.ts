@@ -1,8 +1,7 @@
-import { accessSync, constants, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { systemClock } from '../../runtime/clock.js';
 import { findDeployment } from '../deployment/find.js';
-import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
+import { EXIT, UsageError, type ExitCode } from '../exit.js';
+import { checkWritable, writePage } from '../page/file.js';
 import type { SourceOptions } from '../settings/source.js';
 import type { Terminal } from '../terminal.js';
 import { priceBakes } from './bakes.js';
@@ -25,7 +24,7 @@ export interface ReportOptions extends SourceOptions, PeriodOptions {
 export async function reportCosts(options: ReportOptions, terminal: Terminal): Promise<ExitCode> {
   const { html } = options;
   const period = readPeriod(options, systemClock.now());
-  if (html !== undefined) withFile('write', html, () => accessSync(dirname(html), constants.W_OK));
+  if (html !== undefined) checkWritable(html);
 
   const deployment = await findDeployment(options, terminal);
   if (!deployment.isWhole && !deployment.pools[0]?.environment) {
@@ -56,9 +55,6 @@ export async function reportCosts(options: ReportOptions, terminal: Terminal): P
   else printText(report, terminal);
   if (options.csv) for (const note of report.notes) terminal.printError(note);
   for (const problem of report.problems) terminal.warn(problem);
-  if (html !== undefined) {
-    withFile('write', html, () => writeFileSync(html, renderPage(report, tally)));
-    terminal.printError(`Wrote ${html}`);
-  }
+  if (html !== undefined) writePage(html, renderPage(report, tally), terminal);
   return report.problems.length > 0 ? EXIT.unreachable : EXIT.ok;
 }

@@ -5,8 +5,8 @@ import type { Instance } from '../../fleet/instance.js';
 import { DAY_MS, systemClock } from '../../runtime/clock.js';
 import { groupBy } from '../../runtime/collections.js';
 import { attempt, failed, type Failure } from '../../runtime/failure.js';
-import { defaulted, parseVariable } from '../../settings/parse.js';
-import { flag } from '../../settings/values.js';
+import { valueIn } from '../../settings/parse.js';
+import { launch } from '../../settings/variables.js';
 import { handlerNamed, type DeployedPool, type Deployment } from '../deployment/deployment.js';
 import { UsageError } from '../exit.js';
 import { readHourlyRate } from '../hourly-rate.js';
@@ -59,8 +59,7 @@ export function meanSpotPrice(prices: SpotPrice[], { from, to }: Period): number
 const launchSettingsOf = ({ handlers }: DeployedPool) =>
   (handlerNamed(handlers, 'scaleUpHandler') ?? handlerNamed(handlers, 'adjustPool'))?.source.environment ?? {};
 
-const usesDedicatedHosts = (pool: DeployedPool) =>
-  parseVariable(defaulted('USE_DEDICATED_HOST', flag, 'false'), launchSettingsOf(pool).USE_DEDICATED_HOST).value;
+const usesDedicatedHosts = (pool: DeployedPool) => valueIn(launchSettingsOf(pool), launch.dedicatedHost);
 
 /** Dollars for a GB-month, if any standby needs that price and AWS gives it. */
 export async function readDiskPrice(deployment: Deployment, histories: Histories): Promise<number | undefined> {

@@ -1,5 +1,5 @@
 // Adds up hours, dollars and waits by pool, organisation, repository, workflow and job, and over time for the charts.
-import { accountOf } from '../../fleet/owner.js';
+import { accountKey } from '../../fleet/owner.js';
 import { usageOfJob, type Usage } from '../../fleet/usage.js';
 import { HOUR_MS } from '../../runtime/clock.js';
 import { diskDollarsPerHour } from '../disk-cost.js';
@@ -58,7 +58,7 @@ export class Sum {
 }
 
 /** GitHub ignores letter case, and a pool's settings may spell the name differently from a job's events. */
-const organisationOf = (name: string | undefined) => (name ? accountOf(name).toLowerCase() : null);
+const organisationOf = (name: string | undefined) => (name ? accountKey(name) : null);
 
 function sumFor(group: Map<string, Sum>, names: Names): Sum {
   const key = JSON.stringify(names);

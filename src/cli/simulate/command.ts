@@ -1,7 +1,7 @@
-import { accessSync, constants, existsSync, realpathSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
 import { historyScenario, INCIDENTS, SCENARIOS, waitPercentiles } from '../../simulator/index.js';
-import { EXIT, UsageError, withFile, type ExitCode } from '../exit.js';
+import { EXIT, UsageError, type ExitCode } from '../exit.js';
+import { checkWritable, writePage } from '../page/file.js';
 import { checkNoGoal, readGoal, type GoalOptions } from '../sizing/goal.js';
 import { sizingJson } from '../sizing/json-report.js';
 import { renderSizingPage } from '../sizing/page.js';
@@ -82,11 +82,6 @@ async function sizePool(
   return EXIT.ok;
 }
 
-function writePage(path: string, page: string, terminal: Terminal): void {
-  withFile('write', path, () => writeFileSync(path, page));
-  terminal.printError(`Wrote ${path}`);
-}
-
 function printExperiment(experiment: Experiment, allTicks: boolean, terminal: Terminal): void {
   printHeading(experiment, terminal);
   if (allTicks || experiment.name in INCIDENTS) printTicks(experiment, allTicks ? 'full' : 'brief', terminal);
@@ -113,9 +108,8 @@ function listScenarios({ json }: SimulateOptions, terminal: Terminal): ExitCode 
   return EXIT.ok;
 }
 
-/** Called before the simulation, so that a mistyped path does not waste a long run. */
 function checkPagePath(html: string, jobFiles: string[] = []): void {
-  withFile('write', html, () => accessSync(dirname(html), constants.W_OK));
+  checkWritable(html);
   if (!existsSync(html)) return;
   const same = jobFiles.find((path) => existsSync(path) && realpathSync(path) === realpathSync(html));
   if (same) throw new UsageError(`--html would overwrite the jobs in ${same}`);

@@ -1,7 +1,7 @@
 // The table of results, which the terminal and the page both show.
 import { SECOND_MS } from '../../runtime/clock.js';
 import type { SimulationResult, WaitSeconds } from '../../simulator/index.js';
-import { formatDuration, formatNumber } from '../format.js';
+import { formatDuration, formatNumber, roundToCents } from '../format.js';
 import type { Experiment } from './experiment.js';
 
 export interface Cell {
@@ -46,7 +46,7 @@ const WAITS: [keyof WaitSeconds, string][] = [
 ];
 
 export const costInDollars = ({ instanceHours }: SimulationResult, { price }: Experiment): number =>
-  Math.round(instanceHours * price.dollarsPerHour * 100) / 100;
+  roundToCents(instanceHours * price.dollarsPerHour);
 
 const twoDecimals = (value: number) =>
   value.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });

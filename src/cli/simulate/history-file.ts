@@ -7,7 +7,7 @@ import { decodeText } from '../../settings/environment.js';
 import { UsageError, withFile } from '../exit.js';
 import { HISTORY_LIMITS } from '../help.js';
 import { selectJobs, type History } from './history.js';
-import { readJobRecords, type JobRecord } from './job-record.js';
+import { readJobRecords, type RecordedJob } from './job-record.js';
 
 const MAX_BYTES = HISTORY_LIMITS.mebibytes * 2 ** 20;
 const GZIP_SIGNATURE = '1f8b';
@@ -23,7 +23,7 @@ const tooLarge = (subject: string) =>
 /** Reads the files as one history, and keeps the jobs that have all of `labels`. The path `-` is standard input. */
 export async function readHistory(paths: string[], labels: string[] = []): Promise<History> {
   const nameOf = (path: string) => (path === '-' ? 'standard input' : path);
-  const records: JobRecord[][] = [];
+  const records: RecordedJob[][] = [];
   let bytesLeft = MAX_BYTES;
   for (const path of paths) {
     const name = nameOf(path);

@@ -6,7 +6,7 @@ import type { PastJob } from '../../simulator/index.js';
 import { UsageError } from '../exit.js';
 import { counted } from '../format.js';
 import { HISTORY_LIMITS } from '../help.js';
-import { HOW_TO_SAVE, type JobRecord, type JobTimes } from './job-record.js';
+import { HOW_TO_SAVE, type RecordedJob, type JobTimes } from './job-record.js';
 
 export interface History {
   jobs: PastJob[];
@@ -16,10 +16,10 @@ export interface History {
   labelSets: Map<string, number>;
 }
 
-type FinishedJob = JobRecord & { times: JobTimes };
+type FinishedJob = RecordedJob & { times: JobTimes };
 
 /** Keeps each finished job once, if it has all of `labels`. `source` names the files in messages. */
-export function selectJobs(records: JobRecord[], source: string, labels: string[]): History {
+export function selectJobs(records: RecordedJob[], source: string, labels: string[]): History {
   if (records.length === 0) throw new UsageError(`${source} holds no job`, HOW_TO_SAVE);
   if (labels.length > 0 && records.every((record) => !record.labels)) {
     throw new UsageError(
@@ -60,8 +60,8 @@ export const describeLeftOut = (leftOut: History['leftOut']): string =>
     .join(', ');
 
 /** A record is a repeat if its id has been seen, or if it is a re-run's copy of a job that is also there. */
-function repeatDetector(records: JobRecord[]): (record: JobRecord) => boolean {
-  const executionOf = ({ runId, name, times }: JobRecord) =>
+function repeatDetector(records: RecordedJob[]): (record: RecordedJob) => boolean {
+  const executionOf = ({ runId, name, times }: RecordedJob) =>
     JSON.stringify([runId, name, times?.startedAt, times?.completedAt]);
   const executions = new Set(records.filter(({ times }) => !times?.carriedOver).map(executionOf));
   const ids = new Set<number>();

@@ -10,7 +10,7 @@ import { forEachJsonValue } from './json-values.js';
 const CLOCK_SKEW_MS = MINUTE_MS;
 export const HOW_TO_SAVE = 'Save jobs with "runnerctl history", or with "gh run view RUN_ID --json jobs".';
 
-export interface JobRecord {
+export interface RecordedJob {
   /** Where the record stands in its file, for messages. */
   position: string;
   id: number | undefined;
@@ -77,8 +77,8 @@ type SavedJob = v.InferOutput<typeof savedJob>;
 /** A workflow run has one of these fields, in the API or in `gh`, and a job has none. */
 const FIELDS_OF_A_RUN = ['workflow_runs', 'run_number', 'displayTitle', 'headSha', 'updatedAt', 'workflowDatabaseId'];
 
-export function readJobRecords(content: string, fileName: string): JobRecord[] {
-  const records: JobRecord[] = [];
+export function readJobRecords(content: string, fileName: string): RecordedJob[] {
+  const records: RecordedJob[] = [];
   forEachJsonValue(content, fileName, (value, line) => {
     for (const [path, item] of itemsIn(value, '')) {
       records.push(readRecord(item, `${fileName}, record ${records.length + 1} (line ${line}${path && `, ${path}`})`));
@@ -102,7 +102,7 @@ function* itemsIn(value: unknown, path: string): Generator<[path: string, item: 
 const refusal = (position: string, problem: string, ...advice: string[]) =>
   new UsageError(`${position}: ${problem}`, ...advice);
 
-function readRecord(item: unknown, position: string): JobRecord {
+function readRecord(item: unknown, position: string): RecordedJob {
   if (!isObject(item)) throw refusal(position, 'expected a job object', HOW_TO_SAVE);
   if (FIELDS_OF_A_RUN.some((field) => field in item)) {
     throw refusal(position, 'this is a workflow run, not a job', HOW_TO_SAVE);

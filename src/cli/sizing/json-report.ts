@@ -1,11 +1,10 @@
 import { SECOND_MS } from '../../runtime/clock.js';
 import { toIsoTime } from '../../runtime/iso-time.js';
+import { roundToCents } from '../format.js';
 import { chartPoints, dollarsPerDay, toSeconds } from './figures.js';
 import type { Part } from './parts.js';
 import type { Run, Sizing } from './sizing.js';
 import { caveatsOf, terraformOf, verdictOf, warmPoolOf } from './wording.js';
-
-const toCents = (dollars: number) => Math.round(dollars * 100) / 100;
 
 const partJson = ({ from, to, jobs }: Part) => ({ from: toIsoTime(from), to: toIsoTime(to), jobs: jobs.length });
 
@@ -14,9 +13,9 @@ function runJson(run: Run) {
   return {
     percentileWaitSeconds: toSeconds(run.waitMs),
     shareOnTime: run.onTime,
-    costDollars: toCents(run.dollars),
-    diskDollars: toCents(run.diskDollars),
-    dollarsPerDay: toCents(dollarsPerDay(run)),
+    costDollars: roundToCents(run.dollars),
+    diskDollars: roundToCents(run.diskDollars),
+    dollarsPerDay: roundToCents(dollarsPerDay(run)),
     waitSeconds,
     instanceHours,
     standbyHours,
@@ -43,7 +42,7 @@ export function sizingJson(sizing: Sizing) {
     chart: chartPoints(sizing).map((point) => ({
       percentileWaitSeconds: toSeconds(point.waitMs),
       shareOnTime: point.onTime,
-      dollarsPerDay: toCents(point.dollarsPerDay),
+      dollarsPerDay: roundToCents(point.dollarsPerDay),
       source: point.source,
       hasPool: point.hasPool,
       isChosen: point.isChosen,

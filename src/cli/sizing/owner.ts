@@ -1,4 +1,5 @@
 import { ownerFor, type Scope } from '../../fleet/owner.js';
+import { uniqueBy } from '../../runtime/collections.js';
 import type { PastJob } from '../../simulator/index.js';
 import { UsageError } from '../exit.js';
 
@@ -10,7 +11,7 @@ const MOST_NAMED = 5;
 export function withOwner(jobs: PastJob[], scope: Scope): { owner: string; jobs: PastJob[] } {
   const ownerOf = (repository: string) => ownerFor(repository, scope).name;
   const repositories = jobs.flatMap(({ repository }) => repository ?? []);
-  const owners = [...new Map(repositories.map((name) => [ownerOf(name).toLowerCase(), ownerOf(name)])).values()];
+  const owners = uniqueBy(repositories.map(ownerOf), (name) => name.toLowerCase());
   if (owners.length > 1) {
     const kind = scope.type === 'Org' ? 'organisation' : 'repository';
     const names = [...owners.slice(0, MOST_NAMED), ...(owners.length > MOST_NAMED ? ['others'] : [])].join(', ');

@@ -2,7 +2,7 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../runtime/clock.js';
 import { groupBy } from '../../../runtime/collections.js';
 import type { InstanceTimeline } from '../../../simulator/index.js';
-import { clockTime, counted, formatNumber } from '../../format.js';
+import { counted, formatNumber, hourAndMinute } from '../../format.js';
 import { calendarDay, overlaps, type Period } from '../../page/axis.js';
 import { renderFleetCharts } from './fleet-chart.js';
 import { markup, type Markup } from '../../page/markup.js';
@@ -97,8 +97,6 @@ function splitIntoPeriods({ from, to }: Period): Period[] {
   }
   return periods;
 }
-
-const hourAndMinute = (at: number) => clockTime(at).slice(0, 5);
 
 function describePeriod({ from, to }: Period): string {
   if (to - from < DAY_MS) return `${calendarDay(from)}, ${hourAndMinute(from)} to ${hourAndMinute(to)}`;
