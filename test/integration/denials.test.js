@@ -54,6 +54,7 @@ describe('the root module', () => {
           ...POOL,
           image_id: 'resolve:ssm:/images/linux:3',
           job_retry: {},
+          bake: true,
           warm_pool: { owner: 'acme/api', schedules: [{ expression: 'rate(5 minutes)', size: 1 }] },
         },
         own: {
@@ -101,7 +102,9 @@ describe('the root module', () => {
   it('lets no function that faces the internet or needs no App read a key', () => {
     const readers = rolesThatMay([KEY, SHARED_KEY, CLASSIC_TOKEN].flatMap(waysToRead));
     expect(readers).toContain('ci-linux-scale-up');
-    expect(readers.filter((role) => /webhook|job-events|housekeeper|runner-release|instances/.test(role))).toEqual([]);
+    expect(readers.filter((role) => /webhook|job-events|housekeeper|runner-release|instances|bake/.test(role))).toEqual(
+      [],
+    );
   });
 
   it.each([
@@ -113,11 +116,46 @@ describe('the root module', () => {
     [
       "resolve a pool's image",
       [request('GetParameters', '/images/linux')],
-      ['ci-linux-scale-up', 'ci-linux-warm-pool'],
+      ['ci-linux-scale-up', 'ci-linux-warm-pool', 'ci-linux-bake'],
     ],
     ["resolve the image of a user's template", [request('GetParameters', '/images/own')], ['ci-own-scale-up']],
   ])('lets only some roles %s', (_, requests, roles) => {
     expect(new Set(rolesThatMay(requests))).toEqual(new Set(roles));
+  });
+
+  describe('with a pool that bakes', () => {
+    const BAKE = { bake: 'a', bake_pool: 'ci-linux', bake_deployment: 'ci' };
+    const ANOTHERS = { bake: 'a', bake_pool: 'ci-x-linux', bake_deployment: 'ci-x' };
+    const FORGED = { ...BAKE, environment: 'ci-linux' };
+    const on = (action, type, tags, context) => ({
+      action: `ec2:${action}`,
+      resource: `arn:aws:ec2:eu-west-1:${type === 'instance' ? '123456789012' : ''}:${type}/${INSTANCE_ID}`,
+      context: {
+        ...Object.fromEntries(Object.entries(tags).map(([key, value]) => [`ec2:ResourceTag/ghr:${key}`, value])),
+        'aws:userid': `role:${INSTANCE_ID}`,
+        'ec2:InstanceID': INSTANCE_ID,
+        ...context,
+      },
+    });
+    const removals = (tags) => [on('DeregisterImage', 'image', tags), on('DeleteSnapshot', 'snapshot', tags)];
+
+    it.each([
+      ['make an image of a bake', [on('CreateImage', 'instance', BAKE)], ['ci-linux-bake']],
+      ['make one of a runner that has its tags', [on('CreateImage', 'instance', FORGED)], []],
+      ['stop a bake', [on('StopInstances', 'instance', BAKE)], ['ci-linux-instances']],
+      ['stop a runner that has its tags', [on('StopInstances', 'instance', FORGED)], []],
+      ['terminate a bake', [on('TerminateInstances', 'instance', BAKE)], ['ci-linux-bake', 'ci-removed-pools']],
+      ['remove its images', removals(BAKE), ['ci-linux-bake', 'ci-removed-pools']],
+      ['remove any others', [...removals({}), ...removals(ANOTHERS)], []],
+    ])('lets only some roles %s', (_, requests, roles) => {
+      expect(new Set(rolesThatMay(requests))).toEqual(new Set(roles));
+    });
+
+    it('keeps its tags from a job whose role may write any tag', () => {
+      const policy = policyOf(resources, 'ci-linux-instances', { ...ALL_OF_SSM, Action: ['ec2:CreateTags'] });
+      const mayWrite = (...keys) => allows(policy, on('CreateTags', 'image', {}, { 'aws:TagKeys': keys }));
+      expect([mayWrite('team'), mayWrite('team', 'ghr:bake_pool')]).toEqual([true, false]);
+    });
   });
 });
 

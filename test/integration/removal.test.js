@@ -1,7 +1,14 @@
-// A pool is removed under a running job, and the deployment is then emptied, on the applied module and its own roles.
+// Two pools bake. One is removed under a running job, and the deployment is then emptied, on the applied module and its own
+// roles.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DescribeInstancesCommand, RunInstancesCommand } from '@aws-sdk/client-ec2';
+import {
+  DescribeImagesCommand,
+  DescribeInstancesCommand,
+  DescribeSnapshotsCommand,
+  RunInstancesCommand,
+  StopInstancesCommand,
+} from '@aws-sdk/client-ec2';
 import { ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { PutParameterCommand } from '@aws-sdk/client-ssm';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
@@ -48,7 +55,9 @@ async function startEc2() {
 async function apply(...keys) {
   const noMappings = { resource: { aws_lambda_event_source_mapping: { builds: { count: 0 } } } };
   writeFileSync(join(own.workspace.root, 'terraform/modules/pool/override.tf.json'), JSON.stringify(noMappings));
-  const runner_config = Object.fromEntries(keys.map((key) => [key, { os: 'amazon-linux-2023' }]));
+  const runner_config = Object.fromEntries(
+    keys.map((key) => [key, { os: 'amazon-linux-2023', organization_runners: true, bake: true }]),
+  );
   await own.writeModules({ ci: { ghes_url: github.url, runner_config } });
   return own.tofu('apply', '-auto-approve', '-parallelism=30', '-exclude=module.ci.module.monitoring');
 }
@@ -65,19 +74,44 @@ async function launch(environment, runner) {
 }
 
 let hosts = 0;
-async function sweepPastTheWindow(name) {
+async function invoke(name, event) {
   const { Functions } = await own.moto.lambda.send(new ListFunctionsCommand({}));
-  const { invoke } = createLambdaHost({
+  const host = createLambdaHost({
     zipPath: join(own.workspace.root, 'dist/runners.zip'),
     directory: join(own.workspace.root, `task-${hosts++}`),
     functions: Object.fromEntries(Functions.map((one) => [one.FunctionName, one])),
     awsUrl: gate.url,
     clock,
   });
+  return host.invoke(name, event);
+}
+
+async function sweepPastTheWindow(name) {
   await invoke(name);
   leadMs += 6 * 60_000;
   await invoke(name);
 }
+
+async function instancesWhere(Name, value) {
+  const { Reservations } = await own.moto.ec2.send(
+    new DescribeInstancesCommand({ Filters: [{ Name, Values: [value] }] }),
+  );
+  return Reservations.flatMap(({ Instances }) =>
+    Instances.filter(({ State }) => State.Name !== 'terminated').map(({ InstanceId }) => InstanceId),
+  );
+}
+
+async function bakedFor(environment) {
+  const Filters = [{ Name: 'tag:ghr:bake_pool', Values: [environment] }];
+  const { Images } = await own.moto.ec2.send(new DescribeImagesCommand({ Filters }));
+  const { Snapshots } = await own.moto.ec2.send(new DescribeSnapshotsCommand({ Filters }));
+  return {
+    instances: await instancesWhere('tag:ghr:bake_pool', environment),
+    images: Images.map(({ ImageId }) => ImageId),
+    snapshots: Snapshots.map(({ SnapshotId }) => SnapshotId),
+  };
+}
+const NOTHING = { instances: [], images: [], snapshots: [] };
 
 const ctl = (...argv) => runnerctl([...argv, '--prefix', 'ci']);
 const hasRole = () => own.moto.rolePolicy('ci-gpu-instances', 'token').then(Boolean, () => false);
@@ -108,6 +142,37 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all(stops.map(async (stop) => stop())));
 
+it('bakes an image once its instance has stopped', async () => {
+  const environment = 'ci-linux';
+  await invoke('ci-gpu-bake');
+  await invoke(`${environment}-bake`);
+  const { instances } = await bakedFor(environment);
+  expect((await ctl('status')).stdout).toContain(`has the bake instance ${instances[0]}`);
+  await own.moto.ec2.send(new StopInstancesCommand({ InstanceIds: instances }));
+  await invoke(`${environment}-bake`);
+  await invoke(`${environment}-bake`);
+
+  const { images, snapshots } = await bakedFor(environment);
+  expect([instances.length, images.length, snapshots.length]).toEqual([1, 1, 1]);
+  expect((await ctl('status')).stdout).toMatch(new RegExp(`${images[0]}.* is on trial`));
+  expect(gate.violations).toEqual([]);
+});
+
+it('reports what baking has cost', async () => {
+  const { stdout } = await ctl('report', '--hourly-rate', '0.1');
+  expect(stdout).toMatch(/Baking for linux, on top of the total: 1 instance .* 1 snapshot/);
+});
+
+it('removes the instance, the image and the snapshot of a paused pool', async () => {
+  await ctl('pause', 'linux');
+  leadMs = 4 * 60_000;
+  for (let run = 0; run < 3; run++) await invoke('ci-linux-bake');
+  leadMs = 0;
+  await ctl('resume', 'linux');
+  expect([await bakedFor('ci-linux'), gate.violations]).toEqual([NOTHING, []]);
+  expect((await bakedFor('ci-gpu')).instances).toHaveLength(1);
+});
+
 it('removes the idle instance of a removed pool, while the apply waits for the job and keeps its role', async () => {
   applying = apply('linux');
   await Promise.race([applying, vi.waitUntil(() => groupDeletions >= 5, { timeout: 600_000, interval: 1000 })]);
@@ -116,6 +181,8 @@ it('removes the idle instance of a removed pool, while the apply waits for the j
   await sweepPastTheWindow('ci-removed-pools');
   expect(await Promise.all([idle, working].map(stateOf))).toEqual(['terminated', 'running']);
   expect(await hasRole()).toBe(true);
+  // Its instance holds the security group too, so it must go while the apply waits.
+  expect(await bakedFor('ci-gpu')).toMatchObject({ instances: [], images: [] });
 });
 
 it('removes the other once its job has ended, and the apply then finishes', async () => {
@@ -124,6 +191,7 @@ it('removes the other once its job has ended, and the apply then finishes', asyn
   await applying;
 
   expect(await hasRole()).toBe(false);
+  expect(await bakedFor('ci-gpu')).toEqual(NOTHING);
   expect(github.runners).toEqual([ofOtherDeployment.runner, ofRemainingPool.runner]);
   expect(gate.violations).toEqual([]);
   expect((await ctl('explain', working.id)).stdout).toContain('was removed by scale-down');
