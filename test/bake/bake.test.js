@@ -115,7 +115,7 @@ describe('a bake', () => {
   ])('whose %s is not recorded loses %s, and is made again', async (call) => {
     const { fleet, pass, parts } = bakingPool();
     let failures = 1;
-    fleet.on(call, () => void (failures-- > 0 && fleet.fail('PutItem', 'unavailable', 1)));
+    fleet.on(call, () => (failures-- > 0 ? fleet.fail('PutItem', 'unavailable', 1) : undefined));
     await pass(30);
     expect(fleet.bakes().length + fleet.world.images.all.size).toBe(3);
     expect(parts()).toEqual([0, 1, 1]);

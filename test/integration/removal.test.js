@@ -8,10 +8,12 @@ import {
   DescribeSnapshotsCommand,
   RunInstancesCommand,
   StopInstancesCommand,
+  TerminateInstancesCommand,
 } from '@aws-sdk/client-ec2';
 import { ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { PutParameterCommand } from '@aws-sdk/client-ssm';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
+import { dispatchOf, queueEventOf } from '../control-plane/deploy.js';
 import { runnerctl } from '../cli/runnerctl.js';
 import { startFakeGitHub } from '../support/fake-github.js';
 import { startServer } from '../support/fake-server.js';
@@ -156,6 +158,20 @@ it('bakes an image once its instance has stopped', async () => {
   expect([instances.length, images.length, snapshots.length]).toEqual([1, 1, 1]);
   expect((await ctl('status')).stdout).toMatch(new RegExp(`${images[0]}.* is on trial`));
   expect(gate.violations).toEqual([]);
+});
+
+it('launches from the image', async () => {
+  const { images } = await bakedFor('ci-linux');
+  // The pool's idle runner will do for one of them.
+  const jobs = [1, 2].map(() => github.addJob('acme/api'));
+  await invoke('ci-linux-scale-up', queueEventOf(...jobs.map(dispatchOf)));
+  const launched = await instancesWhere('tag:ghr:created_by', 'scale-up-lambda');
+  const { body } = gate.allowed.findLast(({ action }) => action === 'ec2:CreateFleet');
+  expect([launched.length, gate.violations]).toEqual([1, []]);
+  expect(body).toContain(`ImageId=${images[0]}`);
+  await own.moto.ec2.send(new TerminateInstancesCommand({ InstanceIds: launched }));
+  github.runners.pop();
+  for (const job of jobs) job.status = 'completed';
 });
 
 it('reports what baking has cost', async () => {
