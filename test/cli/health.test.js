@@ -332,6 +332,14 @@ it('explain gives a failed boot a headline of its own, and the end of its log', 
   expect((await world.ctl('explain', worked.id)).stdout).toContain(`${worked.id} is terminated: it shut itself down.`);
 });
 
+it("doctor does not blame a proxy for a webhook's silent log", async () => {
+  const world = await startOnCall();
+  world.account.functionNamed('ci-webhook').variables.LOG_LEVEL = 'fatal';
+  world.github.app.hook.url = 'https://proxy.test/';
+  deliver(world, [200], false);
+  expect((await doctor(world)).problems.join()).toMatch(/^skip webhook: .* logs too little/);
+});
+
 it("reads a boot's last lines past an empty page", async () => {
   const world = await startOnCall({ ledger: false });
   const id = failBoot(world, 20, ['a', 'b', 'c']);

@@ -98,7 +98,7 @@ async function checkAddress(
   const isProxy = await attempt(passesEventsOn(session, hook, deployed));
   if (failed(isProxy)) return unasked(`whether ${url} leads to ${name}`, isProxy, 'logs:FilterLogEvents');
   if (isProxy) return ok(`${sends}, which passes them on`);
-  if (/^(warn|error|critical|silent)$/i.test(source.environment.LOG_LEVEL ?? ''))
+  if (/^(warn|error|fatal|critical|silent)$/i.test(source.environment.LOG_LEVEL ?? ''))
     return skip(`${sends}, and ${name} logs too little to show whether they arrive`, 'Set log_level to "info".');
   return fail(`${sends}, and not to ${name}`, fix, ["No recent delivery to that address is in the function's log."]);
 }
