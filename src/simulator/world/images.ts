@@ -20,7 +20,7 @@ const matches = (filter: TagFilter, tags: Tags) =>
   Object.entries(filter).every(([key, values]) => values.includes(tags[key]!));
 
 export class Images {
-  /** With those that have been deregistered. */
+  /** Includes the images that have been deregistered. */
   readonly all = new Map<string, TrueImage>();
   readonly snapshots = new Map<string, TrueSnapshot>();
   readonly #context: Context;

@@ -26,8 +26,7 @@ interface Webhook {
 
 /** GitHub's `workflow_job` webhooks, and its log of their deliveries. */
 export class Webhooks {
-  /** Oldest first. A delivery's id is its index. */
-  /** GitHub's log, as it is listed with `status=failure`. */
+  /** GitHub's log, as it is listed with `status=failure`. Oldest first, and a delivery's id is its index. */
   readonly failedDeliveries: Delivery[] = [];
   inTransit = 0;
   /** The endpoint that GitHub delivers to. It is told whose `queued` event this is, and resolves to the HTTP status. */
