@@ -96,9 +96,9 @@ Examples:
   runnerctl report --prefix ci --csv --hourly-rate m7g.large=0.05 > week.csv`,
 
   package: `
-The stock module cannot pass new variables to its functions, so these go into
-the zip, as settings.env. A function's own environment wins over them. The same
-settings give the same bytes.
+terraform-aws-github-runner cannot pass new variables to its functions, so these
+go into the zip, as settings.env. A function's own environment wins over them.
+The same settings give the same bytes.
 
 Example:
   runnerctl package --set ENABLE_METRICS=true`,

@@ -75,8 +75,8 @@ function refuseSecret(name: string, value: string): void {
 
 function overriddenByStock(name: string): string | undefined {
   const outcome = `and the function's environment wins over ${DEFAULTS_FILE}; use the module's input for it`;
-  if (STOCK_VARIABLES.always.has(name)) return `the stock module sets ${name}, ${outcome}`;
-  return STOCK_VARIABLES.onRequest.has(name) ? `the stock module can set ${name}, ${outcome}` : undefined;
+  if (STOCK_VARIABLES.always.has(name)) return `terraform-aws-github-runner sets ${name}, ${outcome}`;
+  return STOCK_VARIABLES.onRequest.has(name) ? `terraform-aws-github-runner can set ${name}, ${outcome}` : undefined;
 }
 
 /** The quotes are chosen by what reads back unchanged. */

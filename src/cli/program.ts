@@ -123,7 +123,11 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
     .action(async (options) => finish(await (await import('./operate/empty.js')).empty(options, terminal)));
 
   onDeployment('doctor', 'check a deployment, and say how to fix each finding')
-    .option('--owner <name>', 'also check the App on this organisation or owner/repo (repeatable)', collect)
+    .option(
+      '--owner <name>',
+      'also check the App on this organisation or owner/repo (repeatable); with --boot, the owner of its runner',
+      collect,
+    )
     .option('--sweep-minutes <minutes>', "scale-down's schedule, where it cannot be read", minutes(1, 1440))
     .option('--no-iam', 'skip the policy simulation and the dry runs')
     .addOption(
@@ -131,7 +135,7 @@ export function createProgram(terminal: Terminal, finish: (code: ExitCode) => vo
         .argParser(onlyOnce)
         .conflicts(['sweepMinutes', 'iam']),
     )
-    .option('--wait-seconds <seconds>', 'how long to follow it (default: 3600)', seconds(0, 86_400))
+    .option('--wait-seconds <seconds>', 'how long --boot follows its instance (default: 3600)', seconds(0, 86_400))
     .action(async (options) => {
       if (options.boot !== undefined)
         return finish(await (await import('./boot-test/boot-test.js')).bootTest(options, terminal));

@@ -79,7 +79,7 @@ it.each([
 it("warns of a default that the stock module's environment would override", async () => {
   const { code, stderr } = await pack(['MINIMUM_RUNNING_TIME_IN_MINUTES=10']);
   expect(code).toBe(0);
-  expect(stderr).toContain('the stock module sets MINIMUM_RUNNING_TIME_IN_MINUTES');
+  expect(stderr).toContain('terraform-aws-github-runner sets MINIMUM_RUNNING_TIME_IN_MINUTES');
 });
 
 it('does not inherit the defaults of an earlier package', async () => {

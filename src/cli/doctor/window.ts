@@ -14,7 +14,7 @@ const STOCK_SWEEP_MS = 5 * MINUTE_MS;
 /** `sweepMs` is the time between two runs of scale-down, if that is known. */
 export function checkWindow({ windowMs, jobCheck }: ScaleDownSettings, sweepMs: number | undefined): Finding[] {
   if (windowMs === 0) {
-    const setWindow = `Unset ${WINDOW}, or with the stock module 8.x set its input scale_down_idle_confirmation_seconds to 240.`;
+    const setWindow = `Unset ${WINDOW}, or with terraform-aws-github-runner 8.x set its input scale_down_idle_confirmation_seconds to 240.`;
     return [
       jobCheck
         ? warn('the window is off: only the job check stands between a false "not busy" and a killed job', setWindow)
@@ -47,7 +47,7 @@ function checkAgainstSchedule(windowMs: number, sweepMs: number): Finding[] {
     sweepMs > STOCK_SWEEP_MS && sweepMs >= windowMs
       ? warn(
           `${summary}, and a whole job can fall between two readings`,
-          'Sweep every minute: scale_down_interval_minutes = 1, or in the stock module scale_down_schedule_expression = "rate(1 minute)".',
+          'Sweep every minute: scale_down_interval_minutes = 1, or in terraform-aws-github-runner scale_down_schedule_expression = "rate(1 minute)".',
         )
       : ok(summary),
   ];

@@ -238,7 +238,7 @@ function afterLaunch({ id, end, jobs }: InstanceHistory, whatNext: string): Caus
     return cause('runner-taken', predicate, whatNext);
   }
   if (end?.neverOnline && end.by !== 'ec2') {
-    const advice = `Read that instance's boot log, and check the pool's image and network. ${whatNext}`;
+    const advice = `"runnerctl explain ${id}" shows the end of its boot log. Check the pool's image and network. ${whatNext}`;
     return cause('boot-failed', `lost its runner: ${id} was launched for it, and never came online`, advice);
   }
   if (end) return cause('runner-lost', `lost its runner: ${id} ${describeEnd(end)}`, whatNext);

@@ -39,7 +39,7 @@ export function readSubject(argument: string): Subject {
   if (isAddress) throw new UsageError(`${text} is not the address of one run or one job`, WHAT_TO_PASS);
   throw new UsageError(
     `${text} is not an instance id or a runner's name, nor a job`,
-    'The first two end in an id such as i-0123456789abcdef0; "runnerctl status" lists them.',
+    'The first two end in an id such as i-0123456789abcdef0; "runnerctl status --instances" lists them.',
     WHAT_TO_PASS,
   );
 }
