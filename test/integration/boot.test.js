@@ -530,6 +530,7 @@ describe('a bake', () => {
   const STOP = `StopInstances ${INSTANCE_ID}`;
   const DOWNLOAD = '/download/linux-x64';
   const IDENTITY = [
+    'etc/hostname',
     'etc/ssh/ssh_host_ed25519_key',
     'var/lib/amazon/ssm/Vault/Store/RegistrationKey',
     'var/lib/cloud/instances/i-1/user-data.txt',

@@ -15,7 +15,7 @@ journalctl --relinquish-var
 systemctl disable --quiet runner-boot.service
 
 rm -rf "$HERE"/{installed,stopped,registered}-* "$RUNNER_HOME"/{.runner,.credentials*,_diag} \
-  "$ROOT"/etc/ssh/ssh_host_* "$ROOT"/var/log/journal/* \
+  "$ROOT"/etc/{hostname,ssh/ssh_host_*} "$ROOT"/var/log/journal/* \
   "$ROOT"/var/lib/{cloud/{data,instance,instances,sem},amazon/ssm/*,dbus/machine-id,docker/engine-id,systemd/{random-seed,credential.secret}}
 find "$ROOT/var/log" -type f -delete
 # systemd gives a new id to a machine whose file is empty.
