@@ -8,7 +8,8 @@ export default defineConfig({
     include: ['test/runner/*.check.js'],
     globalSetup,
     env,
-    fileParallelism: false,
+    // Most of the whole job's time is a wait for its apply, which the other files can use.
+    maxWorkers: 2,
     testTimeout: 400_000,
     hookTimeout,
   },

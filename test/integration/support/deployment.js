@@ -59,6 +59,7 @@ const EXAMPLE_FILES = {
         ubuntu: {
           os: 'ubuntu-24.04',
           image_id: 'ami-785db401',
+          bake: true,
           capacity_type: 'on-demand',
           subnet_ids: inputs.subnet_ids,
           instance_types: ['m6id.large'],
