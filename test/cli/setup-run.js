@@ -8,6 +8,8 @@ import { applyOurModule } from './modules.js';
 export async function startWithoutApp(pools) {
   const world = await startDeployment();
   applyOurModule(world, 'ci', pools);
+  for (const key of Object.keys(pools ?? {}))
+    world.account.functionNamed(`ci-${key}-scale-up`).variables.RUNNER_LABELS = `self-hosted,${key}`;
   allowDryRuns(world.aws);
   for (const name of ['/app/id', '/app/key', '/app/webhook-secret']) world.aws.parameters.delete(name);
   return { ...world, stored: (name) => world.aws.parameters.get(`/app/${name}`)?.value };

@@ -52,7 +52,8 @@ it.each([
 ])('asks for the rights of the pools %j with ENABLE_SPOT_RERUN %j', async (pools, reruns, permissions) => {
   const { account, github } = await startWithoutApp(pools);
   for (const [name, value] of Object.entries(reruns)) account.functionNamed(name).variables.ENABLE_SPOT_RERUN = value;
-  expect((await clickThrough(startSetup())).code).toBe(0);
+  const { code, stdout } = await clickThrough(startSetup());
+  expect(code, stdout).toBe(0);
   expect(github.apps.at(-1).manifest.default_permissions).toEqual(permissions);
 });
 

@@ -17,8 +17,8 @@ import { bursts, MONDAY } from './sizing-history.js';
 const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 const UTC = { timeZone: 'UTC', weekendsApart: false };
 const PRICES = { instance: 0.1, standby: 0.005 };
-const modelOf = (part) =>
-  new QueueModel(part, UTC, { bootMs: [40_000, 100_000], standbyStartMs: [15_000, 30_000], prices: PRICES, seed: 1 });
+const modelOf = (part, seed = 1) =>
+  new QueueModel(part, UTC, { bootMs: [40_000, 100_000], standbyStartMs: [15_000, 30_000], prices: PRICES, seed });
 
 it.each([
   [{ targetWait: '20s' }, { waitMs: 20_000, percentile: 90, timeZone: 'UTC', allowsStandby: true }],
@@ -137,15 +137,17 @@ describe('the queue model', () => {
   ])('agrees with the simulator on %i warm and %i standby, at %s', async (warm, standby, targetWait) => {
     const goal = readGoal({ targetWait });
     const schedule = allDay(UTC, { warm, standby });
-    const model = modelOf(part);
-    const { waitsMs, dollarsByPeriod } = model.run(schedule);
+    const { dollarsByPeriod } = modelOf(part).run(schedule);
+    // The two draw their boot times apart, so the model's luck is averaged out.
+    const models = Array.from({ length: 20 }, (_, seed) => modelOf(part, seed + 1));
+    const shares = models.map((model) => judgeWaits(model.run(schedule).waitsMs, model.dayOfJob, goal).onTime);
     const assumptions = { bootSeconds: [40, 100] };
     const { onTime, result } = await replay(
       { part, schedule, calendar: UTC, goal, seed: 1, settings: {}, assumptions },
       () => {},
     );
     const dollars = result.instanceHours * PRICES.instance + result.standbyHours * PRICES.standby;
-    expect(Math.abs(judgeWaits(waitsMs, model.dayOfJob, goal).onTime - onTime)).toBeLessThan(0.06);
+    expect(Math.abs(sum(shares) / shares.length - onTime)).toBeLessThan(0.06);
     expect(Math.abs(sum(dollarsByPeriod) / dollars - 1)).toBeLessThan(0.06);
   });
 

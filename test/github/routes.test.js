@@ -67,6 +67,7 @@ it('exercises every route in the source under the OpenAPI check', async () => {
   const credentials = { appId: String(id), key: createPrivateKey(pem) };
   await setup.getApp(credentials);
   await setup.webhookUrl(credentials);
+  await setup.deliveryUrl(credentials, String(delivery.id));
   await setup.setWebhookSecret(credentials, 'new');
 
   expect(new Set(github.calls.map(({ route }) => withScope(route)))).toEqual(routesInSource());

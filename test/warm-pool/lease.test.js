@@ -129,6 +129,8 @@ describe('a job that takes a warm runner', () => {
   test('is not looked up once the pool is empty again', async () => {
     const fleet = await warmed(1, { LEDGER_TABLE: 'ledger' });
     await fleet.adjustPool({ poolSize: 0 });
-    expect(reasonsOf(await fleet.scaleUp([fleet.record(fleet.addJob())]))).toEqual(['unchecked']);
+    // The released runner is still idle, so it covers one of the jobs.
+    const report = await fleet.scaleUp([fleet.record(fleet.addJob()), fleet.record(fleet.addJob())]);
+    expect([reasonsOf(report), fleet.count('GetJob')]).toEqual([['runner-coming', 'unchecked'], 0]);
   });
 });
