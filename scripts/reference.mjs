@@ -108,7 +108,9 @@ export function describeSettings() {
     .toSorted(([a], [b]) => (a < b ? -1 : 1))
     .map(([name, ofName]) => {
       const [meaning, terraform = ''] = commentOn(name).replace(/\.$/, '').split('. Terraform: ');
-      const defaults = ofName.map(({ required, fallback }) => (required ? 'required' : fallback && code(fallback)));
+      const requiring = ofName.filter(({ required }) => required).map(({ handler }) => HANDLERS[handler].title);
+      const need = requiring.length === ofName.length ? 'required' : `required by ${requiring.join(', ')}`;
+      const defaults = ofName.map(({ required, fallback }) => (required ? need : fallback && code(fallback)));
       const readers = ofName.map(({ handler }) => handler);
       return { name, defaults: [...new Set(defaults.filter(Boolean))], meaning, terraform, readers };
     });

@@ -199,7 +199,7 @@ export const scaleDown = {
 export const removedPools = {
   ...scaleDown,
   /**
-   * An SSM parameter with the JSON of `RUNNER_POOLS`. Only the handler of removed pools requires it. Terraform:
+   * An SSM parameter with the JSON of `RUNNER_POOLS`. Terraform:
    * `runner_config`.
    */
   poolsParameter: required('PARAMETER_RUNNER_POOLS_NAME', text),
@@ -275,7 +275,7 @@ export const machine = {
   /** More EC2 codes to report as `no-capacity`. The message is kept either way. */
   capacityErrors: defaulted('SCALE_ERRORS', list, '[]'),
   /**
-   * The SSM parameter in which the runner's release is kept. Only the handler that stores it requires it. Terraform:
+   * The SSM parameter in which the runner's release is kept. Terraform:
    * automatic.
    */
   releaseParameter: optional('PARAMETER_RUNNER_RELEASE_NAME', parameterPath),
