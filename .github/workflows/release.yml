@@ -38,6 +38,8 @@ jobs:
       - run: sha256sum runners.zip > runners.zip.sha256
         working-directory: dist
       - name: Publish the zip, its checksum and the package
-        run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/runners.zip dist/runners.zip.sha256 dist/*.tgz
+        run:
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/runners.zip dist/runners.zip.sha256
+          dist/*.tgz
         env:
           GH_TOKEN: ${{ github.token }}

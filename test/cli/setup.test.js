@@ -53,7 +53,7 @@ it.each([
   const { account, github } = await startWithoutApp(pools);
   for (const [name, value] of Object.entries(reruns)) account.functionNamed(name).variables.ENABLE_SPOT_RERUN = value;
   const { code, stdout } = await clickThrough(startSetup());
-  expect(code, stdout).toBe(0);
+  expect({ code, stdout }).toMatchObject({ code: 0 });
   expect(github.apps.at(-1).manifest.default_permissions).toEqual(permissions);
 });
 
