@@ -141,7 +141,7 @@ it.each([
     ghr:github_runner_id ghr:idle_detected_at ghr:launch_id ghr:label_set ghr:kept_until ghr:standby ghr:standby_claimed_at ghr:launched_for ghr:offline_busy_detected_at ghr:orphan
     ghr:orphan_detected_at ghr:runner_labels ghr:runner_name_prefix ghr:started_job: ghr:trace_id
     ghr:agent ghr:drain ghr:retire ghr:retire_refused ghr:usage
-    ghr:bake ghr:bake_deployment ghr:bake_pool ghr:beyond_scan_at ghr:refusing_since ghr:spot_warned_at`,
+    ghr:bake ghr:bake_deployment ghr:bake_pool ghr:sealed ghr:beyond_scan_at ghr:refusing_since ghr:spot_warned_at`,
   ],
   [
     'runnerctl commands',

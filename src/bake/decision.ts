@@ -3,7 +3,7 @@ import type { Decision, ReportFormat } from '../report/decision.js';
 /** Reason code to action and meaning. The codes are promised for good. */
 export const BAKE_REASONS = {
   'bake-due': ['launch', 'the pool has no image of its present base, release and hooks'],
-  'bake-installing': ['keep', 'it has not stopped yet'],
+  'bake-installing': ['keep', 'it has not sealed its disk and stopped yet'],
   'bake-installed': ['image', 'it has installed everything and stopped'],
   'bake-imaging': ['keep', 'EC2 is making its image'],
   'bake-superseded': ['drop', 'the base, the release or the hooks have changed since it began'],

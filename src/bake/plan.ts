@@ -138,12 +138,11 @@ function progressOf(bake: Bake, parts: BakeParts, { bootTimeMs }: BakeTerms, now
   if (!id && now - startedAt >= UNTIL_RECORDED_MS) return failure('its launch was cut short');
   if (instance && hasEnded(instance))
     return failure(`it ended where it should have stopped (${instance.stateReason ?? 'EC2 gives no reason'})`);
-  if (instance?.state !== 'stopped')
-    return now >= stoppedBy ? failure('it never stopped') : { reason: 'bake-installing', id };
-  // Only a disk that the boot script has sealed may become an image.
-  return instance.stateReason?.startsWith('Server.')
-    ? failure(`EC2 stopped it (${instance.stateReason})`)
-    : { reason: 'bake-installed', id };
+  const isStopped = instance?.state === 'stopped';
+  // EC2 or a scheduler may stop an instance in the middle of its install, with its logs and identity still on the disk.
+  if (isStopped && instance.isSealed) return { reason: 'bake-installed', id };
+  if (now < stoppedBy) return { reason: 'bake-installing', id };
+  return failure(isStopped ? 'it was stopped before it had sealed its disk' : 'it never stopped');
 }
 
 /** The bake is counted before its launch, so that not even a crash in each run can make it boot for ever. */

@@ -72,6 +72,8 @@ export const TAG = {
   bakePool: 'ghr:bake_pool',
   /** The prefix of the deployment that made a bake, and that removes it once its pool no longer bakes. */
   bakeDeployment: 'ghr:bake_deployment',
+  /** From a bake's instance, `true` once it has installed everything and removed its logs and identity. */
+  sealed: 'ghr:sealed',
   /**
    * Followed by a job id, and holds `acme/api#123@<start time>`. Each job has a key of its own, because EC2 has no
    * conditional write to keep a late event from winning.
@@ -140,6 +142,8 @@ export interface TagValues {
   /** It was launched as a standby. The stamp names its image and release. A claim whose tag is damaged has no time. */
   standby?: { stamp: string; claim?: { at: number | undefined } };
   bake?: BakeMark;
+  /** It says that its disk is ready to become an image. */
+  isSealed: boolean;
   /** The jobs that job events have placed on it, newest first. */
   startedJobs: StartedJob[];
   /** What the instance says that its latest jobs used. */
@@ -181,6 +185,7 @@ export function decodeTags(tags: Tags): TagValues {
     standby:
       stamp === undefined ? undefined : { stamp, claim: claim === undefined ? undefined : { at: parseIsoTime(claim) } },
     bake: decodeBakeMark(tags),
+    isSealed: isTrue(TAG.sealed),
     startedJobs: decodeStartedJobs(tags),
     usage: usage === undefined ? undefined : parseUsage(usage),
   };

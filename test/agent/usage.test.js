@@ -9,8 +9,9 @@ import { parseUsage } from '../../src/fleet/usage.js';
 import { killGroup, until } from './host.js';
 
 const SCRIPT = join(import.meta.dirname, '../../terraform/modules/instances/linux/usage.sh');
-const AWS = `signed_post() {
-  printf '%s\\n' "$1&$3&$5" >>"\${0%/*}/requests"
+const AWS = `source '${join(dirname(SCRIPT), 'aws.sh')}'
+signed_post() {
+  printf '%s\\n' "$1&$3&$5&$7" >>"\${0%/*}/requests"
   [[ ! -e \${0%/*}/outage ]]
 }`;
 

@@ -73,6 +73,17 @@ describe('a bake', () => {
     expect(parts()).toEqual([0, 1, 1]);
   });
 
+  it('makes no image of an instance that was stopped before it had sealed its disk', async () => {
+    const { fleet, images, pass } = bakingPool();
+    await pass(1);
+    const [first] = fleet.bakes();
+    first.bootFails = true;
+    first.standby.stoppingAt = first.standby.stoppedAt = fleet.world.clock.now();
+    expect(await pass(40)).toContain('bake-failed');
+    expect([...images.all.values()].map(({ source }) => source)).toEqual([fleet.bakes()[1]]);
+    expect(isUp(first)).toBe(false);
+  });
+
   it.each([
     ['the base', ({ world }) => (world.ec2.templateVersion += 1)],
     ['the release', ({ world }) => world.configuration.set('/release', release('2.337.0'))],

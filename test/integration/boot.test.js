@@ -9,6 +9,7 @@ import {
   parameterRequest,
   refusal,
   stopRequest,
+  tagRequest,
   VERSION,
 } from './support/instance-services.js';
 import { createInstance, JIT_CONFIG, PROXY_HOST } from './support/instance.js';
@@ -303,11 +304,10 @@ describe.each([
   it.each([
     [INSTANCE_ID, ['ghr:usage'], system === 'linux'],
     ['i-0ther', ['ghr:usage'], false],
+    ['i-0ther', ['ghr:sealed'], false],
     [INSTANCE_ID, ['ghr:usage', 'ghr:bypass-removal'], false],
-  ])('may record usage on %s with the tags %j: %s', (id, keys, allowed) => {
-    const { resource, context } = stopRequest(id, []);
-    const request = { action: 'ec2:CreateTags', resource, context: { ...context, 'aws:TagKeys': keys } };
-    expect(allows(pools[`ci-${system}`].policy, request)).toBe(allowed);
+  ])('may tag %s with %j: %s', (id, keys, allowed) => {
+    expect(allows(pools[`ci-${system}`].policy, tagRequest(id, keys))).toBe(allowed);
   });
 
   it("has Session Manager's rights only if its pool asks, and with them no other parameter", () => {
@@ -539,7 +539,8 @@ describe('a bake', () => {
     'var/log/journal/1/system.journal',
     'runner/_diag/Runner_0.log',
   ];
-  const endings = (calls) => calls.filter((call) => [STOP, 'run', SHUTDOWN].includes(call));
+  const SEALED = 'CreateTags ghr:sealed';
+  const endings = (calls) => calls.filter((call) => [SEALED, STOP, 'run', SHUTDOWN].includes(call));
 
   async function launchBake(options) {
     const instance = await createInstance(pools['ci-linux'], options);
@@ -560,9 +561,9 @@ describe('a bake', () => {
     let leftAtStop;
     instance.fault('StopInstances', () => void (leftAtStop = IDENTITY.filter(instance.has)));
     const { calls } = await instance.boot();
-    const steps = [DOWNLOAD, 'after True', 'listener warmup', 'node', 'systemctl disable', 'sync', STOP];
+    const steps = [DOWNLOAD, 'after True', 'listener warmup', 'node', 'systemctl disable', 'sync', SEALED, STOP];
     expect(calls.flatMap((call) => steps.filter((step) => call.startsWith(step)))).toEqual(steps);
-    expect(endings(calls)).toEqual([STOP]);
+    expect(endings(calls)).toEqual([SEALED, STOP]);
     expect(calls.join()).not.toContain(instance.tokenName);
     expect(leftAtStop).toEqual([]);
     expect(instance.linesOf('etc/machine-id')).toEqual([]);

@@ -3,6 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  CreateTagsCommand,
   DescribeImagesCommand,
   DescribeInstancesCommand,
   DescribeSnapshotsCommand,
@@ -144,12 +145,15 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all(stops.map(async (stop) => stop())));
 
-it('bakes an image once its instance has stopped', async () => {
+it('bakes an image once its instance is sealed and has stopped', async () => {
   const environment = 'ci-linux';
   await invoke('ci-gpu-bake');
   await invoke(`${environment}-bake`);
   const { instances } = await bakedFor(environment);
   expect((await ctl('status')).stdout).toContain(`has the bake instance ${instances[0]}`);
+  await own.moto.ec2.send(
+    new CreateTagsCommand({ Resources: instances, Tags: [{ Key: 'ghr:sealed', Value: 'true' }] }),
+  );
   await own.moto.ec2.send(new StopInstancesCommand({ InstanceIds: instances }));
   await invoke(`${environment}-bake`);
   await invoke(`${environment}-bake`);

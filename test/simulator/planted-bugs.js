@@ -9,8 +9,8 @@ const NO_MAXIMUM = { RUNNERS_MAXIMUM_COUNT: '-1' };
 
 export const PLANTED_BUGS = {
   // Baking.
-  'images-an-instance-that-is-still-installing': {
-    edits: [['bake/plan.ts', "if (instance?.state !== 'stopped')", 'if (!instance)']],
+  'images-an-instance-that-was-stopped-in-mid-install': {
+    edits: [['bake/plan.ts', 'isStopped && instance.isSealed', 'isStopped']],
     caughtBy: 'bake-misused',
     seed: 10,
   },

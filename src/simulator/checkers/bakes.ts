@@ -73,7 +73,7 @@ export class BakeChecker {
     for (const { id, source, wasSealed } of images.all.values()) {
       if (source.token || source.jobs.length > 0)
         this.#violate('bake-misused', `${id} was made of ${source.id}, which was a runner`);
-      else if (!wasSealed) this.#violate('bake-misused', `${id} was made of ${source.id} before that had stopped`);
+      else if (!wasSealed) this.#violate('bake-misused', `${id} was made of ${source.id} before that was sealed`);
     }
   }
 

@@ -121,7 +121,9 @@ export class Ec2 {
     if (TAG.standby in tags || instance.isBake) instance.standby = {};
     else if (faults.strikes('spotReclaim')) this.#reclaimAfter(instance, random.between(0, 15 * MINUTE_MS));
     const bootMs = image ? (this.#bootMs.map((ms) => Math.round(ms / 2)) as Interval) : this.#bootMs;
-    this.#runBootScript(instance, bootMs, () => (instance.standby ? this.#stop(instance) : this.#boot(instance)));
+    this.#runBootScript(instance, bootMs, () =>
+      instance.standby ? this.#finishInstall(instance) : this.#boot(instance),
+    );
     if (faults.incidentStrikes('endedAtLaunch')) {
       instance.bootFails = true;
       this.#context.clock.after(random.between(...GIVE_UP_MS), () => this.end(instance, 'ec2'));
@@ -246,18 +248,25 @@ export class Ec2 {
     this.onEnd(instance);
   }
 
-  /** A script that fails either hangs, or ends its instance. */
+  /** A script that fails either ends its instance or hangs. Someone may then stop a bake's instance. */
   #runBootScript(instance: TrueInstance, takesMs: Interval, then: () => void): void {
     const { clock, faults, random } = this.#context;
     instance.bootFails =
       faults.strikes('failedBoot') || hasBrokenImage(instance) || (!!instance.isBake && this.#installsToFail-- > 0);
     if (!instance.bootFails) clock.after(random.between(...takesMs), then);
     else if (random.chance(0.5)) clock.after(takesMs[0], () => this.end(instance, 'itself'));
+    else if (instance.isBake && random.chance(0.5)) clock.after(takesMs[0], () => this.#stop(instance));
+  }
+
+  #finishInstall(instance: TrueInstance): void {
+    if (instance.bootFails || !this.running.has(instance)) return;
+    if (instance.isBake) this.retag(instance, { [TAG.sealed]: 'true' });
+    this.#stop(instance);
   }
 
   #stop(instance: TrueInstance): void {
     const { clock, random } = this.#context;
-    if (instance.bootFails || !this.running.delete(instance)) return;
+    if (!this.running.delete(instance)) return;
     this.stopped.add(instance);
     instance.standby!.stoppingAt = clock.now();
     clock.after(random.between(...STOP_MS), () => {

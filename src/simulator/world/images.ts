@@ -48,7 +48,7 @@ export class Images {
       ...known,
       id: `ami-baked-${nextId()}`,
       source,
-      wasSealed: source.standby?.stoppedAt !== undefined,
+      wasSealed: !source.bootFails && source.standby?.stoppedAt !== undefined,
       flaw: this.#flaws[this.all.size],
       madeAt: createdAt + random.between(...IMAGING_MS),
       boots: [],

@@ -23,14 +23,14 @@ resource "aws_iam_role_policy" "token" {
 
 locals {
   # The session of an instance's role is named after the instance.
-  record_usage_statement = {
-    Sid      = "RecordUsage"
+  tag_itself_statement = {
+    Sid      = "TagItself"
     Effect   = "Allow"
     Action   = ["ec2:CreateTags"]
     Resource = ["arn:*:ec2:*:*:instance/*"]
     Condition = {
       StringLike                = { "aws:userid" = ["*:$${ec2:InstanceID}"] }
-      "ForAllValues:StringLike" = { "aws:TagKeys" = ["ghr:usage"] }
+      "ForAllValues:StringLike" = { "aws:TagKeys" = ["ghr:sealed", "ghr:usage"] }
       Null                      = { "aws:TagKeys" = ["false"] }
     }
   }
@@ -69,7 +69,7 @@ resource "aws_iam_role_policy" "boot" {
         for parameter in var.deployment.release_parameter[*] :
         { Sid = "ReadRunnerRelease", Effect = "Allow", Action = ["ssm:GetParameter"], Resource = [parameter.arn] }
       ],
-      [for statement in [local.record_usage_statement] : statement if !local.is_windows],
+      [for statement in [local.tag_itself_statement] : statement if !local.is_windows],
       [for statement in [local.session_manager_statement] : statement if var.config.session_manager],
     )
   })

@@ -47,6 +47,12 @@ export const stopRequest = (id, tagKeys) => ({
   },
 });
 
+/** What the instance's role is asked when it writes these tags. */
+export function tagRequest(id, keys) {
+  const { resource, context } = stopRequest(id, []);
+  return { action: 'ec2:CreateTags', resource, context: { ...context, 'aws:TagKeys': keys } };
+}
+
 /**
  * All that a booting instance talks to: its metadata, EC2, SSM, CloudWatch Logs and the runner's download.
  * A call to AWS that the pool's policy does not allow fails the test. `onCall` hears of each call but the logs'.
@@ -93,7 +99,14 @@ export async function startInstanceServices({ pool, archive, token, onCall }) {
     return action === 'DeleteParameter' && afterDelete ? afterDelete() : answer;
   }
 
+  async function tag(id, key) {
+    if (!allows(pool.policy, tagRequest(id, [key]))) throw new Error(`The role may not tag ${id} with ${key}`);
+    onCall(`CreateTags ${key}`);
+    return (await faults.take('CreateTags')) ?? { status: 200, text: '<CreateTagsResponse/>' };
+  }
+
   async function answerEc2(form) {
+    if (form.get('Action') === 'CreateTags') return tag(form.get('ResourceId.1'), form.get('Tag.1.Key'));
     if (form.get('Action') !== 'StopInstances') throw new Error(`EC2's ${form.get('Action')} is not modelled`);
     const id = form.get('InstanceId.1');
     if (!allows(pool.policy, stopRequest(id, tagKeys))) throw new Error(`The role may not stop ${id}`);

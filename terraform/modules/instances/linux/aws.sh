@@ -51,8 +51,13 @@ read_parameter() {
 
 delete_parameter() { call_aws ssm AmazonSSM.DeleteParameter <<<"{\"Name\":\"$1\"}" >/dev/null; }
 
-stop_instance() {
+# Usage: call_ec2 ACTION CURL_OPTION...
+call_ec2() {
   local answer
-  answer=$(signed_post ec2 --data "Action=StopInstances&Version=2016-11-15&InstanceId.1=$1") ||
-    { echo "StopInstances failed: $answer" >&2 && return 1; }
+  answer=$(signed_post ec2 --data "Action=$1&Version=2016-11-15" "${@:2}") || { echo "$1 failed: $answer" >&2 && return 1; }
 }
+
+stop_instance() { call_ec2 StopInstances --data "InstanceId.1=$1"; }
+
+# Usage: tag_instance ID KEY VALUE
+tag_instance() { call_ec2 CreateTags --data "ResourceId.1=$1&Tag.1.Key=$2" --data-urlencode "Tag.1.Value=$3"; }

@@ -32,7 +32,7 @@ stand_by() {
   stop
 }
 
-# The control plane makes an image of a bake that has stopped, so the stop comes last, and any failure terminates it.
+# Anyone may stop an instance, so the control plane makes an image only of one that has also said that it is sealed.
 bake() {
   [[ -z $RELEASE_PARAMETER || -s $CURRENT_VERSION ]] || { say 'An image must have the current runner' && exit 1; }
   warm_up
@@ -40,6 +40,7 @@ bake() {
   bash "$HERE/seal.sh"
   echo "$(<"$CURRENT_VERSION")" >"$baked"
   sync
+  retry 10 6 tag_instance "$instance_id" ghr:sealed true
   say 'Stopping as a bake'
   stop
 }

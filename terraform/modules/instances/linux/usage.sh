@@ -54,10 +54,7 @@ sample() {
   kills=$((value - earlier_kills))
 }
 
-tag() {
-  signed_post ec2 --data "Action=CreateTags&Version=2016-11-15&ResourceId.1=$instance_id&Tag.1.Key=ghr:usage" \
-    --data-urlencode "Tag.1.Value=$jobs" >/dev/null
-}
+tag() { tag_instance "$instance_id" ghr:usage "$jobs"; }
 
 # src/fleet/usage.ts reads this. The newest job comes first, and as many follow as a tag holds.
 send() {
