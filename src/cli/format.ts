@@ -26,6 +26,9 @@ export const formatNumber = (value: number): string => value.toLocaleString('en-
 
 export const formatGb = (megabytes: number): string => `${(megabytes / 1024).toFixed(1)} GB`;
 
+export const formatDollars = (dollars: number): string =>
+  dollars > 0 && dollars < 0.005 ? '<$0.01' : dollars.toLocaleString('en-US', { style: 'currency', currency: 'USD' });
+
 export const counted = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -25,6 +25,13 @@ const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 export const printable = (text: string): string =>
   text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
+/** A name that is too long loses its middle, because the legs of a matrix differ at the end. */
+export function printableWithin(longest: number, name: string): string {
+  const letters = Array.from(printable(name));
+  if (letters.length <= longest) return letters.join('');
+  return `${letters.slice(0, longest / 2).join('')}…${letters.slice(1 - longest / 2).join('')}`;
+}
+
 const CLEAR_LINE = '\r\x1b[K';
 
 /** Results go to stdout; notes, errors and progress to stderr. */

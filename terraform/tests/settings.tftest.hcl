@@ -92,7 +92,7 @@ run "safe_by_default" {
 
   assert {
     condition = module.webhook[0].statements.UseLedger.Resource == module.ledger[0].table.resources && module.webhook[0].statements.UseLedger.Action == [
-      "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query", "dynamodb:UpdateItem",
+      "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query",
     ]
     error_message = "The grant must cover item calls and queries on this table, and nothing else."
   }

@@ -10,7 +10,7 @@ import { destinationsOf } from './queues.js';
 
 /** Policies tell instances apart by their tags, so any id will do. */
 const ANY_INSTANCE = 'i-0123456789abcdef0';
-const LEDGER_ACTIONS = ['BatchGetItem', 'DeleteItem', 'GetItem', 'PutItem', 'Query', 'UpdateItem'];
+const LEDGER_ACTIONS = ['BatchGetItem', 'DeleteItem', 'PutItem', 'Query'];
 const READ_LAUNCH_TEMPLATE = { actions: ['ec2:DescribeLaunchTemplateVersions'], resource: '*' };
 
 export interface Surroundings {

@@ -1,6 +1,6 @@
 import { SECOND_MS } from '../../runtime/clock.js';
 import { waitPercentiles } from '../../simulator/time-figures.js';
-import { formatDuration } from '../format.js';
+import { formatDollars, formatDuration } from '../format.js';
 import { renderAreaChart, type AreaChart } from '../page/area-chart.js';
 import { Axis } from '../page/axis.js';
 import { renderDocument } from '../page/document.js';
@@ -12,7 +12,6 @@ import {
   columnsOf,
   describePeriod,
   formatCost,
-  formatDollars,
   formatHours,
   formatJobs,
   formatWait,

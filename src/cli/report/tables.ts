@@ -1,7 +1,7 @@
 // The tables and sentences that the terminal and the page share.
 import { SECOND_MS } from '../../runtime/clock.js';
-import { counted, formatDuration, formatGb, formatNumber } from '../format.js';
-import { printable } from '../terminal.js';
+import { counted, formatDollars, formatDuration, formatGb, formatNumber } from '../format.js';
+import { printableWithin } from '../terminal.js';
 import { PHASES } from './phases.js';
 import { minuteOf, type CostReport, type JobRow, type Row } from './report.js';
 
@@ -22,9 +22,6 @@ export interface Column {
   heading: string;
   cell(row: Row): string;
 }
-
-export const formatDollars = (dollars: number): string =>
-  dollars > 0 && dollars < 0.005 ? '<$0.01' : dollars.toLocaleString('en-US', { style: 'currency', currency: 'USD' });
 
 export const formatHours = (hours: number): string =>
   hours > 0 && hours < 0.05
@@ -70,12 +67,7 @@ export function columnsOf(report: CostReport): Column[] {
   ];
 }
 
-/** Workflow authors choose these names, so they can be long, and can hold characters that reorder text. */
-function displayName(name: string): string {
-  const letters = Array.from(printable(name));
-  if (letters.length <= LONGEST_NAME) return letters.join('');
-  return `${letters.slice(0, LONGEST_NAME / 2).join('')}…${letters.slice(1 - LONGEST_NAME / 2).join('')}`;
-}
+const displayName = (name: string) => printableWithin(LONGEST_NAME, name);
 
 const restOf = (rows: Row[], maxRows: number) =>
   rows.length > maxRows ? `and ${formatNumber(rows.length - maxRows)} more, in --csv and --json` : undefined;

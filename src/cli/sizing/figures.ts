@@ -1,6 +1,6 @@
 // The table and the chart's points, which the terminal, the page and the JSON share.
 import { SECOND_MS } from '../../runtime/clock.js';
-import { formatDuration, formatNumber } from '../format.js';
+import { formatDollars, formatDuration, formatNumber } from '../format.js';
 import { HARMS } from '../simulate/figures.js';
 import { daysOf } from './parts.js';
 import { isEmpty } from './schedule.js';
@@ -20,8 +20,6 @@ export const formatWait = (waitMs: number): string =>
   waitMs === Infinity ? 'never' : formatDuration(toSeconds(waitMs) * SECOND_MS);
 /** Rounded down, for the same reason. */
 export const formatShare = (share: number): string => `${formatNumber(Math.floor(share * 1000 + 1e-9) / 10)}%`;
-export const formatDollars = (dollars: number): string =>
-  dollars.toLocaleString('en-US', { style: 'currency', currency: 'USD' });
 
 export const dollarsPerDay = ({ dollars, part }: Run): number => dollars / daysOf(part);
 export const waitHeading = ({ goal }: Sizing): string => `Wait, p${goal.percentile}`;

@@ -1,9 +1,10 @@
 import { SECOND_MS } from '../../runtime/clock.js';
+import { formatDollars } from '../format.js';
 import { renderDocument } from '../page/document.js';
 import { markup, type Markup } from '../page/markup.js';
 import { renderAssumptions } from '../simulate/page/page.js';
 import { formatPrice, WHAT_IS_REAL } from '../simulate/wording.js';
-import { chartPoints, describePoint, formatDollars, formatWait, resultRows, waitHeading } from './figures.js';
+import { chartPoints, describePoint, formatWait, resultRows, waitHeading } from './figures.js';
 import type { Sizing } from './sizing.js';
 import {
   assumptionsOf,

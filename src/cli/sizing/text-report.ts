@@ -1,6 +1,7 @@
+import { formatDollars } from '../format.js';
 import { printAssumptions, wrap } from '../simulate/text-report.js';
 import { styled, type Style, type Terminal } from '../terminal.js';
-import { chartPoints, describePoint, formatDollars, formatWait, resultRows, waitHeading } from './figures.js';
+import { chartPoints, describePoint, formatWait, resultRows, waitHeading } from './figures.js';
 import type { Sizing } from './sizing.js';
 import {
   assumptionsOf,

@@ -1,8 +1,8 @@
 // The sentences that the terminal and the page share.
 import { slugOf } from '../../fleet/owner.js';
-import { counted, formatNumber, formatTime } from '../format.js';
+import { counted, formatDollars, formatNumber, formatTime } from '../format.js';
 import { describeAssumptions, formatPrice, secondsRange, type Assumption } from '../simulate/wording.js';
-import { dollarsPerDay, formatDollars, formatShare, formatWait } from './figures.js';
+import { dollarsPerDay, formatShare, formatWait } from './figures.js';
 import { UNKNOWN_ACCOUNT } from './owner.js';
 import { daysOf, type Part } from './parts.js';
 import { isEmpty } from './schedule.js';

@@ -41,7 +41,7 @@ output "table" {
   description = "The table's name, and the actions and resources of the grant that a handler needs."
   value = {
     name      = aws_dynamodb_table.this.name
-    actions   = formatlist("dynamodb:%s", ["BatchGetItem", "DeleteItem", "GetItem", "PutItem", "Query", "UpdateItem"])
+    actions   = formatlist("dynamodb:%s", ["BatchGetItem", "DeleteItem", "PutItem", "Query"])
     resources = [aws_dynamodb_table.this.arn]
   }
 }

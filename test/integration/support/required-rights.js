@@ -121,10 +121,8 @@ const RULES = {
   'dynamodb:BatchGetItem': (action, { RequestItems }) =>
     Object.keys(RequestItems).flatMap((TableName) => onTable(action, { TableName })),
   'dynamodb:DeleteItem': onTable,
-  'dynamodb:GetItem': onTable,
   'dynamodb:PutItem': onTable,
   'dynamodb:Query': onTable,
-  'dynamodb:UpdateItem': onTable,
   'ec2:DescribeInstances': (action) => [{ action, resource: '*' }],
   'ec2:DescribeLaunchTemplateVersions': (action) => [{ action, resource: '*' }],
   'ec2:DescribeImages': (action) => [{ action, resource: '*' }],

@@ -2,7 +2,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../../runtime/clock.js';
 import type { InstanceTimeline, Phase } from '../../../simulator/index.js';
 import { clockTime, formatDuration } from '../../format.js';
-import { printable } from '../../terminal.js';
+import { printableWithin } from '../../terminal.js';
 import { jobEnding, jobName, shortenIds } from '../wording.js';
 import { Axis, overlaps, type Period } from '../../page/axis.js';
 import { markup, type Markup } from '../../page/markup.js';
@@ -49,11 +49,7 @@ export function renderTimeline(instances: InstanceTimeline[], { from, to }: Peri
   return markup`<div class="timeline${annotated && ' annotated'}">${axis.render()}${rows}</div>`;
 }
 
-/** Workflow authors choose these names, so they can be long, and can hold characters that reorder text. */
-function displayName(job: NonNullable<Phase['job']>): string {
-  const name = printable(jobName(job));
-  return name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME / 2)}…${name.slice(-LONGEST_NAME / 2)}` : name;
-}
+const displayName = (job: NonNullable<Phase['job']>) => printableWithin(LONGEST_NAME, jobName(job));
 
 function rowName({ phases }: InstanceTimeline): string {
   const jobs = phases.flatMap(({ job }) => job ?? []);
