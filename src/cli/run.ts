@@ -1,9 +1,15 @@
 import { CommanderError } from 'commander';
-import { failed } from '../runtime/failure.js';
+import { failed, type FailureKind } from '../runtime/failure.js';
 import { SettingsError } from '../settings/parse.js';
 import { EXIT, UsageError, type ExitCode } from './exit.js';
 import { createProgram } from './program.js';
 import { styled, type Terminal } from './terminal.js';
+
+const ADVICE: Partial<Record<FailureKind, string[]>> = {
+  unavailable: ['The service did not answer. Check your network, proxy and region, and try again.'],
+  'rate-limited': ['The service is throttling these calls. Try again in a minute.'],
+  denied: ['Check your credentials. docs/runnerctl.md lists the rights that each command needs.'],
+};
 
 /** Runs one command line. Never rejects. */
 export async function run(argv: string[], terminal: Terminal): Promise<ExitCode> {
@@ -31,7 +37,7 @@ function reportError(error: unknown, terminal: Terminal): ExitCode {
     const problems = error.problems.map(({ variable, problem }) => `${variable}: ${problem}`);
     return report(EXIT.usage, 'invalid settings', problems);
   }
-  if (failed(error)) return report(EXIT.unreachable, error.message);
+  if (failed(error)) return report(EXIT.unreachable, error.message, ADVICE[error.kind]);
   const stack = (error instanceof Error && error.stack) || String(error);
   return report(EXIT.bug, 'this is a bug in runnerctl; please report it with the lines below', stack.split('\n'));
 }

@@ -99,6 +99,14 @@ describe('status', () => {
     expect(result.stderr).toMatch(/could not list the instances: .*UnauthorizedOperation: no\n$/);
   });
 
+  it('says what to do when it may not look for the deployment', async () => {
+    const { account } = await startDeployment();
+    account.fault('ListFunctions', refusal('AccessDeniedException', 'no', 403));
+    const { code, stderr } = await runnerctl(['status', '--prefix', 'ci']);
+    expect(code).toBe(3);
+    expect(stderr).toMatch(/ListFunctions.*\n {2}Check your credentials/);
+  });
+
   it('exits 3, and still shows the instances, when GitHub cannot be read', async () => {
     const { addInstance, github, run } = await startDeployment();
     const { id } = addInstance();
