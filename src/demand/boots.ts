@@ -47,8 +47,10 @@ export function bootOutcome(
   if (reading.state === 'unread') return 'ask-github';
   // A runner that has gone has usually run a job, unless we removed it. With a window of 0 no tag says that we did, and
   // the record comes a moment late. With a table there is no need to guess, because it would have heard of the job.
+  // A runner that registers itself has no id until it does, and one that never had an id has not gone.
+  const hadRunner = instance.runnerId !== undefined;
   const mayBeRemoved =
-    instance.idleMark !== undefined || !!instance.retireRequest || (hasTable && !endedItself(instance));
+    instance.idleMark !== undefined || !!instance.retireRequest || (hasTable && hadRunner && !endedItself(instance));
   const isUnexplained = reading.runners.length === 0 && (!instance.environment || mayBeRemoved);
   if (reading.state === 'unknown' || isUnexplained) return undefined;
 

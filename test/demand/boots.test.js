@@ -19,3 +19,13 @@ test.each([
   const outcome = bootOutcome(observed, undefined, { bootTimeMs: 5 * MINUTE, hasTable }, 7 * MINUTE);
   expect(outcome === undefined ? 'unknown' : (outcome.failure ?? 'success')).toBe(expected);
 });
+
+test.each([true, false])(
+  'an overdue boot has failed if its runner has never registered itself (table: %s)',
+  (hasTable) => {
+    const instance = { id: 'i-1', environment: 'ci', state: 'running', launchedAt: 0, startedJobs: [], tags: {} };
+    const observed = { instance, reading: readingOf([], 'absent') };
+    const outcome = bootOutcome(observed, undefined, { bootTimeMs: 5 * MINUTE, hasTable }, 7 * MINUTE);
+    expect(outcome.failure.at).toBe(5 * MINUTE);
+  },
+);
