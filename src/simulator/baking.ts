@@ -26,11 +26,13 @@ export function deployBaking(world: World, plan: BakingPlan, { bake, removedPool
 
   for (const atMs of plan.hooksChangeAtMs?.filter((ms) => ms < plan.untilMs) ?? []) {
     clock.after(atMs, () => {
+      world.appliedAt = clock.now();
       ec2.hooks += 1;
       for (const settings of [bake, ...launchers]) settings.bakeRecipe = recipeOf(ec2.hooks);
     });
   }
   clock.after(plan.untilMs, () => {
+    world.appliedAt = clock.now();
     removedPools.bakingEnvironments = [];
     for (const settings of launchers) settings.bakeRecipe = undefined;
   });

@@ -35,7 +35,7 @@ interface Container<Event, Report> {
   idleSince: number;
 }
 
-/** A Lambda function. Its containers keep their memory until they crash, sit idle for long or grow old. */
+/** A Lambda function. Its containers keep their memory until they crash, sit idle for long or grow old, or until an apply. */
 export class SimulatedLambda<Event, Report> {
   readonly active = new Set<Invocation>();
   readonly #warm: Container<Event, Report>[] = [];
@@ -87,11 +87,13 @@ export class SimulatedLambda<Event, Report> {
   }
 
   #takeWarmContainer(): Container<Event, Report> | undefined {
-    const { clock, faults } = this.#world;
+    const { clock, faults, appliedAt } = this.#world;
     const now = clock.now();
     for (let container; (container = this.#warm.pop());) {
       const expired =
-        now - container.idleSince > IDLE_CONTAINER_MS || now - container.startedAt > CONTAINER_LIFETIME_MS;
+        container.startedAt < appliedAt ||
+        now - container.idleSince > IDLE_CONTAINER_MS ||
+        now - container.startedAt > CONTAINER_LIFETIME_MS;
       if (!expired && !faults.strikes('coldStart')) return container;
     }
     return undefined;

@@ -59,6 +59,8 @@ export class World implements Context, Ssm {
   /** The ledger's table, which is used only by handlers that have LEDGER_TABLE. */
   readonly table = new Table();
   readonly observer: Observer = {};
+  /** When the functions' settings last changed. Lambda then uses none of the containers that it had. */
+  appliedAt = -Infinity;
   #lastId = 0;
 
   constructor(options: WorldOptions) {
