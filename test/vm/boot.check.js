@@ -75,6 +75,12 @@ async function timeBoot(machine, { name }) {
   return { real: to.real - from.real, cpu: to.cpu - from.cpu };
 }
 
+/** How much of a boot was our script's. The rest is the listener's own start, which varies widely under emulation. */
+function secondsInScript() {
+  const timeOf = (line) => Date.parse(new RegExp(`^(\\S+) ${line}$`, 'm').exec(bootLog())[1]);
+  return (timeOf('Starting the runner') - timeOf('Booting')) / 1000;
+}
+
 async function stopWhenAsked(machine) {
   await machine.until(() => actions().includes('ec2:StopInstances'));
   await machine.stop();
@@ -113,6 +119,7 @@ echo "installed: $(hello)"`;
   expect(run.conclusion).toBe('succeeded');
 
   await machine.poweredOff();
+  coldBoot.script = secondsInScript();
   expect(bootLog()).toMatch(/Downloading runner.*completed with result: Succeeded.*Ended with status 0$/s);
   const { tags } = await instanceOf(queued.runner.name);
   const [usage] = parseUsage(tags['ghr:usage']);
@@ -157,12 +164,6 @@ test('a baked boot installs nothing, and its idle runner retires when scale-down
   const { job, runner } = await deployment.queueJob();
   const machine = await createMachine(runner.name);
   const bakedBoot = await timeBoot(machine, runner);
-  const row = (clock) => ({
-    cold: Math.round(coldBoot[clock]),
-    baked: Math.round(bakedBoot[clock]),
-    ratio: Number((bakedBoot[clock] / coldBoot[clock]).toFixed(2)),
-  });
-  console.table({ 'boot.sh to listener, seconds': row('real'), "the same, in qemu's CPU seconds": row('cpu') });
 
   Object.assign(runner, { status: 'online', os: 'linux' });
   await deployment.endJob(job, 'cancelled');
@@ -177,4 +178,16 @@ test('a baked boot installs nothing, and its idle runner retires when scale-down
   await machine.poweredOff();
   expect(bootLog()).toMatch(/The disk is baked.*Listening for Jobs.*Retired[^\n]*$/s);
   expect(bootLog()).not.toMatch(/Installing|Downloading/);
+
+  bakedBoot.script = secondsInScript();
+  const row = (clock) => ({
+    cold: Math.round(coldBoot[clock]),
+    baked: Math.round(bakedBoot[clock]),
+    ratio: Number((bakedBoot[clock] / coldBoot[clock]).toFixed(2)),
+  });
+  console.table({
+    'boot.sh to listener, seconds': row('real'),
+    "the same, in qemu's CPU seconds": row('cpu'),
+    'until the runner is started': row('script'),
+  });
 });
