@@ -12,12 +12,12 @@ export const PLANTED_BUGS = {
   'images-an-instance-that-was-stopped-in-mid-install': {
     edits: [['bake/plan.ts', 'isStopped && instance.isSealed', 'isStopped']],
     caughtBy: 'bake-misused',
-    seed: 10,
+    seed: 89,
   },
   'gives-a-new-image-no-trial': {
     edits: [['launch/images.ts', 'images.find(({ boots }) => isProven(boots))', 'images.at(0)']],
     caughtBy: 'bake-misused',
-    seed: 82,
+    seed: 89,
   },
   'launches-an-image-with-old-hooks': {
     edits: [
@@ -25,7 +25,7 @@ export const PLANTED_BUGS = {
       ['bake/plan.ts', 'image.recipe !== bakeRecipe ||', '!bakeRecipe ||'],
     ],
     caughtBy: 'bake-misused',
-    seed: 139,
+    seed: 168,
   },
   'keeps-the-snapshots-of-old-images': {
     edits: [['bake/parts.ts', '!hasImage(one.bake)', 'images.length === 0']],
@@ -116,12 +116,12 @@ export const PLANTED_BUGS = {
   'drops-the-dispatch-of-a-job-that-took-a-runner': {
     edits: [['scale-up/subject.ts', 'if (!hasRun ||', 'if (true ||']],
     caughtBy: 'wait-too-long',
-    seed: 15,
+    seed: 112,
   },
   'never-dispatches-a-stranded-job': {
     edits: [['reconcile/plan.ts', "return { reason: 'stranded' };", "return { reason: 'too-recent' };"]],
     caughtBy: 'wait-too-long',
-    seed: 3,
+    seed: 6,
   },
   'never-allows-a-trial': {
     edits: [['demand/breaker.ts', 'now >= nextTrialAt(tripped) ? 1 : 0', '0']],
