@@ -106,7 +106,7 @@ const judgeImages: Step = (record, { parts, boots }, { bakeRecipe }, now) => {
 const followBake: Step = (record, { parts }, terms, now) => {
   const { bake, attempts } = record;
   if (!bake) return { record, decisions: [] };
-  const { instanceId, imageId, stamp, startedAt: launchedAt } = bake;
+  const { instanceId, imageId, stamp, recipe, startedAt: launchedAt } = bake;
   const over = { ...record, bake: undefined };
   if (stamp !== attempts?.stamp) return { record: over, decisions: [{ reason: 'bake-superseded', id: instanceId }] };
 
@@ -120,7 +120,7 @@ const followBake: Step = (record, { parts }, terms, now) => {
     return { record: { ...over, attempts: withOutcome(failure) }, decisions: [decision] };
   }
   if (decision.reason !== 'image-made') return { record, decisions: [decision] };
-  const image = { id: imageId!, stamp, recipe: terms.bakeRecipe, boots: [], trials: [] };
+  const image = { id: imageId!, stamp, recipe, boots: [], trials: [] };
   return { record: { images: [image, ...record.images], attempts: withOutcome() }, decisions: [decision] };
 };
 
@@ -146,7 +146,7 @@ function progressOf(bake: Bake, parts: BakeParts, { bootTimeMs }: BakeTerms, now
 }
 
 /** The bake is counted before its launch, so that not even a crash in each run can make it boot for ever. */
-const beginBake: Step = (record, { stamp }, { nextId }, now) => {
+const beginBake: Step = (record, { stamp }, { nextId, bakeRecipe }, now) => {
   const { attempts } = record;
   if (!attempts || stamp === undefined || record.bake || record.images.some((image) => image.stamp === stamp))
     return { record, decisions: [] };
@@ -158,7 +158,7 @@ const beginBake: Step = (record, { stamp }, { nextId }, now) => {
   return {
     record: {
       ...record,
-      bake: { id: nextId, stamp, startedAt: now },
+      bake: { id: nextId, stamp, recipe: bakeRecipe, startedAt: now },
       attempts: { ...attempts, since: attempts.since ?? now, bakes: attempts.bakes + 1 },
     },
     decisions: [{ reason: 'bake-due' }],

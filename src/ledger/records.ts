@@ -179,6 +179,8 @@ export interface BakedImage {
 export interface Bake {
   id: string;
   stamp: string;
+  /** The hooks that it was launched with. They may change before its image is ready. */
+  recipe: string;
   startedAt: number;
   instanceId?: string;
   imageId?: string;

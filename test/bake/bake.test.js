@@ -108,6 +108,16 @@ describe('a bake', () => {
     expect(await pass(1)).toEqual(['bake-due', 'image-outdated']);
   });
 
+  it('keeps the hooks that it began with, even if they change while the base cannot be read', async () => {
+    const { fleet, pass, launch } = bakingPool();
+    await pass(1);
+    fleet.settings.BAKE_RECIPE = 'two';
+    fleet.coldStart();
+    fleet.fail('DescribeLaunchTemplateVersions');
+    expect(await pass(15)).toEqual(expect.arrayContaining(['image-made', 'image-outdated']));
+    expect(await launch(1)).toEqual(['base']);
+  });
+
   it('that keeps failing raises the alarm, costs at most twelve boots in a day, and is tried again the next', async () => {
     const { fleet, pass } = bakingPool({ failedInstalls: Infinity });
     for (let step = 0; step < 20 * 6; step++) {
