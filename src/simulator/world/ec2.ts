@@ -253,8 +253,9 @@ export class Ec2 {
     const { clock, faults, random } = this.#context;
     instance.bootFails =
       faults.strikes('failedBoot') || hasBrokenImage(instance) || (!!instance.isBake && this.#installsToFail-- > 0);
+    const hangs = instance.bootFails && !random.chance(0.5);
     if (!instance.bootFails) clock.after(random.between(...takesMs), then);
-    else if (random.chance(0.5)) clock.after(takesMs[0], () => this.end(instance, 'itself'));
+    else if (!hangs) clock.after(takesMs[0], () => this.end(instance, 'itself'));
     else if (instance.isBake && random.chance(0.5)) clock.after(takesMs[0], () => this.#stop(instance));
   }
 
