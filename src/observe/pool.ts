@@ -3,6 +3,7 @@
 import { slotsTaken, openClaims, type SlotCount } from '../demand/slots.js';
 import type { PoolView } from '../demand/view.js';
 import { isUnclaimedStandby, type Instance } from '../fleet/instance.js';
+import { needsRunner } from '../fleet/job.js';
 import { ownerFor, ownerKey, type Owner } from '../fleet/owner.js';
 import { UNREAD } from '../fleet/reading.js';
 import { inEnvironment } from '../fleet/tags.js';
@@ -17,7 +18,8 @@ import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } fr
 
 /** Instances are reused for less time than jobs, because a slot that comes free goes unnoticed until they are listed again. */
 const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
-const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: MINUTE_MS };
+/** A dispatch's own job is always read afresh. An old list can only delay the launch for a job that has no dispatch. */
+const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: 7 * MINUTE_MS };
 
 export type PoolTerms = Pick<PoolView, 'environment' | 'scope' | 'bootTimeMs' | 'ephemeral'>;
 
@@ -38,6 +40,7 @@ export class PoolObserver {
   readonly #source: Reused<Source>;
   readonly #live: Reused<{ instances: Instance[]; counts: ObservedPool['counts'] }>;
   readonly #others: Reused<Instance[]>;
+  #lastView: PoolView | undefined;
 
   constructor(services: LedgerServices<'instances'>, { environment, scope, bootTimeMs, ephemeral }: PoolTerms) {
     this.#services = services;
@@ -55,6 +58,7 @@ export class PoolObserver {
   ): Promise<ObservedPool> {
     const keys = [...new Set(owners.map(ownerKey))];
     const known = this.#source.value;
+    if (known && this.#lastView) known.jobs = withStarts(known.jobs, this.#lastView);
     // Instances that are older than the list of jobs would show runners as free whose jobs have started since.
     const mayReuse = known !== undefined || !this.#services.ledger.isShared;
     const [source, fleet, ownJobs] = await Promise.all([
@@ -65,6 +69,7 @@ export class PoolObserver {
     const { instances, ...rest } = fleet;
     const view = viewOf(this.#terms, { source, instances, ...rest }, ownJobs, this.#services.clock.now());
     view.knowsEveryJob &&= this.#services.ledger.isShared;
+    this.#lastView = view;
     const heldRuns = [...view.jobs.values()].filter(isHeld).map(runKey);
     view.heldRuns = await this.#services.ledger.readMany('held-run', heldRuns, deadline);
     return { view, ...rest };
@@ -117,6 +122,13 @@ export class PoolObserver {
     return { ...records, ...this.#live.keep({ instances, counts }, instances.length) };
   }
 }
+
+/** A list that is reused keeps the starts and ends that have been found since, so that no job is looked up twice. */
+const withStarts = (listed: JobRecord[], { jobs }: PoolView): JobRecord[] =>
+  listed.map((job) => {
+    const latest = jobs.get(job.id);
+    return latest && !needsRunner(latest) ? latest : job;
+  });
 
 /** Puts together what has been read of the owners in `slots`. It asks GitHub nothing, so every runner is unread. */
 export function viewOf(

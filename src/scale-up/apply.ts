@@ -46,9 +46,8 @@ export function createApply(services: LedgerServices<'queues'>, settings: ScaleU
   ): Promise<DispatchDecision> {
     const planned = asPlanned(admission);
     if ('reason' in result) return { ...planned, reason: result.reason, error: result.error };
-    const launched = { instanceId: result.instanceId, ...planned };
-    if (planned.standsFor || planned.reason === 'displaced-unknown')
-      return { ...launched, isNeededAgain: admission.isNeededAgain };
+    const launched = { instanceId: result.instanceId, isNeededAgain: admission.isNeededAgain, ...planned };
+    if (planned.standsFor || planned.reason === 'displaced-unknown') return launched;
 
     const sent = await sendRetryMessage(services, settings, admission.candidate, deadline);
     if (!failed(sent)) return { retrySent: sent || undefined, ...launched };

@@ -16,7 +16,7 @@ import { decisionFor, type DispatchDecision, type DispatchReason } from './decis
 import { readJobsLabels } from './labels.js';
 import { Limits } from './limits.js';
 import type { Question, Snapshot } from './snapshot.js';
-import { isNeededAgain, launchByCopy, otherSubject, type Search, type Subject } from './subject.js';
+import { isNeededAgain, isOwn, launchByCopy, otherSubject, type Search, type Subject } from './subject.js';
 
 export interface Admission {
   candidate: Candidate;
@@ -76,14 +76,13 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
           ? admit(subject, search)
           : decide(subject, 'duplicate');
     if (Array.isArray(result)) plan.questions.push(...result);
-    else if ('candidate' in result)
-      plan.admitted.push({ isNeededAgain: !isOwn(subject) && isNeededAgain(candidate, search), ...result });
+    else if ('candidate' in result) plan.admitted.push({ isNeededAgain: isNeededAgain(subject, search), ...result });
+    else if (result.reason === 'duplicate' && result.instanceId && candidate.redelivered)
+      plan.decided.push({ isNeededAgain: isNeededAgain(subject, search), ...result });
     else plan.decided.push(result);
   }
   return plan;
 }
-
-const isOwn = ({ candidate, job }: Subject) => job.id === candidate.job.id;
 
 const decide = (subject: Subject, reason: DispatchReason, detail: Partial<DispatchDecision> = {}) =>
   decisionFor(subject.candidate, reason, { standsFor: isOwn(subject) ? undefined : subject.job, ...detail });

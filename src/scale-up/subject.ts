@@ -28,6 +28,8 @@ export interface Subject {
   whyUnnamed?: string;
 }
 
+export const isOwn = ({ candidate, job }: Subject): boolean => job.id === candidate.job.id;
+
 export interface Search {
   snapshot: Snapshot;
   settings: ScaleUpSettings;
@@ -64,10 +66,19 @@ export function otherSubject(candidate: Candidate, search: Search): Subject | Di
   return 'question' in found ? [found.question] : { candidate, job: own, ...found };
 }
 
-/** Whether a job would be left with neither a runner nor a dispatch, if this dispatch were deleted after its launch. */
-export const isNeededAgain = (candidate: Candidate, search: Search): boolean =>
-  search.snapshot.observed.view.knowsEveryJob &&
-  jobsLeftBehind(candidate, search).some(({ standIn }) => standIn !== 'another');
+/** Whether a job would be left with neither a runner nor a dispatch, if this dispatch were deleted now that it has launched. */
+export function isNeededAgain(subject: Subject, search: Search): boolean {
+  const { snapshot, settings } = search;
+  if (!snapshot.observed.view.knowsEveryJob || !settings.ephemeral || !settings.followDisplacedJobs) return false;
+  // Otherwise every dispatch of a backlog would come round twice. The last one on the queue stays for them all.
+  if (isOwn(subject) && hasOtherDispatch(subject.candidate, search)) return false;
+  return jobsLeftBehind(subject.candidate, search).some(({ standIn }) => standIn !== 'another');
+}
+
+const hasOtherDispatch = ({ owner }: Candidate, { demand, taken, now }: Search) =>
+  demand.uncovered.some(
+    (job) => !taken.has(job.id) && serves(owner, job.repository) && dispatchStateOf(job, now) === 'on-queue',
+  );
 
 /**
  * Which dispatch last stood for a job, in order of preference. A dispatch stays with the job that it stood for last

@@ -1,6 +1,8 @@
 // Faults that met each other when every job's runner was followed by itself. The handlers run here as they are deployed.
 import { describe, expect, test } from 'vitest';
+import { ownerFor } from '../../src/fleet/owner.js';
 import { Ledger } from '../../src/ledger/ledger.js';
+import { PoolObserver } from '../../src/observe/pool.js';
 import { BUILD_QUEUE } from '../../src/simulator/world/world.js';
 import { Failure } from '../../src/runtime/failure.js';
 import { HOUR, keptIds, MINUTE, reasonsOf, SECOND, SimulatedFleet, TAG } from '../support/simulated-fleet.js';
@@ -134,6 +136,49 @@ describe('a class is counted', () => {
     ]);
   });
 
+  describe('a dispatch that has launched for its own job', () => {
+    /** A job has lost its runner, and its dispatch was deleted at that launch. */
+    async function withJobLeftBehind(settings) {
+      const fleet = new SimulatedFleet({ ...MODULE, ...settings });
+      await dispatch(fleet, fleet.addJob());
+      await fleet.advance(6 * MINUTE);
+      fleet.world.ec2.end(fleet.machines()[0], 'spot');
+      return fleet;
+    }
+    const outcome = (report) => [...reasonsOf(report), keptIds(report).length];
+
+    test('stays while another job is left behind, and launches for it once its own has started', async () => {
+      const fleet = await withJobLeftBehind();
+      const job = fleet.addJob();
+      expect(outcome(await dispatch(fleet, job))).toEqual(['unchecked', 1]);
+      expect(outcome(await dispatch(fleet, job, { receives: 2 }))).toEqual(['duplicate', 1]);
+      await fleet.advance(3 * MINUTE);
+      const { runnerName } = fleet.startJob(fleet.machines()[1], { job });
+      await ledgerOf(fleet).updateJob(job.id, (record) => ({ ...record, status: 'in_progress', runnerName }), {});
+      expect(outcome(await dispatch(fleet, job, { receives: 3, ageMs: 3 * MINUTE }))).toEqual(['class-short', 0]);
+      expect(fleet.machines()).toHaveLength(3);
+    });
+
+    test('is deleted if another dispatch waits on the queue', async () => {
+      const fleet = await withJobLeftBehind();
+      const { id } = fleet.addJob();
+      const waiting = {
+        id,
+        repository: 'acme/api',
+        status: 'queued',
+        environment: fleet.machines()[0].tags[TAG.environment],
+      };
+      const now = fleet.world.clock.now();
+      await ledgerOf(fleet).updateJob(id, () => ({ ...waiting, createdAt: now, dispatchedAt: now, launches: [] }), {});
+      expect(outcome(await dispatch(fleet, fleet.addJob()))).toEqual(['unchecked', 0]);
+    });
+
+    test('is deleted if runners are persistent, and so will be free again', async () => {
+      const fleet = await withJobLeftBehind({ ENABLE_EPHEMERAL_RUNNERS: 'false' });
+      expect(outcome(await dispatch(fleet, fleet.addJob())).at(-1)).toBe(0);
+    });
+  });
+
   test('a runner that a sweep saw online is given a minute to take a new job, though it has no idle tag yet', async () => {
     const fleet = new SimulatedFleet({ ...MODULE, MINIMUM_RUNNING_TIME_IN_MINUTES: '30' });
     await dispatch(fleet, fleet.addJob());
@@ -156,6 +201,21 @@ describe('a class is counted', () => {
     fleet.calls.length = 0;
     for (const batch of batches) expect(keptIds(await fleet.scaleUp(batch))).toHaveLength(10);
     expect(fleet.count('DescribeInstances') + fleet.count('Query')).toBeLessThanOrEqual(3);
+  });
+
+  test('a list of jobs that is reused keeps the starts that have been found since', async () => {
+    const fleet = new SimulatedFleet(MODULE);
+    const [ledger, { clock }] = [ledgerOf(fleet), fleet.world];
+    const jobOf = (id, status) => ({ id, status, repository: 'acme/api', environment: 'ci', launches: [] });
+    for (let id = 1; id <= 30; id++) await ledger.updateJob(id, () => jobOf(id, 'queued'), {});
+    const services = { ledger, clock, instances: { describe: async () => [] } };
+    const observer = new PoolObserver(services, { environment: 'ci', scope: 'Repo' });
+    const observe = (inHand) => observer.observe([ownerFor('acme/api', 'Repo')], inHand, {});
+    await observe([jobOf(1, 'in_progress')]);
+    await ledger.updateJob(2, () => jobOf(2, 'in_progress'), {});
+    await observe([]);
+    const { jobs } = (await observe([])).view;
+    expect([jobs.get(1).status, jobs.get(2).status]).toEqual(['in_progress', 'queued']);
   });
 
   test('each pool has its own boot time', async () => {
