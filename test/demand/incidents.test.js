@@ -209,8 +209,8 @@ describe('a class is counted', () => {
     const jobOf = (id, status) => ({ id, status, repository: 'acme/api', environment: 'ci', launches: [] });
     for (let id = 1; id <= 30; id++) await ledger.updateJob(id, () => jobOf(id, 'queued'), {});
     const services = { ledger, clock, instances: { describe: async () => [] } };
-    const observer = new PoolObserver(services, { environment: 'ci', scope: 'Repo' });
-    const observe = (inHand) => observer.observe([ownerFor('acme/api', 'Repo')], inHand, {});
+    const observer = new PoolObserver(services, { environment: 'ci', scope: { type: 'Repo' } });
+    const observe = (inHand) => observer.observe([ownerFor('acme/api', { type: 'Repo' })], inHand, {});
     await observe([jobOf(1, 'in_progress')]);
     await ledger.updateJob(2, () => jobOf(2, 'in_progress'), {});
     await observe([]);
