@@ -32,11 +32,11 @@ interface KnownJob {
 export function lastJobs({ jobs, instanceRecords }: PoolView): (instance: Instance) => KnownJob | undefined {
   const named = new Map<string, JobRecord>();
   for (const job of jobs.values()) for (const id of instanceIdsIn(job.runnerName)) named.set(id, job);
-  return ({ id, startedJobs }) => {
-    const known = [startedJobs[0], instanceRecords.get(id)?.jobs[0], named.get(id)].filter((job) => job !== undefined);
-    return known.sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0))[0];
-  };
+  return ({ id, startedJobs }) => later(later(startedJobs[0], instanceRecords.get(id)?.jobs[0]), named.get(id));
 }
+
+const later = (a: KnownJob | undefined, b: KnownJob | undefined) =>
+  !a || (b && (b.startedAt ?? 0) > (a.startedAt ?? 0)) ? b : a;
 
 /**
  * The time from which a runner that reads idle has surely been able to take a job. Undefined if it has a job after all,

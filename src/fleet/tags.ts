@@ -211,8 +211,8 @@ function decodeStartedJobs(tags: Tags): StartedJob[] {
 
 /** The incumbent takes every type but `Org` for a repository, and skips an instance that has none. So an enterprise's has none. */
 export const ownerTags = ({ type, name }: Owner): Tags => ({
-  ...(type !== 'Enterprise' && { [TAG.ownerType]: type }),
   [TAG.owner]: name,
+  ...(type !== 'Enterprise' && { [TAG.ownerType]: type }),
 });
 
 export const launchTags = (launch: {
@@ -233,8 +233,8 @@ export const launchIdTag = (launchId: string): Tags => ({ [TAG.launchId]: launch
 export const labelSetTag = (labelSet: string): Tags => ({ [TAG.labelSet]: labelSet });
 
 export const dispatchTags = (dispatchKey: string, launchedFor?: JobRef): Tags => ({
-  ...(launchedFor && { [TAG.launchedFor]: jobKey(launchedFor) }),
   [TAG.dispatch]: dispatchKey,
+  ...(launchedFor && { [TAG.launchedFor]: jobKey(launchedFor) }),
 });
 
 export function runnerTags(runnerId: number, labels: string[]): Tags {

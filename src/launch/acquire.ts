@@ -47,8 +47,8 @@ export async function acquireInstances(
 
   const request = async (capacityType: CapacityType, count: number): Promise<InstanceGrant> => {
     const launchId = randomId(services) + randomId(services);
-    const tags = { ...wanted.tags, ...launchIdTag(launchId) };
-    const given = { ...configuredRequest(settings), ...wanted, count, capacityType, tags, imageId: image[0] };
+    const tags = Object.assign({}, wanted.tags, launchIdTag(launchId));
+    const given = Object.assign(configuredRequest(settings), wanted, { count, capacityType, tags, imageId: image[0] });
     const grant = await attempt(instances.launch(given, LAUNCH_TIME.fleetRequest(deadline)));
     const answer = failed(grant) ? { instanceIds: [], errors: [errorOf(grant)], inDoubt: grant.inDoubt } : grant;
     if (!answer.inDoubt) return answer;

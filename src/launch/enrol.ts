@@ -55,7 +55,7 @@ export async function enrol(
   }
 
   // Only now, because the dispatch tag says that this dispatch has its runner. The runner works without the tags.
-  const allTags = { ...registration.tags, ...tags };
+  const allTags = Object.assign({}, registration.tags, tags);
   if (Object.keys(allTags).length === 0) return undefined;
   const tagged = await untilVisible(services, workDeadline, () =>
     services.instances.tag([instanceId], allTags, workDeadline),

@@ -110,7 +110,7 @@ export class Launcher {
       for (const [order, result] of provided.results) results.set(order, result);
       // The launches have taken out the turns that they used.
       unusedTurns.push(...turns);
-      const outcome = launchOutcome(services, [...provided.results.values()], { ...provided, startedAt });
+      const outcome = launchOutcome(services, [...provided.results.values()], { startedAt, ...provided });
       const key = classOf(kind);
       // No later launch would close a breaker that a boot test had tripped.
       if (outcome && !kind.bootTestLabel)
@@ -159,9 +159,9 @@ export class Launcher {
     if (!hasTimeToLaunch(deadline)) return outOfTime;
 
     const provisioning = {
-      ...this.#context(),
       createdBy: this.#createdBy,
       registrar: this.turns.inTurn(registrar, turns),
+      ...this.#context(),
     };
     return provision(provisioning, kind, orders, standbys, deadline);
   }

@@ -47,22 +47,25 @@ export async function provision(
       enrol(
         provisioning,
         id,
-        order.dispatchKey ? { ...dispatchTags(order.dispatchKey, order.job), ...classTag } : {},
+        order.dispatchKey ? Object.assign(dispatchTags(order.dispatchKey, order.job), classTag) : {},
         deadline,
       ),
-      services.ledger.update('instance', id, (known) => ({ ...recordOf(known), owner, launchedFor }), deadline),
+      services.ledger.update(
+        'instance',
+        id,
+        (known) => Object.assign({}, recordOf(known), { owner, launchedFor }),
+        deadline,
+      ),
     ]);
     results.set(order, failure ? enrolmentFailure(provisioning, kind, failure) : { instanceId: id });
   }
 
   async function launchFor(rest: LaunchOrder[]) {
     if (rest.length === 0) return false;
-    const tags = {
-      ...launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() }),
-      ...classTag,
-      ...(createdBy === 'warmPool' && leaseTag(leaseEnd(services.clock.now()))),
-      ...(kind.bootTestLabel && drainTag(services.clock.now())),
-    };
+    const tags = launchTags({ environment, owner: kind.owner, createdBy, traceId: services.traceId?.() });
+    Object.assign(tags, classTag);
+    if (createdBy === 'warmPool') Object.assign(tags, leaseTag(leaseEnd(services.clock.now())));
+    if (kind.bootTestLabel) Object.assign(tags, drainTag(services.clock.now()));
     const wanted = { count: rest.length, overrides: kind.customisation.overrides, tags, onDemand: kind.onDemand };
     const grant = await acquireFromImages(services, settings, wanted, imageUseFor(kind), LAUNCH_TIME.acquire(deadline));
     const launchedAt = services.clock.now();

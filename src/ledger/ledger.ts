@@ -28,7 +28,13 @@ const STARTED = 'job';
 /** GitHub fails a job that has been queued for a day. */
 const WAITING_LIFETIME_MS = 2 * DAY_MS;
 /** Padded, so that jobs are listed in the order of their ids. */
-const jobKeys = (id: number): ItemKey[] => [STARTED, WAITING].map((pk) => ({ pk, sk: String(id).padStart(16, '0') }));
+function jobKeys(id: number): [started: ItemKey, waiting: ItemKey] {
+  const sk = String(id).padStart(16, '0');
+  return [
+    { pk: STARTED, sk },
+    { pk: WAITING, sk },
+  ];
+}
 
 /**
  * Typed records on a store. Each update reads, changes and writes on the condition that nobody wrote in between.
@@ -127,7 +133,7 @@ export class Ledger {
   }
 
   updateJob(id: number, change: Change<JobRecord>, deadline: Deadline): Promise<JobRecord | undefined | Failure> {
-    const [startedKey, waitingKey] = jobKeys(id) as [ItemKey, ItemKey];
+    const [startedKey, waitingKey] = jobKeys(id);
     return this.#untilNoConflict(deadline, async () => {
       const items = await this.#store.get([startedKey, waitingKey], deadline);
       const [startedItem, waitingItem] = [STARTED, WAITING].map((pk) => items.find((item) => item.pk === pk));
@@ -147,7 +153,7 @@ export class Ledger {
 
   async #get(keys: ItemKey[], deadline: Deadline): Promise<Item[]> {
     if (keys.length === 0) return [];
-    if (keys.length <= KEYS_PER_READ) return this.#store.get(keys, deadline);
+    if (keys.length <= KEYS_PER_READ) return await this.#store.get(keys, deadline);
     return (await mapConcurrently(chunk(keys, KEYS_PER_READ), (some) => this.#store.get(some, deadline))).flat();
   }
 

@@ -31,7 +31,7 @@ const mapValues = <T, R>(values: Record<string, T>, change: (value: T) => R): Re
 export function encode(kind: string, record: object): object {
   if (kind !== 'turns') return record;
   const { writes, registrations, ...rest } = record as TurnsRecord;
-  return { ...rest, packedWrites: pack(writes), packedRegistrations: mapValues(registrations, pack) };
+  return { packedWrites: pack(writes), packedRegistrations: mapValues(registrations, pack), ...rest };
 }
 
 export function decode({ pk: kind, value }: Item): object {

@@ -16,9 +16,11 @@ export interface Leftover {
 
 /** GitHub would refuse to delete a busy one, so that is left until GitHub has noticed that its job is lost. */
 export const findLeftovers = (ended: ObservedInstance[]): Leftover[] =>
-  ended.flatMap(({ instance, reading }) =>
-    reading.runners.filter(({ busy }) => !busy).map((runner): Leftover => ({ instance, runner, result: 'planned' })),
-  );
+  ended
+    .filter(({ reading }) => reading.runners.length > 0)
+    .flatMap(({ instance, reading }) =>
+      reading.runners.filter(({ busy }) => !busy).map((runner): Leftover => ({ instance, runner, result: 'planned' })),
+    );
 
 /** Leaves out of its answer those that were gone already, and those that there was no time for. */
 export async function removeLeftovers(

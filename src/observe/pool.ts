@@ -119,7 +119,7 @@ export class PoolObserver {
     const instances = failed(listed) ? [] : listed;
     const counts = countSlots(records.slots, instances, this.#services.clock.now());
     if (failed(listed)) return { ...records, instances, counts, failure: listed };
-    return { ...records, ...this.#live.keep({ instances, counts }, instances.length) };
+    return Object.assign(records, this.#live.keep({ instances, counts }, instances.length));
   }
 }
 

@@ -62,7 +62,7 @@ export function route(pools: Pool[], allowList: string[], job: { repository: str
   const [best] = willing;
   if (!best) return refuse(refusalBy(matching[0], job.labels)!);
   const isDynamic = dynamicLabelsOf(job.labels).length > 0;
-  return { pools: isDynamic ? [best] : willing.filter((pool) => canStandIn(pool, best, plain)) };
+  return { pools: isDynamic ? [best] : willing.filter((pool) => pool === best || canStandIn(pool, best, plain)) };
 }
 
 const refuse = (refusal: Refusal): Route => ({ pools: [], refusal });
@@ -78,10 +78,11 @@ function refusalBy(pool: Pool, labels: string[]): Refusal | undefined {
 }
 
 /** The message for a job that `route` gave to this pool. It tells scale-up that our policy has checked the labels. */
-export const routedMessage = (job: JobRef & { labels: string[] }, ownerType: string, pool: Pool): DispatchMessage => ({
-  ...buildMessage(job, job.labels, ownerType, pool.queueUrl),
-  ...(pool.enableDynamicLabels && { labelsCheckedByItem: true }),
-});
+export const routedMessage = (job: JobRef & { labels: string[] }, ownerType: string, pool: Pool): DispatchMessage =>
+  Object.assign(
+    buildMessage(job, job.labels, ownerType, pool.queueUrl),
+    pool.enableDynamicLabels && { labelsCheckedByItem: true },
+  );
 
 export function choosePools(pools: Pool[], strategy: 'first' | 'random' | 'all', random: () => number): Pool[] {
   if (strategy === 'all') return pools;

@@ -138,8 +138,8 @@ async function readOwner(
   for (const observed of fleet) observed.reading = listing.readingFor(observed.instance);
   const guessNames = nameGuesser(fleet, settings.runnerNamePrefix);
   for (const { instance, reading } of fleet) {
-    const isListed = reading.runners.some(({ name }) => isOnlyRunnerOf(name, instance.id));
-    if (!isListed && !hasEnded(instance)) reading.otherNames = guessNames(instance);
+    if (hasEnded(instance) || reading.runners.some(({ name }) => isOnlyRunnerOf(name, instance.id))) continue;
+    reading.otherNames = guessNames(instance);
   }
 
   const bootedBy = clock.now() - settings.bootTimeMs;

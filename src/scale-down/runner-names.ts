@@ -12,16 +12,16 @@ interface NamePattern {
   suffix: string;
 }
 
-function patternsOf({ instance, reading }: ObservedInstance): NamePattern[] {
-  return reading.runners.map(({ name }) => {
-    const start = name.toLowerCase().indexOf(instance.id);
-    return { prefix: name.slice(0, start), suffix: name.slice(start + instance.id.length) };
-  });
+function patternOf(name: string, instanceId: string): NamePattern {
+  const start = name.toLowerCase().indexOf(instanceId);
+  return { prefix: name.slice(0, start), suffix: name.slice(start + instanceId.length) };
 }
 
 /** The function that it returns gives the names that an instance's runners would have, going by its owner's others. */
 export function nameGuesser(fleet: ObservedInstance[], configuredPrefix: string): (instance: Instance) => string[] {
-  const seen = fleet.flatMap(patternsOf);
+  const seen: NamePattern[] = [];
+  for (const { instance, reading } of fleet)
+    for (const { name } of reading.runners) seen.push(patternOf(name, instance.id));
   const plainPrefixes = seen.filter(({ suffix }) => !suffix).map(({ prefix }) => prefix);
   const prefixes = [...new Set([configuredPrefix, ...plainPrefixes])].slice(0, MAX_GUESSED_PREFIXES);
   const suffixed = new Map(seen.filter(({ suffix }) => suffix).map((one) => [`${one.prefix} ${one.suffix}`, one]));

@@ -90,9 +90,9 @@ export function createSweep(
       decisions,
       sideDecisions: leftovers.map(describeLeftover),
       metrics: {
-        ...countDecisions(decisions),
         RegistrationsRemoved: leftovers.filter(({ result }) => result === 'removed').length,
         InstancesNeverOnline: failedBoots,
+        ...countDecisions(decisions),
       },
       failure: sweepFailure({
         planned,

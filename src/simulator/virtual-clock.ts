@@ -1,22 +1,15 @@
 import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers';
 import type { Clock } from '../runtime/clock.js';
+import { TimerQueue } from './timer-queue.js';
 
-interface Timer {
-  at: number;
-  order: number;
-  action: () => void;
-}
-
-const isEarlier = (a: Timer, b: Timer) => a.at < b.at || (a.at === b.at && a.order < b.order);
 /** Node's event loop gets a turn this often, so that a long run does not hold up the rest of the program. */
 const TIMERS_PER_TURN = 5000;
 
 /** Time that jumps from one timer to the next. Timers that are due together fire in the order they were set. */
 export class VirtualClock implements Clock {
-  readonly #heap: Timer[] = [];
+  readonly #timers = new TimerQueue();
   #now: number;
-  #timersSet = 0;
 
   constructor(startAt: number) {
     this.#now = startAt;
@@ -31,13 +24,7 @@ export class VirtualClock implements Clock {
   }
 
   after(ms: number, action: () => void): void {
-    const heap = this.#heap;
-    const timer = { at: this.#now + Math.max(0, Math.ceil(ms)), order: this.#timersSet++, action };
-    let index = heap.length;
-    for (let parent; index > 0 && isEarlier(timer, heap[(parent = (index - 1) >> 1)]!); index = parent) {
-      heap[index] = heap[parent]!;
-    }
-    heap[index] = timer;
+    this.#timers.add(this.#now + Math.max(0, Math.ceil(ms)), action);
   }
 
   /** Fires timers, letting the code that each one wakes run on, until `isDone` or until none is left. */
@@ -49,8 +36,8 @@ export class VirtualClock implements Clock {
       const stepOnNextTick = () => nextTick(step);
       const step = () => {
         try {
-          if (this.#heap.length === 0 || isDone()) return resolve();
-          const timer = this.#takeEarliest();
+          if (this.#timers.isEmpty || isDone()) return resolve();
+          const timer = this.#timers.takeEarliest();
           this.#now = timer.at;
           timer.action();
         } catch (error) {
@@ -71,19 +58,5 @@ export class VirtualClock implements Clock {
     await this.runUntil(() => settled);
     if (!settled) throw new Error('the work waits for something that will never happen');
     return watched;
-  }
-
-  #takeEarliest(): Timer {
-    const heap = this.#heap;
-    const earliest = heap[0]!;
-    const last = heap.pop()!;
-    let index = 0;
-    for (let child = 1; child < heap.length; index = child, child = 2 * index + 1) {
-      if (child + 1 < heap.length && isEarlier(heap[child + 1]!, heap[child]!)) child += 1;
-      if (!isEarlier(heap[child]!, last)) break;
-      heap[index] = heap[child]!;
-    }
-    if (heap.length > 0) heap[index] = last;
-    return earliest;
   }
 }

@@ -41,8 +41,10 @@ export const reply = (statusCode: number, reason: Reply['reason'], message: stri
   message,
 });
 
-export const headerOf = ({ headers }: HttpRequest, name: string): string | undefined =>
-  Object.entries(headers ?? {}).find(([key]) => key.toLowerCase() === name)?.[1];
+export function headerOf({ headers }: HttpRequest, name: string): string | undefined {
+  for (const key in headers) if (key.toLowerCase() === name) return headers[key];
+  return undefined;
+}
 
 /** Returns the payload only if GitHub signed it. Nothing is parsed before that. */
 export async function openRequest(

@@ -66,7 +66,7 @@ export function createWebhook(
     const withDispatch = (record?: JobRecord) =>
       Object.assign(withFacts(record, job, now), { environment: chosen[0]!.environment, dispatchedAt: now });
     const send = (pool: Pool) => {
-      const body = JSON.stringify({ ...routedMessage(job, ownerType, pool), ...lateness });
+      const body = JSON.stringify(Object.assign(routedMessage(job, ownerType, pool), lateness));
       return attempt(queues.send(pool.queueUrl, body, undefined, deadline));
     };
     const [sent, stored] = await Promise.all([

@@ -157,7 +157,8 @@ export class Ec2 {
   /** Writes tags, and removes those whose value is undefined. */
   retag(instance: TrueInstance, changes: Record<string, string | undefined>): void {
     const { clock, faults, random } = this.#context;
-    const tags = Object.assign({}, instance.tags, changes) as Tags;
+    // Each job's tag has a key of its own. An ordinary object would get a hidden class for each, and be slow to read.
+    const tags = Object.assign(Object.create(null), instance.tags, changes) as Tags;
     for (const key in changes) if (changes[key] === undefined) delete tags[key];
     const wasListed = TAG.environment in changes && this.#listingOf(instance).live.delete(instance);
     instance.tags = tags;
@@ -358,10 +359,12 @@ function reportedState({ endedAt, standby }: TrueInstance, now: number): Instanc
 /** Decoding the tags at every listing would be the simulator's largest cost, so it is done again only after a change. */
 function descriptionOf(instance: TrueInstance, state: Instance['state'], tags: Tags): Instance {
   const { id, endedBy, description: last } = instance;
+  const isSame = last?.state === state && last.tags === tags;
+  if (isSame && !instance.standby) return last;
   const isStopped = state === 'stopping' || state === 'stopped';
   const launchedAt = isStopped && !instance.standby!.revertedAt ? instance.launchedAt : lastStartOf(instance);
   const endedAt = isStopped ? (instance.standby!.revertedAt ?? instance.standby!.stoppingAt) : instance.endedAt;
-  if (last?.state === state && last.tags === tags && last.launchedAt === launchedAt) return last;
+  if (isSame && last.launchedAt === launchedAt) return last;
   const stateReason = endedBy && (STATE_REASONS[endedBy] ?? 'Client.UserInitiatedShutdown');
   return (instance.description = toInstance({ id, state, launchedAt, stateReason, endedAt, tags }));
 }
