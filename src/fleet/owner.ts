@@ -30,9 +30,10 @@ export function accountOf(name: string): string {
 
 /** Reads an owner from a setting, a tag or a command line. From there on, its `type` says what it is. */
 export function parseOwner(name: string): Owner | undefined {
-  const [account = '', inner, ...rest] = name.split('/');
-  if (!ACCOUNT_NAME.test(account) || rest.length > 0) return undefined;
-  if (inner === undefined) return organization(name);
+  const slash = name.indexOf('/');
+  if (slash < 0) return ACCOUNT_NAME.test(name) ? organization(name) : undefined;
+  if (!ACCOUNT_NAME.test(name.slice(0, slash))) return undefined;
+  const inner = name.slice(slash + 1);
   if (isEnterpriseName(name)) return ACCOUNT_NAME.test(inner) ? enterprise(inner) : undefined;
   return REPOSITORY_NAME.test(inner) ? repositoryNamed(name) : undefined;
 }

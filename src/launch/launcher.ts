@@ -82,7 +82,8 @@ export class Launcher {
     await mapConcurrently(latecomers, ({ id }) => discard(this.#context(), id, NO_TOKEN, discardBy));
     if (!hasTimeToLaunch(deadline)) return allGet(orders, { reason: 'out-of-time' });
 
-    const claimant = { holder: randomId(services), ...this.#settings };
+    const { environment, maximumCount } = this.#settings;
+    const claimant = { environment, maximumCount, holder: randomId(services) };
     const results = await claimSlots(services, claimant, orders, observed, deadline);
     const claimed = orders.filter((order) => !results.has(order));
     if (claimed.length === 0) return results;

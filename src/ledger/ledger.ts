@@ -153,7 +153,7 @@ export class Ledger {
 
   async #get(keys: ItemKey[], deadline: Deadline): Promise<Item[]> {
     if (keys.length === 0) return [];
-    if (keys.length <= KEYS_PER_READ) return await this.#store.get(keys, deadline);
+    if (keys.length <= KEYS_PER_READ) return this.#store.get(keys, deadline);
     return (await mapConcurrently(chunk(keys, KEYS_PER_READ), (some) => this.#store.get(some, deadline))).flat();
   }
 

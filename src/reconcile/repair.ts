@@ -100,7 +100,7 @@ async function unrecordedJobs(
   bootTimeMs: number,
   deadline: Deadline,
 ): Promise<JobRef[]> {
-  const started = new Set(instances.flatMap(({ startedJobs }) => idsOf(startedJobs)));
+  const started = new Set(idsOf(instances.flatMap(({ startedJobs }) => startedJobs)));
   const hadItsChance = (instance: Instance) => hasEnded(instance) || clock.now() - instance.launchedAt >= bootTimeMs;
   const jobs = instances
     .filter(hadItsChance)

@@ -31,7 +31,7 @@ export interface SlidingWindow {
 /** At most `limit` calls in any period, as GitHub counts. */
 export function slidingWindow(clock: Clock, limit: number, periodMs: number): SlidingWindow {
   const starts: number[] = [];
-  const nextStart = () => (starts[starts.length - limit] ?? -Infinity) + periodMs;
+  const nextStart = () => (starts.at(-limit) ?? -Infinity) + periodMs;
   return {
     pace: pacer(clock, nextStart, (start) => starts.push(start) > limit && starts.shift()),
     waitMs: () => Math.max(0, nextStart() - clock.now()),

@@ -119,7 +119,7 @@ test('no sequence of readings terminates without a full not-busy span and a dere
         fleet.heal();
         if (cold) fleet.coldStart();
         Object.assign(runner, { online: reading !== 'offline', stuckBusyUntil: reading === 'busy' ? Infinity : 0 });
-        fleet.world.faults.plan.rates = { listingSlip: Number(reading === 'unlisted') };
+        fleet.world.faults.rates.set('listingSlip', Number(reading === 'unlisted'));
         if (reading === 'failed') fleet.fail('ListRunners');
         let broken = reading === 'busy' || reading === 'failed';
         if (reread !== 'same') fleet.on('GetRunner', () => void (broken = true));

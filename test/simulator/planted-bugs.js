@@ -97,7 +97,7 @@ export const PLANTED_BUGS = {
   'sweeps-another-deployment': {
     edits: [['fleet/tags.ts', '[TAG.environment]: environments,', '']],
     caughtBy: 'no-evidence',
-    seed: 28,
+    seed: 14,
   },
 
   // No job is stranded.
@@ -149,7 +149,7 @@ export const PLANTED_BUGS = {
   'forgets-the-claims-of-other-invocations': {
     edits: [['demand/slots.ts', 'Math.max(0, record.claimsMade - count.claimsMade)', '0']],
     caughtBy: 'over-maximum',
-    seed: 154,
+    seed: 121,
   },
   'overlooks-a-sets-booting-runners': {
     edits: [

@@ -193,7 +193,7 @@ export class Ec2 {
     else {
       for (const environment of new Set(environments ?? this.#listed.keys())) {
         const listing = this.#listed.get(environment);
-        listing?.live.forEach(consider);
+        if (states?.some((state) => state !== 'terminated') !== false) listing?.live.forEach(consider);
         if (states?.includes('terminated') !== false) listing?.ended.forEach(consider);
       }
     }

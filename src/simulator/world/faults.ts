@@ -118,12 +118,15 @@ export interface FaultPlan {
 export class Faults {
   readonly plan: FaultPlan;
   readonly struck: Partial<Record<Fault | IncidentKind | 'outage', number>> = {};
+  /** The plan's rates. Every call asks for several, and a map is the quickest to say that there is none. */
+  readonly rates: Map<string, number>;
   readonly #clock: VirtualClock;
   readonly #random: Random;
   readonly #startAt: number;
 
   constructor(plan: FaultPlan, clock: VirtualClock, random: Random) {
     this.plan = plan;
+    this.rates = new Map(Object.entries(plan.rates ?? {}));
     this.#clock = clock;
     this.#random = random;
     this.#startAt = clock.now();
@@ -136,7 +139,7 @@ export class Faults {
   }
 
   strikes(fault: Fault, random = this.#random): boolean {
-    const rate = this.plan.rates?.[fault];
+    const rate = this.rates.get(fault);
     if (!rate) return false;
     const now = this.#clock.now();
     if (now - this.#startAt >= (this.plan.untilMs ?? Infinity) || !random.chance(rate)) return false;
