@@ -34,7 +34,8 @@ export function createState(clock) {
     /** `keyBase64` is what the SSM parameter holds. */
     addApp() {
       const { publicKey, privateKey } = (keyPairs[state.apps.length] ??= generateKeyPairSync('rsa', {
-        modulusLength: 2048,
+        // GitHub's keys are twice as long, and take several times longer to make and to sign with.
+        modulusLength: 1024,
       }));
       const pem = privateKey.export({ type: 'pkcs1', format: 'pem' });
       return push(state.apps, { id: 101 + state.apps.length, publicKey, pem, keyBase64: btoa(pem) });
