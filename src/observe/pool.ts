@@ -18,8 +18,9 @@ import { addTagEvidence, namedJob, readWaitingJobs, TAGS_ALONE, type Source } fr
 
 /** Instances are reused for less time than jobs, because a slot that comes free goes unnoticed until they are listed again. */
 const REUSE_INSTANCES = { fromItems: 100, msPerItem: 20, atMostMs: 10 * SECOND_MS };
-/** A dispatch's own job is always read afresh. An old list can only delay the launch for a job that has no dispatch. */
 const REUSE_JOBS = { fromItems: 25, msPerItem: 200, atMostMs: 7 * MINUTE_MS };
+/** A list of jobs is out of date once this share of its length has started. */
+const TURNED_OVER_SHARE = 1 / 3;
 
 export type PoolTerms = Pick<PoolView, 'environment' | 'scope' | 'bootTimeMs' | 'ephemeral'>;
 
@@ -57,8 +58,7 @@ export class PoolObserver {
     deadline: Deadline,
   ): Promise<ObservedPool> {
     const keys = [...new Set(owners.map(ownerKey))];
-    const known = this.#source.value;
-    if (known && this.#lastView) known.jobs = withStarts(known.jobs, this.#lastView);
+    const known = this.#reusedSource();
     // Instances that are older than the list of jobs would show runners as free whose jobs have started since.
     const mayReuse = known !== undefined || !this.#services.ledger.isShared;
     const [source, fleet, ownJobs] = await Promise.all([
@@ -99,6 +99,18 @@ export class PoolObserver {
     return failed(listed) ? listed : this.#others.keep(listed, listed.length);
   }
 
+  /** The last list of jobs, with the starts and ends that have been found since, unless it is out of date. */
+  #reusedSource(): Source | undefined {
+    const [source, view] = [this.#source.value, this.#lastView];
+    if (!source || !view) return source;
+    if (hasTurnedOver(source, view, this.#services.clock.now())) return undefined;
+    source.jobs = source.jobs.map((listed) => {
+      const latest = view.jobs.get(listed.id);
+      return latest && !needsRunner(latest) ? latest : listed;
+    });
+    return source;
+  }
+
   async #readSource(deadline: Deadline): Promise<Source> {
     const { ledger, clock } = this.#services;
     const completeAt = clock.now();
@@ -123,12 +135,12 @@ export class PoolObserver {
   }
 }
 
-/** A list that is reused keeps the starts and ends that have been found since, so that no job is looked up twice. */
-const withStarts = (listed: JobRecord[], { jobs }: PoolView): JobRecord[] =>
-  listed.map((job) => {
-    const latest = jobs.get(job.id);
-    return latest && !needsRunner(latest) ? latest : job;
-  });
+/** An old list counts jobs that have gone, which costs boots. So only a slow backlog's is reused for more than a minute. */
+function hasTurnedOver({ jobs, completeAt = 0 }: Source, { fleet }: PoolView, now: number): boolean {
+  if (now - completeAt < MINUTE_MS) return false;
+  const starts = [...fleet.values()].filter(({ instance }) => (instance.startedJobs[0]?.startedAt ?? 0) > completeAt);
+  return starts.length >= jobs.length * TURNED_OVER_SHARE;
+}
 
 /** Puts together what has been read of the owners in `slots`. It asks GitHub nothing, so every runner is unread. */
 export function viewOf(

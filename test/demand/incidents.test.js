@@ -1,6 +1,8 @@
 // Faults that met each other when every job's runner was followed by itself. The handlers run here as they are deployed.
 import { describe, expect, test } from 'vitest';
-import { ownerFor } from '../../src/fleet/owner.js';
+import { toInstance } from '../../src/fleet/instance.js';
+import { repositoryNamed } from '../../src/fleet/owner.js';
+import { startedJobTag } from '../../src/fleet/tags.js';
 import { Ledger } from '../../src/ledger/ledger.js';
 import { PoolObserver } from '../../src/observe/pool.js';
 import { BUILD_QUEUE } from '../../src/simulator/world/world.js';
@@ -203,19 +205,45 @@ describe('a class is counted', () => {
     expect(fleet.count('DescribeInstances') + fleet.count('Query')).toBeLessThanOrEqual(3);
   });
 
-  test('a list of jobs that is reused keeps the starts that have been found since', async () => {
-    const fleet = new SimulatedFleet(MODULE);
-    const [ledger, { clock }] = [ledgerOf(fleet), fleet.world];
+  describe('a long list of jobs', () => {
     const jobOf = (id, status) => ({ id, status, repository: 'acme/api', environment: 'ci', launches: [] });
-    for (let id = 1; id <= 30; id++) await ledger.updateJob(id, () => jobOf(id, 'queued'), {});
-    const services = { ledger, clock, instances: { describe: async () => [] } };
-    const observer = new PoolObserver(services, { environment: 'ci', scope: { type: 'Repo' } });
-    const observe = (inHand) => observer.observe([ownerFor('acme/api', { type: 'Repo' })], inHand, {});
-    await observe([jobOf(1, 'in_progress')]);
-    await ledger.updateJob(2, () => jobOf(2, 'in_progress'), {});
-    await observe([]);
-    const { jobs } = (await observe([])).view;
-    expect([jobs.get(1).status, jobs.get(2).status]).toEqual(['in_progress', 'queued']);
+
+    /** The list is read once. Job 1 then starts, which only a new list can show. */
+    async function listed(count) {
+      const fleet = new SimulatedFleet(MODULE);
+      const [ledger, { clock }, instances] = [ledgerOf(fleet), fleet.world, []];
+      for (let id = 1; id <= count; id++) await ledger.updateJob(id, () => jobOf(id, 'queued'), {});
+      const services = { ledger, clock, instances: { describe: async () => instances } };
+      const observer = new PoolObserver(services, { environment: 'ci', scope: { type: 'Repo' } });
+      const jobs = async (...inHand) => (await observer.observe([repositoryNamed('acme/api')], inHand, {})).view.jobs;
+      await jobs();
+      await ledger.updateJob(1, () => jobOf(1, 'in_progress'), {});
+      return { fleet, instances, jobs };
+    }
+
+    test('keeps the starts that have been found since it was read', async () => {
+      const { jobs } = await listed(30);
+      await jobs(jobOf(2, 'in_progress'));
+      await jobs();
+      const latest = await jobs();
+      expect([latest.get(1).status, latest.get(2).status]).toEqual(['queued', 'in_progress']);
+    });
+
+    test.each([
+      [30 * SECOND, 300, 'reused'],
+      [90 * SECOND, 199, 'reused'],
+      [90 * SECOND, 200, 'read again'],
+      [3 * MINUTE, 0, 'read again'],
+    ])('of 600, after %i ms and %i starts, is %s', async (ms, starts, outcome) => {
+      const { fleet, instances, jobs } = await listed(600);
+      await fleet.advance(ms);
+      for (let id = 2; id < 2 + starts; id++) {
+        const tags = startedJobTag({ repository: 'acme/api', id, startedAt: fleet.world.clock.now() });
+        instances.push(toInstance({ id: `i-${id}`, state: 'running', launchedAt: 0, tags }));
+      }
+      await jobs();
+      expect((await jobs()).has(1) ? 'reused' : 'read again').toBe(outcome);
+    });
   });
 
   test('each pool has its own boot time', async () => {
