@@ -35,6 +35,7 @@ export function lastJobs({ jobs, instanceRecords }: PoolView): (instance: Instan
   return ({ id, startedJobs }) => later(later(startedJobs[0], instanceRecords.get(id)?.jobs[0]), named.get(id));
 }
 
+/** The job that started later, or `a` if neither did. */
 const later = (a: KnownJob | undefined, b: KnownJob | undefined) =>
   !a || (b && (b.startedAt ?? 0) > (a.startedAt ?? 0)) ? b : a;
 

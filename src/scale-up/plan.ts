@@ -77,6 +77,7 @@ export function planBatch(candidates: Candidate[], snapshot: Snapshot, settings:
           : decide(subject, 'duplicate');
     if (Array.isArray(result)) plan.questions.push(...result);
     else if ('candidate' in result) plan.admitted.push({ isNeededAgain: isNeededAgain(subject, search), ...result });
+    // A dispatch that stayed after its launch comes back as a duplicate, and stays again for as long as it is needed.
     else if (result.reason === 'duplicate' && result.instanceId && candidate.redelivered)
       plan.decided.push({ isNeededAgain: isNeededAgain(subject, search), ...result });
     else plan.decided.push(result);
